@@ -1,0 +1,1 @@
+//! Kubernetes: Secrets, kubeconfigs, and the API server.

@@ -1,0 +1,1 @@
+//! The sops file format and its keys. Knows nothing of Kubernetes.

@@ -1,0 +1,1 @@
+//! Reading YAML with spans, and splicing it. Knows nothing of sops.
