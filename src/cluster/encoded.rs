@@ -1,0 +1,106 @@
+//! Values as Kubernetes carries them: base64 text.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
+use zeroize::Zeroizing;
+
+use super::DataKey;
+use crate::sensitive::SecretBytes;
+
+/// The most that a Secret's values may total once decoded.
+pub const MAX_DATA_BYTES: usize = 1024 * 1024;
+
+/// A Secret's values by key.
+pub type Data = BTreeMap<DataKey, Encoded>;
+
+/// Like Go's decoder, this needs padding and tolerates stray bits in the last character.
+const API_SERVER: GeneralPurpose = GeneralPurpose::new(
+    &base64::alphabet::STANDARD,
+    PAD.with_decode_allow_trailing_bits(true),
+);
+
+/// Text that the API server would not accept as a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("it is not base64 with padding")]
+pub struct Base64Error;
+
+/// One value as base64 text. Two are equal when they stand for the same bytes.
+#[derive(Clone, Debug, Default)]
+pub struct Encoded(SecretBytes);
+
+impl Encoded {
+    /// Takes text that is meant to be base64. Only [`Self::decode`] checks it.
+    pub fn from_text(text: SecretBytes) -> Self {
+        Self(text)
+    }
+
+    /// Encodes raw bytes.
+    pub fn encode(bytes: &[u8]) -> Self {
+        Self(STANDARD.encode(bytes).into())
+    }
+
+    /// The base64 text.
+    pub fn text(&self) -> &SecretBytes {
+        &self.0
+    }
+
+    /// The bytes that the API server would store. It skips line breaks, and nothing else.
+    pub fn decode(&self) -> Result<SecretBytes, Base64Error> {
+        let mut text = Zeroizing::new(self.0.expose().to_vec());
+        if text.contains(&b'\n') || text.contains(&b'\r') {
+            text.retain(|byte| !matches!(byte, b'\r' | b'\n'));
+        }
+        let mut bytes = Zeroizing::new(Vec::new());
+        API_SERVER
+            .decode_vec(&text, &mut bytes)
+            .map_err(|_| Base64Error)?;
+        Ok(std::mem::take(&mut *bytes).into())
+    }
+
+    /// The length of the decoded value, found without decoding it.
+    pub fn decoded_len(&self) -> usize {
+        let is_digit = |byte: &&u8| !matches!(byte, b'=' | b'\r' | b'\n');
+        self.0.expose().iter().filter(is_digit).count() * 3 / 4
+    }
+}
+
+impl PartialEq for Encoded {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0 || matches!((self.decode(), other.decode()), (Ok(a), Ok(b)) if a == b)
+    }
+}
+
+impl Eq for Encoded {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn text(text: &str) -> Encoded {
+        Encoded::from_text(text.to_owned().into())
+    }
+
+    #[test]
+    fn decodes_what_the_api_server_accepts() {
+        for (encoded, bytes) in [
+            ("", ""),
+            ("eA==", "x"),
+            ("eB==", "x"),
+            ("eH\r\nl6\n", "xyz"),
+        ] {
+            assert_eq!(text(encoded).decode().unwrap().expose(), bytes.as_bytes());
+            assert_eq!(text(encoded).decoded_len(), bytes.len());
+            assert_eq!(text(encoded), Encoded::encode(bytes.as_bytes()));
+        }
+    }
+
+    #[test]
+    fn refuses_what_the_api_server_refuses() {
+        for bad in ["eA", "eA=", "e A==", "__4A", "eA==eA=="] {
+            assert_eq!(text(bad).decode(), Err(Base64Error), "{bad}");
+            assert_ne!(text(bad), text("eA=="));
+        }
+    }
+}

@@ -1,0 +1,357 @@
+//! A Secret, read from the JSON that the API server sends.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::value::RawValue;
+
+use super::{Data, Encoded, NameError, SecretRef, SecretType};
+use crate::sensitive::SecretBytes;
+
+/// Parts of the names of annotations in which tools keep a copy or a hash of the data.
+const REPEATS_DATA: [&str; 4] = [
+    "last-applied",
+    "kapp.k14s.io/original",
+    "objectset.rio.cattle.io/applied",
+    "reconcile.external-secrets.io/data-hash",
+];
+
+/// One Secret. Its values and its manifest share the buffer that it was read from.
+#[derive(Clone, Debug)]
+pub struct Secret {
+    /// Its namespace and name.
+    pub reference: SecretRef,
+    /// Its Kubernetes type.
+    pub secret_type: SecretType,
+    /// Whether Kubernetes refuses changes to its data.
+    pub immutable: bool,
+    /// Its values.
+    pub data: Data,
+    /// The rest, which holds no values.
+    pub metadata: Metadata,
+    json: SecretBytes,
+    /// The members that `json` lacks to be a manifest, as the items of a list do.
+    missing_header: &'static str,
+}
+
+/// The metadata of a Secret, less anything that repeats its values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Metadata {
+    /// Identifies this object; a re-created Secret has another. A hand-written manifest has none.
+    pub uid: Option<String>,
+    /// Changes with every write.
+    pub resource_version: Option<String>,
+    /// The prefix from which the server made the name.
+    pub generate_name: Option<String>,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its annotations, except those that repeat the data.
+    pub annotations: BTreeMap<String, String>,
+    /// The names of the annotations that repeat the data. Only the manifest has their text.
+    pub withheld_annotations: Vec<String>,
+    /// The objects whose deletion deletes this one.
+    pub owner_references: Vec<OwnerReference>,
+    /// What must finish before it can be deleted.
+    pub finalizers: Vec<String>,
+    /// Whether it has been deleted and only waits for its finalizers.
+    pub terminating: bool,
+    /// The programs that have written to it.
+    pub managers: Vec<FieldManager>,
+}
+
+/// An object that owns another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerReference {
+    /// The owner's group and version, such as `apps/v1`.
+    pub api_version: String,
+    /// The owner's kind.
+    pub kind: String,
+    /// The owner's name.
+    pub name: String,
+    /// The owner's UID.
+    pub uid: String,
+}
+
+/// A program that wrote to a Secret, as the server recorded it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldManager {
+    /// The name that the program gave.
+    pub name: String,
+    /// Whether it set any of the data.
+    pub wrote_data: bool,
+}
+
+/// JSON that is not a Secret. No variant holds any of the input but a valid name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ManifestError {
+    /// The text is not JSON.
+    #[error("the JSON is broken at line {line}, column {column}")]
+    Syntax {
+        /// Counted from 1.
+        line: usize,
+        /// Counted from 1.
+        column: usize,
+    },
+    /// A field has the wrong shape.
+    #[error(
+        "a field has the wrong shape: names, values, labels and annotations must be strings, so quote numbers and booleans"
+    )]
+    Shape,
+    /// The object is something else.
+    #[error("its kind is not Secret")]
+    OtherKind,
+    /// There is no name.
+    #[error("it has no metadata.name")]
+    NoName,
+    /// There is no namespace.
+    #[error("Secret {0} has no metadata.namespace; add the namespace that it lives in")]
+    NoNamespace(super::SecretName),
+    /// A name or key is invalid.
+    #[error(transparent)]
+    Name(#[from] NameError),
+}
+
+impl From<serde_json::Error> for ManifestError {
+    fn from(error: serde_json::Error) -> Self {
+        // The error's own text can quote a value.
+        if error.is_data() {
+            Self::Shape
+        } else {
+            Self::Syntax {
+                line: error.line(),
+                column: error.column(),
+            }
+        }
+    }
+}
+
+impl Secret {
+    /// Reads one object. `stringData` is laid over `data`, as the API server does it.
+    pub fn from_json(json: SecretBytes) -> Result<Self, ManifestError> {
+        let json = json.share(json.expose().trim_ascii());
+        if !json.expose().starts_with(b"{") {
+            return Err(ManifestError::Shape);
+        }
+        let wire: WireSecret = serde_json::from_slice(json.expose())?;
+        if wire.kind.as_ref().is_some_and(|kind| kind.0 != "Secret") {
+            return Err(ManifestError::OtherKind);
+        }
+        let metadata = wire.metadata.ok_or(ManifestError::NoName)?;
+
+        let mut data = Data::new();
+        for (key, value) in wire.data.into_iter().flatten() {
+            let text = value.unwrap_or_default().within(&json);
+            data.insert(key.0.parse()?, Encoded::from_text(text));
+        }
+        for (key, value) in wire.string_data.into_iter().flatten() {
+            let text = value.unwrap_or_default().within(&json);
+            data.insert(key.0.parse()?, Encoded::encode(text.expose()));
+        }
+
+        Ok(Self {
+            reference: metadata.reference()?,
+            secret_type: wire
+                .secret_type
+                .and_then(|text| text.0.parse().ok())
+                .unwrap_or_default(),
+            immutable: wire.immutable.unwrap_or(false),
+            data,
+            metadata: metadata.without_values()?,
+            missing_header: match (wire.api_version, wire.kind) {
+                (None, None) => r#""apiVersion":"v1","kind":"Secret","#,
+                (None, Some(_)) => r#""apiVersion":"v1","#,
+                (Some(_), None) => r#""kind":"Secret","#,
+                (Some(_), Some(_)) => "",
+            },
+            json,
+        })
+    }
+
+    /// The object as it was read, unknown fields included, with `apiVersion` and `kind`.
+    pub fn manifest(&self) -> SecretBytes {
+        match self.json.expose().strip_prefix(b"{") {
+            Some(members) if !self.missing_header.is_empty() => {
+                [b"{", self.missing_header.as_bytes(), members]
+                    .concat()
+                    .into()
+            }
+            _ => self.json.clone(),
+        }
+    }
+}
+
+/// A JSON string, borrowed unless it has escapes.
+#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
+
+impl Text<'_> {
+    fn within(self, json: &SecretBytes) -> SecretBytes {
+        match self.0 {
+            Cow::Borrowed(text) => json.share(text.as_bytes()),
+            Cow::Owned(text) => text.into(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound = "'de: 'a")]
+struct WireSecret<'a> {
+    api_version: Option<Text<'a>>,
+    kind: Option<Text<'a>>,
+    metadata: Option<WireMetadata<'a>>,
+    #[serde(rename = "type")]
+    secret_type: Option<Text<'a>>,
+    immutable: Option<bool>,
+    data: Option<BTreeMap<Text<'a>, Option<Text<'a>>>>,
+    string_data: Option<BTreeMap<Text<'a>, Option<Text<'a>>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound = "'de: 'a")]
+struct WireMetadata<'a> {
+    name: Option<Text<'a>>,
+    namespace: Option<Text<'a>>,
+    uid: Option<String>,
+    resource_version: Option<String>,
+    generate_name: Option<String>,
+    labels: Option<BTreeMap<String, Option<String>>>,
+    /// Raw, so that a copy of the values is never unescaped into memory that is not wiped.
+    annotations: Option<BTreeMap<String, &'a RawValue>>,
+    owner_references: Option<Vec<OwnerReference>>,
+    finalizers: Option<Vec<String>>,
+    deletion_timestamp: Option<IgnoredAny>,
+    managed_fields: Option<Vec<WireManager>>,
+}
+
+#[derive(Deserialize)]
+struct WireManager {
+    manager: Option<String>,
+    #[serde(rename = "fieldsV1")]
+    fields: Option<WireFields>,
+}
+
+#[derive(Deserialize)]
+struct WireFields {
+    #[serde(rename = "f:data")]
+    data: Option<IgnoredAny>,
+    #[serde(rename = "f:stringData")]
+    string_data: Option<IgnoredAny>,
+}
+
+impl WireMetadata<'_> {
+    fn reference(&self) -> Result<SecretRef, ManifestError> {
+        let name = self.name.as_ref().ok_or(ManifestError::NoName)?.0.parse()?;
+        match self.namespace.as_ref().filter(|text| !text.0.is_empty()) {
+            Some(namespace) => Ok(SecretRef {
+                namespace: namespace.0.parse()?,
+                name,
+            }),
+            None => Err(ManifestError::NoNamespace(name)),
+        }
+    }
+
+    fn without_values(self) -> Result<Metadata, ManifestError> {
+        let mut annotations = BTreeMap::new();
+        let mut withheld_annotations = Vec::new();
+        for (name, value) in self.annotations.into_iter().flatten() {
+            if REPEATS_DATA.iter().any(|part| name.contains(part)) {
+                withheld_annotations.push(name);
+            } else {
+                let value: Option<String> = serde_json::from_str(value.get())?;
+                annotations.insert(name, value.unwrap_or_default());
+            }
+        }
+        let labels = self.labels.into_iter().flatten();
+        let managers = self.managed_fields.into_iter().flatten();
+        Ok(Metadata {
+            uid: self.uid,
+            resource_version: self.resource_version,
+            generate_name: self.generate_name.filter(|prefix| !prefix.is_empty()),
+            labels: labels
+                .map(|(name, value)| (name, value.unwrap_or_default()))
+                .collect(),
+            annotations,
+            withheld_annotations,
+            owner_references: self.owner_references.unwrap_or_default(),
+            finalizers: self.finalizers.unwrap_or_default(),
+            terminating: self.deletion_timestamp.is_some(),
+            managers: managers.map(FieldManager::from).collect(),
+        })
+    }
+}
+
+impl From<WireManager> for FieldManager {
+    fn from(wire: WireManager) -> Self {
+        Self {
+            name: wire.manager.unwrap_or_default(),
+            wrote_data: wire
+                .fields
+                .is_some_and(|fields| fields.data.or(fields.string_data).is_some()),
+        }
+    }
+}
+
+#[cfg(test)]
+impl Secret {
+    /// The Secret `app/db` with `fields`, whose `metadata` is added to its name.
+    pub(crate) fn example(mut fields: serde_json::Value) -> Self {
+        fields["metadata"]["namespace"] = "app".into();
+        fields["metadata"]["name"] = "db".into();
+        Self::from_json(fields.to_string().into()).unwrap()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn the_manifest_of_a_list_item_gains_its_kind_and_keeps_unknown_fields() {
+        let secret = Secret::example(json!({"future": 1, "data": {"pw": "eA==", "blank": null}}));
+        let manifest: Value = serde_json::from_slice(secret.manifest().expose()).unwrap();
+        assert_eq!(manifest["apiVersion"], "v1");
+        assert_eq!(manifest["kind"], "Secret");
+        assert_eq!(manifest["future"], 1);
+
+        let again = Secret::from_json(secret.manifest()).unwrap();
+        assert_eq!(again.manifest(), secret.manifest());
+        assert_eq!(again.data["pw"], Encoded::encode(b"x"));
+        assert_eq!(again.data["blank"], Encoded::encode(b""));
+    }
+
+    #[test]
+    fn string_data_wins_over_data() {
+        let secret = Secret::example(json!({"data": {"pw": "eA=="}, "stringData": {"pw": "a\n"}}));
+        assert_eq!(secret.data["pw"], Encoded::encode(b"a\n"));
+    }
+
+    #[test]
+    fn copies_of_the_data_are_not_annotations() {
+        let secret = Secret::example(json!({"metadata": {"annotations": {
+            "kubectl.kubernetes.io/last-applied-configuration": "hunter2",
+            "kapp.k14s.io/original": "hunter2",
+            "note": "kept",
+        }}}));
+        assert_eq!(Vec::from_iter(secret.metadata.annotations.keys()), ["note"]);
+        assert!(!format!("{secret:?}").contains("hunter2"));
+    }
+
+    #[test]
+    fn errors_do_not_quote_the_input() {
+        for bad in [
+            r#"{"immutable": "hunter2"}"#,
+            r#"{"data": hunter2}"#,
+            r#"{"metadata": {"name": "a", "namespace": "b"}, "data": {"hunter2!": ""}}"#,
+            r#"["hunter2"]"#,
+            "{}",
+        ] {
+            let error = Secret::from_json(bad.to_owned().into()).unwrap_err();
+            assert!(!format!("{error} {error:?}").contains("hunter2"));
+        }
+    }
+}
