@@ -1,0 +1,20 @@
+//! What the tests share: the real tools, an API server, a sandbox, and hard inputs.
+
+mod api_server;
+mod daemon;
+mod fault_proxy;
+mod marker;
+mod output;
+mod rbac;
+mod sandbox;
+pub mod secrets;
+pub mod tools;
+
+pub use api_server::{ApiServer, kubeconfig};
+pub use daemon::{free_ports, wait_until};
+pub use fault_proxy::{Fault, FaultProxy, Request};
+pub use marker::{MARKER, holds_marker};
+pub use output::Output;
+pub use rbac::Grant;
+pub use sandbox::{Sandbox, Snapshot};
+pub use tools::Stack;
