@@ -1,1 +1,36 @@
 //! Reading YAML with spans, and splicing it. Knows nothing of sops.
+//!
+//! A [`Document`] owns its text and an index of where every node is. [`Document::apply`] makes a
+//! new text in which only the edited nodes differ.
+
+mod document;
+mod edit;
+mod error;
+mod lines;
+mod node;
+mod parse;
+mod path;
+mod render;
+mod scalar;
+mod splice;
+#[cfg(test)]
+mod tests;
+mod value;
+
+pub use document::{Document, decode};
+pub use edit::{Edit, Extras};
+pub use error::{Error, Position};
+pub use node::{Node, Style};
+pub use path::{Path, PathTree, Step};
+pub use render::write_quoted;
+pub use scalar::{Scalar, misread_as};
+pub use value::Value;
+
+/// The largest text that is parsed.
+pub const MAX_BYTES: usize = 1 << 30;
+/// The most keys, values and collections in one text.
+pub const MAX_NODES: usize = 10_000_000;
+/// The deepest nesting, counted through aliases.
+pub const MAX_DEPTH: usize = 100;
+/// The most that all aliases together may add to a text when they are expanded.
+pub const MAX_ALIAS_BYTES: usize = 64 << 20;

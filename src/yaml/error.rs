@@ -1,0 +1,97 @@
+//! What can go wrong in reading or editing YAML.
+
+use std::fmt;
+
+use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Path};
+
+/// A place in a text. Both numbers start at 1, and columns count characters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position {
+    /// The line.
+    pub line: usize,
+    /// The column.
+    pub column: usize,
+}
+
+impl fmt::Display for Position {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}", self.line, self.column)
+    }
+}
+
+/// A text that cannot be read, or an edit that cannot be made. No message quotes a value.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error("line {line} is not valid UTF-8; save the file as UTF-8")]
+    NotUtf8 { line: usize },
+    #[error("the file starts as UTF-16 but is not valid UTF-16; save it as UTF-8")]
+    NotUtf16,
+    #[error("invalid YAML at {position}: {problem}")]
+    Syntax { position: Position, problem: String },
+    #[error("git left conflict markers at line {}; finish the merge first", position.line)]
+    ConflictMarkers { position: Position },
+    #[error("the key at {position} repeats the one at {first}; keep one of them")]
+    DuplicateKey { position: Position, first: Position },
+    #[error("the file is larger than the limit of {} MiB", MAX_BYTES >> 20)]
+    TooLarge,
+    #[error("the file has more than the limit of {MAX_NODES} keys and values")]
+    TooManyNodes,
+    #[error("the nesting at {position} is deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep { position: Position },
+    #[error("the aliases up to {position} expand past the limit of {} MiB", MAX_ALIAS_BYTES >> 20)]
+    AliasExpansion { position: Position },
+    #[error(
+        "cannot change {path}: it is shared through the anchor &{anchor} on line {}, so other \
+         parts of the file would change too; write it out in full first",
+        position.line
+    )]
+    Shared {
+        path: Path,
+        anchor: String,
+        position: Position,
+    },
+    #[error(
+        "cannot change {path}: it comes from the merge key on line {}; write it out in full first",
+        position.line
+    )]
+    Merged { path: Path, position: Position },
+    #[error("cannot change {path}: expected {expected} at {position}")]
+    WrongShape {
+        path: Path,
+        expected: &'static str,
+        position: Position,
+    },
+    #[error("cannot change {path}: it does not exist")]
+    NotFound { path: Path },
+    #[error("cannot rename {path}: the new name is {problem}")]
+    BadName { path: Path, problem: &'static str },
+    #[error("two changes to {path} contradict each other")]
+    Contradiction { path: Path },
+}
+
+impl Error {
+    /// Where in the text the problem is, if it has a place.
+    pub fn position(&self) -> Option<Position> {
+        match self {
+            Self::Syntax { position, .. }
+            | Self::ConflictMarkers { position }
+            | Self::DuplicateKey { position, .. }
+            | Self::TooDeep { position }
+            | Self::AliasExpansion { position }
+            | Self::Shared { position, .. }
+            | Self::Merged { position, .. }
+            | Self::WrongShape { position, .. } => Some(*position),
+            Self::NotUtf8 { line } => Some(Position {
+                line: *line,
+                column: 1,
+            }),
+            Self::NotUtf16
+            | Self::TooLarge
+            | Self::TooManyNodes
+            | Self::NotFound { .. }
+            | Self::BadName { .. }
+            | Self::Contradiction { .. } => None,
+        }
+    }
+}

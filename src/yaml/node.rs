@@ -1,0 +1,208 @@
+//! Reading one node of a document.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::ops::Range;
+
+use super::document::{Id, Kind, Slot};
+use super::{Document, Position, Scalar, scalar};
+
+/// How a scalar is written, which decides whether it can be anything but a string.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    /// Bare: its type depends on its text.
+    Plain,
+    /// In quotes, or tagged as a string.
+    Quoted,
+    /// Below a `|` or `>`.
+    Block,
+}
+
+/// A key, value or collection. An alias is seen as the node that it refers to.
+#[derive(Clone, Copy)]
+pub struct Node<'a> {
+    document: &'a Document,
+    pub(super) id: Id,
+}
+
+impl<'a> Node<'a> {
+    pub(super) fn new(document: &'a Document, id: Id) -> Self {
+        Self {
+            document,
+            id: document.table.resolve(id),
+        }
+    }
+
+    fn slot(self) -> Slot {
+        self.document.table.slots[self.id]
+    }
+
+    /// The text of a scalar, even of one that reads as null. Use it for keys.
+    pub fn text(self) -> Option<&'a str> {
+        self.document.table.scalar(self.document.text(), self.id)
+    }
+
+    /// The text of any scalar but null.
+    pub fn as_str(self) -> Option<&'a str> {
+        self.text().filter(|_| !self.is_null())
+    }
+
+    /// The value of a bare `true` or `false`.
+    pub fn as_bool(self) -> Option<bool> {
+        match self.scalar()? {
+            Scalar::Bool(value) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// A scalar with the type that sops gives it.
+    pub fn scalar(self) -> Option<Scalar<'a>> {
+        let text = self.text()?;
+        Some(if self.style() == Some(Style::Plain) {
+            Scalar::of_plain(text)
+        } else {
+            Scalar::Str(text)
+        })
+    }
+
+    /// How a scalar is written.
+    pub fn style(self) -> Option<Style> {
+        match self.slot().kind {
+            Kind::Scalar { style, .. } => Some(style),
+            _ => None,
+        }
+    }
+
+    /// Whether this is `null`, `~` or nothing at all.
+    pub fn is_null(self) -> bool {
+        self.style() == Some(Style::Plain) && self.text().is_some_and(scalar::is_null)
+    }
+
+    /// Whether this is a mapping.
+    pub fn is_map(self) -> bool {
+        matches!(self.slot().kind, Kind::Map { .. })
+    }
+
+    /// Whether this is a sequence.
+    pub fn is_list(self) -> bool {
+        matches!(self.slot().kind, Kind::List { .. })
+    }
+
+    /// The value of `key` in a map. The time does not grow with the size of the map.
+    pub fn get(self, key: &str) -> Option<Self> {
+        self.get_own(key)
+            .or_else(|| self.merged_maps().find_map(|map| map.get(key)))
+    }
+
+    /// The value of `key`, unless only a merge key supplies it.
+    pub fn get_own(self, key: &str) -> Option<Self> {
+        let key = self
+            .is_map()
+            .then(|| self.document.own_key(self.id, key))??;
+        Some(Self::new(self.document, key + 1))
+    }
+
+    /// The node at the end of a path of keys.
+    pub fn at(self, keys: &[&str]) -> Option<Self> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
+    }
+
+    /// The keys and values of a map: its own, then those that a merge key adds.
+    pub fn entries(self) -> impl Iterator<Item = (Self, Self)> + 'a {
+        let merge_key = self.merge_key().map(|key| key.id);
+        let own = self
+            .own_entries()
+            .filter(move |(key, _)| Some(key.id) != merge_key);
+        own.chain(self.merged_entries())
+    }
+
+    /// The keys and values of a map as they are written, with `<<` as a key like any other.
+    pub fn own_entries(self) -> impl Iterator<Item = (Self, Self)> + 'a {
+        let mut children = self.children(self.is_map());
+        std::iter::from_fn(move || children.next().zip(children.next()))
+    }
+
+    /// The items of a list.
+    pub fn items(self) -> impl Iterator<Item = Self> + 'a {
+        self.children(self.is_list())
+    }
+
+    /// The line and column where the node starts.
+    pub fn position(self) -> Position {
+        self.document.position(self.slot().start())
+    }
+
+    /// The bytes of the document that the node covers.
+    pub fn span(self) -> Range<usize> {
+        self.slot().start()..self.slot().end()
+    }
+
+    /// The node as it is written.
+    pub fn source(self) -> &'a str {
+        self.document.text().get(self.span()).unwrap_or_default()
+    }
+
+    /// The numbers of this node and of all inside it. A document numbers its nodes as it is read.
+    pub fn numbers(self) -> Range<usize> {
+        self.id..self.slot().next()
+    }
+
+    /// The node as JSON, with the types of the YAML 1.2 core schema.
+    pub fn to_json(self) -> serde_json::Value {
+        match (self.text(), self.style()) {
+            (Some(text), Some(Style::Plain)) => scalar::core_json(text),
+            (Some(text), _) => text.into(),
+            _ if self.is_list() => self.items().map(Self::to_json).collect(),
+            _ => self
+                .entries()
+                .map(|(key, value)| (key.text().unwrap_or(key.source()), value.to_json()))
+                .collect(),
+        }
+    }
+
+    /// The `<<` key of a map, if it has one and its value can be merged.
+    pub fn merge_key(self) -> Option<Self> {
+        let &key = self.document.table.merge_keys.get(&self.id)?;
+        let value = Self::new(self.document, key + 1);
+        let is_mergeable = value.is_map() || value.is_list() && value.items().all(Self::is_map);
+        is_mergeable.then(|| Self::new(self.document, key))
+    }
+
+    /// The maps that this one merges in. An earlier one wins over a later one.
+    pub(super) fn merged_maps(self) -> impl Iterator<Item = Self> + 'a {
+        let value = self
+            .merge_key()
+            .map(|key| Self::new(self.document, key.id + 1));
+        value.into_iter().flat_map(|value| {
+            value
+                .is_map()
+                .then_some(value)
+                .into_iter()
+                .chain(value.items())
+        })
+    }
+
+    fn merged_entries(self) -> Vec<(Self, Self)> {
+        let mut seen = HashSet::new();
+        let mut is_new = |name: &'a str| self.get_own(name).is_none() && seen.insert(name);
+        self.merged_maps()
+            .flat_map(Self::entries)
+            .filter(|(key, _)| key.text().is_none_or(&mut is_new))
+            .collect()
+    }
+
+    fn children(self, wanted: bool) -> impl Iterator<Item = Self> + 'a {
+        let children = self
+            .document
+            .table
+            .children(self.id)
+            .take_while(move |_| wanted);
+        children.map(move |id| Self::new(self.document, id))
+    }
+}
+
+impl fmt::Debug for Node<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Node({})", self.position())
+    }
+}

@@ -1,0 +1,419 @@
+//! Turns the parser's events into a table of nodes, within the limits.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StructureStyle, Tag};
+
+use super::document::{Id, Kind, Slot, Table};
+use super::lines::Lines;
+use super::{Error, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Position, Style};
+
+/// Maps with more keys than this are indexed.
+const SCANNED_KEYS: usize = 16;
+/// What a node costs beyond its text when an alias copies it.
+const NODE_BYTES: usize = 32;
+const CONFLICT_MARKER: &str = "<<<<<<< ";
+
+pub(super) fn table(text: &str) -> Result<Table, Error> {
+    if text.len() > MAX_BYTES {
+        return Err(Error::TooLarge);
+    }
+    let mut builder = Builder {
+        lines: Lines(text),
+        table: Table::default(),
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        cursor: 0,
+        alias_bytes: 0,
+        may_hide_markers: false,
+    };
+    let outcome = builder.read();
+    if (builder.may_hide_markers || matches!(outcome, Err(Error::Syntax { .. })))
+        && let Some(index) = text
+            .lines()
+            .position(|line| line.starts_with(CONFLICT_MARKER))
+    {
+        return Err(Error::ConflictMarkers {
+            position: Position {
+                line: index + 1,
+                column: 1,
+            },
+        });
+    }
+    outcome?;
+    builder.table.duplicates.sort_by_key(|&(_, repeat)| repeat);
+    Ok(builder.table)
+}
+
+/// The size of a node with its aliases expanded.
+#[derive(Clone, Copy)]
+struct Extent {
+    bytes: usize,
+    depth: usize,
+}
+
+/// A collection whose end has not been read yet.
+struct Open {
+    id: Id,
+    anchor: usize,
+    children: usize,
+    extent: Extent,
+}
+
+struct Builder<'a> {
+    lines: Lines<'a>,
+    table: Table,
+    open: Vec<Open>,
+    anchors: HashMap<usize, (Id, Extent)>,
+    /// The end of the last token.
+    cursor: usize,
+    alias_bytes: usize,
+    /// Conflict markers are valid YAML inside a flow collection or a quoted string.
+    may_hide_markers: bool,
+}
+
+impl Builder<'_> {
+    fn read(&mut self) -> Result<(), Error> {
+        let options = granit_parser::options! {
+            max_buffered_comment_events: usize::MAX,
+            block_scalar_eof_without_line_feed: true,
+        };
+        for event in Parser::new_from_str_with_options(self.lines.0, options) {
+            let (event, span) = event.map_err(|error| match error.kind() {
+                ErrorKind::RecursionLimitExceeded => Error::TooDeep {
+                    position: position(error.marker()),
+                },
+                ErrorKind::UnexpectedCharacter { character: '\0' } => syntax(error.marker(), NUL),
+                ErrorKind::UnexpectedCharacter { .. } => {
+                    syntax(error.marker(), "a character that is not allowed here")
+                }
+                _ => syntax(error.marker(), &error.info()),
+            })?;
+            self.event(event, &span)?;
+            if self.table.slots.len() > MAX_NODES {
+                return Err(Error::TooManyNodes);
+            }
+        }
+        Ok(())
+    }
+
+    fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Error> {
+        let bytes = span.byte_range().unwrap_or_default();
+        match event {
+            Event::Scalar {
+                value,
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
+                self.scalar(&value, style, anchor_id, tag.as_deref(), span);
+            }
+            Event::MappingStart {
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
+                let kind = Kind::Map {
+                    flow: matches!(style, StructureStyle::Flow),
+                };
+                self.begin(kind, anchor_id, tag.is_some(), span)?;
+            }
+            Event::SequenceStart {
+                style,
+                anchor_id,
+                tag,
+                ..
+            } => {
+                let kind = Kind::List {
+                    flow: matches!(style, StructureStyle::Flow),
+                };
+                self.begin(kind, anchor_id, tag.is_some(), span)?;
+            }
+            Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(bytes),
+            Event::Alias { anchor_id, .. } => self.alias(anchor_id, span)?,
+            Event::Comment { .. } => self.table.comments.push(bytes.start + 1..bytes.end),
+            Event::DocumentStart { explicit, .. } => {
+                self.cursor = if explicit { bytes.end } else { bytes.start };
+            }
+            Event::StreamEnd { .. } if bytes.end < self.lines.0.len() => {
+                return Err(syntax(&span.end, NUL));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Adds a node, and moves the cursor past the punctuation, anchor and tag that precede it.
+    /// The parser has checked those, but does not say where they are.
+    fn push(&mut self, kind: Kind, anchored: bool, tagged: bool) -> &mut Slot {
+        let lines = self.lines;
+        let id = self.table.slots.len();
+        let parent = self
+            .open
+            .last()
+            .map(|open| (self.table.slots[open.id], open.children));
+        let flow = parent.is_some_and(|(slot, _)| slot.is_flow());
+        let indicator = parent.and_then(|(slot, children)| match slot.kind {
+            Kind::Map { .. } if children % 2 == 1 => Some(b':'),
+            Kind::Map { .. } => Some(b'?'),
+            _ => (!flow).then_some(b'-'),
+        });
+        let mut token = lines.next_token(self.cursor);
+        if flow && indicator != Some(b':') && lines.byte(token) == Some(b',') {
+            token = lines.next_token(token + 1);
+        }
+        let stands_alone = lines
+            .byte(token + 1)
+            .is_none_or(|byte| byte.is_ascii_whitespace());
+        let lead = if indicator.is_some()
+            && lines.byte(token) == indicator
+            && (stands_alone || flow && indicator == Some(b':'))
+        {
+            self.cursor = token + 1;
+            token
+        } else {
+            if indicator.map_or(flow, |indicator| indicator == b'?') {
+                self.cursor = token;
+            }
+            self.cursor
+        };
+        let before_properties = self.cursor;
+        for _ in 0..usize::from(anchored) + usize::from(tagged) {
+            self.cursor = lines.skip(lines.next_token(self.cursor), |byte| {
+                !(byte.is_ascii_whitespace() || flow && b",[]{}".contains(byte))
+            });
+        }
+        let open = if tagged {
+            before_properties
+        } else {
+            self.cursor
+        };
+        if parent.is_none() {
+            self.table.roots.push(id);
+        }
+        self.table.slots.push(Slot {
+            kind,
+            lead: lead as u32,
+            open: open as u32,
+            start: lines.next_token(open) as u32,
+            end: self.cursor as u32,
+            next: id as u32 + 1,
+        });
+        &mut self.table.slots[id]
+    }
+
+    fn scalar(
+        &mut self,
+        value: &str,
+        style: ScalarStyle,
+        anchor: usize,
+        tag: Option<&Tag>,
+        span: &Span,
+    ) {
+        let value = if style.is_omitted() { "" } else { value };
+        let is_block = style.is_literal() || style.is_folded();
+        let offset = value
+            .as_ptr()
+            .addr()
+            .wrapping_sub(self.lines.0.as_ptr().addr());
+        let verbatim = offset < self.lines.0.len();
+        let from = if verbatim {
+            offset
+        } else {
+            self.table.unescaped.len()
+        };
+        if !verbatim {
+            self.table.unescaped.push_str(value);
+        }
+        let is_typed = |tag: &Tag| {
+            matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float"))
+                || matches!(tag.suffix(), "merge" | "timestamp")
+        };
+        let kind = Kind::Scalar {
+            style: match tag {
+                Some(tag) if is_typed(tag) => Style::Plain,
+                _ if is_block => Style::Block,
+                None if style.is_plain() => Style::Plain,
+                _ => Style::Quoted,
+            },
+            verbatim,
+            from: from as u32,
+            to: (from + value.len()) as u32,
+        };
+        self.may_hide_markers |= !is_block
+            && (span.start.line() != span.end.line() || value.starts_with(CONFLICT_MARKER));
+
+        let id = self.table.slots.len();
+        self.push(kind, anchor != 0, tag.is_some());
+        if is_block {
+            self.cursor = self.block_scalar_end(span);
+        } else if !style.is_omitted() {
+            self.cursor = span.end.byte_offset().unwrap_or_default();
+        }
+        let slot = &mut self.table.slots[id];
+        slot.end = self.cursor as u32;
+        slot.start = slot.start.min(slot.end);
+        self.finish(
+            id,
+            anchor,
+            Extent {
+                bytes: NODE_BYTES + value.len(),
+                depth: 0,
+            },
+        );
+    }
+
+    /// The end of the last line that adds to the value of the block scalar at the cursor.
+    fn block_scalar_end(&self, span: &Span) -> usize {
+        let lines = self.lines;
+        let header = lines.next_token(self.cursor);
+        let header_end = lines.skip(header, |byte| !byte.is_ascii_whitespace());
+        let keeps_blank_lines = lines.0[header..header_end].contains('+');
+        let mut end = span.end.byte_offset().unwrap_or_default();
+        let indentation = if span.is_empty() {
+            usize::MAX
+        } else {
+            span.start.col()
+        };
+        let mut is_whole_line = false;
+        while lines.begins_line(end)
+            && lines.column(end) <= indentation
+            && !(is_whole_line && keeps_blank_lines)
+            && let Some(above) = lines.end_above(end)
+        {
+            (end, is_whole_line) = (above, true);
+        }
+        end.max(header_end)
+    }
+
+    fn begin(&mut self, kind: Kind, anchor: usize, tagged: bool, span: &Span) -> Result<(), Error> {
+        if self.open.len() >= MAX_DEPTH {
+            return Err(Error::TooDeep {
+                position: position(&span.start),
+            });
+        }
+        let id = self.table.slots.len();
+        if self.push(kind, anchor != 0, tagged).is_flow() && !span.is_empty() {
+            self.cursor = span.end.byte_offset().unwrap_or_default();
+        }
+        let extent = Extent {
+            bytes: NODE_BYTES,
+            depth: 1,
+        };
+        self.open.push(Open {
+            id,
+            anchor,
+            children: 0,
+            extent,
+        });
+        Ok(())
+    }
+
+    fn end(&mut self, bytes: Range<usize>) {
+        let Some(open) = self.open.pop() else { return };
+        let next = self.table.slots.len() as u32;
+        let slot = &mut self.table.slots[open.id];
+        if slot.is_flow() && !bytes.is_empty() {
+            self.cursor = bytes.start + 1;
+        }
+        (slot.end, slot.next) = (self.cursor as u32, next);
+        if matches!(slot.kind, Kind::Map { .. }) {
+            self.index_keys(open.id);
+        }
+        self.finish(open.id, open.anchor, open.extent);
+    }
+
+    fn index_keys(&mut self, map: Id) {
+        let table = &self.table;
+        let named = |key: Id| Some((table.scalar(self.lines.0, key)?, key));
+        let mut keys: Vec<_> = table.children(map).step_by(2).filter_map(named).collect();
+        keys.sort_unstable();
+        let duplicates: Vec<_> = keys
+            .chunk_by(|a, b| a.0 == b.0)
+            .flat_map(|same| same[1..].iter().map(|repeat| (same[0].1, repeat.1)))
+            .collect();
+        let is_plain = |key: Id| {
+            matches!(
+                table.slots[key].kind,
+                Kind::Scalar {
+                    style: Style::Plain,
+                    ..
+                }
+            )
+        };
+        let merge_key = keys
+            .iter()
+            .find(|&&(name, key)| name == "<<" && is_plain(key));
+        let merge_key = merge_key.map(|&(_, key)| (map, key));
+        if keys.len() > SCANNED_KEYS {
+            let sorted = keys.iter().map(|&(_, key)| key).collect();
+            self.table.sorted_keys.insert(map, sorted);
+        }
+        self.table.merge_keys.extend(merge_key);
+        self.table.duplicates.extend(duplicates);
+    }
+
+    fn alias(&mut self, anchor: usize, span: &Span) -> Result<(), Error> {
+        let Some(&(target, extent)) = self.anchors.get(&anchor) else {
+            return Err(syntax(
+                &span.start,
+                "an alias inside the node that it refers to",
+            ));
+        };
+        self.alias_bytes += extent.bytes;
+        if self.alias_bytes > MAX_ALIAS_BYTES {
+            return Err(Error::AliasExpansion {
+                position: position(&span.start),
+            });
+        }
+        if self.open.len() + extent.depth > MAX_DEPTH {
+            return Err(Error::TooDeep {
+                position: position(&span.start),
+            });
+        }
+        let id = self.table.slots.len();
+        let end = span.end.byte_offset().unwrap_or_default();
+        self.push(
+            Kind::Alias {
+                target: target as u32,
+            },
+            false,
+            false,
+        )
+        .end = end as u32;
+        self.cursor = end;
+        self.table.last_alias.insert(target, id);
+        self.finish(id, 0, extent);
+        Ok(())
+    }
+
+    fn finish(&mut self, id: Id, anchor: usize, extent: Extent) {
+        if anchor != 0 {
+            self.anchors.insert(anchor, (id, extent));
+        }
+        if let Some(parent) = self.open.last_mut() {
+            parent.children += 1;
+            parent.extent.bytes += extent.bytes;
+            parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
+        }
+    }
+}
+
+const NUL: &str = "a NUL character; the file is binary, or UTF-16 without a byte-order mark";
+
+fn position(marker: &Marker) -> Position {
+    Position {
+        line: marker.line(),
+        column: marker.col() + 1,
+    }
+}
+
+fn syntax(marker: &Marker, problem: &str) -> Error {
+    Error::Syntax {
+        position: position(marker),
+        problem: problem.to_owned(),
+    }
+}
