@@ -1,15 +1,32 @@
 //! Kubernetes: Secrets, kubeconfigs, and the API server.
 
+mod api;
+mod client;
+mod connect;
 mod encoded;
+mod error;
+mod fetch;
+mod list;
 mod names;
 mod owner;
+mod pages;
+mod restoration;
+mod restore;
 mod secret;
 mod secret_type;
 mod selector;
+mod usage;
 
+pub use client::Cluster;
+pub use connect::{ConnectError, Kubeconfig, KubeconfigError};
 pub use encoded::{Base64Error, Data, Encoded, MAX_DATA_BYTES};
+pub use error::{Error, Failure, Refusal};
+pub use list::{Listing, Query};
 pub use names::{ClusterId, DataKey, NameError, Namespace, SecretName, SecretRef};
 pub use owner::{Owner, Stance, owner_of};
+pub use restoration::{Obstacle, Restoration};
+pub use restore::{RestoreStep, Restored};
 pub use secret::{FieldManager, ManifestError, Metadata, OwnerReference, Secret};
 pub use secret_type::SecretType;
 pub use selector::{LabelSelector, SelectorError};
+pub use usage::{Usage, User};

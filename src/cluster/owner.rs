@@ -153,10 +153,7 @@ impl Signal {
                 .is_some_and(|found| found == value),
             Annotation(name) => {
                 metadata.annotations.contains_key(name)
-                    || metadata
-                        .withheld_annotations
-                        .iter()
-                        .any(|found| found == name)
+                    || metadata.withheld_annotations.contains_key(name)
             }
             OwnerKind(kind) => metadata
                 .owner_references

@@ -49,8 +49,8 @@ pub struct Metadata {
     pub labels: BTreeMap<String, String>,
     /// Its annotations, except those that repeat the data.
     pub annotations: BTreeMap<String, String>,
-    /// The names of the annotations that repeat the data. Only the manifest has their text.
-    pub withheld_annotations: Vec<String>,
+    /// The annotations that repeat the data, each as its JSON string.
+    pub withheld_annotations: BTreeMap<String, SecretBytes>,
     /// The objects whose deletion deletes this one.
     pub owner_references: Vec<OwnerReference>,
     /// What must finish before it can be deleted.
@@ -159,7 +159,7 @@ impl Secret {
                 .unwrap_or_default(),
             immutable: wire.immutable.unwrap_or(false),
             data,
-            metadata: metadata.without_values()?,
+            metadata: metadata.without_values(&json)?,
             missing_header: match (wire.api_version, wire.kind) {
                 (None, None) => r#""apiVersion":"v1","kind":"Secret","#,
                 (None, Some(_)) => r#""apiVersion":"v1","#,
@@ -253,12 +253,12 @@ impl WireMetadata<'_> {
         }
     }
 
-    fn without_values(self) -> Result<Metadata, ManifestError> {
+    fn without_values(self, json: &SecretBytes) -> Result<Metadata, ManifestError> {
         let mut annotations = BTreeMap::new();
-        let mut withheld_annotations = Vec::new();
+        let mut withheld_annotations = BTreeMap::new();
         for (name, value) in self.annotations.into_iter().flatten() {
             if REPEATS_DATA.iter().any(|part| name.contains(part)) {
-                withheld_annotations.push(name);
+                withheld_annotations.insert(name, json.share(value.get().as_bytes()));
             } else {
                 let value: Option<String> = serde_json::from_str(value.get())?;
                 annotations.insert(name, value.unwrap_or_default());

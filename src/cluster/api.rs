@@ -1,0 +1,322 @@
+//! One request to the API server: its deadline, its retries, and its reply.
+
+use std::error::Error as StdError;
+use std::io::{self, Read};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{
+    ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER, USER_AGENT,
+};
+use http::{Method, Response};
+use http_body_util::BodyExt;
+use jiff::Timestamp;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::de::DeserializeOwned;
+use tokio::sync::{Mutex, OnceCell, Semaphore};
+use tokio::time::{Instant, sleep, timeout_at};
+use zeroize::Zeroizing;
+
+use super::connect::{Access, Transport, explain_tls};
+use super::{ConnectError, Error, Failure, Namespace};
+use crate::sensitive::SecretBytes;
+
+/// The most requests in flight.
+pub(super) const CONCURRENCY: usize = 64;
+const RETRIES: u32 = 4;
+/// A busy server asks for patience, so it gets as many tries as kubectl gives it.
+const RETRIES_WHEN_ASKED: u32 = 10;
+const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+/// Each byte that arrives moves the deadline this much, so 16 kB/s is never cut off.
+const TIME_PER_BYTE: Duration = Duration::from_micros(60);
+const MAX_REPLY_BYTES: u64 = 4 << 30;
+
+/// A request, and the words for it in an error.
+#[derive(Clone)]
+pub(super) struct Call {
+    action: String,
+    method: Method,
+    target: String,
+    accept: &'static str,
+    body: SecretBytes,
+    /// Whether doing it twice is the same as doing it once.
+    is_repeatable: bool,
+}
+
+impl Call {
+    pub fn get(action: String, path: String) -> Self {
+        Self::write(action, Method::GET, path, SecretBytes::default()).repeatable()
+    }
+
+    pub fn write(action: String, method: Method, path: String, body: SecretBytes) -> Self {
+        Self {
+            action,
+            method,
+            target: path,
+            accept: "application/json",
+            body,
+            is_repeatable: false,
+        }
+    }
+
+    pub fn repeatable(mut self) -> Self {
+        self.is_repeatable = true;
+        self
+    }
+
+    pub fn with(mut self, parameter: &str, value: &str) -> Self {
+        let separator = if self.target.contains('?') { '&' } else { '?' };
+        let value = utf8_percent_encode(value, NON_ALPHANUMERIC);
+        self.target += &format!("{separator}{parameter}={value}");
+        self
+    }
+
+    /// Asks a list to leave out everything but metadata.
+    pub fn metadata_only(mut self) -> Self {
+        self.accept =
+            "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
+        self
+    }
+}
+
+/// The path of `resource` under `root` (such as `/api/v1`), in one namespace or in all.
+pub(super) fn collection(root: &str, namespace: Option<&Namespace>, resource: &str) -> String {
+    match namespace {
+        Some(namespace) => format!("{root}/namespaces/{namespace}/{resource}"),
+        None => format!("{root}/{resource}"),
+    }
+}
+
+/// The API server behind one context.
+pub(super) struct Api {
+    pub context: String,
+    pub server: String,
+    pub access: Access,
+    timeout: Duration,
+    transport: Mutex<Arc<Transport>>,
+    first_contact: OnceCell<()>,
+    slots: Semaphore,
+}
+
+impl Api {
+    pub async fn open(
+        context: &str,
+        access: Access,
+        timeout: Duration,
+    ) -> Result<Self, ConnectError> {
+        // A deadline must fit in an `Instant`.
+        let timeout = timeout.min(Duration::from_secs(u32::MAX.into()));
+        let transport = Transport::open(&access, timeout).await?;
+        Ok(Self {
+            context: context.to_owned(),
+            server: transport.server.clone(),
+            access,
+            timeout,
+            transport: Mutex::new(Arc::new(transport)),
+            first_contact: OnceCell::new(),
+            slots: Semaphore::new(CONCURRENCY),
+        })
+    }
+
+    /// The body of a successful reply.
+    pub async fn send(&self, call: &Call) -> Result<SecretBytes, Error> {
+        let _slot = self.slots.acquire().await;
+        let mut waited = Duration::ZERO;
+        let mut retries = 0;
+        loop {
+            let transport = self.transport.lock().await.clone();
+            let (failure, asked_delay) = match self.exchange(&transport, call).await {
+                Ok(reply) if reply.status().is_success() => return Ok(reply.into_body()),
+                Ok(reply) => (
+                    Failure::of_reply(reply.status().as_u16(), reply.body().expose()),
+                    retry_after(&reply),
+                ),
+                Err(failure) => (failure, None),
+            };
+            let has_expired = transport
+                .expiry
+                .is_some_and(|expiry| expiry <= Timestamp::now());
+            if failure.code() == Some(401) && has_expired && retries == 0 {
+                self.renew(&transport).await?;
+            } else {
+                // Only a 429 promises that a write was not carried out.
+                let may_retry =
+                    failure.code() == Some(429) || (call.is_repeatable && failure.is_transient());
+                let limit = if asked_delay.is_some() {
+                    RETRIES_WHEN_ASKED
+                } else {
+                    RETRIES
+                };
+                let delay = asked_delay.unwrap_or(FIRST_BACKOFF * 2u32.pow(retries));
+                waited += delay;
+                if !may_retry || retries >= limit || waited > self.timeout {
+                    return Err(self.error(call, failure));
+                }
+                sleep(delay).await;
+            }
+            retries += 1;
+        }
+    }
+
+    /// A successful reply that holds no secret, parsed.
+    pub async fn fetch<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Error> {
+        serde_json::from_slice(self.send(call).await?.expose()).map_err(|_| self.unexpected(call))
+    }
+
+    /// The error for a successful reply that is not what was asked for.
+    pub fn unexpected(&self, call: &Call) -> Error {
+        self.error(call, Failure::Foreign(200))
+    }
+
+    fn error(&self, call: &Call, failure: Failure) -> Error {
+        Error::Request {
+            action: call.action.clone(),
+            server: self.server.clone(),
+            failure,
+        }
+    }
+
+    /// Runs the credential plugin again, once for all the requests that found `stale` expired.
+    async fn renew(&self, stale: &Arc<Transport>) -> Result<(), Error> {
+        let mut current = self.transport.lock().await;
+        if Arc::ptr_eq(&current, stale) {
+            let renewed = Transport::open(&self.access, self.timeout).await;
+            *current = Arc::new(renewed.map_err(|problem| Error::Connect {
+                context: self.context.clone(),
+                problem,
+            })?);
+        }
+        Ok(())
+    }
+
+    async fn exchange(
+        &self,
+        transport: &Transport,
+        call: &Call,
+    ) -> Result<Response<SecretBytes>, Failure> {
+        // The first request goes alone, so that the rest share its HTTP/2 connection.
+        let mut first = None;
+        let go_first = async { first = Some(self.round_trip(transport, call).await) };
+        self.first_contact.get_or_init(|| go_first).await;
+        match first {
+            Some(reply) => reply,
+            None => self.round_trip(transport, call).await,
+        }
+    }
+
+    async fn round_trip(
+        &self,
+        transport: &Transport,
+        call: &Call,
+    ) -> Result<Response<SecretBytes>, Failure> {
+        let request = http::Request::builder()
+            .method(&call.method)
+            .uri(&call.target)
+            .header(USER_AGENT, concat!("sadopt/", env!("CARGO_PKG_VERSION")))
+            .header(ACCEPT, call.accept)
+            .header(
+                ACCEPT_ENCODING,
+                if transport.wants_gzip {
+                    "gzip"
+                } else {
+                    "identity"
+                },
+            )
+            .header(CONTENT_TYPE, "application/json")
+            .body(Bytes::from_owner(Zeroizing::new(call.body.expose().to_vec())).into())
+            .map_err(|error| Failure::Unreachable(error.to_string()))?;
+
+        let mut deadline = Instant::now() + self.timeout;
+        let timed_out = |_| Failure::TimedOut(self.timeout);
+        let reply = timeout_at(deadline, transport.client.send(request)).await;
+        let (head, mut body) = reply.map_err(timed_out)?.map_err(describe)?.into_parts();
+        let mut chunks = Vec::new();
+        let mut length = 0;
+        while let Some(frame) = timeout_at(deadline, body.frame())
+            .await
+            .map_err(timed_out)?
+        {
+            let chunk = frame.map_err(describe)?.into_data().unwrap_or_default();
+            length += chunk.len() as u64;
+            if length > MAX_REPLY_BYTES {
+                return Err(Failure::Foreign(head.status.as_u16()));
+            }
+            deadline += TIME_PER_BYTE * chunk.len() as u32;
+            chunks.push(chunk);
+        }
+        let mut body = SecretBytes::from(chunks.concat());
+        if head
+            .headers
+            .get(CONTENT_ENCODING)
+            .is_some_and(|coding| coding == "gzip")
+        {
+            body = gunzip(&body).map_err(|error| Failure::Broken(error.to_string()))?;
+        }
+        Ok(Response::from_parts(head, body))
+    }
+}
+
+fn retry_after(reply: &Response<SecretBytes>) -> Option<Duration> {
+    let seconds: u32 = reply
+        .headers()
+        .get(RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()?;
+    Some(Duration::from_secs(seconds.into()))
+}
+
+fn gunzip(packed: &SecretBytes) -> io::Result<SecretBytes> {
+    // The trailer gives the length. A buffer that grew would leave copies that are not wiped.
+    let length = packed
+        .expose()
+        .last_chunk()
+        .map_or(0, |trailer| u32::from_le_bytes(*trailer));
+    let mut bytes = Vec::with_capacity((length as usize).min(packed.len().saturating_mul(1000)));
+    let mut reader = flate2::bufread::GzDecoder::new(packed.expose()).take(MAX_REPLY_BYTES);
+    let outcome = reader.read_to_end(&mut bytes);
+    let bytes = SecretBytes::from(bytes);
+    outcome.map(|_| bytes)
+}
+
+/// The innermost cause is the telling one: the outer ones all read "client error".
+fn describe(error: kube::Error) -> Failure {
+    let causes = Vec::from_iter(std::iter::successors(
+        Some(&error as &(dyn StdError + 'static)),
+        |&cause| {
+            // An I/O error's `source` skips the error that it wraps.
+            match cause
+                .downcast_ref::<io::Error>()
+                .and_then(io::Error::get_ref)
+            {
+                Some(wrapped) => Some(wrapped as _),
+                None => cause.source(),
+            }
+        },
+    ));
+    let mut is_connecting = false;
+    for cause in &causes {
+        if let Some(tls) = cause.downcast_ref() {
+            return Failure::Unreachable(explain_tls(tls));
+        }
+        if cause.is::<kube::client::AuthError>() {
+            return Failure::Oidc;
+        }
+        is_connecting |= cause
+            .downcast_ref()
+            .is_some_and(hyper_util::client::legacy::Error::is_connect);
+    }
+    if is_connecting {
+        // These say whether it was the name, the proxy or the server that failed.
+        let steps = causes
+            .iter()
+            .map(ToString::to_string)
+            .filter(|step| !step.contains("client error"));
+        let mut steps = Vec::from_iter(steps);
+        steps.dedup();
+        return Failure::Unreachable(steps.join(": "));
+    }
+    Failure::Broken(causes.last().map(ToString::to_string).unwrap_or_default())
+}

@@ -1,0 +1,120 @@
+//! Turns a kubeconfig's user into what is sent to the server.
+
+use std::fs;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::config::AuthInfo;
+use secrecy::{ExposeSecret, SecretString};
+
+use super::{Access, ConnectError, plugin};
+use crate::cluster::Encoded;
+use crate::sensitive::SecretBytes;
+
+/// What proves who the user is.
+#[derive(Default)]
+pub(super) struct Credentials {
+    pub token: Option<SecretString>,
+    /// The client's certificates and key, as PEM.
+    pub identity: Option<(SecretBytes, SecretBytes)>,
+    pub expiry: Option<Timestamp>,
+}
+
+impl Credentials {
+    /// Reads the files that the user names, or else runs the credential plugin.
+    pub async fn obtain(access: &Access, timeout: Duration) -> Result<Self, ConnectError> {
+        let user = &access.user;
+        let mut credentials = Self {
+            token: stored_token(user)?,
+            identity: stored_identity(user)?,
+            expiry: None,
+        };
+        if let Some(exec) = &user.exec
+            && credentials.token.is_none()
+            && credentials.identity.is_none()
+            && user.username.is_none()
+        {
+            credentials = plugin::run(exec, &access.cluster, timeout).await?;
+        }
+        credentials.token = credentials.token.as_ref().map(header_safe).transpose()?;
+        Ok(credentials)
+    }
+}
+
+fn stored_token(user: &AuthInfo) -> Result<Option<SecretString>, ConnectError> {
+    match (
+        read_file("tokenFile", user.token_file.as_deref()),
+        &user.token,
+    ) {
+        (Ok(Some(file)), _) => Ok(Some(String::from_utf8_lossy(file.expose()).as_ref().into())),
+        (Err(error), None) => Err(error),
+        (_, inline) => Ok(inline.clone()),
+    }
+}
+
+fn header_safe(token: &SecretString) -> Result<SecretString, ConnectError> {
+    let token = token.expose_secret().trim();
+    if token.is_empty() || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return Err(ConnectError::Setting(
+            "its token is empty, or holds a line break or a character outside ASCII",
+        ));
+    }
+    Ok(token.into())
+}
+
+fn stored_identity(user: &AuthInfo) -> Result<Option<(SecretBytes, SecretBytes)>, ConnectError> {
+    let certificate = data_or_file(
+        "client-certificate",
+        user.client_certificate_data.as_deref(),
+        user.client_certificate.as_deref(),
+    )?;
+    let key_data = user
+        .client_key_data
+        .as_ref()
+        .map(ExposeSecret::expose_secret);
+    match (
+        certificate,
+        data_or_file("client-key", key_data, user.client_key.as_deref())?,
+    ) {
+        (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
+        (Some(_), None) => Err(ConnectError::Setting(
+            "its user has a client-certificate but no client-key",
+        )),
+        (None, _) => Ok(None),
+    }
+}
+
+/// The cluster's certificate authority as PEM, if it names one.
+pub(super) fn authority(
+    cluster: &kube::config::Cluster,
+) -> Result<Option<SecretBytes>, ConnectError> {
+    data_or_file(
+        "certificate-authority",
+        cluster.certificate_authority_data.as_deref(),
+        cluster.certificate_authority.as_deref(),
+    )
+}
+
+fn data_or_file(
+    field: &'static str,
+    data: Option<&str>,
+    path: Option<&str>,
+) -> Result<Option<SecretBytes>, ConnectError> {
+    let Some(data) = data else {
+        return read_file(field, path);
+    };
+    let text = Encoded::from_text(String::from_iter(data.split_whitespace()).into());
+    text.decode()
+        .map(Some)
+        .map_err(|_| ConnectError::Pem(field))
+}
+
+fn read_file(field: &'static str, path: Option<&str>) -> Result<Option<SecretBytes>, ConnectError> {
+    let Some(path) = path else { return Ok(None) };
+    let bytes = fs::read(path).map_err(|error| ConnectError::File {
+        field,
+        path: path.into(),
+        reason: error.to_string(),
+    })?;
+    Ok(Some(bytes.into()))
+}

@@ -1,0 +1,294 @@
+//! Finds, reads and merges kubeconfig files.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{env, fmt, fs, io};
+
+use kube::config::{AuthInfo, Cluster, Context};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use serde_saphyr::options::DuplicateKeyPolicy;
+use zeroize::Zeroizing;
+
+use super::ConnectError;
+
+/// The contexts that kubectl would see. The current one is not even read.
+#[derive(Default)]
+pub struct Kubeconfig {
+    paths: Vec<PathBuf>,
+    contexts: Entries,
+    clusters: Entries,
+    users: Entries,
+}
+
+/// Entries by name, each with the folder of its file. They are typed only when used, so that
+/// a broken one does not block the others.
+type Entries = BTreeMap<String, (Value, PathBuf)>;
+
+/// What one context says about reaching its cluster.
+pub(in crate::cluster) struct Access {
+    pub cluster: Cluster,
+    pub user: AuthInfo,
+    pub namespace: Option<String>,
+}
+
+/// A kubeconfig that cannot be read. Its text, which holds credentials, is never quoted.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum KubeconfigError {
+    /// None of the files exists.
+    #[error("there is no kubeconfig at {}; name one with --kubeconfig or KUBECONFIG", list(.0))]
+    NotFound(Vec<PathBuf>),
+    /// A file is unreadable or malformed.
+    #[error("cannot read the kubeconfig {}: {problem}", path.display())]
+    Unreadable {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        problem: String,
+    },
+}
+
+fn list(paths: &[PathBuf]) -> String {
+    Vec::from_iter(paths.iter().map(|path| path.to_string_lossy())).join(" or ")
+}
+
+impl Kubeconfig {
+    /// Reads `explicit`, else the files in `KUBECONFIG` that exist, else `~/.kube/config`.
+    pub fn load(explicit: Option<&Path>) -> Result<Self, KubeconfigError> {
+        let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+        Self::merge(match (explicit, listed) {
+            (Some(path), _) => vec![path.to_owned()],
+            (None, Some(list)) => env::split_paths(&list).collect(),
+            (None, None) => vec![env::home_dir().unwrap_or_default().join(".kube/config")],
+        })
+    }
+
+    /// The names of all contexts, sorted.
+    pub fn context_names(&self) -> Vec<&str> {
+        self.contexts.keys().map(String::as_str).collect()
+    }
+
+    /// The files that were read, as absolute paths, in order of precedence.
+    pub fn paths(&self) -> &[PathBuf] {
+        &self.paths
+    }
+
+    fn merge(candidates: Vec<PathBuf>) -> Result<Self, KubeconfigError> {
+        let mut merged = Self::default();
+        for path in &candidates {
+            let outcome = match fs::read(path) {
+                Ok(bytes) => merged.add(path, &Zeroizing::new(bytes)),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                Err(error) => Err(error.to_string()),
+            };
+            outcome.map_err(|problem| KubeconfigError::Unreadable {
+                path: path.clone(),
+                problem,
+            })?;
+        }
+        if merged.paths.is_empty() {
+            return Err(KubeconfigError::NotFound(candidates));
+        }
+        Ok(merged)
+    }
+
+    fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), String> {
+        let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+        let mut file = parse(bytes)?;
+        if !(file.is_object() || file.is_null()) {
+            return Err("it is not a YAML mapping".to_owned());
+        }
+        drop_unset(&mut file);
+        let folder = path.parent().unwrap_or(&path);
+        for (kind, merged) in [
+            ("context", &mut self.contexts),
+            ("cluster", &mut self.clusters),
+            ("user", &mut self.users),
+        ] {
+            for (name, entry) in entries(&file, kind)? {
+                merged.entry(name).or_insert((entry, folder.to_owned()));
+            }
+        }
+        self.paths.push(path);
+        Ok(())
+    }
+
+    /// The settings of `context`, with absolute paths, or `None` if there is no such context.
+    pub(in crate::cluster) fn access(&self, context: &str) -> Option<Result<Access, ConnectError>> {
+        let (entry, _) = self.contexts.get(context)?;
+        Some(self.resolve(entry, context))
+    }
+
+    fn resolve(&self, entry: &Value, name: &str) -> Result<Access, ConnectError> {
+        if entry.get("cluster").is_none() {
+            return Err(ConnectError::Setting("it names no cluster"));
+        }
+        let (context, _): (Context, _) = typed(&self.contexts, "context", name)?;
+        let (mut cluster, folder): (Cluster, _) =
+            typed(&self.clusters, "cluster", &context.cluster)?;
+        anchor(folder, &mut cluster.certificate_authority);
+
+        let mut user = AuthInfo::default();
+        if let Some(name) = &context.user {
+            let folder;
+            (user, folder) = typed(&self.users, "user", name)?;
+            anchor(folder, &mut user.client_certificate);
+            anchor(folder, &mut user.client_key);
+            anchor(folder, &mut user.token_file);
+            // A bare name is looked up on PATH.
+            if let Some(exec) = &mut user.exec
+                && exec
+                    .command
+                    .as_ref()
+                    .is_some_and(|command| command.contains('/'))
+            {
+                anchor(folder, &mut exec.command);
+            }
+        }
+        Ok(Access {
+            cluster,
+            user,
+            namespace: context.namespace,
+        })
+    }
+}
+
+impl fmt::Debug for Kubeconfig {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kubeconfig").field(&self.paths).finish()
+    }
+}
+
+/// Reads YAML as leniently as kubectl: the last of a repeated key wins.
+pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
+    match serde_saphyr::from_multiple_with_options(&text, options) {
+        Ok(documents) => Ok(documents.into_iter().next().unwrap_or_default()),
+        Err(error) => Err(match error.location() {
+            Some(at) => format!(
+                "the YAML is broken at line {}, column {}",
+                at.line(),
+                at.column()
+            ),
+            None => "the YAML is broken".to_owned(),
+        }),
+    }
+}
+
+/// To kubectl, a null or empty field is one that is not set.
+pub(super) fn drop_unset(value: &mut Value) {
+    match value {
+        Value::Object(members) => {
+            members.retain(|_, member| !member.is_null() && member != "");
+            members.values_mut().for_each(drop_unset);
+        }
+        Value::Array(items) => items.iter_mut().for_each(drop_unset),
+        _ => {}
+    }
+}
+
+fn entries(file: &Value, kind: &str) -> Result<BTreeMap<String, Value>, String> {
+    let items = match &file[format!("{kind}s")] {
+        Value::Null => &Vec::new(),
+        Value::Array(items) => items,
+        _ => return Err(format!("{kind}s is not a list")),
+    };
+    let mut entries = BTreeMap::new();
+    for item in items {
+        let name = match &item["name"] {
+            Value::Null => continue,
+            Value::String(name) => name,
+            _ => return Err(format!("the name of a {kind} is not a string; quote it")),
+        };
+        let entry = item
+            .get(kind)
+            .cloned()
+            .unwrap_or_else(|| serde_json::json!({}));
+        if entries.insert(name.clone(), entry).is_some() {
+            return Err(format!("it defines the {kind} {name:?} twice; remove one"));
+        }
+    }
+    Ok(entries)
+}
+
+fn typed<'a, T: DeserializeOwned>(
+    entries: &'a Entries,
+    kind: &'static str,
+    name: &str,
+) -> Result<(T, &'a Path), ConnectError> {
+    let (entry, folder) = entries.get(name).ok_or_else(|| ConnectError::Undefined {
+        kind,
+        name: name.to_owned(),
+    })?;
+    let entry = T::deserialize(entry).map_err(|_| ConnectError::Malformed(kind))?;
+    Ok((entry, folder))
+}
+
+fn anchor(folder: &Path, path: &mut Option<String>) {
+    if let Some(path) = path {
+        *path = folder.join(&path).to_string_lossy().into_owned();
+    }
+}
+
+impl Access {
+    /// The service account of the Pod that this runs in.
+    pub fn in_cluster() -> Result<Self, ConnectError> {
+        let config = kube::Config::incluster().map_err(|error| {
+            ConnectError::System(format!(
+                "this is not a Pod with a service account ({error})"
+            ))
+        })?;
+        Ok(Self {
+            cluster: Cluster {
+                server: Some(config.cluster_url.to_string()),
+                certificate_authority: config.root_cert_file.map(|path| path.display().to_string()),
+                ..Cluster::default()
+            },
+            user: config.auth_info,
+            namespace: Some(config.default_namespace),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn merge(files: &[&str]) -> Result<Kubeconfig, KubeconfigError> {
+        let folder = tempfile::tempdir().unwrap();
+        let mut paths = vec![PathBuf::new(), folder.path().join("absent")];
+        for (index, text) in files.iter().enumerate() {
+            paths.push(folder.path().join(index.to_string()));
+            fs::write(paths.last().unwrap(), text).unwrap();
+        }
+        Kubeconfig::merge(paths)
+    }
+
+    #[test]
+    fn the_first_file_to_define_a_name_wins() {
+        let config = merge(&[
+            "",
+            "current-context: ''\nusers: null\nclusters: [{name: c, cluster: {server: first}}]",
+            "clusters: [{name: c, cluster: {server: second}}]\ncontexts: [{name: x, context: {cluster: c}}]",
+        ]);
+        let access = config.unwrap().access("x").unwrap().unwrap();
+        assert_eq!(access.cluster.server.unwrap(), "first");
+    }
+
+    #[test]
+    fn no_file_at_all_is_an_error() {
+        assert!(matches!(merge(&[]), Err(KubeconfigError::NotFound(_))));
+    }
+
+    #[test]
+    fn a_syntax_error_gives_a_position_and_no_text() {
+        let error = merge(&["users:\n- user:\n    token: hunter2\n   x: [\n"])
+            .unwrap_err()
+            .to_string();
+        assert!(
+            error.contains("line 4") && !error.contains("hunter2"),
+            "{error}"
+        );
+    }
+}

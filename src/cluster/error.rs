@@ -1,0 +1,238 @@
+//! What can go wrong with a cluster. No error holds a credential, a value or a reply's text.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::{ConnectError, KubeconfigError, Namespace, Obstacle, SecretRef, SelectorError};
+
+/// A failure to read or change the cluster.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Error {
+    /// The kubeconfig cannot be read.
+    #[error(transparent)]
+    Kubeconfig(#[from] KubeconfigError),
+    /// There is no such context.
+    #[error("the kubeconfig has no context {context:?}; it has {known:?}")]
+    UnknownContext {
+        /// The name asked for.
+        context: String,
+        /// The names that exist.
+        known: Vec<String>,
+    },
+    /// The context's settings cannot be used.
+    #[error("cannot use context {context:?}: {problem}")]
+    Connect {
+        /// The context.
+        context: String,
+        /// What is wrong with it.
+        problem: ConnectError,
+    },
+    /// A request failed.
+    #[error("cannot {action} at {server}: {failure}")]
+    Request {
+        /// What was asked, such as `get Secret app/db`.
+        action: String,
+        /// The server's address.
+        server: String,
+        /// How it failed.
+        failure: Failure,
+    },
+    /// The label selector is malformed.
+    #[error(transparent)]
+    Selector(#[from] SelectorError),
+    /// A namespace that was named is not there.
+    #[error("namespace {0} does not exist")]
+    NoNamespace(Namespace),
+    /// A Secret cannot be restored as things stand.
+    #[error("cannot restore {0}: {1}")]
+    Blocked(SecretRef, Obstacle),
+    /// Someone else wrote or deleted the Secret after it was read and saved.
+    #[error("{0} changed after it was read, and was left as it is now; run the command again")]
+    ChangedMeanwhile(SecretRef),
+    /// The write succeeded, but the Secret is not as it should be.
+    #[error("{0} was written but now differs; an admission webhook or a controller changes it")]
+    NotKept(SecretRef),
+    /// It is not known what the Secret now holds.
+    #[error("{0} may have been written, but could not be read back: {1}")]
+    Unconfirmed(SecretRef, Box<Error>),
+    /// Re-creating a Secret stopped halfway.
+    #[error("{0} was deleted and may not have been created again; run the command again now: {1}")]
+    LeftDeleted(SecretRef, Box<Error>),
+}
+
+/// How one request failed.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Failure {
+    /// No connection could be made.
+    #[error("no connection: {0}")]
+    Unreachable(String),
+    /// The connection broke before the reply was whole.
+    #[error("the connection broke: {0}")]
+    Broken(String),
+    /// The deadline passed.
+    #[error("no answer in {0:?}; check the network, or raise --request-timeout")]
+    TimedOut(Duration),
+    /// The stored OIDC token cannot be used.
+    #[error("the OIDC token is invalid, or has expired and could not be refreshed; log in again")]
+    Oidc,
+    /// The API server said no.
+    #[error("{0}")]
+    Refused(Box<Refusal>),
+    /// Something in front of the API server answered.
+    #[error(
+        "the answer (HTTP {0}) is not from Kubernetes; check the server's address and any gateway before it"
+    )]
+    Foreign(u16),
+}
+
+impl Error {
+    pub(super) fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Request { failure, .. } => Some(failure),
+            _ => None,
+        }
+    }
+
+    /// Whether the API server itself answered with this status code.
+    pub(super) fn has_code(&self, code: u16) -> bool {
+        matches!(self.failure(), Some(Failure::Refused(refusal)) if refusal.code == code)
+    }
+
+    /// Whether the user lacks the right to do what was asked.
+    pub fn is_forbidden(&self) -> bool {
+        self.has_code(403)
+    }
+
+    /// Whether the API server says that this very object is absent. A wrong path gives a 404 too,
+    /// but names no object.
+    pub(super) fn is_absent(&self, resource: &str, name: &str) -> bool {
+        matches!(self.failure(), Some(Failure::Refused(refusal))
+            if refusal.code == 404 && refusal.details.kind == resource && refusal.details.name == name)
+    }
+}
+
+impl Failure {
+    /// Whether the same request may well succeed in a moment.
+    pub(super) fn is_transient(&self) -> bool {
+        matches!(self, Self::Broken(_)) || matches!(self.code(), Some(429 | 500 | 502..=504))
+    }
+
+    pub(super) fn code(&self) -> Option<u16> {
+        match self {
+            Self::Refused(refusal) => Some(refusal.code),
+            Self::Foreign(code) => Some(*code),
+            _ => None,
+        }
+    }
+
+    /// Reads a reply whose status is not a success.
+    pub(super) fn of_reply(code: u16, body: &[u8]) -> Self {
+        match serde_json::from_slice::<Status>(body) {
+            Ok(status) if status.kind == "Status" => Self::Refused(Box::new(Refusal {
+                code,
+                objector: objector(&status.message),
+                reason: status.reason,
+                details: status.details,
+            })),
+            _ => Self::Foreign(code),
+        }
+    }
+}
+
+/// The parts of the API server's Status that cannot quote a value.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    code: u16,
+    reason: String,
+    details: Details,
+    objector: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    kind: String,
+    reason: String,
+    message: String,
+    details: Details,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    kind: String,
+    name: String,
+    causes: Vec<Cause>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+struct Cause {
+    reason: String,
+    field: String,
+}
+
+/// Names the webhook, policy or quota behind a refusal. What it said is dropped.
+fn objector(message: &str) -> Option<String> {
+    ["webhook \"", "ValidatingAdmissionPolicy '", "quota: "]
+        .iter()
+        .find_map(|opening| {
+            let (_, rest) = message.split_once(opening)?;
+            let name = rest.split(['"', '\'', ',', ' ']).next()?;
+            Some(format!("{} {name}", opening.split([' ', ':']).next()?))
+        })
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "the server answered {} {}",
+            self.code,
+            self.reason.escape_debug()
+        )?;
+        for Cause { reason, field } in self
+            .details
+            .causes
+            .iter()
+            .filter(|cause| !cause.field.is_empty())
+        {
+            write!(f, " ({}: {})", field.escape_debug(), reason.escape_debug())?;
+        }
+        f.write_str(&match (self.code, &self.objector) {
+            (_, Some(objector)) => format!(", because of the {}", objector.escape_debug()),
+            (401, _) => "; the credentials are wrong or have expired, so log in again".to_owned(),
+            (403, _) if self.details.causes.is_empty() => {
+                "; ask for that right, or use another context".to_owned()
+            }
+            (404, _) if self.details.name.is_empty() => {
+                "; check the path in the server's address".to_owned()
+            }
+            (429 | 500.., _) => "; try again later".to_owned(),
+            _ => String::new(),
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_the_webhook_and_the_field_but_not_what_they_said() {
+        let status = serde_json::json!({
+            "kind": "Status",
+            "reason": "Invalid",
+            "message": "admission webhook \"policy.example.test\" denied the request: hunter2 is weak",
+            "details": {"causes": [{"reason": "FieldValueInvalid", "field": "data[pw]", "message": "hunter2"}]},
+        });
+        let failure = Failure::of_reply(422, status.to_string().as_bytes());
+        assert_eq!(
+            failure.to_string(),
+            "the server answered 422 Invalid (data[pw]: FieldValueInvalid), because of the webhook policy.example.test"
+        );
+        assert!(!format!("{failure:?}").contains("hunter2"));
+    }
+}

@@ -1,0 +1,380 @@
+//! Writes saved Secrets back to the cluster.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use http::Method;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::json;
+
+use super::api::{Api, CONCURRENCY, Call, collection};
+use super::fetch::{Object, secret_path};
+use super::restoration::{create_body, same_content, update_body};
+use super::secret_type::SERVICE_ACCOUNT_TOKEN;
+use super::{
+    Error, Failure, ManifestError, Namespace, Obstacle, OwnerReference, Restoration, Secret,
+    SecretRef,
+};
+
+/// How many failed writes one Secret is allowed.
+const ATTEMPTS: usize = 3;
+
+/// One Secret to restore.
+#[derive(Clone, Copy, Debug)]
+pub struct RestoreStep<'a> {
+    /// The saved Secret.
+    pub wanted: &'a Secret,
+    /// The live one as it was read and saved. Nothing else is ever overwritten.
+    pub live: Option<&'a Secret>,
+}
+
+/// A Secret that is as it was saved.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Restored {
+    /// What it took.
+    pub restoration: Restoration,
+    /// What a new object could not keep, such as `the finalizer example.com/keep`.
+    pub dropped: Vec<String>,
+}
+
+/// The request that creates a Secret, and what it leaves out.
+struct Creation {
+    call: Call,
+    dropped: Vec<String>,
+}
+
+/// What is known of an object that a Secret depends on.
+#[derive(PartialEq)]
+enum Presence {
+    Present,
+    Gone,
+    Hidden,
+}
+
+impl Api {
+    pub async fn rehearse(&self, steps: &[RestoreStep<'_>]) -> Result<(), Error> {
+        let rehearsals = stream::iter(steps).map(|&step| self.rehearse_one(step));
+        rehearsals.buffered(CONCURRENCY).try_collect().await
+    }
+
+    async fn rehearse_one(
+        &self,
+        RestoreStep { wanted, live }: RestoreStep<'_>,
+    ) -> Result<(), Error> {
+        let dry_run = async |call: Call| {
+            self.send(&call.with("dryRun", "All").repeatable())
+                .await
+                .map(drop)
+        };
+        let outcome = match (Restoration::plan(wanted, live), live) {
+            (Restoration::Unchanged, _) => Ok(()),
+            (Restoration::Blocked(obstacle), _) => {
+                Err(Error::Blocked(wanted.reference.clone(), obstacle))
+            }
+            (Restoration::Update, Some(live)) => dry_run(update_call(wanted, live)?).await,
+            (_, None) => dry_run(self.creation(wanted).await?.call).await,
+            (_, Some(live)) => match dry_run(self.creation(wanted).await?.call).await {
+                // The name is found taken only after every other check has passed.
+                Err(error) if !error.has_code(409) => Err(error),
+                _ => dry_run(delete_call(live, true)).await,
+            },
+        };
+        outcome.map_err(|error| explain(error, &wanted.reference))
+    }
+
+    pub async fn restore(
+        &self,
+        steps: &[RestoreStep<'_>],
+    ) -> Vec<(SecretRef, Result<Restored, Error>)> {
+        let writes = stream::iter(steps).map(|&step| self.restore_one(step));
+        let outcomes: Vec<_> = writes.buffered(CONCURRENCY).collect().await;
+
+        let was_written = |outcome: &Result<Restored, Error>| {
+            outcome
+                .as_ref()
+                .is_ok_and(|restored| restored.restoration != Restoration::Unchanged)
+        };
+        let written = steps
+            .iter()
+            .zip(&outcomes)
+            .filter(|(_, outcome)| was_written(outcome));
+        let written = Vec::from_iter(written.map(|(step, _)| step.wanted.reference.clone()));
+        let read_back = self.get_secrets(&written, &|_| ()).await;
+
+        let confirm = |(step, outcome): (&RestoreStep, _)| {
+            let reference = || step.wanted.reference.clone();
+            let outcome = match &read_back {
+                _ if !was_written(&outcome) => outcome,
+                Ok(found)
+                    if found
+                        .get(&reference())
+                        .is_some_and(|now| same_content(step.wanted, now)) =>
+                {
+                    outcome
+                }
+                Ok(_) => Err(Error::NotKept(reference())),
+                Err(error) => Err(Error::Unconfirmed(reference(), Box::new(error.clone()))),
+            };
+            (reference(), outcome)
+        };
+        steps.iter().zip(outcomes).map(confirm).collect()
+    }
+
+    async fn restore_one(
+        &self,
+        RestoreStep { wanted, live }: RestoreStep<'_>,
+    ) -> Result<Restored, Error> {
+        let restoration = Restoration::plan(wanted, live);
+        let mut dropped = Vec::new();
+        match (&restoration, live) {
+            (Restoration::Unchanged, _) => {}
+            (Restoration::Blocked(obstacle), _) => {
+                return Err(Error::Blocked(wanted.reference.clone(), obstacle.clone()));
+            }
+            (Restoration::Update, Some(live)) => {
+                self.transition(&wanted.reference, Some(live), Some(wanted), |now| {
+                    update_call(wanted, now.unwrap_or(live))
+                })
+                .await?;
+            }
+            _ => dropped = self.create_anew(wanted, live).await?,
+        }
+        Ok(Restored {
+            restoration,
+            dropped,
+        })
+    }
+
+    /// Returns what was dropped.
+    async fn create_anew(
+        &self,
+        wanted: &Secret,
+        live: Option<&Secret>,
+    ) -> Result<Vec<String>, Error> {
+        let reference = &wanted.reference;
+        // Prepared first, so that the Secret is absent for one round trip only.
+        let Creation { call, dropped } = self.creation(wanted).await?;
+        if let Some(live) = live {
+            self.transition(reference, Some(live), None, |now| {
+                Ok(delete_call(now.unwrap_or(live), false))
+            })
+            .await?;
+        }
+        match self
+            .transition(reference, None, Some(wanted), |_| Ok(call.clone()))
+            .await
+        {
+            Err(error) if live.is_some() && !matches!(error, Error::ChangedMeanwhile(_)) => {
+                Err(Error::LeftDeleted(reference.clone(), Box::new(error)))
+            }
+            outcome => outcome.map(|()| dropped),
+        }
+    }
+
+    /// Takes a Secret from one state to another, where `None` is absence. After a conflict or a
+    /// lost reply it reads the Secret, and writes again only if that is still in the first state.
+    async fn transition(
+        &self,
+        reference: &SecretRef,
+        from: Option<&Secret>,
+        to: Option<&Secret>,
+        write: impl Fn(Option<&Secret>) -> Result<Call, Error>,
+    ) -> Result<(), Error> {
+        let mut now = from.cloned();
+        let mut attempts = 0;
+        loop {
+            let Err(error) = self.send(&write(now.as_ref())?).await else {
+                return Ok(());
+            };
+            let is_uncertain = error.failure().is_some_and(|failure| {
+                failure.is_transient() || matches!(failure, Failure::TimedOut(_))
+            });
+            if !is_uncertain && !is_conflict(&error, reference) {
+                return Err(explain(error, reference));
+            }
+            now = self
+                .get_secret(reference)
+                .await
+                .map_err(|error| Error::Unconfirmed(reference.clone(), Box::new(error)))?;
+            attempts += 1;
+            if is_in_state(now.as_ref(), to) {
+                return Ok(());
+            }
+            let gained_finalizer = to.is_none()
+                && now
+                    .as_ref()
+                    .is_some_and(|now| !now.metadata.finalizers.is_empty());
+            if !is_in_state(now.as_ref(), from) || gained_finalizer {
+                return Err(Error::ChangedMeanwhile(reference.clone()));
+            }
+            if attempts == ATTEMPTS {
+                return Err(error);
+            }
+        }
+    }
+
+    /// Leaves out the owners that would have the garbage collector delete the new Secret at once.
+    async fn creation(&self, wanted: &Secret) -> Result<Creation, Error> {
+        let reference = &wanted.reference;
+        if let Some(account) = token_account(wanted)
+            && self.presence(&account, &reference.namespace).await? == Presence::Gone
+        {
+            return Err(Error::Blocked(
+                reference.clone(),
+                Obstacle::AccountGone(account.name),
+            ));
+        }
+        let mut owners = Vec::new();
+        let mut dropped = Vec::new();
+        for owner in &wanted.metadata.owner_references {
+            let OwnerReference { kind, name, .. } = owner;
+            match self.presence(owner, &reference.namespace).await? {
+                Presence::Present => owners.push(owner),
+                Presence::Gone => dropped.push(format!("the owner {kind}/{name}, which is gone")),
+                Presence::Hidden => {
+                    dropped.push(format!("the owner {kind}/{name}, which you may not read"))
+                }
+            }
+        }
+        dropped.extend(
+            wanted
+                .metadata
+                .finalizers
+                .iter()
+                .map(|name| format!("the finalizer {name}")),
+        );
+
+        let body = create_body(wanted, &owners).map_err(|error| malformed(wanted, error))?;
+        let path = collection("/api/v1", Some(&reference.namespace), "secrets");
+        let call = Call::write(
+            format!("create Secret {reference}"),
+            Method::POST,
+            path,
+            body,
+        );
+        Ok(Creation { call, dropped })
+    }
+
+    async fn presence(
+        &self,
+        owner: &OwnerReference,
+        namespace: &Namespace,
+    ) -> Result<Presence, Error> {
+        match self.find(owner, namespace).await {
+            Ok(Some(Object { metadata })) => {
+                let is_same = owner.uid.is_empty() || metadata.uid.as_ref() == Some(&owner.uid);
+                let is_staying = metadata.deletion_timestamp.is_none();
+                Ok(if is_same && is_staying {
+                    Presence::Present
+                } else {
+                    Presence::Gone
+                })
+            }
+            Ok(None) => Ok(Presence::Gone),
+            // A group that is no longer served answers 404 in plain text.
+            Err(error) if error.failure().and_then(Failure::code) == Some(404) => {
+                Ok(Presence::Gone)
+            }
+            Err(error) if error.is_forbidden() => Ok(Presence::Hidden),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn find(
+        &self,
+        owner: &OwnerReference,
+        namespace: &Namespace,
+    ) -> Result<Option<Object>, Error> {
+        let escape = |segment| utf8_percent_encode(segment, NON_ALPHANUMERIC);
+        let root = match owner.api_version.split_once('/') {
+            Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
+            None => format!("/api/{}", escape(&owner.api_version)),
+        };
+        let action = format!("get {} {:?}", owner.kind.escape_debug(), owner.name);
+        let served: APIResourceList = self.fetch(&Call::get(action.clone(), root.clone())).await?;
+        let mut resources = served.resources.iter();
+        let Some(resource) =
+            resources.find(|resource| resource.kind == owner.kind && !resource.name.contains('/'))
+        else {
+            return Ok(None);
+        };
+        let objects = collection(
+            &root,
+            resource.namespaced.then_some(namespace),
+            &resource.name,
+        );
+        self.fetch(&Call::get(
+            action,
+            format!("{objects}/{}", escape(&owner.name)),
+        ))
+        .await
+        .map(Some)
+    }
+}
+
+fn is_in_state(now: Option<&Secret>, state: Option<&Secret>) -> bool {
+    match (now, state) {
+        (Some(now), Some(state)) => !now.metadata.terminating && same_content(now, state),
+        (now, state) => now.is_none() && state.is_none(),
+    }
+}
+
+fn is_conflict(error: &Error, reference: &SecretRef) -> bool {
+    error.has_code(409) || error.is_absent("secrets", reference.name.as_str())
+}
+
+fn explain(error: Error, reference: &SecretRef) -> Error {
+    if is_conflict(&error, reference) {
+        Error::ChangedMeanwhile(reference.clone())
+    } else if error.is_absent("namespaces", reference.namespace.as_str()) {
+        Error::NoNamespace(reference.namespace.clone())
+    } else {
+        error
+    }
+}
+
+fn malformed(secret: &Secret, error: ManifestError) -> Error {
+    Error::Blocked(secret.reference.clone(), Obstacle::Malformed(error))
+}
+
+fn update_call(wanted: &Secret, live: &Secret) -> Result<Call, Error> {
+    let body = update_body(wanted, live).map_err(|error| malformed(wanted, error))?;
+    let reference = &wanted.reference;
+    Ok(Call::write(
+        format!("update Secret {reference}"),
+        Method::PUT,
+        secret_path(reference),
+        body,
+    ))
+}
+
+/// The server reads a deletion's options from the body alone, `dryRun` included.
+fn delete_call(live: &Secret, is_dry_run: bool) -> Call {
+    let options = json!({
+        "preconditions": {"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version},
+        "dryRun": is_dry_run.then_some(["All"]),
+    });
+    let reference = &live.reference;
+    Call::write(
+        format!("delete Secret {reference}"),
+        Method::DELETE,
+        secret_path(reference),
+        options.to_string().into(),
+    )
+}
+
+/// The ServiceAccount without which Kubernetes deletes this Secret, if it is a token.
+fn token_account(secret: &Secret) -> Option<OwnerReference> {
+    let annotation = |field| {
+        secret
+            .metadata
+            .annotations
+            .get(&format!("kubernetes.io/service-account.{field}"))
+            .cloned()
+    };
+    (secret.secret_type.as_str() == SERVICE_ACCOUNT_TOKEN).then_some(OwnerReference {
+        api_version: "v1".to_owned(),
+        kind: "ServiceAccount".to_owned(),
+        name: annotation("name")?,
+        uid: annotation("uid").unwrap_or_default(),
+    })
+}
