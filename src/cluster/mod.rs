@@ -3,6 +3,7 @@
 mod api;
 mod client;
 mod connect;
+mod dump;
 mod encoded;
 mod error;
 mod fetch;
@@ -19,6 +20,7 @@ mod usage;
 
 pub use client::Cluster;
 pub use connect::{ConnectError, Kubeconfig, KubeconfigError};
+pub use dump::{DumpError, DumpProblem, read_dump};
 pub use encoded::{Base64Error, Data, Encoded, MAX_DATA_BYTES};
 pub use error::{Error, Failure, Refusal};
 pub use list::{Listing, Query};
