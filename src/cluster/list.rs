@@ -114,15 +114,16 @@ impl Api {
     pub async fn release_records(&self, query: &Query) -> Result<Vec<SecretRef>, Error> {
         let fields = format!("type={HELM_RELEASE}");
         let list = async |namespace: Option<&Namespace>| {
-            self.secrets_of(&query.call(namespace, &fields).metadata_only(), &|_| ())
+            self.objects_of(&query.call(namespace, &fields).metadata_only())
                 .await
         };
         let survey = self.survey(query.namespaces.as_deref(), list).await?;
-        Ok(survey
-            .items
-            .into_iter()
-            .map(|secret| secret.reference)
-            .collect())
+        let reference = |Object { metadata }| {
+            format!("{}/{}", metadata.namespace?, metadata.name?)
+                .parse()
+                .ok()
+        };
+        Ok(survey.items.into_iter().filter_map(reference).collect())
     }
 
     /// Runs `list` on the named namespaces; else on the cluster; else on each known namespace.

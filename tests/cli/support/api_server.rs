@@ -133,11 +133,9 @@ impl ApiServer {
 
     /// Adds garbage collection and the clean-up of tokens. Not for the shared server.
     pub fn with_controller_manager(self) -> Self {
-        fs::write(
-            self.folder.join("kubeconfig"),
-            self.kubeconfig("admin").to_string(),
-        )
-        .unwrap();
+        let mut config = self.kubeconfig("admin");
+        config["current-context"] = "admin".into();
+        fs::write(self.folder.join("kubeconfig"), config.to_string()).unwrap();
         let args = "--kubeconfig kubeconfig --leader-elect=false --secure-port 0
             --controllers garbage-collector-controller,serviceaccount-token-controller
             --service-account-private-key-file client-ca.key";
