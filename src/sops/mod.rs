@@ -1,1 +1,31 @@
 //! The sops file format and its keys. Knows nothing of Kubernetes.
+//!
+//! An [`EncryptedFile`] shows its names and recipients to anyone. A [`Keyring`] turns it into an
+//! [`OpenFile`], whose MAC has been checked and which makes new texts by splicing the old one.
+
+mod change;
+mod cipher;
+mod clear;
+mod config;
+mod encrypted;
+mod error;
+mod keys;
+mod leaves;
+mod mac;
+mod metadata;
+mod open;
+mod relock;
+mod rule;
+mod sibling;
+
+pub use change::{Change, Content};
+pub use cipher::Kind;
+pub use config::{Config, CreationRule};
+pub use encrypted::EncryptedFile;
+pub use error::Error;
+pub use keys::{Audience, Keyring, Lock, NoKey, Recipient};
+pub use open::{OpenFile, Plain};
+pub use rule::Rule;
+
+/// The top-level key that holds a file's metadata.
+pub const METADATA_KEY: &str = "sops";

@@ -206,6 +206,42 @@ impl Document {
         &rest[..rest.partition_point(|comment| comment.start <= span.end)]
     }
 
+    /// The comments that speak of one entry: those above it, and the one beside it. `first` is
+    /// the entry's key or, in a list, the item again.
+    pub fn comments_about(&self, first: Node<'_>, value: Node<'_>) -> Vec<Range<usize>> {
+        let (lines, lead) = (self.lines(), first.slot().lead());
+        let mut comments = Vec::new();
+        let mut line = lead;
+        while lines.begins_line(lead)
+            && let Some(above) = lines.end_above(line)
+        {
+            line = lines.skip_spaces(lines.start(above));
+            match self.comments(line..line + 1) {
+                [comment] if lines.column(line) <= lines.column(lead) => {
+                    comments.push(comment.clone())
+                }
+                [] if !lines.is_blank(line) => break,
+                _ => {}
+            }
+        }
+        let beside = match (value.slot().is_block(), first.id == value.id) {
+            (true, true) => return comments,
+            (true, false) => value.slot().open(),
+            (false, _) => value.span().end,
+        };
+        comments.extend_from_slice(self.comments(beside..lines.end(beside)));
+        comments
+    }
+
+    /// The bytes from `key` to the end of `value` and of the comments that are indented below it.
+    pub fn entry_span(&self, key: Node<'_>, value: Node<'_>) -> Range<usize> {
+        let start = key.slot().lead();
+        start
+            ..self
+                .lines()
+                .entry_end(value.span().end, self.lines().column(start))
+    }
+
     /// Where the first alias is, if there is one.
     pub fn first_alias(&self) -> Option<Position> {
         let is_alias = |slot: &&Slot| matches!(slot.kind, Kind::Alias { .. });

@@ -22,7 +22,7 @@ pub use edit::{Edit, Extras};
 pub use error::{Error, Position};
 pub use node::{Node, Style};
 pub use path::{Path, PathTree, Step};
-pub use render::write_quoted;
+pub use render::Draft;
 pub use scalar::{Scalar, misread_as};
 pub use value::Value;
 

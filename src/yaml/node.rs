@@ -33,7 +33,7 @@ impl<'a> Node<'a> {
         }
     }
 
-    fn slot(self) -> Slot {
+    pub(super) fn slot(self) -> Slot {
         self.document.table.slots[self.id]
     }
 
@@ -96,10 +96,18 @@ impl<'a> Node<'a> {
 
     /// The value of `key`, unless only a merge key supplies it.
     pub fn get_own(self, key: &str) -> Option<Self> {
+        self.own_entry(key).map(|(_, value)| value)
+    }
+
+    /// The key called `name` and its value, unless only a merge key supplies them.
+    pub fn own_entry(self, name: &str) -> Option<(Self, Self)> {
         let key = self
             .is_map()
-            .then(|| self.document.own_key(self.id, key))??;
-        Some(Self::new(self.document, key + 1))
+            .then(|| self.document.own_key(self.id, name))??;
+        Some((
+            Self::new(self.document, key),
+            Self::new(self.document, key + 1),
+        ))
     }
 
     /// The node at the end of a path of keys.

@@ -8,12 +8,16 @@ use super::{Value, misread_as};
 /// A longer key needs a `?` before it: parsers look only 1,024 characters ahead for the colon.
 pub(super) const MAX_SIMPLE_KEY: usize = 1000;
 
-/// New content, borrowed from the edits that it is put together from.
+/// New content that borrows its strings, so that large or secret ones are not copied.
 #[derive(Clone)]
-pub(super) enum Draft<'a> {
+pub enum Draft<'a> {
+    /// Text.
     Str(&'a str),
+    /// A scalar that is written exactly so.
     Bare(Cow<'a, str>),
+    /// A sequence.
     List(Vec<Draft<'a>>),
+    /// A mapping.
     Map(Vec<(&'a str, Draft<'a>)>),
 }
 
@@ -37,8 +41,23 @@ impl<'a> From<&'a Value> for Draft<'a> {
 }
 
 impl Draft<'_> {
+    /// A text of these documents in which every string and key is quoted.
+    pub fn to_quoted_yaml(documents: &[Self]) -> String {
+        let layout = Layout {
+            quote_all: true,
+            ..Layout::new(2)
+        };
+        let mut writer = Writer::new(layout, documents.iter().map(Self::size).sum());
+        for (index, document) in documents.iter().enumerate() {
+            writer.out.push_str(if index > 0 { "---\n" } else { "" });
+            writer.node(document, 0);
+            writer.new_line(0);
+        }
+        writer.out
+    }
+
     /// The number of items or entries. Content with none fits on its key's line.
-    pub fn children(&self) -> usize {
+    pub(super) fn children(&self) -> usize {
         match self {
             Self::Str(_) | Self::Bare(_) => 0,
             Self::List(items) => items.len(),
@@ -47,7 +66,7 @@ impl Draft<'_> {
     }
 
     /// Roughly the bytes that it takes, to reserve them in one go.
-    pub fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         const LINE: usize = 32;
         LINE + match self {
             Self::Str(text) => text.len(),
@@ -133,7 +152,11 @@ impl<'a> Writer<'a> {
                     self.key(key, Some(column));
                     match value {
                         // Only a key of our own is sure to end a literal: a comment might join it.
-                        Draft::Str(text) if index + 1 < entries.len() && suits_literal(text) => {
+                        Draft::Str(text)
+                            if index + 1 < entries.len()
+                                && !self.layout.quote_all
+                                && suits_literal(text) =>
+                        {
                             self.literal(text, column + self.layout.map_step);
                         }
                         _ => self.value(value, column),

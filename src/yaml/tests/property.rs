@@ -4,7 +4,8 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::parse;
-use crate::yaml::{Edit, Path, Value, write_quoted};
+use crate::yaml::render::write_quoted;
+use crate::yaml::{Edit, Path, Value};
 
 fn text() -> impl Strategy<Value = String> {
     prop_oneof![

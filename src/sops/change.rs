@@ -1,0 +1,426 @@
+//! Changing some values of a file, and leaving the ciphertext of all others.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::cipher::{Kind, Sealer};
+use super::leaves;
+use super::mac::Mac;
+use super::open::Swap;
+use super::rule::Scope;
+use super::{Error, METADATA_KEY, OpenFile};
+use crate::sensitive::SecretBytes;
+use crate::yaml::{self, Edit, Node, Path, PathTree, Step, Value};
+
+/// What is to be stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Content {
+    /// A string. It must be UTF-8.
+    Text(SecretBytes),
+    /// A map, whose keys must differ.
+    Map(Vec<(String, Content)>),
+}
+
+/// One change to a file. Its path is made of keys, and refers to the file as it was read.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Makes what is stored equal to the content. Values that already are keep their place and
+    /// their ciphertext. Missing parents are created.
+    Set(Path, Content),
+    /// Takes a key out, if it is there.
+    Remove(Path),
+    /// Gives a key another name, and encrypts all below it anew.
+    Rename(Path, String),
+}
+
+impl Change {
+    fn path(&self) -> &Path {
+        let (Self::Set(path, _) | Self::Remove(path) | Self::Rename(path, _)) = self;
+        path
+    }
+
+    fn touches_metadata(&self) -> bool {
+        match (self, self.path().steps()) {
+            (_, [Step::Key(first), ..]) if first == METADATA_KEY => true,
+            (Self::Rename(_, name), [_]) => name == METADATA_KEY,
+            (Self::Set(_, Content::Map(entries)), []) => {
+                entries.iter().any(|(key, _)| key == METADATA_KEY)
+            }
+            (_, steps) => steps.is_empty(),
+        }
+    }
+}
+
+impl OpenFile {
+    /// The text of the file after `changes`, or `None` if they change nothing. A value that the
+    /// file's rule would leave in clear is refused.
+    pub fn apply(&self, changes: &[Change]) -> Result<Option<String>, Error> {
+        if let Some(change) = changes.iter().find(|change| change.touches_metadata()) {
+            return Err(Error::Reserved {
+                path: change.path().clone(),
+            });
+        }
+        let root = self.document().root().ok_or(Error::NotSops)?;
+        let mut planner = Planner {
+            file: self,
+            sealer: self.key.sealer(),
+            keys: Vec::new(),
+            cipher_path: String::new(),
+            edits: Vec::new(),
+            swaps: Vec::new(),
+            patches: Vec::new(),
+            written: Vec::new(),
+        };
+        let tree = PathTree::new(changes.iter().map(|change| (change.path(), change)));
+        planner.visit(root, &tree, self.encrypted.rule().top())?;
+        if planner.edits.is_empty() {
+            return Ok(None);
+        }
+        let mac = planner.mac();
+        self.rewrite(planner.edits, planner.swaps, mac, &self.key)
+            .map(Some)
+    }
+}
+
+type Tree<'a> = PathTree<'a, &'a Change>;
+
+/// In the MAC, these `nodes` give way to these entries of [`Planner::written`].
+struct Patch {
+    nodes: Range<usize>,
+    written: Range<usize>,
+}
+
+/// Turns changes into edits of the text, and into patches to the MAC's input.
+struct Planner<'a> {
+    file: &'a OpenFile,
+    sealer: Sealer<'a>,
+    /// The keys above the present node, as a list and in the form that the cipher takes.
+    keys: Vec<&'a str>,
+    cipher_path: String,
+    edits: Vec<Edit>,
+    swaps: Vec<Swap>,
+    patches: Vec<Patch>,
+    written: Vec<&'a [u8]>,
+}
+
+impl<'a> Planner<'a> {
+    fn visit(&mut self, node: Node<'a>, tree: &Tree<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        match only_change(tree)? {
+            Some(Change::Set(_, content)) => return self.assign(node, content, scope),
+            Some(Change::Remove(_)) => self.remove(node),
+            Some(Change::Rename(..)) => {}
+            None if node.is_map() => return self.enter(node, tree, scope),
+            None => {
+                let first = self.written.len();
+                if let Some(value) = self.create(tree, scope)? {
+                    if !node.is_null() {
+                        let (path, position) = (tree.path(), node.position());
+                        return Err(yaml::Error::WrongShape {
+                            path,
+                            expected: "a map",
+                            position,
+                        }
+                        .into());
+                    }
+                    self.write(node.numbers(), first, value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, map: Node<'a>, tree: &Tree<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        let mut missing = Vec::new();
+        for (step, below) in &tree.below {
+            let name = key_of(step, below)?;
+            let change = only_change(below)?;
+            match (map.own_entry(name), change) {
+                (Some((key, value)), Some(Change::Rename(path, new_name))) if new_name != name => {
+                    self.edits
+                        .push(Edit::Rename(path.clone(), new_name.clone()));
+                    self.rename(key, value, new_name, scope)?;
+                }
+                (Some((key, value)), _) => {
+                    let scope = scope.commented(self.file.document(), key, value);
+                    self.below(name, scope, |planner, scope| {
+                        planner.visit(value, below, scope)
+                    })?;
+                }
+                (None, _) => match map.merge_key().filter(|_| map.get(name).is_some()) {
+                    Some(key) if !matches!(change, Some(Change::Set(..))) => {
+                        return Err(yaml::Error::Merged {
+                            path: below.path(),
+                            position: key.position(),
+                        }
+                        .into());
+                    }
+                    _ => missing.push((name, below)),
+                },
+            }
+        }
+        for (name, below) in missing {
+            self.add(map, name, scope, |planner, scope| {
+                planner.create(below, scope)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Makes `node` equal to `content` with as few edits as there can be.
+    fn assign(
+        &mut self,
+        node: Node<'a>,
+        content: &'a Content,
+        scope: Scope<'_>,
+    ) -> Result<(), Error> {
+        match content {
+            Content::Text(text) if self.file.value(node) == Some((text.expose(), Kind::Str)) => {}
+            Content::Map(entries) if node.is_map() => {
+                let mut wanted: HashMap<&str, _> = entries
+                    .iter()
+                    .map(|(name, content)| (name.as_str(), content))
+                    .collect();
+                let is_top = self.keys.is_empty();
+                for (key, value) in node
+                    .own_entries()
+                    .filter(|&(key, _)| !(is_top && leaves::is_metadata(key)))
+                {
+                    let name = key.text().unwrap_or_default();
+                    let scope = scope.commented(self.file.document(), key, value);
+                    self.below(name, scope, |planner, scope| match wanted.remove(name) {
+                        Some(content) => planner.assign(value, content, scope),
+                        None => {
+                            planner.remove(value);
+                            Ok(())
+                        }
+                    })?;
+                }
+                for (name, content) in entries
+                    .iter()
+                    .filter(|(name, _)| wanted.remove(name.as_str()).is_some())
+                {
+                    self.add(node, name, scope, |planner, scope| {
+                        planner.seal(content, scope).map(Some)
+                    })?;
+                }
+            }
+            _ => {
+                let first = self.written.len();
+                let value = self.seal(content, scope)?;
+                self.write(node.numbers(), first, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, node: Node<'_>) {
+        self.edits.push(Edit::Remove(Path::keys(&self.keys)));
+        self.patches.push(Patch {
+            nodes: node.numbers(),
+            written: 0..0,
+        });
+    }
+
+    /// Puts `value`, whose plaintexts were written from `first` on, in place of `nodes`.
+    fn write(&mut self, nodes: Range<usize>, first: usize, value: Value) {
+        self.edits.push(Edit::Set(Path::keys(&self.keys), value));
+        self.patches.push(Patch {
+            nodes,
+            written: first..self.written.len(),
+        });
+    }
+
+    /// Adds a key at the end of `map`, or before the metadata.
+    fn add(
+        &mut self,
+        map: Node<'_>,
+        name: &'a str,
+        scope: Scope<'_>,
+        make: impl FnOnce(&mut Self, Scope<'_>) -> Result<Option<Value>, Error>,
+    ) -> Result<(), Error> {
+        let metadata = self
+            .keys
+            .is_empty()
+            .then(|| map.own_entry(METADATA_KEY))
+            .flatten();
+        let place = metadata.map_or(map.numbers().end, |(key, _)| key.numbers().start);
+        self.below(name, scope, |planner, scope| {
+            let first = planner.written.len();
+            if let Some(value) = make(planner, scope)? {
+                planner.write(place..place, first, value);
+            }
+            Ok(())
+        })
+    }
+
+    /// What the changes in `tree` store where nothing is yet.
+    fn create(&mut self, tree: &Tree<'a>, scope: Scope<'_>) -> Result<Option<Value>, Error> {
+        match only_change(tree)? {
+            Some(Change::Set(_, content)) => return self.seal(content, scope).map(Some),
+            Some(Change::Rename(..)) => {
+                return Err(yaml::Error::NotFound { path: tree.path() }.into());
+            }
+            Some(Change::Remove(_)) | None => {}
+        }
+        let mut entries = Vec::new();
+        for (step, below) in &tree.below {
+            let name = key_of(step, below)?;
+            let value = self.below(name, scope, |planner, scope| planner.create(below, scope))?;
+            entries.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        Ok((!entries.is_empty()).then_some(Value::Map(entries)))
+    }
+
+    fn seal(&mut self, content: &'a Content, scope: Scope<'_>) -> Result<Value, Error> {
+        match content {
+            Content::Text(_) if !scope.is_encrypted() => Err(self.would_be_clear()),
+            Content::Text(text) if std::str::from_utf8(text.expose()).is_err() => {
+                Err(Error::NotText {
+                    path: Path::keys(&self.keys),
+                })
+            }
+            Content::Text(text) => {
+                self.written.push(text.expose());
+                Ok(self
+                    .sealer
+                    .seal(text.expose(), Kind::Str, &self.cipher_path)?
+                    .into())
+            }
+            Content::Map(entries) => {
+                let entry = |(name, content): &'a (String, Content)| {
+                    Ok((
+                        name.clone(),
+                        self.below(name, scope, |planner, scope| planner.seal(content, scope))?,
+                    ))
+                };
+                entries
+                    .iter()
+                    .map(entry)
+                    .collect::<Result<_, _>>()
+                    .map(Value::Map)
+            }
+        }
+    }
+
+    fn rename(
+        &mut self,
+        key: Node<'a>,
+        value: Node<'a>,
+        name: &'a str,
+        scope: Scope<'_>,
+    ) -> Result<(), Error> {
+        let file = self.file;
+        let old_path = format!("{}{}:", self.cipher_path, key.text().unwrap_or_default());
+        self.below(
+            name,
+            scope.commented(file.document(), key, value),
+            |planner, scope| {
+                for comment in file.comments(file.document().entry_span(key, value)) {
+                    if let Some(rest) = comment.path.strip_prefix(&old_path) {
+                        let path = planner.cipher_path.clone() + rest;
+                        let token =
+                            planner
+                                .sealer
+                                .seal(comment.plain.expose(), Kind::Comment, &path)?;
+                        planner.swaps.push((comment.span, token));
+                    }
+                }
+                planner.reseal(value, scope)
+            },
+        )
+    }
+
+    /// Encrypts all values in `node` for the present path.
+    fn reseal(&mut self, node: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        let (file, document) = (self.file, self.file.document());
+        for (key, value) in node.own_entries() {
+            let scope = scope.commented(document, key, value);
+            self.below(key.text().unwrap_or_default(), scope, |planner, scope| {
+                planner.reseal(value, scope)
+            })?;
+        }
+        for item in node.items() {
+            self.reseal(item, scope.commented(document, item, item))?;
+        }
+        let Some((leaf, (bytes, kind))) = file.leaf(node).zip(file.value(node)) else {
+            return Ok(());
+        };
+        if leaf.is_encrypted && !scope.is_encrypted() {
+            return Err(self.would_be_clear());
+        }
+        if scope.is_encrypted() && !bytes.is_empty() {
+            self.swaps.push(file.swap(
+                node.span(),
+                &self.sealer.seal(bytes, kind, &self.cipher_path)?,
+            ));
+            if !leaf.is_encrypted {
+                self.written.push(bytes);
+                self.patches.push(Patch {
+                    nodes: node.numbers(),
+                    written: self.written.len() - 1..self.written.len(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Does `work` one key further down.
+    fn below<T>(
+        &mut self,
+        key: &'a str,
+        scope: Scope<'_>,
+        work: impl FnOnce(&mut Self, Scope<'_>) -> T,
+    ) -> T {
+        let parent = self.cipher_path.len();
+        self.keys.push(key);
+        self.cipher_path.extend([key, ":"]);
+        let outcome = work(self, scope.below(key));
+        self.keys.pop();
+        self.cipher_path.truncate(parent);
+        outcome
+    }
+
+    fn would_be_clear(&self) -> Error {
+        Error::WouldBeClear {
+            path: Path::keys(&self.keys),
+            rule: self.file.encrypted.rule().to_string(),
+        }
+    }
+
+    /// The MAC of the edited file, without reading that file.
+    fn mac(&mut self) -> Mac {
+        // Additions at one place keep their order: the innermost map's were planned first.
+        self.patches
+            .sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
+        let mut mac = Mac::new(self.file.encrypted.metadata.mac_only_encrypted);
+        let mut next = 0;
+        for patch in &self.patches {
+            let replaced = self.file.leaves.among(patch.nodes.clone());
+            self.file.hash(next..replaced.start, &mut mac);
+            self.written[patch.written.clone()]
+                .iter()
+                .for_each(|plain| mac.update(plain));
+            next = replaced.end;
+        }
+        self.file.hash(next..self.file.leaves.all.len(), &mut mac);
+        mac
+    }
+}
+
+/// The change that ends at this node, which must be the only one at or below it.
+fn only_change<'a>(tree: &Tree<'a>) -> Result<Option<&'a Change>, Error> {
+    match tree.here.split_first() {
+        None => Ok(None),
+        Some((first, rest)) if tree.below.is_empty() && rest.iter().all(|other| other == first) => {
+            Ok(Some(first))
+        }
+        Some(_) => Err(yaml::Error::Contradiction { path: tree.path() }.into()),
+    }
+}
+
+fn key_of<'a>(step: &'a Step, tree: &Tree<'_>) -> Result<&'a str, Error> {
+    match step {
+        Step::Key(name) => Ok(name),
+        Step::Index(_) => Err(yaml::Error::NotFound { path: tree.path() }.into()),
+    }
+}

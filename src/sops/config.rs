@@ -1,0 +1,228 @@
+//! `.sops.yaml`: who may read a new file, and what in it is encrypted.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use regex::Regex;
+
+use super::keys::KeyType;
+use super::{Audience, Error, Recipient, Rule, metadata};
+use crate::yaml::{self, Document, Node};
+
+const FILE_NAME: &str = ".sops.yaml";
+const DEFAULT_INDENT: usize = 4;
+
+/// The configuration of sops.
+#[derive(Debug)]
+pub struct Config {
+    path: PathBuf,
+    document: Document,
+}
+
+/// What the configuration says about one file.
+#[derive(Clone, Debug)]
+pub struct CreationRule {
+    /// Who may read it.
+    pub audience: Audience,
+    /// What in it is encrypted.
+    pub rule: Rule,
+    /// Whether its MAC leaves out the values that are in clear.
+    pub mac_only_encrypted: bool,
+    /// The spaces for each level.
+    pub indent: usize,
+}
+
+impl Config {
+    /// Reads the file that `SOPS_CONFIG` names, or else the nearest one from `start` upward.
+    pub fn find(start: &Path) -> Result<Self, Error> {
+        let named = env::var_os("SOPS_CONFIG")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from);
+        let nearest = || {
+            absolute(start)
+                .ancestors()
+                .map(|folder| folder.join(FILE_NAME))
+                .find(|path| path.exists())
+        };
+        let path = named.or_else(nearest).ok_or_else(|| Error::NoConfig {
+            start: start.to_owned(),
+        })?;
+        let bytes = fs::read(&path).map_err(|error| unusable(&path, error))?;
+        Self::parse(
+            yaml::decode(bytes).map_err(|error| unusable(&path, error))?,
+            &path,
+        )
+    }
+
+    /// Parses the configuration at `path`, from whose folder its rules see other files.
+    pub fn parse(text: String, path: &Path) -> Result<Self, Error> {
+        let document = Document::parse(text).map_err(|error| unusable(path, error))?;
+        Ok(Self {
+            path: absolute(path),
+            document,
+        })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its text.
+    pub fn text(&self) -> &str {
+        self.document.text()
+    }
+
+    /// The first creation rule that matches `file`.
+    pub fn rule_for(&self, file: &Path) -> Result<CreationRule, Error> {
+        let (_, entry) = self.entry_for(file)?;
+        self.read_rule(entry)
+            .map_err(|error| unusable(&self.path, error))
+    }
+
+    fn entry_for(&self, file: &Path) -> Result<(usize, Node<'_>), Error> {
+        let file = absolute(file);
+        let seen = self
+            .path
+            .parent()
+            .and_then(|folder| file.strip_prefix(folder).ok())
+            .unwrap_or(&file);
+        let rules = self
+            .document
+            .root()
+            .and_then(|root| root.get("creation_rules"));
+        for (index, entry) in rules.into_iter().flat_map(Node::items).enumerate() {
+            let pattern = entry.get("path_regex");
+            let regex =
+                Regex::new(pattern.and_then(Node::as_str).unwrap_or_default()).map_err(|_| {
+                    unusable(
+                        &self.path,
+                        Error::malformed(
+                            pattern.unwrap_or(entry),
+                            "path_regex is not a regular expression",
+                        ),
+                    )
+                })?;
+            if regex.is_match(&seen.to_string_lossy()) {
+                return Ok((index, entry));
+            }
+        }
+        Err(Error::NoCreationRule {
+            config: self.path.clone(),
+            file: seen.to_owned(),
+        })
+    }
+
+    fn read_rule(&self, entry: Node<'_>) -> Result<CreationRule, Error> {
+        let mut groups: Vec<_> = key_groups(entry)
+            .map(|group| read_group(group, true))
+            .collect::<Result<_, _>>()?;
+        if groups.is_empty() {
+            groups.push(read_group(entry, false)?);
+        }
+        if groups.iter().any(Vec::is_empty) {
+            return Err(Error::malformed(
+                entry,
+                "there is no recipient in the rule or in one of its key groups",
+            ));
+        }
+        let indent = match self
+            .document
+            .root()
+            .and_then(|root| root.at(&["stores", "yaml", "indent"]))
+        {
+            None => DEFAULT_INDENT,
+            Some(node) => match node.as_str().unwrap_or("0").parse() {
+                Ok(0) => DEFAULT_INDENT,
+                Ok(indent @ 2..=9) => indent,
+                _ => {
+                    return Err(Error::malformed(
+                        node,
+                        "the indent is not a number from 2 to 9",
+                    ));
+                }
+            },
+        };
+        Ok(CreationRule {
+            audience: Audience {
+                threshold: Audience::read_threshold(entry, groups.len())?,
+                groups,
+            },
+            rule: Rule::read(entry)?,
+            mac_only_encrypted: metadata::reads_mac_only_encrypted(entry),
+            indent,
+        })
+    }
+}
+
+fn key_groups(entry: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    entry.get("key_groups").into_iter().flat_map(Node::items)
+}
+
+/// The recipients of a key group, or those that a rule without groups names itself.
+fn read_group(map: Node<'_>, in_group: bool) -> Result<Vec<Recipient>, Error> {
+    let mut all = Vec::new();
+    for merged in map
+        .get("merge")
+        .filter(|_| in_group)
+        .into_iter()
+        .flat_map(Node::items)
+    {
+        all.extend(read_group(merged, true)?);
+    }
+    for key_type in KeyType::ALL {
+        let Some(field) = map.get(key_type.config_field(in_group)) else {
+            continue;
+        };
+        for node in field.items().chain((!field.is_list()).then_some(field)) {
+            all.extend(read_recipients(node, key_type)?);
+        }
+    }
+    let rule_profile = map
+        .get("aws_profile")
+        .and_then(Node::as_str)
+        .filter(|_| !in_group);
+    let mut group = Vec::new();
+    for mut recipient in all {
+        if let (Recipient::AwsKms { profile, .. }, Some(name)) = (&mut recipient, rule_profile) {
+            name.clone_into(profile);
+        }
+        if !group.contains(&recipient) {
+            group.push(recipient);
+        }
+    }
+    Ok(group)
+}
+
+/// The recipients in one map, or in one string where commas part them.
+fn read_recipients(node: Node<'_>, key_type: KeyType) -> Result<Vec<Recipient>, Error> {
+    let texts = node
+        .as_str()
+        .unwrap_or_default()
+        .split(',')
+        .filter(|text| !text.trim().is_empty());
+    if texts.clone().any(|text| text.trim().starts_with("AGE-")) {
+        return Err(Error::malformed(
+            node,
+            "a private key stands in place of a public one",
+        ));
+    }
+    let recipients = if node.is_map() {
+        key_type.read(node).map(|recipient| vec![recipient])
+    } else {
+        texts.map(|text| key_type.parse(text)).collect()
+    };
+    recipients
+        .ok_or_else(|| Error::malformed(node, format!("an invalid `{}` key", key_type.field())))
+}
+
+fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+}
+
+fn unusable(path: &Path, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::Config {
+        path: path.to_owned(),
+        source: Box::new(cause),
+    }
+}

@@ -1,0 +1,189 @@
+//! A sops file as anyone can read it, and the way to its values.
+
+use std::fmt;
+use std::sync::mpsc;
+use std::thread;
+
+use zeroize::Zeroizing;
+
+use super::cipher::{DataKey, Kind};
+use super::leaves::{Leaf, Stored, Survey};
+use super::mac::Mac;
+use super::metadata::Metadata;
+use super::{Audience, Error, Keyring, OpenFile, Recipient, Rule};
+use crate::yaml::{Document, Position, Scalar};
+
+/// Plaintext is hashed in batches of about this size, while the next batch is decrypted.
+const BATCH_BYTES: usize = 256 << 10;
+
+/// A sops file that has not been decrypted. Its names are readable, but nothing is verified.
+pub struct EncryptedFile {
+    pub(super) document: Document,
+    pub(super) metadata: Metadata,
+}
+
+impl EncryptedFile {
+    /// Reads the structure and the metadata.
+    pub fn parse(text: String) -> Result<Self, Error> {
+        let document = Document::parse(text)?;
+        let metadata = Metadata::read(&document)?;
+        if let Some(position) = document.first_alias() {
+            let problem = "sops ties each value to its own path, but there is an alias".to_owned();
+            return Err(Error::Malformed { position, problem });
+        }
+        Ok(Self { document, metadata })
+    }
+
+    /// The file's structure, with ciphertext for values.
+    pub fn document(&self) -> &Document {
+        &self.document
+    }
+
+    /// The rule for what is encrypted.
+    pub fn rule(&self) -> &Rule {
+        &self.metadata.rule
+    }
+
+    /// Everyone for whom the data key, or a share of it, is encrypted.
+    pub fn recipients(&self) -> Vec<Recipient> {
+        self.audience().recipients().into_iter().cloned().collect()
+    }
+
+    /// The recipients in their groups.
+    pub fn audience(&self) -> Audience {
+        self.metadata.wrapping.audience()
+    }
+
+    /// The recipients whose private key `keyring` can use. This tries each of them.
+    pub fn held_recipients(&self, keyring: &Keyring) -> Vec<Recipient> {
+        keyring.held(&self.metadata.wrapping)
+    }
+
+    /// Whether the two files are sure to have one data key, which can be seen without holding it.
+    pub fn shares_data_key(&self, other: &Self) -> bool {
+        self.metadata.wrapping.overlaps(&other.metadata.wrapping)
+    }
+
+    /// The time of the last change, in RFC 3339 form.
+    pub fn last_modified(&self) -> &str {
+        &self.metadata.stamp.last_modified
+    }
+
+    /// Where values are in clear although the rule encrypts them. This needs no key.
+    pub fn clear_values(&self) -> Result<Vec<Position>, Error> {
+        Ok(Survey::of(&self.document, self.rule())?
+            .exposed
+            .iter()
+            .map(|node| node.position())
+            .collect())
+    }
+
+    /// Decrypts every value and verifies the MAC.
+    pub fn unlock(self, keyring: &Keyring) -> Result<OpenFile, Error> {
+        let key = keyring.data_key(&self.metadata.wrapping)?;
+        self.unlock_with(key)
+    }
+
+    pub(super) fn unlock_with(self, key: DataKey) -> Result<OpenFile, Error> {
+        let (file, mac) = self.decrypt(key)?;
+        mac.verify(&file.key, &file.encrypted.metadata.stamp)?;
+        Ok(file)
+    }
+
+    /// Decrypts every value, and works out what the MAC should be.
+    pub(super) fn decrypt(self, key: DataKey) -> Result<(OpenFile, Mac), Error> {
+        let survey = Survey::of(&self.document, self.rule())?;
+        if let Some(node) = survey.exposed.first() {
+            return Err(Error::ClearValue {
+                position: node.position(),
+                rule: self.rule().to_string(),
+            });
+        }
+        let mut plain = Zeroizing::new(vec![0; survey.leaves.plain_len()]);
+        let mut mac = Mac::new(self.metadata.mac_only_encrypted);
+        let mut hash = |(leaves, bytes): (&[Leaf], &[u8])| {
+            let start = leaves.first().map_or(0, |leaf| leaf.plain.start);
+            for leaf in leaves.iter().filter(|leaf| self.is_hashed(leaf)) {
+                mac.update(&bytes[leaf.plain.start - start..leaf.plain.end - start]);
+            }
+        };
+        let outcome = if plain.len() <= BATCH_BYTES {
+            decrypt_batches(&survey, &key, &mut plain, &mut hash)
+        } else {
+            thread::scope(|threads| {
+                let (sender, batches) = mpsc::channel();
+                threads.spawn(|| batches.into_iter().for_each(hash));
+                decrypt_batches(&survey, &key, &mut plain, move |batch| {
+                    sender.send(batch).ok();
+                })
+            })
+        };
+        outcome.map_err(|offset| Error::Undecryptable {
+            position: self.document.position(offset),
+        })?;
+        let leaves = survey.leaves;
+        let plain = std::mem::take(&mut *plain).into();
+        Ok((
+            OpenFile {
+                encrypted: self,
+                key,
+                leaves,
+                plain,
+            },
+            mac,
+        ))
+    }
+
+    pub(super) fn is_hashed(&self, leaf: &Leaf) -> bool {
+        leaf.kind != Some(Kind::Comment) && (leaf.is_encrypted || !self.metadata.mac_only_encrypted)
+    }
+}
+
+impl fmt::Debug for EncryptedFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "EncryptedFile({})", self.last_modified())
+    }
+}
+
+/// Fills `plain`, and hands over each finished part. The error is the offset of a bad value.
+fn decrypt_batches<'a>(
+    survey: &'a Survey<'_>,
+    key: &DataKey,
+    mut plain: &'a mut [u8],
+    mut finished: impl FnMut((&'a [Leaf], &'a [u8])),
+) -> Result<(), usize> {
+    let mut stored = survey.stored.iter();
+    for leaves in survey
+        .leaves
+        .all
+        .chunk_by(|a, b| a.plain.start / BATCH_BYTES == b.plain.start / BATCH_BYTES)
+    {
+        let (batch, rest) = plain.split_at_mut(leaves.iter().map(|leaf| leaf.plain.len()).sum());
+        plain = rest;
+        let start = leaves[0].plain.start;
+        for (leaf, stored) in leaves.iter().zip(&mut stored) {
+            let bytes = &mut batch[leaf.plain.start - start..leaf.plain.end - start];
+            match stored {
+                Stored::Clear(text) => bytes.copy_from_slice(text.as_bytes()),
+                Stored::Token(token) => key
+                    .open_into(*token, survey.leaves.path(leaf), bytes)
+                    .filter(|()| suits(token.kind, bytes))
+                    .ok_or(leaf.span.start)?,
+            }
+        }
+        finished((leaves, batch));
+    }
+    Ok(())
+}
+
+/// Whether `plain` is a value of this kind. The cipher does not cover a token's `type`.
+fn suits(kind: Kind, plain: &[u8]) -> bool {
+    let text = || std::str::from_utf8(plain).unwrap_or_default();
+    match kind {
+        Kind::Str | Kind::Bytes | Kind::Comment => true,
+        Kind::Int => text().parse::<i128>().is_ok(),
+        Kind::Float => text().parse::<f64>().is_ok(),
+        Kind::Bool => matches!(Scalar::of_plain(text()), Scalar::Bool(_)),
+        Kind::Time => matches!(Scalar::of_plain(text()), Scalar::Time(_)),
+    }
+}

@@ -1,0 +1,97 @@
+//! What can go wrong with a sops file, its keys or its configuration.
+
+use std::path::PathBuf;
+
+use super::NoKey;
+use crate::yaml::{self, Position};
+
+/// A failure to read or write a sops file. No message holds a value or a private key.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message documents its variant")]
+pub enum Error {
+    #[error(transparent)]
+    Yaml(yaml::Error),
+    #[error("git left conflict markers at line {}", position.line)]
+    ConflictMarkers { position: Position },
+    #[error("it is not encrypted with sops: it has no top-level `sops` map")]
+    NotSops,
+    #[error("{problem} at {position}")]
+    Malformed { position: Position, problem: String },
+    #[error(transparent)]
+    NoKey(#[from] NoKey),
+    #[error(
+        "the MAC does not match the values: lines were reordered, added or removed without sops, \
+         as by a formatter or a line-by-line merge"
+    )]
+    MacMismatch,
+    #[error(
+        "the value at {position} is in clear, although the file's rule ({rule}) encrypts it; \
+         take it out and add it with sadopt or sops"
+    )]
+    ClearValue { position: Position, rule: String },
+    #[error(
+        "the value at {position} cannot be decrypted: it was altered, its key was renamed or moved \
+         by hand, or it comes from a file with another data key"
+    )]
+    Undecryptable { position: Position },
+    #[error("{path} would be stored in clear, because of the file's rule ({rule})")]
+    WouldBeClear { path: yaml::Path, rule: String },
+    #[error(
+        "the change would make a comment match other values than it does now, because of the file's rule ({rule}); make it with `sops edit`"
+    )]
+    WouldMoveComment { rule: String },
+    #[error("cannot store {path}: it is not UTF-8 text")]
+    NotText { path: yaml::Path },
+    #[error("cannot change {path}: sops keeps its metadata there")]
+    Reserved { path: yaml::Path },
+    #[error("cannot encrypt the data key for {recipient}: {problem}")]
+    Wrap { recipient: String, problem: String },
+    #[error("this is not a public key that sops knows: {problem}")]
+    BadRecipient { problem: &'static str },
+    #[error("the recipients cannot be used: {problem}")]
+    BadAudience { problem: &'static str },
+    #[error(
+        "the file has keys of the unknown type `{field}`, which would be lost; use the sops CLI"
+    )]
+    UnknownKeyType { field: String },
+    #[error("there is no .sops.yaml in {} or above it to say who may read a new file", start.display())]
+    NoConfig { start: PathBuf },
+    #[error("no entry of creation_rules in {} matches {}", config.display(), file.display())]
+    NoCreationRule { config: PathBuf, file: PathBuf },
+    #[error("cannot use {}", path.display())]
+    Config {
+        path: PathBuf,
+        source: Box<dyn std::error::Error + Send + Sync>,
+    },
+    #[error("the system gave no random bytes: {0}")]
+    Random(getrandom::Error),
+}
+
+impl Error {
+    pub(super) fn malformed(node: yaml::Node<'_>, problem: impl Into<String>) -> Self {
+        Self::Malformed {
+            position: node.position(),
+            problem: problem.into(),
+        }
+    }
+
+    /// Whether a line-by-line merge of two good files can cause this.
+    pub fn suggests_bad_merge(&self) -> bool {
+        matches!(
+            self,
+            Self::ConflictMarkers { .. }
+                | Self::MacMismatch
+                | Self::Undecryptable { .. }
+                | Self::Yaml(yaml::Error::DuplicateKey { .. })
+        )
+    }
+}
+
+impl From<yaml::Error> for Error {
+    fn from(error: yaml::Error) -> Self {
+        match error {
+            yaml::Error::ConflictMarkers { position } => Self::ConflictMarkers { position },
+            other => Self::Yaml(other),
+        }
+    }
+}

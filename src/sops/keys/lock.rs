@@ -1,0 +1,166 @@
+//! A data key together with those for whom it is encrypted.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+
+use age::armor::{ArmoredWriter, Format};
+use age::cli_common::{StdinGuard, read_recipients};
+
+use super::keyservice::KeyService;
+use super::wrapping::Wrapped;
+use super::{Keyring, Recipient, Wrapping, shamir};
+use crate::sensitive::SecretBytes;
+use crate::sops::Error;
+use crate::sops::cipher::DataKey;
+use crate::yaml::Node;
+
+/// Who may read a file: one recipient from each of `threshold` groups. Most files have one group.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Audience {
+    /// The groups.
+    pub groups: Vec<Vec<Recipient>>,
+    /// How many of them it takes.
+    pub threshold: usize,
+}
+
+impl Audience {
+    /// Every recipient, once.
+    pub fn recipients(&self) -> Vec<&Recipient> {
+        let mut seen = BTreeSet::new();
+        self.groups
+            .iter()
+            .flatten()
+            .filter(|&recipient| seen.insert(recipient))
+            .collect()
+    }
+
+    /// Whether both have the same recipients in the same groups, in whatever order within them.
+    pub fn is_like(&self, other: &Self) -> bool {
+        fn sets(audience: &Audience) -> Vec<BTreeSet<&Recipient>> {
+            audience.groups.iter().map(BTreeSet::from_iter).collect()
+        }
+        self.threshold == other.threshold && sets(self) == sets(other)
+    }
+
+    /// The `shamir_threshold` in `map`. Without one, it takes all groups.
+    pub(in crate::sops) fn read_threshold(map: Node<'_>, groups: usize) -> Result<usize, Error> {
+        let Some(node) = map
+            .get("shamir_threshold")
+            .filter(|node| groups > 1 && !node.is_null())
+        else {
+            return Ok(groups);
+        };
+        match node.as_str().map(str::parse) {
+            Some(Ok(0)) => Ok(groups),
+            Some(Ok(threshold)) if (2..=groups).contains(&threshold) => Ok(threshold),
+            _ => Err(Error::malformed(
+                node,
+                "shamir_threshold is not between 2 and the number of key groups",
+            )),
+        }
+    }
+}
+
+/// A data key, with its copy for each recipient. Several files can share one.
+#[derive(Clone)]
+pub struct Lock {
+    pub(in crate::sops) key: DataKey,
+    pub(in crate::sops) wrapping: Wrapping,
+}
+
+impl Lock {
+    /// A new data key for `audience`.
+    pub fn new(audience: &Audience, keyring: &Keyring) -> Result<Self, Error> {
+        Self::wrap(DataKey::generate()?, audience, &[], keyring)
+    }
+
+    /// The same data key for a wider `audience`. Whoever has known it can still use it, so to shut
+    /// someone out takes [`Self::new`].
+    pub fn widened(&self, audience: &Audience, keyring: &Keyring) -> Result<Self, Error> {
+        match (&self.wrapping.groups[..], audience.groups.len()) {
+            _ if self.wrapping.audience().is_like(audience) => Ok(self.clone()),
+            ([kept], 1) => Self::wrap(self.key.clone(), audience, kept, keyring),
+            _ => Self::wrap(self.key.clone(), audience, &[], keyring),
+        }
+    }
+
+    fn wrap(
+        key: DataKey,
+        audience: &Audience,
+        kept: &[Wrapped],
+        keyring: &Keyring,
+    ) -> Result<Self, Error> {
+        if audience.groups.is_empty() || audience.groups.iter().any(Vec::is_empty) {
+            return Err(Error::BadAudience {
+                problem: "a file, and each of its key groups, needs at least one",
+            });
+        }
+        let secrets = match u8::try_from(audience.groups.len()) {
+            Ok(1) => vec![key.bytes().clone()],
+            Ok(count) if (2..=count.into()).contains(&audience.threshold) => {
+                shamir::split(key.bytes(), count, audience.threshold)?
+            }
+            _ => {
+                return Err(Error::BadAudience {
+                    problem: "the threshold does not suit the number of key groups",
+                });
+            }
+        };
+        let mut service = KeyService::new(&keyring.environment);
+        let mut wrap = |recipient: &Recipient, secret: &SecretBytes| {
+            if let Some(wrapped) = kept.iter().find(|wrapped| wrapped.recipient == *recipient) {
+                return Ok(wrapped.clone());
+            }
+            let ciphertext = match recipient {
+                Recipient::Age(text) => {
+                    wrap_with_age(text, secret).map_err(|error| error.to_string())
+                }
+                Recipient::AzureKv { version, .. } if version.is_empty() => {
+                    Err("add the key's version to its URL".to_owned())
+                }
+                _ => service.encrypt(recipient, secret),
+            };
+            match ciphertext {
+                Ok(ciphertext) => Ok(Wrapped::new(recipient.clone(), ciphertext)),
+                Err(problem) => Err(Error::Wrap {
+                    recipient: recipient.to_string(),
+                    problem,
+                }),
+            }
+        };
+        let groups = (audience.groups.iter().zip(&secrets))
+            .map(|(group, secret)| {
+                group
+                    .iter()
+                    .map(|recipient| wrap(recipient, secret))
+                    .collect()
+            })
+            .collect::<Result<_, _>>()?;
+        let wrapping = Wrapping {
+            groups,
+            threshold: audience.threshold,
+        };
+        keyring.remember(&wrapping, &key);
+        Ok(Self { key, wrapping })
+    }
+}
+
+fn wrap_with_age(
+    recipient: &str,
+    secret: &SecretBytes,
+) -> Result<String, Box<dyn std::error::Error>> {
+    let recipients = read_recipients(
+        vec![recipient.to_owned()],
+        Vec::new(),
+        Vec::new(),
+        None,
+        &mut StdinGuard::new(true),
+    )?;
+    let encryptor = age::Encryptor::with_recipients(
+        recipients.iter().map(|recipient| recipient.as_ref() as _),
+    )?;
+    let mut writer =
+        encryptor.wrap_output(ArmoredWriter::wrap_output(Vec::new(), Format::AsciiArmor)?)?;
+    writer.write_all(secret.expose())?;
+    Ok(String::from_utf8(writer.finish()?.finish()?)?)
+}

@@ -1,0 +1,175 @@
+//! The values of a file in the order of its MAC, each with the path that it is encrypted for.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::cipher::{Kind, Token};
+use super::rule::Scope;
+use super::{Error, METADATA_KEY, Rule};
+use crate::yaml::{Document, Node, Scalar};
+
+/// Every value is decrypted together with its path, so that needs a bound.
+const MAX_PATH_BYTES: usize = 8192;
+
+/// A node with nothing inside it.
+pub(super) struct Leaf {
+    pub number: usize,
+    /// Where it is in the text.
+    pub span: Range<usize>,
+    /// Where its path is in [`Leaves::paths`].
+    pub path: Range<usize>,
+    /// Where its plaintext is, among all plaintexts laid end to end.
+    pub plain: Range<usize>,
+    /// `None` for a null or an empty collection.
+    pub kind: Option<Kind>,
+    pub is_encrypted: bool,
+}
+
+/// How a leaf is stored.
+pub(super) enum Stored<'a> {
+    Token(Token<'a>),
+    Clear(Cow<'a, str>),
+}
+
+#[derive(Default)]
+pub(super) struct Leaves {
+    pub all: Vec<Leaf>,
+    paths: String,
+}
+
+impl Leaves {
+    pub fn path(&self, leaf: &Leaf) -> &str {
+        &self.paths[leaf.path.clone()]
+    }
+
+    /// The places in [`Self::all`] of the leaves among the nodes with these `numbers`.
+    pub fn among(&self, numbers: Range<usize>) -> Range<usize> {
+        let place = |number| self.all.partition_point(|leaf| leaf.number < number);
+        place(numbers.start)..place(numbers.end)
+    }
+
+    pub fn plain_len(&self) -> usize {
+        self.all.last().map_or(0, |leaf| leaf.plain.end)
+    }
+}
+
+/// What a walk through a file finds.
+pub(super) struct Survey<'a> {
+    document: &'a Document,
+    path: String,
+    pub leaves: Leaves,
+    pub stored: Vec<Stored<'a>>,
+    /// The values that the rule encrypts, but that are in clear.
+    pub exposed: Vec<Node<'a>>,
+}
+
+impl<'a> Survey<'a> {
+    pub fn of(document: &'a Document, rule: &Rule) -> Result<Self, Error> {
+        let mut survey = Self {
+            document,
+            path: String::new(),
+            leaves: Leaves::default(),
+            stored: Vec::new(),
+            exposed: Vec::new(),
+        };
+        for root in document.roots().filter(|root| !root.is_null()) {
+            if !root.is_map() {
+                return Err(Error::malformed(
+                    root,
+                    "sops reads only maps, but another document starts",
+                ));
+            }
+            for (key, value) in root.own_entries().filter(|&(key, _)| !is_metadata(key)) {
+                survey.entry(key, value, rule.top())?;
+            }
+        }
+        Ok(survey)
+    }
+
+    fn entry(&mut self, key: Node<'a>, value: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        let Some(Scalar::Str(name)) = key.scalar() else {
+            return Err(Error::malformed(
+                key,
+                "sops reads only strings as keys; put quotes around the key",
+            ));
+        };
+        let parent = self.path.len();
+        self.path.extend([name, ":"]);
+        if self.path.len() > MAX_PATH_BYTES {
+            return Err(Error::malformed(
+                key,
+                format!("the keys add up to over {MAX_PATH_BYTES} bytes"),
+            ));
+        }
+        self.visit(
+            value,
+            scope.below(name).commented(self.document, key, value),
+        )?;
+        self.path.truncate(parent);
+        Ok(())
+    }
+
+    fn visit(&mut self, node: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        if node.numbers().len() == 1 {
+            return self.leaf(node, scope.is_encrypted());
+        }
+        for (key, value) in node.own_entries() {
+            self.entry(key, value, scope)?;
+        }
+        node.items()
+            .try_for_each(|item| self.visit(item, scope.commented(self.document, item, item)))
+    }
+
+    fn leaf(&mut self, node: Node<'a>, is_encrypted: bool) -> Result<(), Error> {
+        let text = node.as_str();
+        let (kind, stored, length) = match text.filter(|_| is_encrypted).and_then(Token::parse) {
+            Some(token) => (Some(token.kind), Stored::Token(token), token.plain_len()),
+            None => {
+                match text.filter(|text| is_encrypted && !text.is_empty()) {
+                    Some(text) if text.starts_with("ENC[") => {
+                        return Err(Error::Undecryptable {
+                            position: node.position(),
+                        });
+                    }
+                    Some(_) => self.exposed.push(node),
+                    None => {}
+                }
+                let (kind, plain) = node.scalar().and_then(normalise).unzip();
+                let plain = plain.unwrap_or_default();
+                let length = plain.len();
+                (kind, Stored::Clear(plain), length)
+            }
+        };
+        let (path, plain) = (self.leaves.paths.len(), self.leaves.plain_len());
+        self.leaves.paths.push_str(&self.path);
+        self.leaves.all.push(Leaf {
+            number: node.numbers().start,
+            span: node.span(),
+            path: path..self.leaves.paths.len(),
+            plain: plain..plain + length,
+            kind,
+            is_encrypted,
+        });
+        self.stored.push(stored);
+        Ok(())
+    }
+}
+
+/// Whether a top-level key is that of the metadata.
+pub(super) fn is_metadata(key: Node<'_>) -> bool {
+    key.text() == Some(METADATA_KEY)
+}
+
+/// The type of a clear value, and the text that sops hashes for it.
+fn normalise(scalar: Scalar<'_>) -> Option<(Kind, Cow<'_, str>)> {
+    Some(match scalar {
+        Scalar::Null => return None,
+        Scalar::Str(text) => (Kind::Str, text.into()),
+        Scalar::Bool(value) => (Kind::Bool, if value { "True" } else { "False" }.into()),
+        Scalar::Int(value) => (Kind::Int, value.to_string().into()),
+        Scalar::Float(f64::INFINITY) => (Kind::Float, "+Inf".into()),
+        Scalar::Float(f64::NEG_INFINITY) => (Kind::Float, "-Inf".into()),
+        Scalar::Float(value) => (Kind::Float, value.to_string().into()),
+        Scalar::Time(time) => (Kind::Time, time.into()),
+    })
+}

@@ -1,0 +1,60 @@
+//! The MAC: a hash of every value in order, encrypted together with the time of the last change.
+
+use std::fmt::Write;
+
+use sha2::{Digest, Sha256, Sha512};
+
+use super::Error;
+use super::cipher::{DataKey, Kind, Token};
+use crate::sensitive::SecretBytes;
+
+/// A MAC in the making.
+#[derive(Clone)]
+pub(super) struct Mac(Sha512);
+
+/// The two fields of the metadata that every change renews.
+pub(super) struct Stamp {
+    pub last_modified: String,
+    pub mac: String,
+}
+
+impl Mac {
+    pub fn new(only_encrypted: bool) -> Self {
+        Self(if only_encrypted {
+            Sha512::new_with_prefix(Sha256::digest("sops"))
+        } else {
+            Sha512::new()
+        })
+    }
+
+    pub fn update(&mut self, plain: &[u8]) {
+        self.0.update(plain);
+    }
+
+    pub fn verify(self, key: &DataKey, stamp: &Stamp) -> Result<(), Error> {
+        let stored =
+            Token::parse(&stamp.mac).and_then(|token| key.open(token, &stamp.last_modified));
+        if stored == Some(self.hex()) {
+            Ok(())
+        } else {
+            Err(Error::MacMismatch)
+        }
+    }
+
+    /// Encrypts the MAC for the present moment.
+    pub fn stamp(self, key: &DataKey) -> Result<Stamp, Error> {
+        let last_modified = format!("{:.0}", jiff::Timestamp::now());
+        let mac = key
+            .sealer()
+            .seal(self.hex().expose(), Kind::Str, &last_modified)?;
+        Ok(Stamp { last_modified, mac })
+    }
+
+    fn hex(self) -> SecretBytes {
+        let mut hex = String::with_capacity(128);
+        for byte in self.0.finalize() {
+            let _infallible = write!(hex, "{byte:02X}");
+        }
+        hex.into()
+    }
+}

@@ -1,0 +1,179 @@
+//! A sops file whose values have been decrypted and verified.
+
+use std::fmt;
+use std::ops::Range;
+
+use super::cipher::{DataKey, Kind, Token};
+use super::leaves::{Leaf, Leaves};
+use super::mac::Mac;
+use super::metadata::{self, Metadata};
+use super::{CreationRule, EncryptedFile, Error, Keyring, Lock, METADATA_KEY};
+use crate::sensitive::SecretBytes;
+use crate::yaml::{Document, Edit, Extras, Node, Value};
+
+/// A decrypted value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plain {
+    /// Its bytes, as sops hashes them.
+    pub bytes: SecretBytes,
+    /// Its type.
+    pub kind: Kind,
+}
+
+/// A sops file with its data key and its plaintext.
+pub struct OpenFile {
+    pub(super) encrypted: EncryptedFile,
+    pub(super) key: DataKey,
+    pub(super) leaves: Leaves,
+    pub(super) plain: SecretBytes,
+}
+
+/// A value or a comment that is stored encrypted.
+pub(super) struct Sealed<'a> {
+    pub span: Range<usize>,
+    pub path: &'a str,
+    pub kind: Kind,
+    pub plain: SecretBytes,
+}
+
+/// New text for one token of a file.
+pub(super) type Swap = (Range<usize>, String);
+
+impl OpenFile {
+    /// A file with no values, under a new data key. It exists only in memory.
+    pub fn create(rule: &CreationRule, keyring: &Keyring) -> Result<Self, Error> {
+        let Lock { key, wrapping } = Lock::new(&rule.audience, keyring)?;
+        let metadata = Metadata {
+            wrapping,
+            rule: rule.rule.clone(),
+            mac_only_encrypted: rule.mac_only_encrypted,
+            stamp: Mac::new(rule.mac_only_encrypted).stamp(&key)?,
+        };
+        let text = Value::Map(vec![metadata.into_entry()]).to_yaml_indented(rule.indent);
+        EncryptedFile::parse(text)?.unlock_with(key)
+    }
+
+    /// The file as it is stored: its rule, recipients and time.
+    pub fn encrypted(&self) -> &EncryptedFile {
+        &self.encrypted
+    }
+
+    /// The file's structure. [`Self::plaintext`] gives the value of one of its nodes.
+    pub fn document(&self) -> &Document {
+        &self.encrypted.document
+    }
+
+    /// The value of a scalar of this file. A null, a collection and the metadata have none.
+    pub fn plaintext(&self, node: Node<'_>) -> Option<Plain> {
+        let (bytes, kind) = self.value(node)?;
+        Some(Plain {
+            bytes: self.plain.share(bytes),
+            kind,
+        })
+    }
+
+    pub(super) fn value(&self, node: Node<'_>) -> Option<(&[u8], Kind)> {
+        let leaf = self.leaf(node)?;
+        Some((self.bytes(leaf), leaf.kind?))
+    }
+
+    pub(super) fn leaf(&self, node: Node<'_>) -> Option<&Leaf> {
+        let leaves = &self.leaves.all;
+        leaves.get(
+            leaves
+                .binary_search_by_key(&node.numbers().start, |leaf| leaf.number)
+                .ok()?,
+        )
+    }
+
+    pub(super) fn bytes(&self, leaf: &Leaf) -> &[u8] {
+        &self.plain.expose()[leaf.plain.clone()]
+    }
+
+    /// Adds the leaves at these places to `mac`.
+    pub(super) fn hash(&self, places: Range<usize>, mac: &mut Mac) {
+        for leaf in self.leaves.all[places]
+            .iter()
+            .filter(|leaf| self.encrypted.is_hashed(leaf))
+        {
+            mac.update(self.bytes(leaf));
+        }
+    }
+
+    /// Puts `token` in place of a value, in quotes if the value has them.
+    pub(super) fn swap(&self, span: Range<usize>, token: &str) -> Swap {
+        let is_quoted = self.document().text()[span.clone()].ends_with(['"', '\'']);
+        (
+            span,
+            if is_quoted {
+                format!("\"{token}\"")
+            } else {
+                token.to_owned()
+            },
+        )
+    }
+
+    /// The encrypted comments within `span`. One is encrypted for the map that sops attached it
+    /// to, which is around the value before it or after it; only the right path decrypts it.
+    pub(super) fn comments(&self, span: Range<usize>) -> impl Iterator<Item = Sealed<'_>> {
+        self.document().comments(span).iter().filter_map(|span| {
+            let text = self.document().text()[span.clone()].trim_end();
+            let token = Token::parse(text)?;
+            let next = self
+                .leaves
+                .all
+                .partition_point(|leaf| leaf.span.start < span.start);
+            let neighbours = self.leaves.all.iter().skip(next.saturating_sub(1)).take(2);
+            let paths = neighbours.map(|leaf| self.leaves.path(leaf)).chain([":"]);
+            let mut paths =
+                paths.flat_map(|path| path.match_indices(':').map(|(colon, _)| &path[..=colon]));
+            let (path, plain) = paths.find_map(|path| Some((path, self.key.open(token, path)?)))?;
+            Some(Sealed {
+                span: span.start..span.start + text.len(),
+                path,
+                kind: token.kind,
+                plain,
+            })
+        })
+    }
+
+    /// The text after `edits` and `swaps`, with `mac` encrypted under `key`.
+    pub(super) fn rewrite(
+        &self,
+        mut edits: Vec<Edit>,
+        mut swaps: Vec<Swap>,
+        mac: Mac,
+        key: &DataKey,
+    ) -> Result<String, Error> {
+        edits.extend(metadata::restamp(self.document(), mac.stamp(key)?));
+        swaps.sort_unstable_by_key(|(span, _)| span.start);
+        let mut text = self.document().apply_with(
+            &edits,
+            &Extras {
+                swaps: &swaps,
+                last_key: Some(METADATA_KEY),
+            },
+        )?;
+        if self.document().roots().nth(1).is_some() {
+            text = metadata::repeat(text)?;
+        }
+        // A marker comment that loses its entry passes to the next one. Only reading shows that.
+        let rule = self.encrypted.rule();
+        if rule.reads_comments()
+            && EncryptedFile::parse(text.clone())?
+                .unlock_with(key.clone())
+                .is_err()
+        {
+            return Err(Error::WouldMoveComment {
+                rule: rule.to_string(),
+            });
+        }
+        Ok(text)
+    }
+}
+
+impl fmt::Debug for OpenFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "OpenFile({})", self.encrypted.last_modified())
+    }
+}
