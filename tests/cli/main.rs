@@ -7,3 +7,4 @@ pub mod support;
 
 mod cluster;
 mod harness;
+mod sops;

@@ -11,7 +11,7 @@ pub mod secrets;
 pub mod tools;
 
 pub use api_server::{ApiServer, kubeconfig};
-pub use daemon::{free_ports, wait_until};
+pub use daemon::{Daemon, free_ports, wait_until};
 pub use fault_proxy::{Fault, FaultProxy, Request};
 pub use marker::{MARKER, holds_marker};
 pub use output::Output;
