@@ -1,0 +1,92 @@
+//! What can go wrong with the repository's files.
+
+use std::io;
+use std::path::PathBuf;
+
+use super::{BackupError, CONFIG_FILE, EntryError};
+use crate::terraform::{ReservedAddress, SyntaxError, UnitError};
+use crate::yaml::Position;
+use crate::{sops, yaml};
+
+/// A failure to read or change the repository. Paths are from its root.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum Error {
+    #[error(
+        "found no sadopt.yaml or infrastructure.yaml in {0} or above it; \
+         change to the repository, pass -C, or run `sadopt init`"
+    )]
+    NoRoot(PathBuf),
+    #[error("cannot {action} {path}")]
+    Io {
+        action: &'static str,
+        path: PathBuf,
+        #[source]
+        source: io::Error,
+    },
+    #[error("{0} does not exist; `sadopt init` creates it")]
+    Missing(PathBuf),
+    #[error("cannot use {0}")]
+    Yaml(PathBuf, #[source] yaml::Error),
+    #[error("cannot use {0}")]
+    Sops(PathBuf, #[source] Box<sops::Error>),
+    #[error("cannot use {0}")]
+    Hcl(PathBuf, #[source] SyntaxError),
+    #[error("cannot use {0} as a backup")]
+    Backup(PathBuf, #[source] BackupError),
+    #[error("cannot use {CONFIG_FILE}: {0}")]
+    Config(String),
+    #[error("{path}:{}:{}: {problem}", .position.line, .position.column)]
+    Content {
+        path: PathBuf,
+        position: Position,
+        problem: String,
+    },
+    #[error("{0} exists and is not a backup of sadopt's; choose another path")]
+    NotOurBackup(PathBuf),
+    #[error(
+        "{0} was changed by someone else while sadopt worked, so nothing was written; run the command again"
+    )]
+    ChangedMeanwhile(PathBuf),
+    #[error(
+        "an interrupted sadopt command can be neither finished nor undone, because {0} has been \
+         edited since; compare the repository with `git diff`, then delete .sadopt/journal"
+    )]
+    Stuck(PathBuf),
+    #[error(transparent)]
+    Unit(#[from] UnitError),
+    #[error(transparent)]
+    Reserved(#[from] ReservedAddress),
+}
+
+impl Error {
+    /// Whether the file is sound, and only the key to it is lacking.
+    pub fn is_missing_key(&self) -> bool {
+        matches!(self, Self::Sops(_, error) if matches!(**error, sops::Error::NoKey(_)))
+    }
+
+    /// For `map_err`: an I/O failure while doing `action` to `path`.
+    pub(super) fn io(
+        action: &'static str,
+        path: impl Into<PathBuf>,
+    ) -> impl FnOnce(io::Error) -> Self {
+        move |source| Self::Io {
+            action,
+            path: path.into(),
+            source,
+        }
+    }
+
+    /// For `map_err`: a failure of the sops file at `path`.
+    pub(super) fn sops(path: impl Into<PathBuf>) -> impl FnOnce(sops::Error) -> Self {
+        move |source| Self::Sops(path.into(), Box::new(source))
+    }
+
+    pub(super) fn entry(path: impl Into<PathBuf>, error: EntryError) -> Self {
+        Self::Content {
+            path: path.into(),
+            position: error.position,
+            problem: error.problem,
+        }
+    }
+}

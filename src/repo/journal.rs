@@ -1,0 +1,251 @@
+//! The record that lets the next command finish or undo an interrupted transaction.
+//!
+//! The journal's first line lists the steps, so that staged files can be cleared away. Its second
+//! line is written once they are all synced, and from then on the transaction is to be finished.
+//! Each step keeps a hard link to the file it replaces, in case a later step cannot be made.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use super::root::{Stamp, if_present};
+
+pub(super) const JOURNAL_FILE: &str = ".sadopt/journal";
+const STATE_FOLDER: &str = ".sadopt";
+
+/// What became of an interrupted command's work.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Recovery {
+    /// These files now hold all of it.
+    Finished(Vec<PathBuf>),
+    /// The repository is as it was before that command.
+    Undone,
+}
+
+/// The replacement or deletion of one file.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Step {
+    /// With symlinks resolved; from the root, where it lies within it.
+    path: PathBuf,
+    number: usize,
+    before: Option<Stamp>,
+    after: Option<Stamp>,
+}
+
+impl Step {
+    pub fn new(root: &Path, path: &Path, number: usize, before: Option<Stamp>) -> Self {
+        let real = fs::canonicalize(root.join(path)).unwrap_or_else(|_| root.join(path));
+        Self {
+            path: real.strip_prefix(root).unwrap_or(&real).to_owned(),
+            number,
+            before,
+            after: None,
+        }
+    }
+
+    pub fn target(&self, root: &Path) -> PathBuf {
+        root.join(&self.path)
+    }
+
+    pub fn staged(&self, root: &Path) -> PathBuf {
+        self.sibling(root, "new")
+    }
+
+    fn displaced(&self, root: &Path) -> PathBuf {
+        self.sibling(root, "old")
+    }
+
+    fn sibling(&self, root: &Path, suffix: &str) -> PathBuf {
+        self.target(root)
+            .with_file_name(format!(".sadopt-{}.{suffix}", self.number))
+    }
+
+    fn present(&self, root: &Path) -> Result<Option<Stamp>, Error> {
+        Stamp::of(&self.target(root)).map_err(Error::io("read", &self.path))
+    }
+
+    /// Whether the step was made, even if the file has been changed again since.
+    fn was_made(&self, root: &Path, present: Option<Stamp>) -> bool {
+        let left_its_trace = self.before.is_none() || self.displaced(root).exists();
+        let is_ours = present.is_some() && present == self.after;
+        is_ours || (present != self.before && left_its_trace && !self.staged(root).exists())
+    }
+
+    fn make(&self, root: &Path) -> Result<(), Error> {
+        if self.present(root)? != self.before {
+            return Err(Error::ChangedMeanwhile(self.path.clone()));
+        }
+        let (target, displaced) = (self.target(root), self.displaced(root));
+        let replace = || {
+            if self.before.is_some() {
+                if_present(fs::remove_file(&displaced))?;
+                // Some file systems have no hard links.
+                fs::hard_link(&target, &displaced)
+                    .or_else(|_| fs::copy(&target, &displaced).map(drop))?;
+            }
+            put(self.after.map(|_| self.staged(root)), &target)
+        };
+        replace().map_err(Error::io("replace", &self.path))
+    }
+
+    fn undo(&self, root: &Path) -> Result<(), Error> {
+        let present = self.present(root)?;
+        if !self.was_made(root, present) {
+            Ok(())
+        } else if present == self.after {
+            let old = self.before.map(|_| self.displaced(root));
+            put(old, &self.target(root)).map_err(Error::io("restore", &self.path))
+        } else {
+            Err(Error::Stuck(self.path.clone()))
+        }
+    }
+}
+
+/// Renames `from` to `target`, or deletes `target`, and waits until that is on disk.
+fn put(from: Option<PathBuf>, target: &Path) -> io::Result<()> {
+    match from {
+        Some(from) => fs::rename(from, target)?,
+        None => fs::remove_file(target)?,
+    }
+    target.parent().map_or(Ok(()), sync_folder)
+}
+
+fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
+}
+
+/// An open journal.
+pub(super) struct Journal<'a> {
+    root: &'a Path,
+    pub steps: Vec<Step>,
+}
+
+impl<'a> Journal<'a> {
+    /// Records the steps that are about to be staged.
+    pub fn begin(root: &'a Path, steps: Vec<Step>) -> Result<Self, Error> {
+        let journal = Self { root, steps };
+        let start = || {
+            let ignore = root.join(STATE_FOLDER).join(".gitignore");
+            if fs::metadata(&ignore).map_or(true, |file| file.len() == 0) {
+                fs::create_dir_all(root.join(STATE_FOLDER))?;
+                fs::write(ignore, "*\n")?;
+                sync_folder(root)?;
+            }
+            journal.append()
+        };
+        match start() {
+            Ok(_) => Ok(journal),
+            Err(error) => {
+                let _ = journal.close();
+                Err(Error::io("write", JOURNAL_FILE)(error))
+            }
+        }
+    }
+
+    /// Puts the staged files, whose stamps are given, in place.
+    pub fn commit(&mut self, staged: &[Option<Stamp>]) -> Result<(), Error> {
+        let mut outcome = Ok(());
+        for (number, stamp) in staged.iter().enumerate() {
+            let (earlier, rest) = self.steps.split_at_mut(number);
+            let step = &mut rest[0];
+            step.after = *stamp;
+            match earlier.iter().rfind(|earlier| earlier.path == step.path) {
+                Some(earlier) => step.before = earlier.after,
+                None if step.present(self.root).is_ok_and(|now| now == step.before) => {}
+                None => outcome = Err(Error::ChangedMeanwhile(step.path.clone())),
+            }
+        }
+        let sync = |file: File| {
+            file.sync_all()
+                .and(sync_folder(&self.root.join(STATE_FOLDER)))
+        };
+        match outcome.and_then(|()| {
+            self.append()
+                .and_then(sync)
+                .map_err(Error::io("write", JOURNAL_FILE))
+        }) {
+            Ok(()) => self.settle()?,
+            Err(error) => self.close().and(Err(error)),
+        }
+    }
+
+    /// Makes the remaining steps, or else undoes those made and gives the reason. If neither can
+    /// be done, the journal stays for the next command.
+    fn settle(&self) -> Result<Result<(), Error>, Error> {
+        // Steps are made in order, so all before the last one made are done too.
+        let is_done = |step: &Step| {
+            step.present(self.root)
+                .is_ok_and(|now| step.was_made(self.root, now))
+        };
+        let next = self
+            .steps
+            .iter()
+            .rposition(is_done)
+            .map_or(0, |last| last + 1);
+        let outcome = self.steps[next..]
+            .iter()
+            .try_for_each(|step| step.make(self.root));
+        if outcome.is_err() {
+            self.steps
+                .iter()
+                .rev()
+                .try_for_each(|step| step.undo(self.root))?;
+        }
+        self.close()?;
+        Ok(outcome)
+    }
+
+    /// Clears away the working files and the journal.
+    pub fn close(&self) -> Result<(), Error> {
+        // In order, so that the trace of the last step made is the last to go.
+        let working = (self.steps.iter())
+            .flat_map(|step| [step.staged(self.root), step.displaced(self.root)]);
+        for file in working
+            .chain([self.root.join(JOURNAL_FILE)])
+            .filter(|file| file.exists())
+        {
+            fs::remove_file(&file).map_err(Error::io("remove", &file))?;
+        }
+        Ok(())
+    }
+
+    fn append(&self) -> io::Result<File> {
+        let mut file = File::options()
+            .append(true)
+            .create(true)
+            .open(self.root.join(JOURNAL_FILE))?;
+        file.write_all((serde_json::to_string(&self.steps)? + "\n").as_bytes())?;
+        Ok(file)
+    }
+}
+
+/// Settles the transaction that the journal records, if another sadopt has not done so.
+pub(super) fn recover(root: &Path) -> Result<Option<Recovery>, Error> {
+    let text = if_present(fs::read(root.join(JOURNAL_FILE)));
+    let Some(text) = text.map_err(Error::io("read", JOURNAL_FILE))? else {
+        return Ok(None);
+    };
+    let lines = text.split(|byte| *byte == b'\n');
+    let mut records: Vec<Vec<Step>> = lines
+        .map_while(|line| serde_json::from_slice(line).ok())
+        .collect();
+    let committed = records.len() > 1;
+    let journal = Journal {
+        root,
+        steps: records.pop().unwrap_or_default(),
+    };
+    if !committed {
+        return journal.close().map(|()| Some(Recovery::Undone));
+    }
+    let mut paths: Vec<_> = journal.steps.iter().map(|step| step.path.clone()).collect();
+    paths.sort();
+    paths.dedup();
+    Ok(Some(
+        journal
+            .settle()?
+            .map_or(Recovery::Undone, |()| Recovery::Finished(paths)),
+    ))
+}

@@ -1,0 +1,114 @@
+//! The user's repository: configuration, inventory, values, backups, and the transaction that
+//! changes them.
+
+mod backup;
+mod backup_store;
+mod config;
+mod editor;
+mod entry;
+mod environment;
+mod error;
+mod holdings;
+mod inventory;
+mod journal;
+mod root;
+mod source_type;
+mod transaction;
+mod values;
+mod wiring;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+pub use backup::{Backup, BackupError, Origin};
+pub use backup_store::KeptBackup;
+pub use config::{Binding, CONFIG_FILE, Config, Feature, Module};
+pub use editor::Editor;
+pub use entry::{Entry, EntryError};
+pub use environment::{EnvName, EnvNameError};
+pub use error::Error;
+pub use holdings::{Holding, Holdings, Revision};
+pub use inventory::{Entries, Inventory};
+pub use journal::Recovery;
+pub use root::{Access, Root, Source, read_limited};
+pub use source_type::{SOURCE_TYPES, SourceType};
+pub use transaction::Transaction;
+pub use values::Values;
+pub use wiring::{Guarding, Wiring};
+
+use crate::cluster::Data;
+use crate::sops::Keyring;
+use crate::terraform::ResourceKey;
+use crate::yaml::Document;
+
+/// A locked repository, with its configuration and inventory read.
+pub struct Repository {
+    /// The folder and its lock.
+    pub root: Root,
+    /// `sadopt.yaml`, or the defaults.
+    pub config: Config,
+    /// The declarations that people edit.
+    pub inventory: Inventory,
+    config_file: (Source, Document),
+}
+
+impl Repository {
+    /// Reads the repository at `root`.
+    pub fn open(root: Root) -> Result<Self, Error> {
+        let (source, text) = root.read(Path::new(CONFIG_FILE))?;
+        let document = source.parse(text.unwrap_or_default())?;
+        let config = Config::read(&document)?;
+        Ok(Self {
+            inventory: Inventory::read(&root, &config.inventory)?,
+            config_file: (source, document),
+            config,
+            root,
+        })
+    }
+
+    /// The environments that the inventory or the configuration names.
+    pub fn environments(&self) -> Result<BTreeSet<EnvName>, Error> {
+        let mut names = self.inventory.environments()?;
+        names.extend(self.config.environments.keys().cloned());
+        Ok(names)
+    }
+
+    /// The folder of an environment's secrets unit, from the root.
+    pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
+        env.fill(&self.config.unit).into()
+    }
+
+    /// What is recorded of an environment's cluster.
+    pub fn binding(&self, env: &EnvName) -> Binding {
+        self.config
+            .environments
+            .get(env)
+            .cloned()
+            .unwrap_or_default()
+    }
+
+    /// Adds the write of `sadopt.yaml` that records `binding`, unless it is recorded already.
+    pub fn stage_binding(
+        &self,
+        env: &EnvName,
+        binding: &Binding,
+        transaction: &mut Transaction,
+    ) -> Result<(), Error> {
+        let (source, document) = &self.config_file;
+        let edits = config::binding_edits(document, env, &self.binding(env), binding);
+        if !edits.is_empty() {
+            transaction.write(source, source.edit(document, &edits)?);
+        }
+        Ok(())
+    }
+
+    /// An environment's decrypted values by resource key. A missing values file holds none.
+    pub fn stored(
+        &self,
+        env: &EnvName,
+        keyring: &Keyring,
+    ) -> Result<HashMap<ResourceKey, Data>, Error> {
+        let values = self.values(keyring)?.map(|values| values.stored(env));
+        Ok(values.transpose()?.unwrap_or_default())
+    }
+}

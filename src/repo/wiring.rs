@@ -1,0 +1,155 @@
+//! Keeps the unit's generated blocks in step with the inventory, so that no apply destroys a Secret.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::{Entry, EnvName, Error, Repository, Revision, Source, Transaction};
+use crate::cluster::SecretRef;
+use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, Instance, Unit};
+
+/// Whether an entry that is taken out leaves a guard behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guarding {
+    /// The state may hold the Secret.
+    Guard,
+    /// The user knows that no apply has run since the capture.
+    NeverApplied,
+}
+
+impl Guarding {
+    /// A guard, unless the user says that none is needed.
+    pub fn unless(never_applied: bool) -> Self {
+        if never_applied {
+            Self::NeverApplied
+        } else {
+            Self::Guard
+        }
+    }
+}
+
+/// An environment's unit and its `sadopt.tf`.
+pub struct Wiring {
+    /// The unit.
+    pub unit: Unit,
+    /// The generated file.
+    pub source: Source,
+    file: BlocksFile,
+    import_blocks: bool,
+}
+
+impl Repository {
+    /// Reads an environment's unit.
+    pub fn wiring(&self, env: &EnvName) -> Result<Wiring, Error> {
+        let folder = self.unit_folder(env);
+        let unit = Unit::discover(self.root.path(), &folder, self.config.unit_settings())?;
+        let (source, text) = self.root.read(&folder.join(BLOCKS_FILE))?;
+        let file = BlocksFile::parse(&text.unwrap_or_default());
+        Ok(Wiring {
+            file: file.map_err(|error| Error::Hcl(source.path.clone(), error))?,
+            import_blocks: self.config.import_blocks,
+            source,
+            unit,
+        })
+    }
+}
+
+impl Wiring {
+    /// The blocks as they stand.
+    pub fn blocks(&self) -> &Blocks {
+        &self.file.blocks
+    }
+
+    /// Where the state holds the Secret of this entry.
+    pub fn address(&self, entry: &Entry) -> Result<Instance, Error> {
+        Ok(self.unit.resource(entry.placement())?.instance(entry.key()))
+    }
+
+    /// The file that imports `secret` without sadopt. A second block would fail the plan.
+    pub fn foreign_importer(&self, secret: &SecretRef) -> Option<&Path> {
+        let written = self
+            .unit
+            .foreign_imports
+            .get(secret)
+            .map(|import| &*import.file);
+        written.or(self.unit.import_generator.as_deref())
+    }
+
+    /// Whether `sadopt.tf` is where the import block of `secret` belongs.
+    pub fn writes_import(&self, secret: &SecretRef) -> bool {
+        self.import_blocks && self.foreign_importer(secret).is_none()
+    }
+
+    /// The blocks after `revisions`.
+    pub fn revised(&self, revisions: &[Revision], guarding: Guarding) -> Result<Blocks, Error> {
+        let mut blocks = self.blocks().clone();
+        let released: HashMap<_, _> = self.blocks().guards().collect();
+        for Revision {
+            secret,
+            before,
+            after,
+        } in revisions
+        {
+            match (&before.entry, &after.entry) {
+                (Some(old), None) => match guarding {
+                    Guarding::Guard => blocks.guard(secret, &self.address(old)?)?,
+                    // Older moves may have been applied, so they keep their guard.
+                    Guarding::NeverApplied if blocks.moves().is_empty() => {}
+                    Guarding::NeverApplied => {
+                        let address = self.address(old)?;
+                        if !blocks.former_addresses(&address).is_empty() {
+                            blocks.guard(secret, &address)?;
+                        }
+                    }
+                },
+                (Some(old), Some(new))
+                    if (old.key(), old.placement()) != (new.key(), new.placement()) =>
+                {
+                    blocks.relocate(&self.address(old)?, &self.address(new)?)?;
+                }
+                (None, Some(new)) if !blocks.moves().is_empty() => {
+                    let address = self.address(new)?;
+                    let last = released.get(secret).copied().unwrap_or(&address);
+                    if released.contains_key(secret) {
+                        blocks.remove_move(last);
+                    }
+                    blocks.relocate(last, &address)?;
+                }
+                _ => {}
+            }
+            self.revise_import(&mut blocks, secret, after.entry.as_ref())?;
+        }
+        Ok(blocks)
+    }
+
+    fn revise_import(
+        &self,
+        blocks: &mut Blocks,
+        secret: &SecretRef,
+        entry: Option<&Entry>,
+    ) -> Result<(), Error> {
+        let adopted = entry.filter(|entry| entry.adopt);
+        match adopted.filter(|_| self.writes_import(secret) && !blocks.imported.contains(secret)) {
+            Some(entry) => blocks.imports.insert(secret.clone(), self.address(entry)?),
+            None => blocks.imports.remove(secret),
+        };
+        if adopted.is_none() {
+            blocks.imported.remove(secret);
+        }
+        Ok(())
+    }
+
+    /// The text of `sadopt.tf` with these blocks, or `None` if it would be empty.
+    pub fn render(&self, blocks: &Blocks) -> Option<String> {
+        self.file.render(blocks, self.unit.guard_form())
+    }
+
+    /// Adds the write that leaves exactly these blocks in `sadopt.tf`.
+    pub fn stage(&self, blocks: &Blocks, transaction: &mut Transaction) {
+        if blocks != self.blocks() {
+            match self.render(blocks) {
+                Some(text) => transaction.write(&self.source, text),
+                None => transaction.delete(&self.source),
+            }
+        }
+    }
+}

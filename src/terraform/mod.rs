@@ -1,0 +1,31 @@
+//! Terraform's side: addresses, the secrets unit, and the blocks that sadopt generates in it.
+
+mod address;
+mod blocks;
+mod blocks_file;
+mod provider;
+mod sources;
+mod unit;
+mod version;
+
+pub use address::{AddressError, Instance, Resource, ResourceKey};
+pub use blocks::{Blocks, ReservedAddress};
+pub use blocks_file::{BLOCKS_FILE, BlocksFile, GuardForm};
+pub use provider::{is_hidden_metadata, is_text};
+pub use unit::{ForeignImport, Placement, Runner, Unit, UnitError, UnitSettings};
+pub use version::Version;
+
+/// HCL that does not parse. The parser's own message would quote the line.
+#[derive(Debug, thiserror::Error)]
+#[error("line {line} is not valid HCL: {message}")]
+pub struct SyntaxError {
+    line: usize,
+    message: String,
+}
+
+fn parse_hcl(text: &str) -> Result<hcl_edit::structure::Body, SyntaxError> {
+    hcl_edit::parser::parse_body(text).map_err(|error| SyntaxError {
+        line: error.location().line(),
+        message: error.message().to_owned(),
+    })
+}

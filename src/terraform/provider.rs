@@ -1,0 +1,33 @@
+//! What Terraform and its Kubernetes provider do to a Secret's contents.
+
+/// Whether the bytes survive as a Terraform string, which is UTF-8 and normalised to NFC.
+pub fn is_text(bytes: &[u8]) -> bool {
+    bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(unicode_normalization::is_nfc)
+}
+
+/// Whether the provider leaves this label or annotation out of the state. Declaring such a key
+/// would turn a clean import into an update.
+pub fn is_hidden_metadata(key: &str) -> bool {
+    let host = key.split_once('/').map_or(key, |(host, _)| host);
+    let shown = ["app.kubernetes.io", "service.beta.kubernetes.io"].contains(&host);
+    host.ends_with("kubernetes.io") && !shown
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_normalised_utf8() {
+        assert!(is_text("a\0b\r\nпароль-\u{e9}".as_bytes()));
+        assert!(!is_text("e\u{301}".as_bytes()));
+        assert!(!is_text(b"\xff\xfe\0"));
+    }
+
+    #[test]
+    fn kubernetes_own_keys_are_hidden() {
+        assert!(is_hidden_metadata("replicator.kubernetes.io/to"));
+        assert!(!is_hidden_metadata("app.kubernetes.io/name"));
+        assert!(!is_hidden_metadata("example.com/kubernetes.io"));
+    }
+}
