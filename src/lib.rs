@@ -3,7 +3,22 @@
 //! Imports point one way: `cli`, `check`, `adopt`, `repo`, `terraform`, `cluster`, `sops`, `yaml`,
 //! `sensitive`. A module uses only those after it.
 
+pub mod adopt;
+pub mod cli;
 pub mod cluster;
+pub mod repo;
 pub mod sensitive;
 pub mod sops;
+pub mod terraform;
 pub mod yaml;
+
+/// Settings for a property test that runs the same cases every time.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,0 +1,13 @@
+apiVersion: v1
+data:
+  bootstrap_servers: a2Fma2EuZXhhbXBsZS50ZXN0OjkwOTE=
+  password: ZXhhbXBsZS1wYXNzd29yZA==
+  username: Y2hlY2tsaXN0cw==
+kind: Secret
+metadata:
+  creationTimestamp: "2025-03-04T09:30:00Z"
+  name: checklists-kafka-secret
+  namespace: proc
+  resourceVersion: "4711"
+  uid: 7c1f0a52-3d64-4b8e-9a17-5e2c6b90d4f3
+type: Opaque

@@ -1,0 +1,256 @@
+//! Plans a capture.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use rayon::prelude::*;
+
+use super::declare::declare;
+use super::{Caution, Difference, Expected, Obstacle, Selector, obstacle_to};
+use crate::cluster::{Secret, SecretName, SecretRef};
+use crate::repo::{Config, Entry, Holding, Holdings, Revision};
+use crate::terraform::{Blocks, ResourceKey};
+
+/// Why a capture cannot go ahead.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum CaptureError {
+    #[error("{}", .0.iter().map(|(secret, why)| format!("cannot capture {secret}: {why}")).collect::<Vec<_>>().join("\n"))]
+    Refused(Vec<(SecretRef, Obstacle)>),
+    #[error("--key names one Secret's key, and {0} Secrets are selected")]
+    KeyForMany(usize),
+    #[error("{secret} has the key `{key}` already; `sadopt mv` changes it")]
+    HasKey { secret: SecretRef, key: ResourceKey },
+    #[error("the key `{key}` belongs to another Secret; choose one for {secret} with --key")]
+    KeyTaken { secret: SecretRef, key: ResourceKey },
+}
+
+/// What a capture does to one Secret's holding.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Effect {
+    /// Nothing.
+    Unchanged,
+    /// It is declared and stored for the first time.
+    Adopts,
+    /// Its entry changes, and its values do not.
+    Redeclares,
+    /// Its stored values are replaced. The differences are between those and the live ones.
+    Overwrites(Vec<Difference>),
+    /// Its computed data gives way to stored values.
+    OverridesComputed,
+}
+
+impl Effect {
+    /// Reads the effect off a revision.
+    pub fn of(Revision { before, after, .. }: &Revision) -> Self {
+        match (&before.values, &after.values) {
+            (Some(old), Some(new)) if old != new => {
+                Self::Overwrites(Expected::exactly(old).differences(new))
+            }
+            (None, _) if before.entry.as_ref().is_some_and(|entry| !entry.adopt) => {
+                Self::OverridesComputed
+            }
+            _ if before == after => Self::Unchanged,
+            (Some(_), _) if before.entry.is_some() => Self::Redeclares,
+            _ => Self::Adopts,
+        }
+    }
+
+    /// Whether it takes the place of something that people put there.
+    pub fn replaces_data(&self) -> bool {
+        matches!(self, Self::Overwrites(_) | Self::OverridesComputed)
+    }
+}
+
+/// The outcome for every selected Secret.
+#[derive(Debug, Default)]
+pub struct CapturePlan {
+    /// One for each Secret that is taken, changed or not.
+    pub revisions: Vec<Revision>,
+    /// Those left alone.
+    pub skipped: Vec<(SecretRef, Obstacle)>,
+    /// What to know about those that change.
+    pub cautions: Vec<(SecretRef, Caution)>,
+}
+
+/// A request to capture, and the repository that it meets.
+pub struct Capture<'a> {
+    /// A named Secret that cannot be taken stops the capture. Others are skipped.
+    pub selector: &'a Selector,
+    /// The resource key to use.
+    pub key: Option<&'a ResourceKey>,
+    /// Whether to take Secrets that a controller owns.
+    pub include_owned: bool,
+    /// The settings.
+    pub config: &'a Config,
+    /// The entries and values.
+    pub holdings: &'a Holdings,
+    /// The generated blocks, which reserve former keys.
+    pub blocks: &'a Blocks,
+}
+
+impl Capture<'_> {
+    /// Decides what becomes of each of `secrets`.
+    pub fn plan(&self, secrets: &BTreeMap<SecretRef, Secret>) -> Result<CapturePlan, CaptureError> {
+        if self.key.is_some() && secrets.len() > 1 {
+            return Err(CaptureError::KeyForMany(secrets.len()));
+        }
+        let (taken, obstacles): (Vec<_>, Vec<_>) =
+            secrets
+                .par_iter()
+                .partition_map(|(reference, secret)| match self.obstacle(secret) {
+                    None => rayon::iter::Either::Left(secret),
+                    Some(obstacle) => rayon::iter::Either::Right((reference.clone(), obstacle)),
+                });
+        let (refused, skipped): (Vec<_>, _) = obstacles
+            .into_iter()
+            .partition(|(secret, _)| self.selector.names(secret));
+        if !refused.is_empty() {
+            return Err(CaptureError::Refused(refused));
+        }
+
+        let mut plan = CapturePlan {
+            skipped,
+            ..CapturePlan::default()
+        };
+        for (secret, key) in taken.iter().zip(self.keys(&taken)?) {
+            let reference = &secret.reference;
+            let before = match self.holdings.entries.of(reference) {
+                Some(entry) => self.holdings.of(entry),
+                None => self.holdings.undeclared(key.clone()),
+            };
+            let mut entry = (before.entry.clone())
+                .unwrap_or_else(|| Entry::new(reference.clone(), key.clone()));
+            let cautions = declare(&mut entry, secret, self.config);
+            let after = Holding {
+                key,
+                entry: Some(entry),
+                values: Some(secret.data.clone()),
+            };
+            if before.entry != after.entry {
+                plan.cautions.extend(
+                    cautions
+                        .into_iter()
+                        .map(|caution| (reference.clone(), caution)),
+                );
+            }
+            plan.revisions.push(Revision {
+                secret: reference.clone(),
+                before,
+                after,
+            });
+        }
+        Ok(plan)
+    }
+
+    fn obstacle(&self, secret: &Secret) -> Option<Obstacle> {
+        let declared = self.holdings.entries.of(&secret.reference);
+        if declared.is_some_and(|entry| !entry.adopt) && !self.selector.names(&secret.reference) {
+            return Some(Obstacle::Declared);
+        }
+        obstacle_to(secret, declared, self.config, self.include_owned)
+    }
+
+    /// The key of each Secret: the declared one, the one asked for, the one that it had before
+    /// it was released, its name, or `namespace/name` where the name is not its alone.
+    fn keys(&self, secrets: &[&Secret]) -> Result<Vec<ResourceKey>, CaptureError> {
+        let entries = &self.holdings.entries;
+        let released: HashMap<_, _> = self.blocks.guards().collect();
+        let former: HashSet<_> = self.blocks.former_keys().collect();
+        let mut bearers: HashMap<&SecretName, usize> = HashMap::new();
+        for secret in secrets {
+            *bearers.entry(&secret.reference.name).or_default() += 1;
+        }
+
+        let key_of = |secret: &SecretRef| {
+            if let Some(key) = entries.of(secret).map(Entry::key) {
+                return match self.key {
+                    Some(asked) if *asked != key => Err(CaptureError::HasKey {
+                        secret: secret.clone(),
+                        key,
+                    }),
+                    _ => Ok(key),
+                };
+            }
+            let is_unused = |key: &ResourceKey| entries.with_key(key.as_str()).is_none();
+            let name = ResourceKey::from(&secret.name);
+            let owns_name =
+                bearers[&secret.name] == 1 && is_unused(&name) && !former.contains(&name);
+            let key = (self.key.cloned())
+                .or_else(|| {
+                    released
+                        .get(secret)
+                        .map(|address| address.key.clone())
+                        .filter(is_unused)
+                })
+                .unwrap_or_else(|| if owns_name { name } else { secret.into() });
+            if is_unused(&key) {
+                Ok(key)
+            } else {
+                Err(CaptureError::KeyTaken {
+                    secret: secret.clone(),
+                    key,
+                })
+            }
+        };
+        secrets
+            .iter()
+            .map(|secret| key_of(&secret.reference))
+            .collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::terraform::Instance;
+
+    fn keys(secrets: &[&str], holdings: &Holdings, blocks: &Blocks) -> Vec<String> {
+        let secrets = secrets.iter().map(|reference| {
+            let mut secret = Secret::example(json!({}));
+            secret.reference = reference.parse().unwrap();
+            (secret.reference.clone(), secret)
+        });
+        let (selector, config) = (&Selector::default(), &Config::default());
+        let capture = Capture {
+            selector,
+            key: None,
+            include_owned: false,
+            config,
+            holdings,
+            blocks,
+        };
+        let plan = capture.plan(&secrets.collect()).unwrap();
+        plan.revisions
+            .iter()
+            .map(|revision| revision.after.key.to_string())
+            .collect()
+    }
+
+    #[test]
+    fn a_shared_name_gets_its_namespace_and_a_declared_key_stays() {
+        let (mut holdings, blocks) = (Holdings::default(), Blocks::default());
+        assert_eq!(
+            keys(&["a/db", "a/web", "b/db"], &holdings, &blocks),
+            ["a/db", "web", "b/db"]
+        );
+        holdings
+            .entries
+            .push(Entry::example("adopt: true"))
+            .unwrap();
+        assert_eq!(
+            keys(&["app/db", "b/db"], &holdings, &blocks),
+            ["db", "b/db"]
+        );
+        assert_eq!(keys(&["b/db"], &holdings, &blocks), ["b/db"]);
+    }
+
+    #[test]
+    fn a_released_secret_keeps_its_key_from_others() {
+        let (holdings, mut blocks) = (Holdings::default(), Blocks::default());
+        let address = Instance::parse(r#"kubernetes_secret.this["db"]"#).unwrap();
+        blocks.guard(&"a/old".parse().unwrap(), &address).unwrap();
+        assert_eq!(keys(&["a/old", "b/db"], &holdings, &blocks), ["db", "b/db"]);
+    }
+}

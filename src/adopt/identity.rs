@@ -1,0 +1,185 @@
+//! Decides whether the cluster that answered is the right one.
+
+use std::collections::BTreeMap;
+
+use crate::cluster::{ClusterId, Secret, SecretRef};
+use crate::repo::{Binding, EnvName};
+
+/// The wrong cluster, or one that cannot be told from it.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum IdentityError {
+    #[error(
+        "environment {env} is bound to cluster {bound}, but {server} is cluster {found}; pass the right \
+         --context or, if the cluster was rebuilt, remove `cluster` and `witnesses` from sadopt.yaml"
+    )]
+    OtherThanBound {
+        env: EnvName,
+        bound: ClusterId,
+        server: String,
+        found: ClusterId,
+    },
+    #[error(
+        "the backup is of cluster {saved}, but {server} is cluster {found}; pass the right --context"
+    )]
+    OtherThanBackup {
+        saved: ClusterId,
+        server: String,
+        found: ClusterId,
+    },
+    #[error(
+        "cannot tell that {server} is the cluster of {of}: there is no kube-system UID to compare, \
+         and no Secret has its recorded UID; check the context, then pass --trust-cluster"
+    )]
+    Unproven { of: String, server: String },
+}
+
+/// What a connection showed of the cluster.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    /// The kubeconfig context. There is none inside a Pod.
+    pub context: Option<String>,
+    /// The API server's address.
+    pub server: String,
+    /// The UID of `kube-system`, if the user may read it.
+    pub cluster: Option<ClusterId>,
+    /// The user vouches for the cluster where nothing else can.
+    pub trusted: bool,
+}
+
+impl Sighting {
+    /// Whether only the binding's witnesses can identify the cluster.
+    pub fn needs_witnesses(&self, binding: &Binding) -> bool {
+        binding.cluster.is_none() || self.cluster.is_none()
+    }
+
+    /// Checks the cluster against an environment's binding. `live` holds the witnesses found.
+    pub fn check_binding(
+        &self,
+        env: &EnvName,
+        binding: &Binding,
+        live: &BTreeMap<SecretRef, Secret>,
+    ) -> Result<(), IdentityError> {
+        match (&binding.cluster, &self.cluster) {
+            (Some(bound), Some(found)) if bound != found => Err(IdentityError::OtherThanBound {
+                env: env.clone(),
+                bound: bound.clone(),
+                server: self.server.clone(),
+                found: found.clone(),
+            }),
+            (Some(_), Some(_)) => Ok(()),
+            (None, _) if binding.witnesses.is_empty() => Ok(()),
+            _ => {
+                let attests = |(secret, uid): (_, &String)| uid_of(live, secret) == Some(uid);
+                self.require(
+                    binding.witnesses.iter().any(attests),
+                    format!("environment {env}"),
+                )
+            }
+        }
+    }
+
+    /// Checks the cluster against the one that a backup was made of.
+    pub fn check_backup(
+        &self,
+        cluster: Option<&ClusterId>,
+        saved: &BTreeMap<SecretRef, Secret>,
+        live: &BTreeMap<SecretRef, Secret>,
+    ) -> Result<(), IdentityError> {
+        match (cluster, &self.cluster) {
+            (Some(saved), Some(found)) if saved != found => Err(IdentityError::OtherThanBackup {
+                saved: saved.clone(),
+                server: self.server.clone(),
+                found: found.clone(),
+            }),
+            (Some(_), Some(_)) => Ok(()),
+            _ => {
+                let uids = saved
+                    .keys()
+                    .filter_map(|secret| uid_of(saved, secret).zip(uid_of(live, secret)));
+                let same: Vec<_> = uids.map(|(saved, live)| saved == live).collect();
+                // A dump of deleted Secrets can prove nothing, and overwrites nothing.
+                let is_harmless = same.is_empty() && cluster.is_none();
+                self.require(same.contains(&true) || is_harmless, "the backup".to_owned())
+            }
+        }
+    }
+
+    /// The binding after a capture of `secrets` from this cluster, which has passed the check.
+    pub fn bind(&self, binding: &Binding, secrets: &BTreeMap<SecretRef, Secret>) -> Binding {
+        let mut witnesses = binding.witnesses.clone();
+        for (secret, uid) in &mut witnesses {
+            *uid = uid_of(secrets, secret).unwrap_or(uid).clone();
+        }
+        let has_witness = witnesses.keys().any(|secret| secrets.contains_key(secret));
+        if witnesses.is_empty() || (self.trusted && !has_witness) {
+            let first = secrets.values().next();
+            witnesses.extend(
+                first.and_then(|secret| {
+                    Some((secret.reference.clone(), secret.metadata.uid.clone()?))
+                }),
+            );
+        }
+        Binding {
+            context: binding.context.clone().or_else(|| self.context.clone()),
+            server: binding.server.clone().or_else(|| Some(self.server.clone())),
+            cluster: binding.cluster.clone().or_else(|| self.cluster.clone()),
+            witnesses,
+        }
+    }
+
+    fn require(&self, proven: bool, of: String) -> Result<(), IdentityError> {
+        let server = self.server.clone();
+        (proven || self.trusted)
+            .then_some(())
+            .ok_or(IdentityError::Unproven { of, server })
+    }
+}
+
+fn uid_of<'a>(secrets: &'a BTreeMap<SecretRef, Secret>, secret: &SecretRef) -> Option<&'a String> {
+    secrets.get(secret)?.metadata.uid.as_ref()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn sighting(cluster: Option<&str>, trusted: bool) -> Sighting {
+        let cluster = cluster.map(|id| id.parse().unwrap());
+        Sighting {
+            context: None,
+            server: "s".into(),
+            cluster,
+            trusted,
+        }
+    }
+
+    fn with_uid(uid: &str) -> BTreeMap<SecretRef, Secret> {
+        let secret = Secret::example(json!({"metadata": {"uid": uid}}));
+        [(secret.reference.clone(), secret)].into()
+    }
+
+    #[test]
+    fn a_binding_is_proven_by_the_cluster_or_a_witness() {
+        let binding = sighting(Some("a"), false).bind(&Binding::default(), &with_uid("1"));
+        let passes = |seen: Sighting, uid| {
+            seen.check_binding(&"e".parse().unwrap(), &binding, &with_uid(uid))
+                .is_ok()
+        };
+        assert!(passes(sighting(Some("a"), false), "2"));
+        assert!(passes(sighting(None, false), "1"));
+        assert!(passes(sighting(None, true), "2"));
+        assert!(!passes(sighting(None, false), "2"));
+        assert!(!passes(sighting(Some("b"), true), "1"));
+    }
+
+    #[test]
+    fn a_plain_backup_is_refused_where_the_live_secret_is_another_object() {
+        let check = |live| sighting(Some("a"), false).check_backup(None, &with_uid("1"), &live);
+        assert!(check(with_uid("1")).is_ok());
+        assert!(check(BTreeMap::new()).is_ok());
+        assert!(check(with_uid("2")).is_err());
+    }
+}

@@ -1,0 +1,139 @@
+//! Finding a declared Secret by its key, changing that key, and giving it up.
+
+use crate::cluster::SecretRef;
+use crate::repo::{Entries, Entry, Holding, Holdings, Revision};
+use crate::terraform::ResourceKey;
+
+/// A key that cannot be used as asked.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum KeyError {
+    #[error("no entry has the key or Secret `{name}`{}", .nearest.iter().map(|key| format!("; did you mean `{key}`?")).collect::<String>())]
+    Unknown {
+        name: String,
+        nearest: Option<ResourceKey>,
+    },
+    #[error("the key `{0}` belongs to {1}")]
+    Taken(ResourceKey, SecretRef),
+    #[error(
+        "values are stored under `{0}` already, with no entry; remove them or choose another key"
+    )]
+    HoldsValues(ResourceKey),
+    #[error(
+        "{0} has `random_keys`, which the module may draw anew under another key; \
+         `sadopt capture {0}` pins its values first"
+    )]
+    RandomKeys(SecretRef),
+}
+
+/// The entry that a user means by a resource key or by `namespace/name`.
+pub fn declared<'a>(entries: &'a Entries, name: &str) -> Result<&'a Entry, KeyError> {
+    let found = entries
+        .with_key(name)
+        .or_else(|| entries.of(&name.parse().ok()?));
+    found.ok_or_else(|| {
+        let distances = entries
+            .iter()
+            .map(Entry::key)
+            .map(|key| (strsim::osa_distance(name, key.as_str()), key));
+        let nearest = distances
+            .min()
+            .filter(|(distance, _)| *distance <= name.len().div_ceil(4));
+        KeyError::Unknown {
+            name: name.to_owned(),
+            nearest: nearest.map(|(_, key)| key),
+        }
+    })
+}
+
+/// Takes out an entry and its values.
+pub fn release(holdings: &Holdings, entry: &Entry) -> Revision {
+    Revision {
+        after: Holding {
+            key: entry.key(),
+            entry: None,
+            values: None,
+        },
+        ..holdings.revision(entry)
+    }
+}
+
+/// Puts an entry and its values under `key`.
+pub fn rename(holdings: &Holdings, entry: &Entry, key: &ResourceKey) -> Result<Revision, KeyError> {
+    let mut revision = holdings.revision(entry);
+    if *key == entry.key() {
+        return Ok(revision);
+    } else if let Some(other) = holdings.entries.with_key(key.as_str()) {
+        return Err(KeyError::Taken(key.clone(), other.secret.clone()));
+    } else if holdings.values.contains_key(key) {
+        return Err(KeyError::HoldsValues(key.clone()));
+    }
+    let is_pinned = |random: &String| {
+        let values = revision.before.values.as_ref();
+        values.is_some_and(|values| !entry.merge || values.contains_key(random.as_str()))
+    };
+    if !entry
+        .keys_of("random_keys")
+        .into_iter()
+        .flat_map(|keys| keys.keys())
+        .all(is_pinned)
+    {
+        return Err(KeyError::RandomKeys(entry.secret.clone()));
+    }
+    revision.after.key = key.clone();
+    revision
+        .after
+        .entry
+        .iter_mut()
+        .for_each(|entry| entry.set_key(key.clone()));
+    Ok(revision)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn random_keys_hold_an_entry_to_its_key_until_they_are_pinned() {
+        let (entry, key) = (
+            Entry::example("random_keys: {salt: {length: 8}}"),
+            "new".parse().unwrap(),
+        );
+        let mut holdings = Holdings::default();
+        assert!(matches!(
+            rename(&holdings, &entry, &key),
+            Err(KeyError::RandomKeys(_))
+        ));
+        holdings.values.insert(entry.key(), Default::default());
+        assert_eq!(
+            rename(&holdings, &entry, &key)
+                .unwrap()
+                .after
+                .entry
+                .unwrap()
+                .key(),
+            key
+        );
+    }
+
+    #[test]
+    fn a_misspelt_key_gets_the_nearest() {
+        let mut entries = Entries::default();
+        entries
+            .push(Entry::example("resource_key: postgres"))
+            .unwrap();
+        assert!(declared(&entries, "app/db").is_ok());
+        assert!(
+            declared(&entries, "postgers")
+                .unwrap_err()
+                .to_string()
+                .ends_with("did you mean `postgres`?")
+        );
+        assert!(
+            declared(&entries, "redis")
+                .unwrap_err()
+                .to_string()
+                .ends_with("`redis`")
+        );
+    }
+}

@@ -1,0 +1,47 @@
+//! The decisions: what to capture, what differs, and what to undo. Nothing here does I/O.
+
+mod capture;
+mod compare;
+mod declare;
+mod identity;
+mod keys;
+mod obstacle;
+mod rollback;
+mod selector;
+mod slip;
+mod survey;
+
+pub use capture::{Capture, CaptureError, CapturePlan, Effect};
+pub use compare::{Basis, Comparison, Difference, Expected, compare};
+pub use declare::Caution;
+pub use identity::{IdentityError, Sighting};
+pub use keys::{KeyError, declared, release, rename};
+pub use obstacle::{Obstacle, obstacle_to};
+pub use rollback::{Kept, Undo, restored_parts, undo};
+pub use selector::{Pattern, Selector, SelectorError};
+pub use slip::Slip;
+pub use survey::{Coverage, Standing};
+
+/// Names in backticks, separated by commas. A long list ends in a count.
+pub fn listed<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
+    const SHOWN: usize = 8;
+    let mut names = names.into_iter();
+    let shown: Vec<_> = names
+        .by_ref()
+        .take(SHOWN)
+        .map(|name| format!("`{name}`"))
+        .collect();
+    match names.count() {
+        0 => shown.join(", "),
+        more => format!("{} and {more} more", shown.join(", ")),
+    }
+}
+
+/// Several findings as one sentence.
+pub fn joined<T: std::fmt::Display>(findings: impl IntoIterator<Item = T>) -> String {
+    let findings: Vec<_> = findings
+        .into_iter()
+        .map(|finding| finding.to_string())
+        .collect();
+    findings.join("; ")
+}

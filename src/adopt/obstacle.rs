@@ -1,0 +1,170 @@
+//! Why a live Secret should not be adopted.
+
+use std::fmt;
+
+use super::{joined, listed};
+use crate::cluster::{DataKey, Owner, Secret, Stance, owner_of};
+use crate::repo::{Config, Entry, Feature};
+use crate::terraform::is_text;
+
+/// A reason to leave a Secret alone.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Obstacle {
+    /// Something else looks after it.
+    Owned(Owner),
+    /// It has been deleted, and waits for these finalizers.
+    Terminating(Vec<String>),
+    /// Terraform makes it already.
+    Declared,
+    /// These values of a hand-written manifest are not base64.
+    NotBase64(Vec<DataKey>),
+    /// The module would harm it, for each of these reasons.
+    Unsupported(Vec<(Feature, String)>),
+}
+
+/// What stands in the way of adopting `secret`, whose entry, if it has one, is `declared`.
+pub fn obstacle_to(
+    secret: &Secret,
+    declared: Option<&Entry>,
+    config: &Config,
+    include_owned: bool,
+) -> Option<Obstacle> {
+    let owner = owner_of(secret).filter(|owner| match owner.stance {
+        Stance::Never => true,
+        Stance::Skip => !include_owned && !declared.is_some_and(|entry| entry.adopt),
+        Stance::Warn => false,
+    });
+    if let Some(owner) = owner {
+        return Some(Obstacle::Owned(owner));
+    }
+    if secret.metadata.terminating {
+        return Some(Obstacle::Terminating(secret.metadata.finalizers.clone()));
+    }
+    let (mut invalid, mut binary) = (Vec::new(), Vec::new());
+    for (key, value) in &secret.data {
+        match value.decode() {
+            Err(_) => invalid.push(key.clone()),
+            Ok(bytes) if !is_text(bytes.expose()) => binary.push(key),
+            Ok(_) => {}
+        }
+    }
+    if !invalid.is_empty() {
+        return Some(Obstacle::NotBase64(invalid));
+    }
+
+    let implied_type = declared.map(Entry::implied_type).unwrap_or_default();
+    let mut needs = Vec::new();
+    if secret.secret_type != implied_type {
+        needs.push((
+            Feature::K8sType,
+            format!("its type is `{}`", secret.secret_type),
+        ));
+    }
+    if secret.immutable {
+        needs.push((Feature::Immutable, "it is immutable".to_owned()));
+    }
+    if !binary.is_empty() {
+        needs.push((
+            Feature::Binary,
+            format!("{} is not NFC-normalised UTF-8 text", listed(binary)),
+        ));
+    }
+    if secret.metadata.generate_name.is_some() {
+        needs.push((Feature::GenerateName, "it has a generateName".to_owned()));
+    }
+    needs.retain(|(feature, _)| !config.has(*feature));
+    (!needs.is_empty()).then_some(Obstacle::Unsupported(needs))
+}
+
+impl Obstacle {
+    /// What the user can do about it.
+    pub fn way_forward(&self) -> Option<String> {
+        match self {
+            Self::Owned(owner) if owner.stance == Stance::Never => None,
+            Self::Owned(_) => Some(
+                "--include-owned adopts it all the same; its owner and Terraform may then overwrite each other"
+                    .to_owned(),
+            ),
+            Self::Declared => Some("name it to replace its computed data with the live values".to_owned()),
+            Self::Terminating(_) | Self::NotBase64(_) => None,
+            Self::Unsupported(needs) => {
+                let features: Vec<_> = needs.iter().map(|(feature, _)| feature.name()).collect();
+                Some(format!(
+                    "use sadopt's module (`sadopt init --module`) or, if yours handles this, \
+                     declare it in sadopt.yaml with `supports: [{}]`",
+                    features.join(", ")
+                ))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Obstacle {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Owned(Owner {
+                name,
+                stance: Stance::Never,
+                ..
+            }) => write!(f, "never adopted: {name}"),
+            Self::Owned(Owner { name, evidence, .. }) => write!(f, "owned by {name} ({evidence})"),
+            Self::Terminating(finalizers) => write!(
+                f,
+                "it is being deleted, and waits for {}",
+                listed(finalizers)
+            ),
+            Self::Declared => f.write_str("Terraform makes it already"),
+            Self::NotBase64(keys) => write!(f, "{} under `data` is not base64", listed(keys)),
+            Self::Unsupported(needs) => {
+                let reasons = joined(needs.iter().map(|(_, reason)| reason));
+                write!(f, "the module would replace or corrupt it: {reasons}")
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_custom_module_is_trusted_only_with_what_it_declares() {
+        let secret = Secret::example(json!({"type": "kubernetes.io/tls", "immutable": true,
+            "metadata": {"generateName": "d"}, "data": {"nfd": "ZcyB", "text": "eA=="}}));
+        let needs = |supports: &[Feature]| {
+            let config = Config {
+                supports: supports.iter().copied().collect(),
+                ..Config::default()
+            };
+            match obstacle_to(&secret, None, &config, false) {
+                Some(Obstacle::Unsupported(needs)) => needs.iter().map(|(need, _)| *need).collect(),
+                _ => Vec::new(),
+            }
+        };
+        let all = [
+            Feature::K8sType,
+            Feature::Immutable,
+            Feature::Binary,
+            Feature::GenerateName,
+        ];
+        assert_eq!(needs(&[]), all);
+        assert_eq!(needs(&all[1..]), [Feature::K8sType]);
+        assert_eq!(needs(&all), []);
+    }
+
+    #[test]
+    fn an_owner_is_overruled_by_the_flag_or_an_earlier_adoption() {
+        let secret = Secret::example(
+            json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}}),
+        );
+        let (config, adopted) = (Config::default(), Entry::example("adopt: true"));
+        assert!(matches!(
+            obstacle_to(&secret, None, &config, false),
+            Some(Obstacle::Owned(_))
+        ));
+        assert_eq!(obstacle_to(&secret, None, &config, true), None);
+        assert_eq!(obstacle_to(&secret, Some(&adopted), &config, false), None);
+    }
+}

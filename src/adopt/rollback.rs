@@ -1,0 +1,240 @@
+//! Decides what a rollback undoes in the repository.
+
+use std::fmt;
+
+use super::{Difference, Expected, compare, joined};
+use crate::cluster::Secret;
+use crate::repo::{Entry, Guarding, Holding, Holdings, Revision};
+
+/// Why a rollback leaves an entry as it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum Kept {
+    LaterWork,
+    KeyTaken,
+    WouldRecompute,
+    WouldReplace,
+}
+
+impl fmt::Display for Kept {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::LaterWork => {
+                "its entry or values were edited after this backup; `sadopt release` takes them out"
+            }
+            Self::KeyTaken => "its key has since been given to another Secret",
+            Self::WouldRecompute => {
+                "without stored values an apply would overwrite it with computed ones; \
+                 pass --never-applied if no apply has run since the capture"
+            }
+            Self::WouldReplace => "with its earlier entry an apply would delete and re-create it",
+        })
+    }
+}
+
+/// What becomes of one revision that a backup records.
+#[derive(Debug, PartialEq)]
+pub enum Undo {
+    /// It changed nothing, or has been undone already.
+    Nothing,
+    /// This takes it back.
+    Revise(Box<Revision>),
+    /// It stays.
+    Keep(Kept),
+}
+
+/// Decides how to take back `recorded`. `saved` is the Secret as the backup has it.
+pub fn undo(
+    recorded: &Revision,
+    holdings: &Holdings,
+    saved: Option<&Secret>,
+    guarding: Guarding,
+) -> Undo {
+    let current = match holdings.entries.of(&recorded.secret) {
+        Some(entry) => holdings.of(entry),
+        None if recorded.before.entry.is_none() => return Undo::Nothing,
+        None => holdings.undeclared(recorded.before.key.clone()),
+    };
+    // A key changed by `mv` is later work that survives the undoing.
+    let under_current_key = |holding: &Holding| {
+        let mut holding = Holding {
+            key: current.key.clone(),
+            ..holding.clone()
+        };
+        if let (Some(entry), Some(current)) = (&mut holding.entry, &current.entry) {
+            entry.resource_key.clone_from(&current.resource_key);
+        }
+        holding
+    };
+    let earlier = under_current_key(&recorded.before);
+    if !recorded.is_change() || current == earlier {
+        Undo::Nothing
+    } else if current.entry.is_none() && holdings.entries.with_key(current.key.as_str()).is_some() {
+        Undo::Keep(Kept::KeyTaken)
+    } else if current != under_current_key(&recorded.after) {
+        Undo::Keep(Kept::LaterWork)
+    } else if let Some(harm) = earlier
+        .entry
+        .as_ref()
+        .zip(saved)
+        .and_then(|(entry, saved)| harm(entry, &earlier, saved, guarding))
+    {
+        Undo::Keep(harm)
+    } else {
+        Undo::Revise(Box::new(Revision {
+            secret: recorded.secret.clone(),
+            before: current,
+            after: earlier,
+        }))
+    }
+}
+
+/// What an apply with the earlier entry would do to the Secret that is in the state by now.
+fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, guarding: Guarding) -> Option<Kept> {
+    let differences = compare(entry, earlier.values.as_ref(), Some(saved)).differences;
+    let is_fixed =
+        |difference: &Difference| saved.immutable || matches!(difference, Difference::Type { .. });
+    // Computed data equals the live data only if Terraform wrote it, and random keys are drawn anew.
+    let terraform_wrote_it = saved
+        .metadata
+        .managers
+        .iter()
+        .any(|manager| manager.name == "HashiCorp");
+    let is_computed =
+        !entry.adopt && !entry.ignores_data() && (earlier.values.is_none() || entry.merge);
+    let is_reproducible =
+        terraform_wrote_it && differences.is_empty() && entry.keys_of("random_keys").is_none();
+    if guarding == Guarding::NeverApplied && !entry.adopt {
+        None
+    } else if differences.iter().any(is_fixed) {
+        Some(Kept::WouldReplace)
+    } else {
+        (is_computed && !is_reproducible).then_some(Kept::WouldRecompute)
+    }
+}
+
+/// What restoring `wanted` changes in `live`, as a sentence.
+pub fn restored_parts(wanted: &Secret, live: &Secret) -> String {
+    let data = Expected::exactly(&wanted.data)
+        .differences(&live.data)
+        .into_iter()
+        .filter_map(|difference| {
+            let verb = match difference {
+                Difference::OnlyStored { .. } => "returns",
+                Difference::OnlyLive { .. } => "goes",
+                _ => "changes back",
+            };
+            Some(format!("`{}` {verb}", difference.key()?))
+        });
+    let (saved, now) = (&wanted.metadata, &live.metadata);
+    let same_annotations = saved.annotations == now.annotations
+        && saved.withheld_annotations == now.withheld_annotations;
+    let rest = [
+        (wanted.secret_type != live.secret_type, "its type"),
+        (wanted.immutable != live.immutable, "its immutability"),
+        (saved.labels != now.labels, "its labels"),
+        (!same_annotations, "its annotations"),
+    ];
+    joined(
+        data.chain(
+            rest.into_iter()
+                .filter(|(differs, _)| *differs)
+                .map(|(_, part)| part.to_owned()),
+        ),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn holding(entry: Option<&str>, value: Option<&str>) -> Holding {
+        let entry = entry.map(Entry::example);
+        Holding {
+            key: entry.as_ref().map_or("db".parse().unwrap(), Entry::key),
+            values: value.map(|value| Secret::example(json!({"stringData": {"k": value}})).data),
+            entry,
+        }
+    }
+
+    /// Undoes a capture of `k: new` over `before`, in a repository that now holds `current`.
+    fn undone(
+        before: Holding,
+        current: Holding,
+        immutable: bool,
+        guarding: Guarding,
+    ) -> Result<Holding, Option<Kept>> {
+        let saved = Secret::example(json!({"immutable": immutable, "stringData": {"k": "new"}}));
+        let after = holding(Some("adopt: true"), Some("new"));
+        let mut holdings = Holdings::default();
+        holdings
+            .values
+            .extend(current.values.map(|values| (current.key, values)));
+        current
+            .entry
+            .into_iter()
+            .for_each(|entry| holdings.entries.push(entry).unwrap());
+        let recorded = Revision {
+            secret: saved.reference.clone(),
+            before,
+            after,
+        };
+        match undo(&recorded, &holdings, Some(&saved), guarding) {
+            Undo::Revise(revision) => Ok(revision.after),
+            Undo::Keep(kept) => Err(Some(kept)),
+            Undo::Nothing => Err(None),
+        }
+    }
+
+    fn captured() -> Holding {
+        holding(Some("adopt: true"), Some("new"))
+    }
+
+    #[test]
+    fn an_adoption_is_undone_once() {
+        let nothing = || holding(None, None);
+        assert_eq!(
+            undone(nothing(), captured(), false, Guarding::Guard),
+            Ok(nothing())
+        );
+        assert_eq!(
+            undone(nothing(), nothing(), false, Guarding::Guard),
+            Err(None)
+        );
+    }
+
+    #[test]
+    fn later_values_stay_and_a_later_key_is_followed() {
+        let earlier = || holding(Some("adopt: true"), Some("old"));
+        let edited = holding(Some("adopt: true"), Some("later"));
+        assert_eq!(
+            undone(earlier(), edited, false, Guarding::Guard),
+            Err(Some(Kept::LaterWork))
+        );
+        let moved = |value| holding(Some("adopt: true, resource_key: x"), Some(value));
+        assert_eq!(
+            undone(earlier(), moved("new"), false, Guarding::Guard),
+            Ok(moved("old"))
+        );
+    }
+
+    #[test]
+    fn an_undo_that_would_make_the_next_apply_harmful_is_left_out() {
+        let computed = || holding(Some("type: s3"), None);
+        assert_eq!(
+            undone(computed(), captured(), false, Guarding::Guard),
+            Err(Some(Kept::WouldRecompute))
+        );
+        assert_eq!(
+            undone(computed(), captured(), false, Guarding::NeverApplied),
+            Ok(computed())
+        );
+        let earlier = holding(Some("adopt: true, immutable: true"), Some("old"));
+        assert_eq!(
+            undone(earlier, captured(), true, Guarding::Guard),
+            Err(Some(Kept::WouldReplace))
+        );
+    }
+}

@@ -1,0 +1,118 @@
+//! Names the likely slip behind two values that differ, without showing either.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::cluster::Encoded;
+use crate::sensitive::SecretBytes;
+
+/// A common way for a stored and a live value to come apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum Slip {
+    StoredEmpty,
+    StoredNotEncoded,
+    StoredNotBase64,
+    StoredEncodedTwice,
+    LiveEncodedTwice,
+    StoredTrailingNewline,
+    LiveTrailingNewline,
+    LineEndings,
+    SurroundingSpace,
+}
+
+impl Slip {
+    /// The slip that explains why the values differ, if one does.
+    pub(super) fn between(stored: &Encoded, live: &Encoded) -> Option<Self> {
+        let live_bytes = live.decode().ok()?;
+        let stored_bytes = match stored.decode() {
+            Ok(bytes) if bytes.is_empty() => return Some(Self::StoredEmpty),
+            Ok(bytes) => bytes,
+            Err(_) if *stored.text() == live_bytes => return Some(Self::StoredNotEncoded),
+            Err(_) => return Some(Self::StoredNotBase64),
+        };
+        let encodes = |outer: &SecretBytes, inner: &SecretBytes| {
+            !inner.is_empty()
+                && Encoded::from_text(outer.clone())
+                    .decode()
+                    .is_ok_and(|bytes| bytes == *inner)
+        };
+        let (stored, live) = (stored_bytes.expose(), live_bytes.expose());
+        let adds_newline =
+            |long: &[u8], short| matches!(long.strip_prefix(short), Some(b"\n" | b"\r\n"));
+        let not_return = |byte: &&u8| **byte != b'\r';
+        [
+            (adds_newline(stored, live), Self::StoredTrailingNewline),
+            (adds_newline(live, stored), Self::LiveTrailingNewline),
+            (
+                encodes(&stored_bytes, &live_bytes),
+                Self::StoredEncodedTwice,
+            ),
+            (encodes(&live_bytes, &stored_bytes), Self::LiveEncodedTwice),
+            (
+                stored
+                    .iter()
+                    .filter(not_return)
+                    .eq(live.iter().filter(not_return)),
+                Self::LineEndings,
+            ),
+            (
+                stored.trim_ascii() == live.trim_ascii(),
+                Self::SurroundingSpace,
+            ),
+        ]
+        .into_iter()
+        .find_map(|(fits, slip)| fits.then_some(slip))
+    }
+}
+
+impl fmt::Display for Slip {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::StoredEmpty => {
+                "the stored value is empty, a change that Terraform's plan will not show"
+            }
+            Self::StoredNotEncoded => "the value was stored without base64",
+            Self::StoredNotBase64 => "the stored value is not base64",
+            Self::StoredEncodedTwice => "the stored value has base64 applied twice",
+            Self::LiveEncodedTwice => {
+                "the live value has base64 applied twice, or the stored one lacks it"
+            }
+            Self::StoredTrailingNewline => "the stored value has a trailing newline",
+            Self::LiveTrailingNewline => "the live value has a trailing newline",
+            Self::LineEndings => "only the line endings differ",
+            Self::SurroundingSpace => "only the white space around the value differs",
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_slip_is_named() {
+        let encoded = |text: &str| Encoded::encode(text.as_bytes());
+        let raw = |text: &str| Encoded::from_text(text.to_owned().into());
+        for (stored, live, slip) in [
+            (encoded(""), "pass", Some(Slip::StoredEmpty)),
+            (raw("p@ss"), "p@ss", Some(Slip::StoredNotEncoded)),
+            (raw("p@ss"), "pass", Some(Slip::StoredNotBase64)),
+            (
+                encoded("cGFzcw==\n"),
+                "pass",
+                Some(Slip::StoredEncodedTwice),
+            ),
+            (encoded("pass"), "cGFzcw==", Some(Slip::LiveEncodedTwice)),
+            (encoded("pass\n"), "pass", Some(Slip::StoredTrailingNewline)),
+            (encoded("pass"), "pass\r\n", Some(Slip::LiveTrailingNewline)),
+            (encoded("a\r\nb"), "a\nb", Some(Slip::LineEndings)),
+            (encoded(" pass"), "pass ", Some(Slip::SurroundingSpace)),
+            (encoded("pass"), "word", None),
+        ] {
+            assert_eq!(Slip::between(&stored, &encoded(live)), slip, "{live:?}");
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! Where each live Secret stands on the way to adoption.
+
+use std::collections::HashMap;
+
+use serde::Serialize;
+
+use super::{Obstacle, compare, obstacle_to};
+use crate::cluster::{Data, Secret, Stance};
+use crate::repo::{Config, Entries};
+use crate::terraform::ResourceKey;
+
+/// The state of one live Secret.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    /// It is marked `adopt`, and agrees with the repository.
+    Adopted,
+    /// It has an entry, and differs from the repository.
+    Drifted,
+    /// Terraform makes it.
+    Declared,
+    /// `capture` would take it.
+    Adoptable,
+    /// Something else looks after it.
+    Owned,
+    /// `capture` would refuse it.
+    Blocked,
+}
+
+impl Standing {
+    /// The state of `secret`, and the reason for it. Without `stored`, no drift can be seen.
+    pub fn of(
+        secret: &Secret,
+        entries: &Entries,
+        stored: Option<&HashMap<ResourceKey, Data>>,
+        config: &Config,
+    ) -> (Self, Option<String>) {
+        let Some(entry) = entries.of(&secret.reference) else {
+            return match obstacle_to(secret, None, config, false) {
+                None => (Self::Adoptable, None),
+                Some(Obstacle::Owned(owner)) if owner.stance == Stance::Never => {
+                    (Self::Owned, Some(owner.name))
+                }
+                Some(Obstacle::Owned(owner)) => (
+                    Self::Owned,
+                    Some(format!("{} ({})", owner.name, owner.evidence)),
+                ),
+                Some(obstacle) => (Self::Blocked, Some(obstacle.to_string())),
+            };
+        };
+        let comparison =
+            stored.map(|stored| compare(entry, stored.get(&entry.key()), Some(secret)));
+        match comparison.filter(|comparison| !comparison.differences.is_empty()) {
+            Some(comparison) => (Self::Drifted, Some(super::joined(&comparison.differences))),
+            None if entry.adopt => (Self::Adopted, None),
+            None => (Self::Declared, None),
+        }
+    }
+
+    /// Its name in reports.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Adopted => "adopted",
+            Self::Drifted => "drifted",
+            Self::Declared => "declared",
+            Self::Adoptable => "adoptable",
+            Self::Owned => "owned",
+            Self::Blocked => "blocked",
+        }
+    }
+}
+
+/// How much of what Terraform could manage it does. Owned Secrets do not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Coverage {
+    /// Secrets with an entry.
+    pub managed: usize,
+    /// Those, and the adoptable and blocked ones.
+    pub total: usize,
+}
+
+impl FromIterator<Standing> for Coverage {
+    fn from_iter<I: IntoIterator<Item = Standing>>(standings: I) -> Self {
+        let counted = standings
+            .into_iter()
+            .filter(|standing| *standing != Standing::Owned);
+        counted.fold(Self::default(), |Self { managed, total }, standing| Self {
+            managed: managed
+                + usize::from(!matches!(standing, Standing::Adoptable | Standing::Blocked)),
+            total: total + 1,
+        })
+    }
+}

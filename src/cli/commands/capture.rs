@@ -1,0 +1,294 @@
+//! `sadopt capture`
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use crate::adopt::{Capture, CaptureError, CapturePlan, Effect, Selector, joined};
+use crate::cli::args::{SelectorArgs, WriteArgs};
+use crate::cli::live::{Place, Secrets, concurrently};
+use crate::cli::plan::{Plan, Step, Weight};
+use crate::cli::text::counted;
+use crate::cli::{Error, Exit, Invocation, Result};
+use crate::repo::{Access, Backup, Guarding, Repository, Revision, Transaction, Wiring};
+use crate::terraform::ResourceKey;
+
+/// Bring live Secrets under Terraform and sops
+///
+/// In one transaction, writes an encrypted backup, the values, the inventory entry and the import
+/// block. The cluster is only read. Capturing again makes the stored values equal the live ones.
+/// With no selector, on a terminal, a picker opens.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sadopt capture proc/checklists-kafka-secret
+  sadopt capture -n proc --exclude '*-tls' --dry-run
+  kubectl get secret db -n proc -o yaml | sadopt capture --from - proc/db")]
+pub struct CaptureArgs {
+    #[command(flatten)]
+    selection: SelectorArgs,
+    /// Read what kubectl saved, as YAML or JSON, instead of a cluster; - is standard input
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    /// The resource key of the one Secret, instead of its name
+    #[arg(long)]
+    key: Option<ResourceKey>,
+    /// Copy the backup here instead of to backup.yaml
+    #[arg(long, value_name = "PATH")]
+    backup: Option<PathBuf>,
+    /// Also take Secrets that a controller or Helm owns
+    #[arg(long)]
+    include_owned: bool,
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
+    let selector = args.selection.selector()?;
+    let picks = args.selection.is_empty() && args.from.is_none();
+    if picks && !cx.ui.is_interactive() {
+        return Err(Error::new("no Secret is selected")
+            .hint("name one as namespace/name, or pass -n NAMESPACE or -A"));
+    } else if args.from.is_none() && !args.selection.all_namespaces {
+        selector.require_namespaces()?;
+    }
+    let dump = cx.dump(args.from.as_deref())?;
+    let repository = cx.repository(Access::Write)?;
+    let env = cx.environment(&repository)?;
+    let live = cx.live(dump, &env, repository.binding(&env))?;
+    let (found, opened) = concurrently(
+        || live.select(cx, &env, &selector),
+        || {
+            Ok::<_, Error>((
+                repository.editor(&env, &cx.keyring)?,
+                repository.wiring(&env)?,
+            ))
+        },
+    );
+    let ((place, (mut secrets, unseen)), (editor, wiring)) = (found?, opened?);
+    unseen
+        .iter()
+        .for_each(|part| cx.ui.warn(format!("could not see {part}")));
+    require_secrets(&selector, &secrets, &place)?;
+
+    let capture = Capture {
+        selector: &selector,
+        key: args.key.as_ref(),
+        include_owned: args.include_owned,
+        config: &repository.config,
+        holdings: &editor.holdings,
+        blocks: wiring.blocks(),
+    };
+    if picks {
+        pick(cx, &capture, &mut secrets)?;
+    }
+    let plan = capture.plan(&secrets).map_err(with_ways_forward)?;
+    for (secret, _) in &plan.skipped {
+        secrets.remove(secret);
+    }
+
+    let blocks = wiring.revised(&plan.revisions, Guarding::Guard)?;
+    let (changes, backup) = rayon::join(
+        || editor.stage(&plan.revisions, &wiring, &blocks),
+        || {
+            let copy = repository.root.backup_copy(
+                args.backup
+                    .as_ref()
+                    .map(|path| cx.folder.join(path))
+                    .as_deref(),
+            )?;
+            let backup = Backup {
+                origin: place.origin("capture"),
+                secrets: Cow::Borrowed(&secrets),
+                revisions: Cow::Borrowed(&plan.revisions),
+                state: None,
+            };
+            let is_needed = plan.revisions.iter().any(Revision::is_change);
+            is_needed
+                .then(|| editor.values.stage_backup(&backup, copy.as_ref()))
+                .transpose()
+        },
+    );
+    let mut transaction = backup?.unwrap_or_default();
+    let shares_cluster = bind(cx, &repository, &place, &secrets, &mut transaction)?;
+    transaction.extend(changes?);
+
+    let effects: Vec<_> = plan.revisions.iter().map(Effect::of).collect();
+    let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);
+    let needs_consent = is_bulk || shares_cluster || effects.iter().any(Effect::replaces_data);
+    let changed = effects
+        .iter()
+        .filter(|effect| **effect != Effect::Unchanged)
+        .count();
+    let question = format!("Capture {} into {env}?", counted(changed, "Secret"));
+    plan.cautions
+        .iter()
+        .for_each(|(secret, caution)| cx.ui.warn(format!("{secret}: {caution}")));
+    let shown = Plan::new(Some(place), steps(&plan, &effects));
+    if shown.carry_out(
+        cx,
+        &args.write,
+        needs_consent.then_some(&question),
+        &repository.root,
+        transaction,
+    )? {
+        explain_imports(cx, &repository, &wiring, &plan);
+        let command = cx.terraform_command(&repository, &env, &wiring.unit, &["plan"]);
+        cx.ui.next(format!(
+            "plan, and expect nothing to add or destroy:\n{command}"
+        ));
+    }
+    let ways: BTreeSet<_> = plan
+        .skipped
+        .iter()
+        .filter_map(|(_, why)| why.way_forward())
+        .collect();
+    ways.iter()
+        .for_each(|way| cx.ui.note(format!("To take a skipped Secret: {way}")));
+    Ok(Exit::DONE)
+}
+
+fn require_secrets(selector: &Selector, secrets: &Secrets, place: &Place) -> Result<()> {
+    let matched = selector
+        .require_matches(&secrets.keys().collect(), "Secret")
+        .map_err(Error::from);
+    let any = || {
+        (!secrets.is_empty())
+            .then_some(())
+            .ok_or_else(|| Error::new("no Secret is selected"))
+    };
+    matched
+        .and_then(|()| any())
+        .map_err(|error| error.hint(place))
+}
+
+/// Narrows `secrets` to those that the user picks from the ones with something to capture.
+fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Result<()> {
+    let offer = Capture {
+        key: None,
+        ..*capture
+    }
+    .plan(secrets)?
+    .revisions;
+    let offer: Vec<_> = offer
+        .into_iter()
+        .filter(Revision::is_change)
+        .map(|revision| revision.secret)
+        .collect();
+    if offer.is_empty() {
+        return Err(Error::new("no Secret is left to capture").hint("`sadopt scan` shows why"));
+    }
+    let picked: BTreeSet<_> = cx
+        .ui
+        .pick("Space picks a Secret, `a` picks all, Enter goes on", &offer)?
+        .into_iter()
+        .collect();
+    secrets.retain(|secret, _| picked.contains(secret));
+    Ok(())
+}
+
+fn with_ways_forward(error: CaptureError) -> Error {
+    let ways: Vec<_> = match &error {
+        CaptureError::Refused(refused) => refused
+            .iter()
+            .filter_map(|(_, why)| why.way_forward())
+            .collect(),
+        _ => Vec::new(),
+    };
+    ways.into_iter().fold(error.into(), Error::hint)
+}
+
+/// Records the cluster. `true` if it is new to this environment and another one's already,
+/// which is what a wrong `--context` looks like.
+fn bind(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    place: &Place,
+    secrets: &Secrets,
+    transaction: &mut Transaction,
+) -> Result<bool> {
+    let (env, Some(sighting)) = (
+        &place.environment,
+        place.sighting.as_ref().filter(|_| !secrets.is_empty()),
+    ) else {
+        return Ok(false);
+    };
+    let recorded = repository.binding(env);
+    let binding = sighting.bind(&recorded, secrets);
+    repository.stage_binding(env, &binding, transaction)?;
+    let mut others = repository
+        .config
+        .environments
+        .iter()
+        .filter(|_| binding.cluster != recorded.cluster);
+    let sharing = others.find(|(_, other)| other.cluster == binding.cluster);
+    if let Some((other, _)) = sharing {
+        cx.ui.warn(format!(
+            "this is the cluster of {other}, and {env} would be bound to it too"
+        ));
+    }
+    Ok(sharing.is_some())
+}
+
+fn steps<'a>(plan: &'a CapturePlan, effects: &'a [Effect]) -> impl Iterator<Item = Step> + 'a {
+    let taken =
+        plan.revisions
+            .iter()
+            .zip(effects)
+            .map(|(Revision { secret, after, .. }, effect)| {
+                let keys = counted(
+                    after.values.as_ref().map_or(0, |values| values.len()),
+                    "key",
+                );
+                match effect {
+                    Effect::Unchanged => Step::new(Weight::Idle, "unchanged", secret, ""),
+                    Effect::Adopts => Step::new(
+                        Weight::Adds,
+                        "adopt",
+                        secret,
+                        format!("{keys} under `{}`", after.key),
+                    ),
+                    Effect::Redeclares => {
+                        Step::new(Weight::Adds, "update", secret, "its entry; the values stay")
+                    }
+                    Effect::OverridesComputed => Step::new(
+                        Weight::Replaces,
+                        "override",
+                        secret,
+                        format!("{keys} in place of its computed data"),
+                    ),
+                    Effect::Overwrites(differences) => {
+                        Step::new(Weight::Replaces, "overwrite", secret, joined(differences))
+                    }
+                }
+            });
+    taken.chain(
+        plan.skipped
+            .iter()
+            .map(|(secret, why)| Step::new(Weight::Skips, "skip", secret, why)),
+    )
+}
+
+fn explain_imports(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    wiring: &Wiring,
+    plan: &CapturePlan,
+) {
+    let importers = plan
+        .revisions
+        .iter()
+        .filter_map(|revision| wiring.foreign_importer(&revision.secret));
+    for file in importers.collect::<BTreeSet<_>>() {
+        let file = cx.shown(&repository.root, file);
+        cx.ui.note(format!(
+            "No import block was written where {} supplies one: a second would fail the plan.",
+            file.display()
+        ));
+    }
+    if !repository.config.import_blocks {
+        cx.ui.note(
+            "No import block was written, as sadopt.yaml says; `sadopt imports` prints them.",
+        );
+    }
+}

@@ -1,0 +1,216 @@
+//! `sadopt scan`
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::adopt::{Coverage, Selector, Standing, joined, listed};
+use crate::cli::args::{OutputArgs, SelectorArgs};
+use crate::cli::live::{Live, Place, concurrently};
+use crate::cli::markdown::Markdown;
+use crate::cli::table::{Cell, Table};
+use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
+use crate::cli::ui::Report;
+use crate::cli::{Error, Exit, Invocation, Result, Ui};
+use crate::cluster::{Cluster, SecretRef, Usage, User};
+use crate::repo::Access;
+
+/// Show the live Secrets: who owns and uses each, and what can be adopted
+///
+/// A Secret is adopted, drifted, declared (Terraform makes it), adoptable, owned by something
+/// else, or blocked. With fewer rights, or without the sops key, scan shows less and says so.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sadopt scan
+  sadopt scan -n proc -o json")]
+pub struct ScanArgs {
+    #[command(flatten)]
+    selection: SelectorArgs,
+    /// Read what kubectl saved, as YAML or JSON, instead of a cluster; - is standard input
+    #[arg(long, value_name = "FILE")]
+    from: Option<PathBuf>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
+    let selector = args.selection.selector()?;
+    let dump = cx.dump(args.from.as_deref())?;
+    let repository = cx.repository(Access::Read)?;
+    let env = cx.environment(&repository)?;
+    let entries = repository.inventory.entries(&env)?;
+    let read_live = || match cx.live(dump, &env, repository.binding(&env))? {
+        Live::Cluster(connection) => {
+            let (found, more) = concurrently(
+                || connection.select(cx, &selector),
+                || surroundings(&connection.cluster, &selector),
+            );
+            Ok::<_, Error>((found?, more?))
+        }
+        dump => Ok((dump.select(cx, &env, &selector)?, Default::default())),
+    };
+    let (found, stored) = concurrently(read_live, || repository.stored(&env, &cx.keyring));
+    let (
+        (place, (secrets, mut unseen)),
+        (
+            Usage {
+                mut users,
+                unseen: unseen_users,
+            },
+            helm_releases,
+        ),
+    ) = found?;
+    unseen.extend(unseen_users);
+    let stored = match stored {
+        Err(error) if error.is_missing_key() => {
+            unseen.push("drift: no key decrypts the values file".to_owned());
+            None
+        }
+        stored => Some(stored?),
+    };
+    for (secret, name) in repository.inventory.password_sources(&env) {
+        users.entry(secret).or_default().push(User {
+            kind: "passwordSource",
+            name,
+        });
+    }
+
+    let standings = (secrets.par_iter()).map(|(name, secret)| {
+        (
+            name.clone(),
+            Standing::of(secret, &entries, stored.as_ref(), &repository.config),
+        )
+    });
+    let mut standings: BTreeMap<_, _> = standings.collect();
+    for record in helm_releases
+        .into_iter()
+        .filter(|record| selector.matches(record))
+    {
+        standings
+            .entry(record)
+            .or_insert((Standing::Owned, Some("Helm release record".to_owned())));
+    }
+    let rows = standings.into_iter().map(|(secret, (state, reason))| Row {
+        used_by: users.remove(&secret).unwrap_or_default(),
+        secret,
+        state,
+        reason,
+    });
+    let secrets: Vec<_> = rows.collect();
+    let scan = Scan {
+        coverage: secrets.iter().map(|row| row.state).collect(),
+        place,
+        secrets,
+        unseen,
+    };
+    cx.ui.report(&scan, args.output.output)?;
+    if scan
+        .secrets
+        .iter()
+        .any(|row| row.state == Standing::Adoptable)
+    {
+        cx.ui.next("`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that are adoptable");
+    }
+    Ok(Exit::DONE)
+}
+
+/// What uses the selected Secrets, and Helm's release records, which are listed without data.
+fn surroundings(cluster: &Cluster, selector: &Selector) -> Result<(Usage, Vec<SecretRef>)> {
+    let records = || {
+        selector
+            .query()
+            .map(|query| cluster.release_records(&query))
+            .transpose()
+    };
+    let (usage, records) = concurrently(
+        || cluster.secret_users(selector.namespaces().as_deref()),
+        records,
+    );
+    Ok((usage?, records?.unwrap_or_default()))
+}
+
+#[derive(Serialize)]
+struct Row {
+    secret: SecretRef,
+    state: Standing,
+    reason: Option<String>,
+    used_by: Vec<User>,
+}
+
+#[derive(Serialize)]
+struct Scan {
+    #[serde(flatten)]
+    place: Place,
+    coverage: Coverage,
+    secrets: Vec<Row>,
+    unseen: Vec<String>,
+}
+
+impl Scan {
+    fn verdict(&self) -> String {
+        let Coverage { managed, total } = self.coverage;
+        let percent = (managed * 100).checked_div(total).unwrap_or(100);
+        let count = |state| self.secrets.iter().filter(|row| row.state == state).count();
+        let rest = [
+            Standing::Drifted,
+            Standing::Adoptable,
+            Standing::Blocked,
+            Standing::Owned,
+        ];
+        let rest = rest
+            .map(|state| format!("{} {}", count(state), state.name()))
+            .join(", ");
+        format!(
+            "Terraform has {managed} of {} that it could manage ({percent}%): {rest}",
+            counted(total, "Secret")
+        )
+    }
+
+    fn table(&self) -> Table {
+        let rows = self.secrets.iter().map(|row| {
+            let style = match row.state {
+                Standing::Adopted | Standing::Declared => GOOD,
+                Standing::Drifted => NOTABLE,
+                Standing::Adoptable => PLAIN,
+                Standing::Owned => FAINT,
+                Standing::Blocked => BAD,
+            };
+            let users =
+                (!row.used_by.is_empty()).then(|| format!("used by {}", listed(&row.used_by)));
+            let detail = joined(row.reason.iter().chain(&users));
+            [
+                Cell::name(&row.secret),
+                Cell::styled(row.state.name(), style),
+                Cell::prose(detail),
+            ]
+        });
+        Table::new(["Secret", "State", "Detail"], rows)
+    }
+
+    fn gaps(&self) -> impl Iterator<Item = String> {
+        self.unseen
+            .iter()
+            .map(|part| format!("Could not see {part}."))
+    }
+}
+
+impl Report for Scan {
+    fn text(&self, ui: &Ui) -> String {
+        let gaps: String = self
+            .gaps()
+            .map(|gap| format!("{NOTABLE}{}{NOTABLE:#}\n", printable(&gap)))
+            .collect();
+        let (place, table) = (self.place.to_string(), self.table().to_text(ui.width()));
+        format!("{}\n{table}{gaps}{}.\n", printable(&place), self.verdict())
+    }
+
+    fn markdown(&self) -> Markdown {
+        let report = Markdown::new(&self.verdict()).paragraph(&self.place.to_string());
+        self.gaps()
+            .fold(report, |report, gap| report.paragraph(&gap))
+            .table(&self.table())
+    }
+}

@@ -1,0 +1,167 @@
+//! What every command starts from: the repository and the environment that the user means.
+
+use std::fs::File;
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use super::args::GlobalArgs;
+use super::error::Context;
+use super::text::shell_command;
+use super::{Error, Result, Ui};
+use crate::adopt::listed;
+use crate::repo::{Access, EnvName, Recovery, Repository, Root, read_limited};
+use crate::sops::Keyring;
+use crate::terraform::{Runner, Unit};
+
+pub struct Invocation<'a> {
+    pub ui: &'a Ui,
+    pub global: GlobalArgs,
+    pub keyring: Keyring,
+    /// The working folder, after `-C`.
+    pub folder: PathBuf,
+}
+
+impl<'a> Invocation<'a> {
+    pub fn start(global: GlobalArgs, ui: &'a Ui) -> Result<Self> {
+        if let Some(folder) = &global.directory {
+            std::env::set_current_dir(folder)
+                .context(format!("cannot change to {}", folder.display()))?;
+        }
+        Ok(Self {
+            folder: std::env::current_dir().context("cannot find the working folder")?,
+            keyring: Keyring::from_env(),
+            global,
+            ui,
+        })
+    }
+
+    /// Reads a file named on the command line, or standard input for `-`. Call it before taking
+    /// the lock, since another sadopt may be what writes to the pipe.
+    pub fn read_input(&self, path: &Path) -> Result<Vec<u8>> {
+        let file = match path.to_str() {
+            Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
+            _ => File::open(path),
+        };
+        file.and_then(read_limited)
+            .context(format!("cannot read {}", input_name(path)))
+    }
+
+    /// Locks a repository's folder, and says what became of an interrupted command's work.
+    pub fn lock(&self, folder: PathBuf, access: Access) -> Result<Root> {
+        self.ui.detail(format!("Repository: {}", folder.display()));
+        let (root, recovery) = Root::lock(folder, access, || {
+            self.ui.note("Waiting for another sadopt to finish...")
+        })?;
+        match recovery {
+            None => {}
+            Some(Recovery::Undone) => self
+                .ui
+                .warn("an earlier sadopt was interrupted; its work has been undone"),
+            Some(Recovery::Finished(paths)) => self.ui.warn(format!(
+                "an earlier sadopt was interrupted; its work on {} has been finished",
+                listed(paths.iter().map(|path| path.display()))
+            )),
+        }
+        Ok(root)
+    }
+
+    /// The repository around the working folder, locked until it is dropped.
+    pub fn repository(&self, access: Access) -> Result<Repository> {
+        Ok(Repository::open(
+            self.lock(Root::find(&self.folder)?, access)?,
+        )?)
+    }
+
+    /// The environment that was named, or else the only one that can be meant.
+    pub fn environment(&self, repository: &Repository) -> Result<EnvName> {
+        let known: Vec<_> = repository.environments()?.into_iter().collect();
+        let unit = |env| repository.root.path().join(repository.unit_folder(env));
+        if let Some(env) = self.global.env()? {
+            return if known.contains(&env) || unit(&env).is_dir() {
+                Ok(env)
+            } else {
+                Err(Error::new(format!(
+                    "there is no environment `{env}`; the repository has [{}]",
+                    listed(&known)
+                ))
+                .hint(format!("`sadopt init --env {env}` adds it")))
+            };
+        }
+        let holds_folder = |env| {
+            let unit = unit(env);
+            let own_folder = unit
+                .ancestors()
+                .take_while(|folder| *folder != repository.root.path());
+            own_folder
+                .filter(|folder| folder.ends_with(env.as_str()))
+                .any(|folder| self.folder.starts_with(folder))
+        };
+        let has_context = |env| {
+            self.global
+                .context()
+                .is_some_and(|name| repository.binding(env).context.as_deref() == Some(name))
+        };
+        let only = |fits: Vec<&EnvName>| {
+            if let [env] = fits[..] {
+                Some(env.clone())
+            } else {
+                None
+            }
+        };
+        let evident = only(known.iter().collect())
+            .or_else(|| only(known.iter().filter(|env| holds_folder(env)).collect()))
+            .or_else(|| only(known.iter().filter(|env| has_context(env)).collect()));
+        match evident {
+            Some(env) => Ok(env),
+            None => self
+                .ui
+                .choose("Which environment?", known.clone())?
+                .ok_or_else(|| {
+                    Error::new(format!(
+                        "cannot tell which environment is meant; the repository has [{}]",
+                        listed(&known)
+                    ))
+                    .hint("pass --env or set SADOPT_ENV")
+                }),
+        }
+    }
+
+    /// A path from the root, as it is typed in the working folder.
+    pub fn shown(&self, root: &Root, path: &Path) -> PathBuf {
+        let absolute = root.path().join(path);
+        absolute
+            .strip_prefix(&self.folder)
+            .map_or(absolute.clone(), Path::to_owned)
+    }
+
+    /// The command that runs Terraform with `arguments` in an environment's unit.
+    pub fn terraform_command(
+        &self,
+        repository: &Repository,
+        env: &EnvName,
+        unit: &Unit,
+        arguments: &[&str],
+    ) -> String {
+        let folder = Path::new(".").join(self.shown(&repository.root, &unit.folder));
+        let folder = folder
+            .strip_prefix(".")
+            .ok()
+            .filter(|path| *path != Path::new(""))
+            .unwrap_or(&folder);
+        let (program, place) = match unit.runner {
+            Runner::Terraform => ("terraform", format!("-chdir={}", folder.display())),
+            Runner::Terragrunt => ("terragrunt", format!("--working-dir={}", folder.display())),
+        };
+        let start = ["sadopt", "exec", "-e", env.as_str(), "--", program, &place];
+        shell_command(start.into_iter().chain(arguments.iter().copied()))
+    }
+}
+
+/// What messages call an input.
+pub fn input_name(path: &Path) -> String {
+    match path.to_str() {
+        Some("-") => "standard input".to_owned(),
+        _ => path.display().to_string(),
+    }
+}

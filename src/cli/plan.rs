@@ -1,0 +1,238 @@
+//! The plan that a writing command shows, confirms and carries out. A dry run shows the same one.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use super::args::{Format, WriteArgs};
+use super::live::Place;
+use super::markdown::Markdown;
+use super::table::{Cell, Table};
+use super::text::{FAINT, GOOD, NOTABLE, printable, shell_command};
+use super::ui::Report;
+use super::{Invocation, Result, Ui};
+use crate::repo::{EnvName, Repository, Revision, Root, Transaction, Wiring};
+use crate::terraform::{Blocks, GuardForm};
+
+/// How much attention a step deserves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Weight {
+    /// Nothing happens. Shown only on request, unless there is nothing else to show.
+    Idle,
+    /// Something that the user may have expected does not happen.
+    Skips,
+    Adds,
+    /// Something is overwritten or taken away.
+    Replaces,
+}
+
+/// One line of a plan.
+#[derive(Debug, Serialize)]
+pub struct Step {
+    action: &'static str,
+    subject: String,
+    detail: String,
+    #[serde(skip)]
+    weight: Weight,
+}
+
+impl Step {
+    /// `detail` is a sentence, with any names in backticks.
+    pub fn new(
+        weight: Weight,
+        action: &'static str,
+        subject: impl ToString,
+        detail: impl ToString,
+    ) -> Self {
+        Self {
+            action,
+            subject: subject.to_string(),
+            detail: detail.to_string(),
+            weight,
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Plan {
+    #[serde(flatten)]
+    place: Option<Place>,
+    steps: Vec<Step>,
+    files: Vec<PathBuf>,
+    dry_run: bool,
+}
+
+impl Plan {
+    pub fn new(place: Option<Place>, steps: impl IntoIterator<Item = Step>) -> Self {
+        Self {
+            place,
+            steps: steps.into_iter().collect(),
+            ..Self::default()
+        }
+    }
+
+    /// [`Self::commit`], and then says what was written.
+    pub fn carry_out(
+        mut self,
+        cx: &Invocation<'_>,
+        args: &WriteArgs,
+        question: Option<&str>,
+        root: &Root,
+        transaction: Transaction,
+    ) -> Result<bool> {
+        let wrote = self.commit(cx, args, question, root, transaction)?;
+        cx.ui.report(&self, args.output)?;
+        Ok(wrote)
+    }
+
+    /// Shows the plan, asks `question` if there is one, and commits the transaction. `false` if
+    /// nothing was written, because this is a dry run or there is nothing to write.
+    pub fn commit(
+        &mut self,
+        cx: &Invocation<'_>,
+        args: &WriteArgs,
+        question: Option<&str>,
+        root: &Root,
+        transaction: Transaction,
+    ) -> Result<bool> {
+        self.files = transaction
+            .paths()
+            .iter()
+            .map(|path| cx.shown(root, path))
+            .collect();
+        self.dry_run = args.dry_run;
+        let writes = !args.dry_run && !transaction.is_empty();
+        let question = question.filter(|_| writes && !args.yes);
+        match args.output {
+            Format::Text => cx.ui.styled(&self.steps_text(cx.ui))?,
+            _ if question.is_some() => cx.ui.aside(&self.steps_text(cx.ui)),
+            _ => {}
+        }
+        question.map_or(Ok(()), |question| cx.ui.confirm(question))?;
+        if writes {
+            root.commit(transaction)?;
+        }
+        Ok(writes)
+    }
+
+    fn table(&self, with_idle: bool) -> Table {
+        let with_idle = with_idle || self.steps.iter().all(|step| step.weight == Weight::Idle);
+        let shown = self
+            .steps
+            .iter()
+            .filter(|step| with_idle || step.weight != Weight::Idle);
+        let rows = shown.map(|step| {
+            let style = match step.weight {
+                Weight::Idle | Weight::Skips => FAINT,
+                Weight::Adds => GOOD,
+                Weight::Replaces => NOTABLE,
+            };
+            [
+                Cell::styled(step.action, style),
+                Cell::name(&step.subject),
+                Cell::prose(&step.detail),
+            ]
+        });
+        Table::new(["Action", "Subject", "Detail"], rows)
+    }
+
+    fn steps_text(&self, ui: &Ui) -> String {
+        let place = self
+            .place
+            .iter()
+            .map(|place| format!("{}\n", printable(&place.to_string())));
+        place
+            .chain([self.table(ui.is_verbose()).to_text(ui.width())])
+            .collect()
+    }
+
+    fn outcome(&self) -> &'static str {
+        match (self.files.is_empty(), self.dry_run) {
+            (true, _) => "Nothing to write",
+            (false, true) => "Would write",
+            (false, false) => "Wrote",
+        }
+    }
+}
+
+impl Report for Plan {
+    /// The steps have been shown by now.
+    fn text(&self, _: &Ui) -> String {
+        let mut out = format!(
+            "{}{}\n",
+            self.outcome(),
+            if self.files.is_empty() { "." } else { ":" }
+        );
+        for file in &self.files {
+            let _ = writeln!(out, "  {}", printable(&file.to_string_lossy()));
+        }
+        out
+    }
+
+    fn markdown(&self) -> Markdown {
+        let files = Table::new(
+            ["File"],
+            self.files.iter().map(|file| [Cell::name(file.display())]),
+        );
+        let report = Markdown::new(self.outcome()).table(&files);
+        let report = self
+            .place
+            .iter()
+            .fold(report, |report, place| report.paragraph(&place.to_string()));
+        report.table(&self.table(false))
+    }
+}
+
+/// Says what is left to do by hand after `revisions` took entries out or moved them.
+pub fn advise_on_state(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    env: &EnvName,
+    wiring: &Wiring,
+    revisions: &[Revision],
+    blocks: &Blocks,
+) {
+    for Revision {
+        secret,
+        before,
+        after,
+    } in revisions
+    {
+        let is_stale = before.entry.is_some() && (after.entry.is_none() || after.key != before.key);
+        if let Some(import) = wiring.unit.foreign_imports.get(secret).filter(|_| is_stale) {
+            let file = cx.shown(&repository.root, &import.file);
+            cx.ui.warn(format!(
+                "{} still imports {secret} under its old key; remove that block",
+                file.display()
+            ));
+        }
+    }
+    let is_new = |from: &_| !wiring.blocks().moves().contains_key(from);
+    let released: Vec<_> = blocks
+        .guards()
+        .map(|(_, from)| from)
+        .filter(|from| is_new(*from))
+        .collect();
+    if released.is_empty() {
+        return;
+    } else if wiring.unit.guard_form() == GuardForm::Removed {
+        return cx
+            .ui
+            .next("plan and apply; Terraform then forgets the Secrets and leaves them alive");
+    }
+    let addresses = (released.iter()).flat_map(|from| {
+        [(*from).clone()]
+            .into_iter()
+            .chain(blocks.former_addresses(from))
+    });
+    let start = cx.terraform_command(repository, env, &wiring.unit, &["state", "rm"]);
+    let commands: Vec<_> = addresses
+        .map(|address| format!("{start} {}", shell_command([&*address.to_string()])))
+        .collect();
+    cx.ui.next(format!(
+        "if an apply has run since the capture, the plan now stops with \"Instance cannot be destroyed\". \
+         This makes Terraform forget the Secret and leaves it alive:\n{}",
+        commands.join("\n")
+    ));
+}
