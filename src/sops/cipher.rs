@@ -1,5 +1,6 @@
 //! One encrypted value: `ENC[AES256_GCM,data:…,iv:…,tag:…,type:…]`.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use aes_gcm::aead::consts::U32;
@@ -9,6 +10,7 @@ use base64::Engine;
 use zeroize::Zeroizing;
 
 use super::Error;
+use super::parallel::{self, BATCH_BYTES};
 use crate::sensitive::SecretBytes;
 
 const KEY_BYTES: usize = 32;
@@ -150,13 +152,56 @@ impl DataKey {
         Some(plain.into())
     }
 
-    pub fn sealer(&self) -> Sealer<'_> {
-        Sealer {
-            key: self,
-            ivs: Vec::new(),
-            drawn: 0,
-            ciphertext: Vec::new(),
+    /// The token for one value.
+    pub fn seal(&self, value: &Unsealed<'_>) -> Result<String, Error> {
+        Ok(self.seal_all(std::slice::from_ref(value))?.concat())
+    }
+
+    /// The token for each value, under an IV of its own.
+    pub fn seal_all(&self, values: &[Unsealed<'_>]) -> Result<Vec<String>, Error> {
+        let mut tokens = vec![String::new(); values.len()];
+        let bytes: usize = values.iter().map(|value| value.plain.len()).sum();
+        let per_batch = (values.len() / (bytes / BATCH_BYTES + 1)).max(1);
+        let batches = values
+            .chunks(per_batch)
+            .zip(tokens.chunks_mut(per_batch))
+            .collect();
+        let seal_batch = |(values, tokens): (&[Unsealed<'_>], &mut [String])| {
+            let mut ivs = vec![[0; IV_BYTES]; values.len()];
+            getrandom::fill(ivs.as_flattened_mut())?;
+            let mut scratch = Vec::new();
+            for ((value, iv), token) in values.iter().zip(&ivs).zip(tokens) {
+                *token = self.token(value, iv, &mut scratch);
+            }
+            Ok(())
+        };
+        parallel::in_order(batches, seal_batch, |outcome| {
+            outcome.map_err(Error::Random)
+        })?;
+        Ok(tokens)
+    }
+
+    /// An empty value stays empty: sops rejects a token for it.
+    fn token(&self, value: &Unsealed<'_>, iv: &[u8; IV_BYTES], scratch: &mut Vec<u8>) -> String {
+        if value.plain.is_empty() {
+            return String::new();
         }
+        value.plain.clone_into(scratch);
+        let tag = self
+            .cipher
+            .encrypt_inout_detached(
+                iv.into(),
+                value.path.as_bytes(),
+                scratch.as_mut_slice().into(),
+            )
+            .expect("AES-GCM takes 64 GiB, far more than a file may hold");
+        let mut token = String::with_capacity(scratch.len().div_ceil(3) * 4 + 120);
+        for (label, bytes) in [(PREFIX, &scratch[..]), (",iv:", iv), (",tag:", &tag)] {
+            token.push_str(label);
+            BASE64.encode_string(bytes, &mut token);
+        }
+        token.extend([",type:", value.kind.name(), "]"]);
+        token
     }
 }
 
@@ -166,56 +211,12 @@ impl PartialEq for DataKey {
     }
 }
 
-/// Encrypts values, each under a fresh IV.
-pub(super) struct Sealer<'a> {
-    key: &'a DataKey,
-    /// Random bytes are fetched in growing batches: a system call per value would dominate.
-    ivs: Vec<[u8; IV_BYTES]>,
-    drawn: usize,
-    ciphertext: Vec<u8>,
-}
-
-impl Sealer<'_> {
-    /// The token for `plain` at `path`. An empty value stays empty: sops rejects a token for it.
-    pub fn seal(&mut self, plain: &[u8], kind: Kind, path: &str) -> Result<String, Error> {
-        if plain.is_empty() {
-            return Ok(String::new());
-        }
-        let iv = self.next_iv()?;
-        self.ciphertext.resize(plain.len(), 0);
-        let buffer = aes_gcm::aead::inout::InOutBuf::new(plain, &mut self.ciphertext).ok();
-        let tag = buffer
-            .and_then(|buffer| {
-                self.key
-                    .cipher
-                    .encrypt_inout_detached(&iv.into(), path.as_bytes(), buffer)
-                    .ok()
-            })
-            .ok_or(crate::yaml::Error::TooLarge)?;
-        let mut token = String::with_capacity(plain.len().div_ceil(3) * 4 + 120);
-        for (label, bytes) in [
-            (PREFIX, &self.ciphertext[..]),
-            (",iv:", &iv),
-            (",tag:", &tag),
-        ] {
-            token.push_str(label);
-            BASE64.encode_string(bytes, &mut token);
-        }
-        token.extend([",type:", kind.name(), "]"]);
-        Ok(token)
-    }
-
-    fn next_iv(&mut self) -> Result<[u8; IV_BYTES], Error> {
-        loop {
-            if let Some(iv) = self.ivs.pop() {
-                self.drawn += 1;
-                return Ok(iv);
-            }
-            let mut ivs = vec![[0; IV_BYTES]; self.drawn.clamp(4, 1024)];
-            getrandom::fill(ivs.as_flattened_mut()).map_err(Error::Random)?;
-            self.ivs = ivs;
-        }
-    }
+/// A value, with the path that it is to be encrypted for.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(super) struct Unsealed<'a> {
+    pub plain: &'a [u8],
+    pub kind: Kind,
+    pub path: Cow<'a, str>,
 }
 
 #[cfg(test)]
@@ -224,12 +225,20 @@ mod tests {
 
     use super::*;
 
+    fn value(plain: &[u8]) -> Unsealed<'_> {
+        Unsealed {
+            plain,
+            kind: Kind::Str,
+            path: "a:".into(),
+        }
+    }
+
     #[test]
     fn a_value_opens_only_at_its_own_path() {
         let key = DataKey::generate().unwrap();
         for length in 1..70 {
             let plain = vec![b'x'; length];
-            let text = key.sealer().seal(&plain, Kind::Str, "a:").unwrap();
+            let text = key.seal(&value(&plain)).unwrap();
             let token = Token::parse(&text).unwrap();
             assert_eq!(key.open(token, "a:").unwrap().expose(), plain);
             assert!(key.open(token, "b:").is_none());
@@ -239,10 +248,7 @@ mod tests {
     #[test]
     fn no_iv_is_used_twice() {
         let key = DataKey::generate().unwrap();
-        let mut sealer = key.sealer();
-        let tokens: HashSet<_> = (0..3000)
-            .map(|_| sealer.seal(b"x", Kind::Str, "a:").unwrap())
-            .collect();
-        assert_eq!(tokens.len(), 3000);
+        let tokens = key.seal_all(&vec![value(&[0; 500]); 3000]).unwrap();
+        assert_eq!(HashSet::<_>::from_iter(tokens).len(), 3000);
     }
 }

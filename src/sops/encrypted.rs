@@ -1,20 +1,17 @@
 //! A sops file as anyone can read it, and the way to its values.
 
 use std::fmt;
-use std::sync::mpsc;
-use std::thread;
+use std::ops::Range;
 
 use zeroize::Zeroizing;
 
 use super::cipher::{DataKey, Kind};
-use super::leaves::{Leaf, Stored, Survey};
+use super::leaves::{Leaf, Leaves, Stored, Survey};
 use super::mac::Mac;
 use super::metadata::Metadata;
+use super::parallel::{self, BATCH_BYTES};
 use super::{Audience, Error, Keyring, OpenFile, Recipient, Rule};
 use crate::yaml::{Document, Position, Scalar};
-
-/// Plaintext is hashed in batches of about this size, while the next batch is decrypted.
-const BATCH_BYTES: usize = 256 << 10;
 
 /// A sops file that has not been decrypted. Its names are readable, but nothing is verified.
 pub struct EncryptedFile {
@@ -101,26 +98,21 @@ impl EncryptedFile {
         }
         let mut plain = Zeroizing::new(vec![0; survey.leaves.plain_len()]);
         let mut mac = Mac::new(self.metadata.mac_only_encrypted);
-        let mut hash = |(leaves, bytes): (&[Leaf], &[u8])| {
-            let start = leaves.first().map_or(0, |leaf| leaf.plain.start);
-            for leaf in leaves.iter().filter(|leaf| self.is_hashed(leaf)) {
-                mac.update(&bytes[leaf.plain.start - start..leaf.plain.end - start]);
-            }
-        };
-        let outcome = if plain.len() <= BATCH_BYTES {
-            decrypt_batches(&survey, &key, &mut plain, &mut hash)
-        } else {
-            thread::scope(|threads| {
-                let (sender, batches) = mpsc::channel();
-                threads.spawn(|| batches.into_iter().for_each(hash));
-                decrypt_batches(&survey, &key, &mut plain, move |batch| {
-                    sender.send(batch).ok();
-                })
-            })
-        };
-        outcome.map_err(|offset| Error::Undecryptable {
-            position: self.document.position(offset),
-        })?;
+        parallel::in_order(
+            batches(&survey, &mut plain),
+            |batch| batch.decrypt(&survey.leaves, &key),
+            |decrypted| match decrypted {
+                Ok(batch) => {
+                    for leaf in batch.leaves.iter().filter(|leaf| self.is_hashed(leaf)) {
+                        mac.update(&batch.plain[batch.range(leaf)]);
+                    }
+                    Ok(())
+                }
+                Err(leaf) => Err(Error::Undecryptable {
+                    position: self.document.position(leaf.span.start),
+                }),
+            },
+        )?;
         let leaves = survey.leaves;
         let plain = std::mem::take(&mut *plain).into();
         Ok((
@@ -145,35 +137,51 @@ impl fmt::Debug for EncryptedFile {
     }
 }
 
-/// Fills `plain`, and hands over each finished part. The error is the offset of a bad value.
-fn decrypt_batches<'a>(
-    survey: &'a Survey<'_>,
-    key: &DataKey,
-    mut plain: &'a mut [u8],
-    mut finished: impl FnMut((&'a [Leaf], &'a [u8])),
-) -> Result<(), usize> {
-    let mut stored = survey.stored.iter();
-    for leaves in survey
+/// Neighbouring leaves, and the room for their plaintext.
+struct Batch<'a> {
+    leaves: &'a [Leaf],
+    stored: &'a [Stored<'a>],
+    plain: &'a mut [u8],
+}
+
+fn batches<'a>(survey: &'a Survey<'_>, mut plain: &'a mut [u8]) -> Vec<Batch<'a>> {
+    let mut stored = survey.stored.as_slice();
+    let runs = survey
         .leaves
         .all
-        .chunk_by(|a, b| a.plain.start / BATCH_BYTES == b.plain.start / BATCH_BYTES)
-    {
-        let (batch, rest) = plain.split_at_mut(leaves.iter().map(|leaf| leaf.plain.len()).sum());
-        plain = rest;
-        let start = leaves[0].plain.start;
-        for (leaf, stored) in leaves.iter().zip(&mut stored) {
-            let bytes = &mut batch[leaf.plain.start - start..leaf.plain.end - start];
+        .chunk_by(|a, b| a.plain.start / BATCH_BYTES == b.plain.start / BATCH_BYTES);
+    runs.filter_map(|leaves| {
+        let length = leaves.last()?.plain.end - leaves.first()?.plain.start;
+        Some(Batch {
+            leaves,
+            stored: stored.split_off(..leaves.len())?,
+            plain: plain.split_off_mut(..length)?,
+        })
+    })
+    .collect()
+}
+
+impl<'a> Batch<'a> {
+    fn range(&self, leaf: &Leaf) -> Range<usize> {
+        let start = self.leaves[0].plain.start;
+        leaf.plain.start - start..leaf.plain.end - start
+    }
+
+    /// The error is the first leaf that cannot be decrypted.
+    fn decrypt(self, all: &Leaves, key: &DataKey) -> Result<Self, &'a Leaf> {
+        for (leaf, stored) in self.leaves.iter().zip(self.stored) {
+            let range = self.range(leaf);
+            let bytes = &mut self.plain[range];
             match stored {
                 Stored::Clear(text) => bytes.copy_from_slice(text.as_bytes()),
                 Stored::Token(token) => key
-                    .open_into(*token, survey.leaves.path(leaf), bytes)
+                    .open_into(*token, all.path(leaf), bytes)
                     .filter(|()| suits(token.kind, bytes))
-                    .ok_or(leaf.span.start)?,
+                    .ok_or(leaf)?,
             }
         }
-        finished((leaves, batch));
+        Ok(self)
     }
-    Ok(())
 }
 
 /// Whether `plain` is a value of this kind. The cipher does not cover a token's `type`.

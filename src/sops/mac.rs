@@ -5,7 +5,7 @@ use std::fmt::Write;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
-use super::cipher::{DataKey, Kind, Token};
+use super::cipher::{DataKey, Kind, Token, Unsealed};
 use crate::sensitive::SecretBytes;
 
 /// A MAC in the making.
@@ -44,9 +44,11 @@ impl Mac {
     /// Encrypts the MAC for the present moment.
     pub fn stamp(self, key: &DataKey) -> Result<Stamp, Error> {
         let last_modified = format!("{:.0}", jiff::Timestamp::now());
-        let mac = key
-            .sealer()
-            .seal(self.hex().expose(), Kind::Str, &last_modified)?;
+        let mac = key.seal(&Unsealed {
+            plain: self.hex().expose(),
+            kind: Kind::Str,
+            path: last_modified.as_str().into(),
+        })?;
         Ok(Stamp { last_modified, mac })
     }
 

@@ -28,11 +28,10 @@ pub struct OpenFile {
     pub(super) plain: SecretBytes,
 }
 
-/// A value or a comment that is stored encrypted.
-pub(super) struct Sealed<'a> {
+/// A `#` comment that is stored encrypted.
+pub(super) struct Comment<'a> {
     pub span: Range<usize>,
     pub path: &'a str,
-    pub kind: Kind,
     pub plain: SecretBytes,
 }
 
@@ -42,7 +41,10 @@ pub(super) type Swap = (Range<usize>, String);
 impl OpenFile {
     /// A file with no values, under a new data key. It exists only in memory.
     pub fn create(rule: &CreationRule, keyring: &Keyring) -> Result<Self, Error> {
-        let Lock { key, wrapping } = Lock::new(&rule.audience, keyring)?;
+        Self::empty(Lock::new(&rule.audience, keyring)?, rule)
+    }
+
+    pub(super) fn empty(Lock { key, wrapping }: Lock, rule: &CreationRule) -> Result<Self, Error> {
         let metadata = Metadata {
             wrapping,
             rule: rule.rule.clone(),
@@ -101,21 +103,21 @@ impl OpenFile {
     }
 
     /// Puts `token` in place of a value, in quotes if the value has them.
-    pub(super) fn swap(&self, span: Range<usize>, token: &str) -> Swap {
+    pub(super) fn swap(&self, span: Range<usize>, token: String) -> Swap {
         let is_quoted = self.document().text()[span.clone()].ends_with(['"', '\'']);
         (
             span,
             if is_quoted {
                 format!("\"{token}\"")
             } else {
-                token.to_owned()
+                token
             },
         )
     }
 
     /// The encrypted comments within `span`. One is encrypted for the map that sops attached it
     /// to, which is around the value before it or after it; only the right path decrypts it.
-    pub(super) fn comments(&self, span: Range<usize>) -> impl Iterator<Item = Sealed<'_>> {
+    pub(super) fn comments(&self, span: Range<usize>) -> impl Iterator<Item = Comment<'_>> {
         self.document().comments(span).iter().filter_map(|span| {
             let text = self.document().text()[span.clone()].trim_end();
             let token = Token::parse(text)?;
@@ -128,10 +130,9 @@ impl OpenFile {
             let mut paths =
                 paths.flat_map(|path| path.match_indices(':').map(|(colon, _)| &path[..=colon]));
             let (path, plain) = paths.find_map(|path| Some((path, self.key.open(token, path)?)))?;
-            Some(Sealed {
+            Some(Comment {
                 span: span.start..span.start + text.len(),
                 path,
-                kind: token.kind,
                 plain,
             })
         })

@@ -1,7 +1,10 @@
 //! Putting a file under other recipients or another data key.
 
+use std::ops::Range;
+
+use super::cipher::{Kind, Unsealed};
 use super::mac::Mac;
-use super::open::{Sealed, Swap};
+use super::open::Comment;
 use super::{Error, Lock, OpenFile, metadata};
 
 impl OpenFile {
@@ -16,41 +19,59 @@ impl OpenFile {
     /// The text of this file under `lock`. The values keep their ciphertext unless the data key
     /// is another. Then they are all encrypted anew, and so are the comments.
     pub fn relock(&self, lock: &Lock) -> Result<String, Error> {
+        let mut swaps = Vec::new();
+        if lock.key != self.key {
+            let comments = self.all_comments();
+            let (spans, values) = self.sealed(&comments);
+            let tokens = lock.key.seal_all(&values)?;
+            swaps.extend(
+                spans
+                    .into_iter()
+                    .zip(tokens)
+                    .map(|(span, token)| self.swap(span, token)),
+            );
+        }
         let mut mac = Mac::new(self.encrypted.metadata.mac_only_encrypted);
         self.hash(0..self.leaves.all.len(), &mut mac);
-        let mut sealer = lock.key.sealer();
-        let reseal = |sealed: Sealed<'_>| -> Result<Swap, Error> {
-            Ok(self.swap(
-                sealed.span,
-                &sealer.seal(sealed.plain.expose(), sealed.kind, sealed.path)?,
-            ))
-        };
-        let swaps = if lock.key == self.key {
-            Vec::new()
-        } else {
-            self.sealed().map(reseal).collect::<Result<_, _>>()?
-        };
         let map = metadata::node(self.document()).ok_or(Error::NotSops)?;
-        let edits = lock.wrapping.edits_to(map)?;
-        self.rewrite(edits, swaps, mac, &lock.key)
+        self.rewrite(lock.wrapping.edits_to(map)?, swaps, mac, &lock.key)
     }
 
-    /// Everything that the data key encrypts, but the MAC.
-    pub(super) fn sealed(&self) -> impl Iterator<Item = Sealed<'_>> {
+    pub(super) fn all_comments(&self) -> Vec<Comment<'_>> {
+        self.comments(0..self.document().text().len()).collect()
+    }
+
+    /// Where each encrypted value and each of `comments` is, and what it holds.
+    pub(super) fn sealed<'a>(
+        &'a self,
+        comments: &'a [Comment<'_>],
+    ) -> (Vec<Range<usize>>, Vec<Unsealed<'a>>) {
         let leaves = self
             .leaves
             .all
             .iter()
             .filter(|leaf| leaf.is_encrypted && !leaf.plain.is_empty());
         let values = leaves.filter_map(|leaf| {
-            let plain = self.plain.share(self.bytes(leaf));
-            Some(Sealed {
-                span: leaf.span.clone(),
-                path: self.leaves.path(leaf),
-                kind: leaf.kind?,
-                plain,
-            })
+            let path = self.leaves.path(leaf).into();
+            Some((
+                leaf.span.clone(),
+                Unsealed {
+                    plain: self.bytes(leaf),
+                    kind: leaf.kind?,
+                    path,
+                },
+            ))
         });
-        values.chain(self.comments(0..self.document().text().len()))
+        let comments = comments.iter().map(|Comment { span, path, plain }| {
+            (
+                span.clone(),
+                Unsealed {
+                    plain: plain.expose(),
+                    kind: Kind::Comment,
+                    path: (*path).into(),
+                },
+            )
+        });
+        values.chain(comments).unzip()
     }
 }

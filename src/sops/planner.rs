@@ -1,0 +1,356 @@
+//! Working out what changes do to a file's text and to its MAC.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use super::cipher::{Kind, Unsealed};
+use super::plan::{Patch, Plan};
+use super::rule::Scope;
+use super::{Change, Content, Error, METADATA_KEY, OpenFile, leaves};
+use crate::yaml::{self, Edit, Node, Path, PathTree, Step, Value};
+
+type Tree<'a> = PathTree<'a, &'a Change>;
+
+/// Walks a file and its changes together.
+pub(super) struct Planner<'a> {
+    file: &'a OpenFile,
+    allows_clear: bool,
+    /// The keys above the present node, as a list and in the form that the cipher takes.
+    keys: Vec<&'a str>,
+    cipher_path: String,
+    pub plan: Plan<'a>,
+}
+
+impl<'a> Planner<'a> {
+    pub fn new(file: &'a OpenFile, allows_clear: bool) -> Self {
+        Self {
+            file,
+            allows_clear,
+            keys: Vec::new(),
+            cipher_path: String::new(),
+            plan: Plan::default(),
+        }
+    }
+
+    pub fn visit(
+        &mut self,
+        node: Node<'a>,
+        tree: &Tree<'a>,
+        scope: Scope<'_>,
+    ) -> Result<(), Error> {
+        match only_change(tree)? {
+            Some(Change::Set(_, content)) => return self.assign(node, content, scope),
+            Some(Change::Remove(_)) => self.remove(node),
+            Some(Change::Rename(..)) => {}
+            None if node.is_map() => return self.enter(node, tree, scope),
+            None => {
+                let first = self.plan.written.len();
+                if let Some(value) = self.create(tree, scope)? {
+                    if !node.is_null() {
+                        let (path, position) = (tree.path(), node.position());
+                        return Err(yaml::Error::WrongShape {
+                            path,
+                            expected: "a map",
+                            position,
+                        }
+                        .into());
+                    }
+                    self.write(node.numbers(), first, value);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn enter(&mut self, map: Node<'a>, tree: &Tree<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        let mut missing = Vec::new();
+        for (step, below) in &tree.below {
+            let name = key_of(step, below)?;
+            let change = only_change(below)?;
+            match (map.own_entry(name), change) {
+                (Some((key, value)), Some(Change::Rename(path, new_name))) if new_name != name => {
+                    self.plan
+                        .edits
+                        .push(Edit::Rename(path.clone(), new_name.clone()));
+                    self.rename(key, value, new_name, scope)?;
+                }
+                (Some((key, value)), _) => {
+                    let scope = scope.commented(self.file.document(), key, value);
+                    self.below(name, scope, |planner, scope| {
+                        planner.visit(value, below, scope)
+                    })?;
+                }
+                (None, _) => match map.merge_key().filter(|_| map.get(name).is_some()) {
+                    Some(key) if !matches!(change, Some(Change::Set(..))) => {
+                        return Err(yaml::Error::Merged {
+                            path: below.path(),
+                            position: key.position(),
+                        }
+                        .into());
+                    }
+                    _ => missing.push((name, below)),
+                },
+            }
+        }
+        for (name, below) in missing {
+            self.add(map, name, scope, |planner, scope| {
+                planner.create(below, scope)
+            })?;
+        }
+        Ok(())
+    }
+
+    /// Makes `node` equal to `content` with as few edits as there can be.
+    pub fn assign(
+        &mut self,
+        node: Node<'a>,
+        content: &'a Content,
+        scope: Scope<'_>,
+    ) -> Result<(), Error> {
+        match content {
+            Content::Text(text) if self.file.value(node) == Some((text.expose(), Kind::Str)) => {}
+            Content::Map(entries) if node.is_map() => {
+                let mut wanted: HashMap<&str, _> = entries
+                    .iter()
+                    .map(|(name, content)| (name.as_str(), content))
+                    .collect();
+                let is_top = self.keys.is_empty();
+                for (key, value) in node
+                    .own_entries()
+                    .filter(|&(key, _)| !(is_top && leaves::is_metadata(key)))
+                {
+                    let name = key.text().unwrap_or_default();
+                    let scope = scope.commented(self.file.document(), key, value);
+                    self.below(name, scope, |planner, scope| match wanted.remove(name) {
+                        Some(content) => planner.assign(value, content, scope),
+                        None => {
+                            planner.remove(value);
+                            Ok(())
+                        }
+                    })?;
+                }
+                for (name, content) in entries
+                    .iter()
+                    .filter(|(name, _)| wanted.remove(name.as_str()).is_some())
+                {
+                    self.add(node, name, scope, |planner, scope| {
+                        planner.seal(content, scope).map(Some)
+                    })?;
+                }
+            }
+            _ => {
+                let first = self.plan.written.len();
+                let value = self.seal(content, scope)?;
+                self.write(node.numbers(), first, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn remove(&mut self, node: Node<'_>) {
+        self.plan.edits.push(Edit::Remove(Path::keys(&self.keys)));
+        self.plan.patches.push(Patch {
+            nodes: node.numbers(),
+            written: 0..0,
+        });
+    }
+
+    /// Puts `value`, whose plaintexts were written from `first` on, in place of `nodes`.
+    fn write(&mut self, nodes: Range<usize>, first: usize, value: Value) {
+        self.plan
+            .edits
+            .push(Edit::Set(Path::keys(&self.keys), value));
+        self.plan.patches.push(Patch {
+            nodes,
+            written: first..self.plan.written.len(),
+        });
+    }
+
+    /// Adds a key at the end of `map`, or before the metadata.
+    fn add(
+        &mut self,
+        map: Node<'_>,
+        name: &'a str,
+        scope: Scope<'_>,
+        make: impl FnOnce(&mut Self, Scope<'_>) -> Result<Option<Value>, Error>,
+    ) -> Result<(), Error> {
+        let metadata = self
+            .keys
+            .is_empty()
+            .then(|| map.own_entry(METADATA_KEY))
+            .flatten();
+        let place = metadata.map_or(map.numbers().end, |(key, _)| key.numbers().start);
+        self.below(name, scope, |planner, scope| {
+            let first = planner.plan.written.len();
+            if let Some(value) = make(planner, scope)? {
+                planner.write(place..place, first, value);
+            }
+            Ok(())
+        })
+    }
+
+    /// What the changes in `tree` store where nothing is yet.
+    fn create(&mut self, tree: &Tree<'a>, scope: Scope<'_>) -> Result<Option<Value>, Error> {
+        match only_change(tree)? {
+            Some(Change::Set(_, content)) => return self.seal(content, scope).map(Some),
+            Some(Change::Rename(..)) => {
+                return Err(yaml::Error::NotFound { path: tree.path() }.into());
+            }
+            Some(Change::Remove(_)) | None => {}
+        }
+        let mut entries = Vec::new();
+        for (step, below) in &tree.below {
+            let name = key_of(step, below)?;
+            let value = self.below(name, scope, |planner, scope| planner.create(below, scope))?;
+            entries.extend(value.map(|value| (name.to_owned(), value)));
+        }
+        Ok((!entries.is_empty()).then_some(Value::Map(entries)))
+    }
+
+    fn seal(&mut self, content: &'a Content, scope: Scope<'_>) -> Result<Value, Error> {
+        match content {
+            Content::Text(_) if !scope.is_encrypted() && !self.allows_clear => {
+                Err(self.would_be_clear())
+            }
+            Content::Text(text) => {
+                let text = std::str::from_utf8(text.expose()).map_err(|_| Error::NotText {
+                    path: Path::keys(&self.keys),
+                })?;
+                self.plan.written.push(text.as_bytes());
+                if !scope.is_encrypted() && !text.is_empty() {
+                    return Ok(text.into());
+                }
+                self.plan
+                    .blanks
+                    .push(self.unsealed(text.as_bytes(), Kind::Str));
+                Ok("".into())
+            }
+            Content::Map(entries) => {
+                let entry = |(name, content): &'a (String, Content)| {
+                    Ok((
+                        name.clone(),
+                        self.below(name, scope, |planner, scope| planner.seal(content, scope))?,
+                    ))
+                };
+                entries
+                    .iter()
+                    .map(entry)
+                    .collect::<Result<_, _>>()
+                    .map(Value::Map)
+            }
+        }
+    }
+
+    fn rename(
+        &mut self,
+        key: Node<'a>,
+        value: Node<'a>,
+        name: &'a str,
+        scope: Scope<'_>,
+    ) -> Result<(), Error> {
+        let file = self.file;
+        let old_path = format!("{}{}:", self.cipher_path, key.text().unwrap_or_default());
+        self.below(
+            name,
+            scope.commented(file.document(), key, value),
+            |planner, scope| {
+                for comment in file.comments(file.document().entry_span(key, value)) {
+                    if let Some(rest) = comment.path.strip_prefix(&old_path) {
+                        let path = (planner.cipher_path.clone() + rest).into();
+                        let value = Unsealed {
+                            plain: comment.plain.expose(),
+                            kind: Kind::Comment,
+                            path,
+                        };
+                        planner
+                            .plan
+                            .swaps
+                            .push((comment.span, file.key.seal(&value)?));
+                    }
+                }
+                planner.reseal(value, scope)
+            },
+        )
+    }
+
+    /// Encrypts all values in `node` for the present path.
+    fn reseal(&mut self, node: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
+        let (file, document) = (self.file, self.file.document());
+        for (key, value) in node.own_entries() {
+            let scope = scope.commented(document, key, value);
+            self.below(key.text().unwrap_or_default(), scope, |planner, scope| {
+                planner.reseal(value, scope)
+            })?;
+        }
+        for item in node.items() {
+            self.reseal(item, scope.commented(document, item, item))?;
+        }
+        let Some((leaf, (bytes, kind))) = file.leaf(node).zip(file.value(node)) else {
+            return Ok(());
+        };
+        if leaf.is_encrypted && !scope.is_encrypted() {
+            return Err(self.would_be_clear());
+        }
+        if scope.is_encrypted() && !bytes.is_empty() {
+            let token = file.key.seal(&self.unsealed(bytes, kind))?;
+            self.plan.swaps.push(file.swap(node.span(), token));
+            if !leaf.is_encrypted {
+                self.plan.written.push(bytes);
+                self.plan.patches.push(Patch {
+                    nodes: node.numbers(),
+                    written: self.plan.written.len() - 1..self.plan.written.len(),
+                });
+            }
+        }
+        Ok(())
+    }
+
+    /// Does `work` one key further down.
+    fn below<T>(
+        &mut self,
+        key: &'a str,
+        scope: Scope<'_>,
+        work: impl FnOnce(&mut Self, Scope<'_>) -> T,
+    ) -> T {
+        let parent = self.cipher_path.len();
+        self.keys.push(key);
+        self.cipher_path.extend([key, ":"]);
+        let outcome = work(self, scope.below(key));
+        self.keys.pop();
+        self.cipher_path.truncate(parent);
+        outcome
+    }
+
+    fn unsealed(&self, plain: &'a [u8], kind: Kind) -> Unsealed<'a> {
+        Unsealed {
+            plain,
+            kind,
+            path: self.cipher_path.clone().into(),
+        }
+    }
+
+    fn would_be_clear(&self) -> Error {
+        Error::WouldBeClear {
+            path: Path::keys(&self.keys),
+            rule: self.file.encrypted.rule().to_string(),
+        }
+    }
+}
+
+/// The change that ends at this node, which must be the only one at or below it.
+fn only_change<'a>(tree: &Tree<'a>) -> Result<Option<&'a Change>, Error> {
+    match tree.here.split_first() {
+        None => Ok(None),
+        Some((first, rest)) if tree.below.is_empty() && rest.iter().all(|other| other == first) => {
+            Ok(Some(first))
+        }
+        Some(_) => Err(yaml::Error::Contradiction { path: tree.path() }.into()),
+    }
+}
+
+fn key_of<'a>(step: &'a Step, tree: &Tree<'_>) -> Result<&'a str, Error> {
+    match step {
+        Step::Key(name) => Ok(name),
+        Step::Index(_) => Err(yaml::Error::NotFound { path: tree.path() }.into()),
+    }
+}
