@@ -3,24 +3,30 @@
 mod capture;
 mod compare;
 mod declare;
+mod hazard;
 mod identity;
 mod keys;
 mod obstacle;
+mod prune;
 mod rollback;
 mod selector;
 mod slip;
 mod survey;
+mod verify;
 
 pub use capture::{Capture, CaptureError, CapturePlan, Effect};
 pub use compare::{Basis, Comparison, Difference, Expected, compare};
 pub use declare::Caution;
+pub use hazard::Hazard;
 pub use identity::{IdentityError, Sighting};
 pub use keys::{KeyError, declared, release, rename};
 pub use obstacle::{Obstacle, obstacle_to};
+pub use prune::prune;
 pub use rollback::{Kept, Undo, restored_parts, undo};
 pub use selector::{Pattern, Selector, SelectorError};
 pub use slip::Slip;
 pub use survey::{Coverage, Standing};
+pub use verify::{Verdict, Writes, verify};
 
 /// Names in backticks, separated by commas. A long list ends in a count.
 pub fn listed<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {

@@ -50,7 +50,6 @@ impl Markdown {
     }
 
     /// A table that is folded away under `summary`.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn folded(mut self, summary: &str, table: &Table) -> Self {
         if !table.rows.is_empty() {
             self.0 += &format!("\n<details><summary>{}</summary>\n", prose(summary));

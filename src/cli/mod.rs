@@ -7,6 +7,7 @@ mod invocation;
 mod live;
 mod markdown;
 mod plan;
+mod plan_input;
 mod table;
 mod text;
 mod ui;

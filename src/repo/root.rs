@@ -58,6 +58,12 @@ impl Source {
         self.stamp.is_some()
     }
 
+    /// Whether the file was last written in a later second than `time`.
+    pub fn changed_after(&self, time: jiff::Timestamp) -> bool {
+        self.stamp
+            .is_some_and(|stamp| stamp.modified.0 > time.as_second())
+    }
+
     /// Parses this file's text as YAML.
     pub fn parse(&self, text: String) -> Result<Document, Error> {
         Document::parse(text).map_err(|error| Error::Yaml(self.path.clone(), error))

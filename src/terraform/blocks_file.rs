@@ -159,7 +159,8 @@ fn guard_in(block: &Block) -> Option<(Resource, GuardForm)> {
     (resource.name() == GUARD_RESOURCE).then_some((resource, form))
 }
 
-fn import_block(secret: &SecretRef, to: &Instance) -> String {
+/// The block that imports `secret` to an address.
+pub fn import_block(secret: &SecretRef, to: &Instance) -> String {
     let id = quote(&secret.to_string());
     format!("import {{\n  to = {to}\n  id = {id}\n}}")
 }

@@ -3,6 +3,8 @@
 mod address;
 mod blocks;
 mod blocks_file;
+mod plan;
+mod planned_secret;
 mod provider;
 mod sources;
 mod unit;
@@ -10,7 +12,9 @@ mod version;
 
 pub use address::{AddressError, Instance, Resource, ResourceKey};
 pub use blocks::{Blocks, ReservedAddress};
-pub use blocks_file::{BLOCKS_FILE, BlocksFile, GuardForm};
+pub use blocks_file::{BLOCKS_FILE, BlocksFile, GuardForm, import_block};
+pub use plan::{Action, Change, Plan, PlanError, SecretChange};
+pub use planned_secret::{PlannedSecret, PlannedValue};
 pub use provider::{is_hidden_metadata, is_text};
 pub use unit::{ForeignImport, Placement, Runner, Unit, UnitError, UnitSettings};
 pub use version::Version;

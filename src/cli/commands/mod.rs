@@ -3,10 +3,12 @@
 mod backup;
 mod capture;
 mod diff;
+mod imports;
 mod mv;
 mod release;
 mod rollback;
 mod scan;
+mod verify;
 
 use clap::Subcommand;
 
@@ -19,8 +21,10 @@ pub enum Command {
     Rollback(rollback::RollbackArgs),
     Backup(backup::BackupArgs),
     Scan(scan::ScanArgs),
+    Verify(verify::VerifyArgs),
     Release(release::ReleaseArgs),
     Mv(mv::MvArgs),
+    Imports(imports::ImportsArgs),
 }
 
 impl Command {
@@ -31,8 +35,10 @@ impl Command {
             Self::Rollback(args) => rollback::run(cx, args),
             Self::Backup(args) => backup::run(cx, args),
             Self::Scan(args) => scan::run(cx, args),
+            Self::Verify(args) => verify::run(cx, args),
             Self::Release(args) => release::run(cx, args),
             Self::Mv(args) => mv::run(cx, args),
+            Self::Imports(args) => imports::run(cx, args),
         }
     }
 }

@@ -1,0 +1,354 @@
+//! `sadopt verify`
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::adopt::{Hazard, Verdict, Writes, joined, listed, verify};
+use crate::cli::args::OutputArgs;
+use crate::cli::live::{Secrets, concurrently};
+use crate::cli::markdown::Markdown;
+use crate::cli::table::{Cell, Table};
+use crate::cli::text::{BAD, GOOD, PLAIN, counted, shell_command};
+use crate::cli::ui::Report;
+use crate::cli::{Error, Exit, Invocation, Result, Ui};
+use crate::cluster::SecretRef;
+use crate::repo::{Access, EnvName, Holdings, Repository};
+use crate::terraform::{Action, Change, Instance};
+
+/// Check what a Terraform plan would do to Secrets
+///
+/// Exits with 1 if the apply would delete, replace or corrupt a Secret, undo a change made in the
+/// cluster, or drop its labels or annotations. A deliberate change of a stored value passes, and
+/// is listed. Prints no values. The cluster is read only where the plan cannot tell.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  terraform show -json plan.tfplan | sadopt verify
+  sadopt verify plan.json --allow old-secret -o markdown")]
+pub struct VerifyArgs {
+    /// The output of `terraform show -json PLAN`; - is standard input
+    #[arg(value_name = "PLAN_JSON", default_value = "-")]
+    plan: PathBuf,
+    /// Accept the deletion or replacement of the Secret with this key or namespace/name; may be repeated
+    #[arg(long, value_name = "KEY")]
+    allow: Vec<String>,
+    #[command(flatten)]
+    output: OutputArgs,
+}
+
+pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
+    let json = cx.read_plan(&args.plan)?;
+    let repository = cx.repository(Access::Read)?;
+    let env = cx.environment(&repository)?;
+    let (plan, values) = concurrently(
+        || json.parse(&repository, &env),
+        || repository.stored(&env, &cx.keyring),
+    );
+    let (plan, holdings) = (
+        plan?,
+        Holdings {
+            entries: repository.inventory.entries(&env)?,
+            values: values?,
+        },
+    );
+
+    let mut verdicts = verify(&plan, &holdings, &Secrets::new());
+    let unsettled: Vec<_> = verdicts
+        .iter()
+        .filter(|verdict| verdict.needs_live)
+        .filter_map(|verdict| verdict.secret.cloned())
+        .collect();
+    if !unsettled.is_empty() {
+        verdicts = verify(
+            &plan,
+            &holdings,
+            &read_live(cx, &repository, &env, &unsettled)?,
+        );
+    }
+    let allowed = allowed_addresses(cx, &verdicts, &args.allow)?;
+    let report = Verification::new(env, verdicts, &allowed, &plan.others);
+    cx.ui.report(&report, args.output.output)?;
+    Ok(Exit::findings_if(!report.safe))
+}
+
+fn read_live(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    env: &EnvName,
+    secrets: &[SecretRef],
+) -> Result<Secrets> {
+    let read = cx
+        .connect(env, repository.binding(env))
+        .and_then(|connection| connection.get(cx, secrets));
+    let names = listed(secrets);
+    read.map(|(_, live)| live).map_err(|error| {
+        error.context(format!("the plan does not show all that it would overwrite in {names}, and the cluster cannot be read"))
+    })
+}
+
+/// The address that each `--allow` means. One name must not wave several Secrets through.
+fn allowed_addresses<'a>(
+    cx: &Invocation<'_>,
+    verdicts: &[Verdict<'a>],
+    names: &[String],
+) -> Result<Vec<&'a str>> {
+    let mut allowed = Vec::new();
+    for name in names {
+        let is_meant = |verdict: &&Verdict<'a>| {
+            let address = &verdict.plan.change.address;
+            verdict.hazards.iter().any(Hazard::can_be_allowed)
+                && (address == name
+                    || verdict
+                        .secret
+                        .is_some_and(|secret| secret.to_string() == *name)
+                    || Instance::parse(address)
+                        .is_some_and(|instance| instance.key.as_str() == name))
+        };
+        match verdicts
+            .iter()
+            .filter(is_meant)
+            .collect::<Vec<_>>()
+            .as_slice()
+        {
+            [] => cx.ui.warn(format!(
+                "--allow {name} is not needed: the plan neither deletes nor replaces it"
+            )),
+            [verdict] => allowed.push(verdict.plan.change.address.as_str()),
+            _ => {
+                return Err(Error::new(format!("--allow {name} fits several Secrets"))
+                    .hint("give namespace/name, or the address"));
+            }
+        }
+    }
+    Ok(allowed)
+}
+
+#[derive(Serialize)]
+struct Finding {
+    #[serde(flatten)]
+    hazard: Hazard,
+    message: String,
+    fix: String,
+    allowed: bool,
+}
+
+#[derive(Serialize)]
+struct SecretRow {
+    secret: Option<SecretRef>,
+    address: String,
+    action: &'static str,
+    writes: Writes,
+    findings: Vec<Finding>,
+}
+
+#[derive(Serialize)]
+struct OtherRow {
+    address: String,
+    action: &'static str,
+}
+
+#[derive(Serialize)]
+struct Verification {
+    environment: EnvName,
+    safe: bool,
+    secrets: Vec<SecretRow>,
+    unchanged_secrets: usize,
+    other_counts: BTreeMap<&'static str, usize>,
+    others: Vec<OtherRow>,
+}
+
+impl SecretRow {
+    fn new(
+        Verdict {
+            plan,
+            secret,
+            writes,
+            hazards,
+            ..
+        }: Verdict<'_>,
+        allowed: &[&str],
+    ) -> Self {
+        let address = plan.change.address.clone();
+        let name = secret.map_or_else(|| shell_command([&*address]), ToString::to_string);
+        let findings = hazards.into_iter().map(|hazard| Finding {
+            message: hazard.to_string(),
+            fix: hazard.fix(&name),
+            allowed: hazard.can_be_allowed() && allowed.contains(&&*address),
+            hazard,
+        });
+        Self {
+            secret: secret.cloned(),
+            findings: findings.collect(),
+            action: plan.change.verb(),
+            address,
+            writes,
+        }
+    }
+
+    fn is_safe(&self) -> bool {
+        self.findings.iter().all(|finding| finding.allowed)
+    }
+
+    fn cells(&self) -> Vec<[Cell; 4]> {
+        let name = || {
+            Cell::name(
+                self.secret
+                    .as_ref()
+                    .map_or_else(|| self.address.clone(), ToString::to_string),
+            )
+        };
+        let row = |verdict, style, detail| {
+            [
+                Cell::styled(verdict, style),
+                name(),
+                Cell::prose(self.action),
+                Cell::prose(detail),
+            ]
+        };
+        let findings = self.findings.iter().map(
+            |Finding {
+                 message,
+                 fix,
+                 allowed,
+                 ..
+             }| match allowed {
+                true => row("allowed", PLAIN, message.clone()),
+                false => row("STOP", BAD, format!("{message}. Fix: {fix}")),
+            },
+        );
+        let writes = Some(self.writes.describe()).filter(|writes| !writes.is_empty());
+        let passes = self.findings.is_empty().then(|| {
+            row(
+                "ok",
+                GOOD,
+                writes.unwrap_or("writes nothing to it".to_owned()),
+            )
+        });
+        findings.chain(passes).collect()
+    }
+}
+
+impl Verification {
+    fn new(
+        environment: EnvName,
+        mut verdicts: Vec<Verdict<'_>>,
+        allowed: &[&str],
+        others: &[Change],
+    ) -> Self {
+        let total = verdicts.len();
+        verdicts.retain(|verdict| {
+            let Change {
+                action,
+                importing,
+                previous_address,
+                ..
+            } = &verdict.plan.change;
+            *action != Action::None
+                || *importing
+                || previous_address.is_some()
+                || !verdict.hazards.is_empty()
+        });
+        let mut secrets: Vec<_> = verdicts
+            .into_iter()
+            .map(|verdict| SecretRow::new(verdict, allowed))
+            .collect();
+        // What matters most comes first, where a size limit cannot cut it.
+        secrets.sort_by_key(|row| {
+            (
+                row.is_safe(),
+                row.findings.is_empty(),
+                row.writes == Writes::default(),
+            )
+        });
+        Self {
+            environment,
+            safe: secrets.iter().all(SecretRow::is_safe),
+            unchanged_secrets: total - secrets.len(),
+            secrets,
+            other_counts: Change::tally(others),
+            others: (others.iter())
+                .map(|other| OtherRow {
+                    address: other.address.clone(),
+                    action: other.verb(),
+                })
+                .collect(),
+        }
+    }
+
+    fn verdict(&self) -> String {
+        let env = &self.environment;
+        match self.secrets.iter().filter(|row| !row.is_safe()).count() {
+            0 => format!("Safe to apply to `{env}`"),
+            harmed => format!(
+                "Do not apply to `{env}`: the plan would harm {}",
+                counted(harmed, "Secret")
+            ),
+        }
+    }
+
+    fn summary(&self) -> String {
+        let written = self
+            .secrets
+            .iter()
+            .filter(|row| row.writes != Writes::default())
+            .count();
+        let others = joined(
+            self.other_counts
+                .iter()
+                .map(|(verb, count)| format!("{count} to {verb}")),
+        );
+        format!(
+            "Secrets: {} in the plan, {written} written to, {} untouched. Other resources: {}.",
+            self.secrets.len(),
+            self.unchanged_secrets,
+            if others.is_empty() {
+                "no changes"
+            } else {
+                &others
+            }
+        )
+    }
+
+    fn table(&self) -> Table {
+        Table::new(
+            ["Verdict", "Secret", "Action", "Detail"],
+            self.secrets.iter().flat_map(SecretRow::cells),
+        )
+    }
+
+    fn others(&self) -> Table {
+        Table::new(
+            ["Action", "Address"],
+            self.others
+                .iter()
+                .map(|other| [Cell::prose(other.action), Cell::name(&other.address)]),
+        )
+    }
+}
+
+impl Report for Verification {
+    fn text(&self, ui: &Ui) -> String {
+        let style = if self.safe { GOOD } else { BAD }.bold();
+        let others = if ui.is_verbose() {
+            self.others().to_text(ui.width())
+        } else {
+            String::new()
+        };
+        format!(
+            "{}{others}{}\n{style}{}.{style:#}\n",
+            self.table().to_text(ui.width()),
+            self.summary(),
+            self.verdict()
+        )
+    }
+
+    fn markdown(&self) -> Markdown {
+        let folded = counted(self.others.len(), "other resource");
+        Markdown::new(&self.verdict())
+            .table(&self.table())
+            .paragraph(&self.summary())
+            .folded(&folded, &self.others())
+    }
+}

@@ -1,0 +1,56 @@
+//! A Terraform plan that is named on the command line.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+
+use super::invocation::input_name;
+use super::{Error, Invocation, Result};
+use crate::repo::{EnvName, Repository};
+use crate::terraform::{Plan, PlanError};
+
+const HOW_TO_MAKE_IT: &str = "save the plan with `terraform plan -out=plan.tfplan`, then pass the output of `terraform show -json plan.tfplan`";
+
+/// A plan that has been read and not yet parsed.
+pub struct PlanInput {
+    name: String,
+    json: Vec<u8>,
+}
+
+impl Invocation<'_> {
+    pub fn read_plan(&self, path: &Path) -> Result<PlanInput> {
+        // Waiting for a plan to be typed would look like a hang.
+        if path == "-" && io::stdin().is_terminal() {
+            return Err(Error::new("no plan was given").hint(HOW_TO_MAKE_IT));
+        }
+        Ok(PlanInput {
+            name: input_name(path),
+            json: self.read_input(path)?,
+        })
+    }
+}
+
+impl PlanInput {
+    /// The plan, unless it shows that it is another environment's.
+    pub fn parse(self, repository: &Repository, env: &EnvName) -> Result<Plan> {
+        let plan = Plan::read(self.json).map_err(|error| {
+            let is_misuse = !matches!(error, PlanError::Errored | PlanError::Version(_));
+            let error = Error::from(error).context(format!("cannot use {} as a plan", self.name));
+            if is_misuse {
+                error.hint(HOW_TO_MAKE_IT)
+            } else {
+                error
+            }
+        })?;
+        let mut others = repository
+            .environments()?
+            .into_iter()
+            .filter(|other| other != env);
+        match others.find(|other| plan.environment.as_deref() == Some(other.as_str())) {
+            Some(other) => Err(Error::new(format!(
+                "the plan is for environment {other}, not {env}"
+            ))
+            .hint("pass --env")),
+            None => Ok(plan),
+        }
+    }
+}
