@@ -135,20 +135,20 @@ fn judge<'a>(
     let Some(after) = &plan.after else {
         return verdict;
     };
-    if matches!(plan.change.action, Action::Create | Action::Replace) {
+    let creates = matches!(plan.change.action, Action::Create | Action::Replace);
+    if creates {
         verdict.writes.added = after.values.keys().cloned().collect();
         verdict.writes.unknown = after.has_unknown_keys;
     }
-    let writes_data = matches!(plan.change.action, Action::Create | Action::Replace)
-        || verdict.writes.unknown
-        || verdict.writes.data_keys().next().is_some();
-    if let Some(entry) =
-        entry.filter(|entry| writes_data && !(entry.ignores_data() && !entry.adopt))
+    let writes_data =
+        creates || verdict.writes.unknown || verdict.writes.data_keys().next().is_some();
+    if let Some(entry) = entry.filter(|entry| writes_data && (entry.adopt || !entry.ignores_data()))
     {
         verdict.hazards.extend(against_stored(
             after,
             entry,
             holdings.values.get(&entry.key()),
+            creates,
         ));
     }
     if verdict.writes.unknown
@@ -271,15 +271,19 @@ impl Verdict<'_> {
 }
 
 /// How the data that the apply sets departs from the `stored` values of `entry`.
-fn against_stored(after: &PlannedSecret, entry: &Entry, stored: Option<&Data>) -> Option<Hazard> {
+fn against_stored(
+    after: &PlannedSecret,
+    entry: &Entry,
+    stored: Option<&Data>,
+    creates: bool,
+) -> Option<Hazard> {
     let Some(stored) = stored else {
         return entry.adopt.then_some(Hazard::NoStoredValues);
     };
     let is_unknown = |key: &DataKey| matches!(after.values.get(key), Some(PlannedValue::Unknown));
-    // For a new Secret with no data, the provider shows `data` as computed.
-    if (after.has_unknown_keys && !stored.is_empty() && !entry.merge)
-        || stored.keys().any(is_unknown)
-    {
+    // For a new Secret with no text values, the provider shows `data` as computed.
+    let is_whole = creates && stored.keys().all(|key| after.values.contains_key(key));
+    if (after.has_unknown_keys && !is_whole && !entry.merge) || stored.keys().any(is_unknown) {
         return Some(Hazard::UnknownData);
     }
     let differing = stored

@@ -1,6 +1,6 @@
 //! Where live Secrets come from: the environment's own cluster, or a dump.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::Path;
 
@@ -19,6 +19,37 @@ pub type Secrets = BTreeMap<SecretRef, Secret>;
 pub enum Live {
     Cluster(Box<Connection>),
     Dump { name: String, secrets: Secrets },
+}
+
+/// What a selector found.
+#[derive(Default)]
+pub struct Selection {
+    pub secrets: Secrets,
+    /// Helm's release records, which are large and never adopted, and so are only named.
+    pub release_records: Vec<SecretRef>,
+    /// What the user's rights hid, each a phrase that can follow "could not see".
+    pub unseen: Vec<String>,
+}
+
+impl Selection {
+    /// Warns of what was out of sight, and fails if any part of `selector` found nothing.
+    pub fn require_all(
+        &self,
+        cx: &Invocation<'_>,
+        selector: &Selector,
+        place: &Place,
+    ) -> Result<()> {
+        self.unseen
+            .iter()
+            .for_each(|part| cx.ui.warn(format!("could not see {part}")));
+        let found: BTreeSet<_> = self.secrets.keys().chain(&self.release_records).collect();
+        let failure = match selector.require_matches(&found, "Secret") {
+            Ok(()) if found.is_empty() => Error::new("no Secret is selected"),
+            Ok(()) => return Ok(()),
+            Err(error) => error.into(),
+        };
+        Err(failure.hint(place))
+    }
 }
 
 /// A cluster that has not been identified yet.
@@ -217,24 +248,29 @@ impl Connection {
         })
     }
 
-    /// The selected Secrets, and what the user's rights kept out of sight.
-    pub fn select(
-        &self,
-        cx: &Invocation<'_>,
-        selector: &Selector,
-    ) -> Result<(Place, (Secrets, Vec<String>))> {
+    /// The selected Secrets.
+    pub fn select(&self, cx: &Invocation<'_>, selector: &Selector) -> Result<(Place, Selection)> {
         self.checked(cx, |cluster| {
             let progress = cx.ui.progress(READING);
             let advance = |count| progress.inc(count as u64);
-            let mut secrets = cluster.get_secrets(&selector.named(), &advance)?;
-            let mut unseen = Vec::new();
+            let mut found = Selection {
+                secrets: cluster.get_secrets(&selector.named(), &advance)?,
+                ..Selection::default()
+            };
             if let Some(query) = selector.query() {
-                let listing = cluster.list_secrets(&query, &advance)?;
-                secrets.append(&mut by_reference(listing.secrets));
-                unseen = listing.unseen;
+                let (listing, records) = concurrently(
+                    || cluster.list_secrets(&query, &advance),
+                    || cluster.release_records(&query),
+                );
+                let listing = listing?;
+                found.secrets.append(&mut by_reference(listing.secrets));
+                (found.release_records, found.unseen) = (records?, listing.unseen);
             }
-            secrets.retain(|_, secret| selector.selects(secret));
-            Ok((secrets, unseen))
+            found.secrets.retain(|_, secret| selector.selects(secret));
+            found
+                .release_records
+                .retain(|record| selector.matches(record) && !found.secrets.contains_key(record));
+            Ok(found)
         })
     }
 }
@@ -261,19 +297,25 @@ impl Live {
         }
     }
 
-    /// The selected Secrets, and what the user's rights kept out of sight.
+    /// The selected Secrets.
     pub fn select(
         self,
         cx: &Invocation<'_>,
         env: &EnvName,
         selector: &Selector,
-    ) -> Result<(Place, (Secrets, Vec<String>))> {
+    ) -> Result<(Place, Selection)> {
         if let Self::Cluster(connection) = self {
             return connection.select(cx, selector);
         }
         let (place, mut secrets) = self.get(cx, env, &[])?;
         secrets.retain(|_, secret| selector.selects(secret));
-        Ok((place, (secrets, Vec::new())))
+        Ok((
+            place,
+            Selection {
+                secrets,
+                ..Selection::default()
+            },
+        ))
     }
 }
 

@@ -105,7 +105,7 @@ fn prose(sentence: &str) -> String {
 
 /// Entities, unlike backslashes, mean the same in a table cell and inside HTML.
 fn escape(text: &str) -> String {
-    let is_markup = |c: char| "\\`*_[]<>|&#@!~$%".contains(c);
+    let is_markup = |c: char| "\\`*_[]<>|&#@~$".contains(c);
     let entity = |c: char| {
         if is_markup(c) {
             format!("&#{};", u32::from(c))

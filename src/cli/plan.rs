@@ -231,7 +231,7 @@ pub fn advise_on_state(
         .map(|address| format!("{start} {}", shell_command([&*address.to_string()])))
         .collect();
     cx.ui.next(format!(
-        "if an apply has run since the capture, the plan now stops with \"Instance cannot be destroyed\". \
+        "if the state holds a released Secret, the plan now stops with \"Instance cannot be destroyed\". \
          This makes Terraform forget the Secret and leaves it alive:\n{}",
         commands.join("\n")
     ));

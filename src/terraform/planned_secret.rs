@@ -95,18 +95,12 @@ impl PlannedSecret {
         })?;
         let metadata = wire.metadata.into_iter().next().unwrap_or_default();
 
-        // The provider marks `data` as computed whenever `binary_data` alone is set.
-        let has_binary = wire
-            .binary_data
-            .as_ref()
-            .is_some_and(|values| !values.is_empty());
         let is_write_only = [wire.data_wo_revision, wire.binary_data_wo_revision]
             .iter()
             .flatten()
             .any(|revision| *revision > 0);
-        let has_unknown_keys = (unknown["data"] == true && !has_binary)
-            || unknown["binary_data"] == true
-            || is_write_only;
+        let has_unknown_keys =
+            unknown["data"] == true || unknown["binary_data"] == true || is_write_only;
 
         let binary = |text: String| {
             Encoded::from_text(text.into())

@@ -5,6 +5,14 @@
 
 pub mod support;
 
+mod binding;
+mod capture;
 mod cluster;
+mod diff;
 mod harness;
+mod main_job;
+mod moves;
+mod rollback;
+mod scan;
 mod sops;
+mod verify;

@@ -62,11 +62,14 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         if args.selection.is_empty() {
             return connection.get(cx, &declared);
         }
-        let (place, (secrets, unseen)) = connection.select(cx, &selector)?;
-        unseen
-            .iter()
-            .for_each(|part| cx.ui.warn(format!("could not see {part}")));
-        selector.require_matches(&secrets.keys().collect(), "Secret")?;
+        let (place, found) = connection.select(cx, &selector)?;
+        found.require_all(cx, &selector, &place)?;
+        let mut secrets = found.secrets;
+        secrets.append(
+            &mut connection
+                .cluster
+                .get_secrets(&found.release_records, &|_| {})?,
+        );
         Ok((place, secrets))
     };
     let (found, editor) = concurrently(fetch, || repository.editor(&env, &cx.keyring));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use crate::adopt::{Capture, CaptureError, CapturePlan, Effect, Selector, joined};
+use crate::adopt::{Capture, CaptureError, CapturePlan, Effect, joined};
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::live::{Place, Secrets, concurrently};
 use crate::cli::plan::{Plan, Step, Weight};
@@ -65,11 +65,9 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
             ))
         },
     );
-    let ((place, (mut secrets, unseen)), (editor, wiring)) = (found?, opened?);
-    unseen
-        .iter()
-        .for_each(|part| cx.ui.warn(format!("could not see {part}")));
-    require_secrets(&selector, &secrets, &place)?;
+    let ((place, found), (editor, wiring)) = (found?, opened?);
+    found.require_all(cx, &selector, &place)?;
+    let mut secrets = found.secrets;
 
     let capture = Capture {
         selector: &selector,
@@ -124,7 +122,16 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     plan.cautions
         .iter()
         .for_each(|(secret, caution)| cx.ui.warn(format!("{secret}: {caution}")));
-    let shown = Plan::new(Some(place), steps(&plan, &effects));
+    let records = found.release_records.iter().filter(|_| !picks);
+    let records = records.map(|record| {
+        Step::new(
+            Weight::Skips,
+            "skip",
+            record,
+            "never adopted: Helm release record",
+        )
+    });
+    let shown = Plan::new(Some(place), steps(&plan, &effects).chain(records));
     if shown.carry_out(
         cx,
         &args.write,
@@ -146,20 +153,6 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     ways.iter()
         .for_each(|way| cx.ui.note(format!("To take a skipped Secret: {way}")));
     Ok(Exit::DONE)
-}
-
-fn require_secrets(selector: &Selector, secrets: &Secrets, place: &Place) -> Result<()> {
-    let matched = selector
-        .require_matches(&secrets.keys().collect(), "Secret")
-        .map_err(Error::from);
-    let any = || {
-        (!secrets.is_empty())
-            .then_some(())
-            .ok_or_else(|| Error::new("no Secret is selected"))
-    };
-    matched
-        .and_then(|()| any())
-        .map_err(|error| error.hint(place))
 }
 
 /// Narrows `secrets` to those that the user picks from the ones with something to capture.

@@ -6,15 +6,15 @@ use std::path::PathBuf;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::adopt::{Coverage, Selector, Standing, joined, listed};
+use crate::adopt::{Coverage, Standing, joined, listed};
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::live::{Live, Place, concurrently};
+use crate::cli::live::{Live, Place, Selection, concurrently};
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
 use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
-use crate::cluster::{Cluster, SecretRef, Usage, User};
+use crate::cluster::{SecretRef, Usage, User};
 use crate::repo::Access;
 
 /// Show the live Secrets: who owns and uses each, and what can be adopted
@@ -44,24 +44,30 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let entries = repository.inventory.entries(&env)?;
     let read_live = || match cx.live(dump, &env, repository.binding(&env))? {
         Live::Cluster(connection) => {
-            let (found, more) = concurrently(
-                || connection.select(cx, &selector),
-                || surroundings(&connection.cluster, &selector),
-            );
+            let users = || {
+                connection
+                    .cluster
+                    .secret_users(selector.namespaces().as_deref())
+            };
+            let (found, more) = concurrently(|| connection.select(cx, &selector), users);
             Ok::<_, Error>((found?, more?))
         }
-        dump => Ok((dump.select(cx, &env, &selector)?, Default::default())),
+        dump => Ok((dump.select(cx, &env, &selector)?, Usage::default())),
     };
     let (found, stored) = concurrently(read_live, || repository.stored(&env, &cx.keyring));
     let (
-        (place, (secrets, mut unseen)),
         (
-            Usage {
-                mut users,
-                unseen: unseen_users,
+            place,
+            Selection {
+                secrets,
+                release_records,
+                mut unseen,
             },
-            helm_releases,
         ),
+        Usage {
+            mut users,
+            unseen: unseen_users,
+        },
     ) = found?;
     unseen.extend(unseen_users);
     let stored = match stored {
@@ -85,14 +91,12 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         )
     });
     let mut standings: BTreeMap<_, _> = standings.collect();
-    for record in helm_releases
-        .into_iter()
-        .filter(|record| selector.matches(record))
-    {
-        standings
-            .entry(record)
-            .or_insert((Standing::Owned, Some("Helm release record".to_owned())));
-    }
+    let record = (Standing::Owned, Some("Helm release record".to_owned()));
+    standings.extend(
+        release_records
+            .into_iter()
+            .map(|name| (name, record.clone())),
+    );
     let rows = standings.into_iter().map(|(secret, (state, reason))| Row {
         used_by: users.remove(&secret).unwrap_or_default(),
         secret,
@@ -115,21 +119,6 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         cx.ui.next("`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that are adoptable");
     }
     Ok(Exit::DONE)
-}
-
-/// What uses the selected Secrets, and Helm's release records, which are listed without data.
-fn surroundings(cluster: &Cluster, selector: &Selector) -> Result<(Usage, Vec<SecretRef>)> {
-    let records = || {
-        selector
-            .query()
-            .map(|query| cluster.release_records(&query))
-            .transpose()
-    };
-    let (usage, records) = concurrently(
-        || cluster.secret_users(selector.namespaces().as_deref()),
-        records,
-    );
-    Ok((usage?, records?.unwrap_or_default()))
 }
 
 #[derive(Serialize)]

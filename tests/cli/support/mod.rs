@@ -8,6 +8,8 @@ mod output;
 mod rbac;
 mod sandbox;
 pub mod secrets;
+mod seeded;
+pub mod team;
 pub mod tools;
 
 pub use api_server::{ApiServer, kubeconfig};
@@ -17,4 +19,5 @@ pub use marker::{MARKER, holds_marker};
 pub use output::Output;
 pub use rbac::Grant;
 pub use sandbox::{Sandbox, Snapshot};
+pub use seeded::Seeded;
 pub use tools::Stack;
