@@ -1,7 +1,7 @@
 //! Finding a declared Secret by its key, changing that key, and giving it up.
 
 use crate::cluster::SecretRef;
-use crate::repo::{Entries, Entry, Holding, Holdings, Revision};
+use crate::repo::{Entries, Entry, Holding, Holdings, Module, Revision};
 use crate::terraform::ResourceKey;
 
 /// A key that cannot be used as asked.
@@ -59,7 +59,12 @@ pub fn release(holdings: &Holdings, entry: &Entry) -> Revision {
 }
 
 /// Puts an entry and its values under `key`.
-pub fn rename(holdings: &Holdings, entry: &Entry, key: &ResourceKey) -> Result<Revision, KeyError> {
+pub fn rename(
+    holdings: &Holdings,
+    entry: &Entry,
+    key: &ResourceKey,
+    module: Module,
+) -> Result<Revision, KeyError> {
     let mut revision = holdings.revision(entry);
     if *key == entry.key() {
         return Ok(revision);
@@ -72,11 +77,13 @@ pub fn rename(holdings: &Holdings, entry: &Entry, key: &ResourceKey) -> Result<R
         let values = revision.before.values.as_ref();
         values.is_some_and(|values| !entry.merge || values.contains_key(random.as_str()))
     };
-    if !entry
-        .keys_of("random_keys")
-        .into_iter()
-        .flat_map(|keys| keys.keys())
-        .all(is_pinned)
+    // sadopt's own module keeps them by the Secret's name.
+    if module == Module::Custom
+        && !entry
+            .keys_of("random_keys")
+            .into_iter()
+            .flat_map(|keys| keys.keys())
+            .all(is_pinned)
     {
         return Err(KeyError::RandomKeys(entry.secret.clone()));
     }
@@ -101,12 +108,12 @@ mod tests {
         );
         let mut holdings = Holdings::default();
         assert!(matches!(
-            rename(&holdings, &entry, &key),
+            rename(&holdings, &entry, &key, Module::Custom),
             Err(KeyError::RandomKeys(_))
         ));
         holdings.values.insert(entry.key(), Default::default());
         assert_eq!(
-            rename(&holdings, &entry, &key)
+            rename(&holdings, &entry, &key, Module::Custom)
                 .unwrap()
                 .after
                 .entry

@@ -88,15 +88,6 @@ impl<'a> Invocation<'a> {
                 .hint(format!("`sadopt init --env {env}` adds it")))
             };
         }
-        let holds_folder = |env| {
-            let unit = unit(env);
-            let own_folder = unit
-                .ancestors()
-                .take_while(|folder| *folder != repository.root.path());
-            own_folder
-                .filter(|folder| folder.ends_with(env.as_str()))
-                .any(|folder| self.folder.starts_with(folder))
-        };
         let has_context = |env| {
             self.global
                 .context()
@@ -110,7 +101,7 @@ impl<'a> Invocation<'a> {
             }
         };
         let evident = only(known.iter().collect())
-            .or_else(|| only(known.iter().filter(|env| holds_folder(env)).collect()))
+            .or(repository.environment_at(&self.folder)?)
             .or_else(|| only(known.iter().filter(|env| has_context(env)).collect()));
         match evident {
             Some(env) => Ok(env),

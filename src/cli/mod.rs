@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod error;
+mod handover;
 mod invocation;
 mod live;
 mod markdown;

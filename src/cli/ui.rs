@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::str::FromStr;
 
 use anstream::ColorChoice;
 use anstyle::Style;
@@ -147,6 +148,18 @@ impl Ui {
             Some(true) => Ok(()),
             _ => Err(cancelled()),
         }
+    }
+
+    /// Asks for a line until it parses.
+    pub fn input<T: FromStr<Err: Display>>(&self, question: &str, default: &str) -> Result<T> {
+        let parse = |text: &String| text.trim().parse::<T>().map_err(|error| error.to_string());
+        let prompt = dialoguer::Input::new()
+            .with_prompt(question)
+            .default(default.to_owned());
+        let answer = prompt
+            .validate_with(|text: &String| parse(text).map(drop))
+            .interact_text()?;
+        parse(&answer).map_err(Error::new)
     }
 
     /// Asks for one of `choices`. `None` if there are none, or no terminal.

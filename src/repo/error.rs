@@ -53,6 +53,14 @@ pub enum Error {
          edited since; compare the repository with `git diff`, then delete .sadopt/journal"
     )]
     Stuck(PathBuf),
+    #[error("{0} holds a module that is not sadopt's; move it away first")]
+    Occupied(PathBuf),
+    #[error("cannot tell your age recipient ({0}); name it with --age")]
+    NoOwnKey(String),
+    #[error(
+        "the rule for {0} in .sops.yaml would leave values in clear; give it `encrypted_regex: ^secret_values$`"
+    )]
+    RuleLeavesClear(PathBuf),
     #[error(transparent)]
     Unit(#[from] UnitError),
     #[error(transparent)]

@@ -12,6 +12,8 @@ mod holdings;
 mod inventory;
 mod journal;
 mod root;
+mod scaffold;
+mod scaffold_keys;
 mod source_type;
 mod transaction;
 mod values;
@@ -31,12 +33,14 @@ pub use holdings::{Holding, Holdings, Revision};
 pub use inventory::{Entries, Inventory};
 pub use journal::Recovery;
 pub use root::{Access, Root, Source, read_limited};
+pub use scaffold::{Piece, Scaffold};
 pub use source_type::{SOURCE_TYPES, SourceType};
 pub use transaction::Transaction;
 pub use values::Values;
 pub use wiring::{Guarding, Wiring};
 
 use crate::cluster::Data;
+use crate::sensitive::SecretBytes;
 use crate::sops::Keyring;
 use crate::terraform::ResourceKey;
 use crate::yaml::Document;
@@ -76,6 +80,30 @@ impl Repository {
     /// The folder of an environment's secrets unit, from the root.
     pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
         env.fill(&self.config.unit).into()
+    }
+
+    /// The environment whose own folder, such as `live/stage`, holds the absolute `folder`.
+    pub fn environment_at(&self, folder: &Path) -> Result<Option<EnvName>, Error> {
+        // The unit's path up to the first part that differs between environments.
+        let parts = Vec::from_iter(Path::new(&self.config.unit).iter());
+        let Some(last) = parts
+            .iter()
+            .position(|part| part.to_string_lossy().contains("{env}"))
+        else {
+            return Ok(None);
+        };
+        let own = PathBuf::from_iter(&parts[..=last]);
+        let is_at = |env: &EnvName| {
+            folder.starts_with(self.root.path().join(env.fill(&own.to_string_lossy())))
+        };
+        Ok(self.environments()?.into_iter().find(is_at))
+    }
+
+    /// The whole values file in clear, with every string quoted.
+    pub fn clear_values(&self, keyring: &Keyring) -> Result<SecretBytes, Error> {
+        let values = self.values(keyring)?;
+        let values = values.ok_or_else(|| Error::Missing(self.config.values.clone()))?;
+        Ok(values.file.to_clear_yaml())
     }
 
     /// What is recorded of an environment's cluster.

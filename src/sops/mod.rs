@@ -26,7 +26,7 @@ pub use cipher::Kind;
 pub use config::{Config, CreationRule};
 pub use encrypted::EncryptedFile;
 pub use error::Error;
-pub use keys::{Audience, Keyring, Lock, NoKey, Recipient};
+pub use keys::{Audience, Keyring, Lock, NewKey, NoKey, OwnKey, Recipient};
 pub use open::{OpenFile, Plain};
 pub use rule::Rule;
 

@@ -7,6 +7,7 @@ mod plan;
 mod planned_secret;
 mod provider;
 mod sources;
+mod templates;
 mod unit;
 mod version;
 
@@ -16,7 +17,10 @@ pub use blocks_file::{BLOCKS_FILE, BlocksFile, GuardForm, import_block};
 pub use plan::{Action, Change, Plan, PlanError, SecretChange};
 pub use planned_secret::{PlannedSecret, PlannedValue};
 pub use provider::{is_hidden_metadata, is_text};
-pub use unit::{ForeignImport, Placement, Runner, Unit, UnitError, UnitSettings};
+pub use templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT, is_own_module};
+pub use unit::{
+    ForeignImport, Placement, Runner, TERRAGRUNT_PARENTS, Unit, UnitError, UnitSettings,
+};
 pub use version::Version;
 
 /// HCL that does not parse. The parser's own message would quote the line.

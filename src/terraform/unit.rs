@@ -10,7 +10,9 @@ use super::sources::{Findings, ModuleSource, SecretResource};
 use super::{BLOCKS_FILE, GuardForm, Instance, Resource, SyntaxError, Version, parse_hcl};
 use crate::cluster::SecretRef;
 
-const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
+pub(super) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
+/// The names of the files above a Terragrunt unit that it may include.
+pub const TERRAGRUNT_PARENTS: [&str; 2] = [TERRAGRUNT_FILE, "root.hcl"];
 /// Ends a module that calls itself.
 const MAX_MODULE_DEPTH: usize = 8;
 
@@ -170,6 +172,15 @@ impl Unit {
         }
     }
 
+    /// Whether it has the resources of sadopt's own module.
+    pub fn runs_own_module(&self) -> bool {
+        let has =
+            |name| (self.findings.resources.iter()).any(|found| found.resource.name() == name);
+        ["this", "ignored", "adopted", "frozen"]
+            .into_iter()
+            .all(has)
+    }
+
     /// The guard that the unit's Terraform is known to understand.
     pub fn guard_form(&self) -> GuardForm {
         match self.settings.version.or(self.findings.version_floor) {
@@ -182,7 +193,7 @@ impl Unit {
     fn read_terragrunt(&mut self, root: &Path) -> Result<(), UnitError> {
         let folder = self.folder.clone();
         let files = (folder.ancestors())
-            .flat_map(|parent| [TERRAGRUNT_FILE, "root.hcl"].map(|name| parent.join(name)));
+            .flat_map(|parent| TERRAGRUNT_PARENTS.map(|name| parent.join(name)));
         let mut source = None;
         for file in files.filter(|file| root.join(file).is_file()) {
             source = source.or(self.findings.read_terragrunt(&read_hcl(root, &file)?));

@@ -2,8 +2,11 @@
 
 mod backup;
 mod capture;
+mod decrypt;
 mod diff;
+mod exec;
 mod imports;
+mod init;
 mod mv;
 mod release;
 mod rollback;
@@ -22,6 +25,9 @@ pub enum Command {
     Backup(backup::BackupArgs),
     Scan(scan::ScanArgs),
     Verify(verify::VerifyArgs),
+    Init(init::InitArgs),
+    Exec(exec::ExecArgs),
+    Decrypt(decrypt::DecryptArgs),
     Release(release::ReleaseArgs),
     Mv(mv::MvArgs),
     Imports(imports::ImportsArgs),
@@ -36,6 +42,9 @@ impl Command {
             Self::Backup(args) => backup::run(cx, args),
             Self::Scan(args) => scan::run(cx, args),
             Self::Verify(args) => verify::run(cx, args),
+            Self::Init(args) => init::run(cx, args),
+            Self::Exec(args) => exec::run(cx, args),
+            Self::Decrypt(args) => decrypt::run(cx, args),
             Self::Release(args) => release::run(cx, args),
             Self::Mv(args) => mv::run(cx, args),
             Self::Imports(args) => imports::run(cx, args),

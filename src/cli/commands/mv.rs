@@ -33,7 +33,12 @@ pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
         repository.wiring(&env)?,
     );
     let entry = declared(&editor.holdings.entries, &args.key)?;
-    let revisions = [rename(&editor.holdings, entry, &args.new)?];
+    let revisions = [rename(
+        &editor.holdings,
+        entry,
+        &args.new,
+        repository.config.module,
+    )?];
     let blocks = wiring.revised(&revisions, Guarding::Guard)?;
     let transaction = editor.stage(&revisions, &wiring, &blocks)?;
 

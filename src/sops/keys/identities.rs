@@ -21,7 +21,7 @@ type Identity = Box<dyn age::Identity + Send + Sync>;
 pub(super) struct Source {
     name: String,
     origin: Origin,
-    is_ssh: bool,
+    pub is_ssh: bool,
     /// What was found. A command is asked once for each recipient; any other place just once.
     found: HashMap<Option<String>, Found>,
 }
@@ -38,6 +38,8 @@ struct Found {
     ready: Vec<Identity>,
     /// Plugins may ask for a PIN or a touch.
     plugins: Vec<Identity>,
+    /// The public half of the first key that tells it.
+    recipient: Option<String>,
     protected: Option<Protected>,
     problem: Option<String>,
 }
@@ -129,6 +131,36 @@ impl Source {
         found.open(ciphertext, true)
     }
 
+    /// The file that this place names, if there is none there yet.
+    pub fn vacant_file(&self) -> Option<&Path> {
+        match &self.origin {
+            Origin::File(path) if !path.exists() => Some(path),
+            _ => None,
+        }
+    }
+
+    /// The recipient of the first age key here. A place that is set and tells none is an error.
+    pub fn recipient(&self, environment: &Environment) -> Result<Option<String>, String> {
+        if matches!(self.origin, Origin::Unset) {
+            return Ok(None);
+        }
+        let mut found = Found::default();
+        let mut outcome = self
+            .origin
+            .read("", environment)
+            .and_then(|bytes| found.add_age(bytes));
+        if let Some(protected) = found.protected.take() {
+            outcome = found.unprotect(protected, &self.name);
+        }
+        let problem = outcome
+            .err()
+            .unwrap_or_else(|| "no key in it shows its recipient".to_owned());
+        found
+            .recipient
+            .map(Some)
+            .ok_or_else(|| format!("{}: {problem}", self.name))
+    }
+
     /// What this place held, if it was searched.
     pub fn report(&self) -> Option<String> {
         let found = self.found.values().max_by_key(|found| &found.problem)?;
@@ -204,9 +236,17 @@ impl Found {
                 } else {
                     &mut self.ready
                 };
-                match IdentityFile::from_buffer(word.as_bytes())
-                    .map(|file| file.with_callbacks(UiCallbacks).into_identities())
+                let file = IdentityFile::from_buffer(word.as_bytes());
+                let mut public = Vec::new();
+                if self.recipient.is_none()
+                    && file
+                        .as_ref()
+                        .is_ok_and(|file| file.write_recipients_file(&mut public).is_ok())
                 {
+                    self.recipient =
+                        Some(String::from_utf8_lossy(public.trim_ascii()).into_owned());
+                }
+                match file.map(|file| file.with_callbacks(UiCallbacks).into_identities()) {
                     Ok(Ok(identities)) => list.extend(identities),
                     Ok(Err(error)) => outcome = Err(error.to_string()),
                     Err(_) => {

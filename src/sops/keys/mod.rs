@@ -4,6 +4,7 @@ mod identities;
 mod keyring;
 mod keyservice;
 mod lock;
+mod own;
 mod recipient;
 mod shamir;
 mod wrapping;
@@ -14,6 +15,7 @@ use std::process::{Command, Stdio};
 
 pub use keyring::{Keyring, NoKey};
 pub use lock::{Audience, Lock};
+pub use own::{NewKey, OwnKey};
 pub(super) use recipient::KeyType;
 pub use recipient::Recipient;
 pub(super) use wrapping::Wrapping;

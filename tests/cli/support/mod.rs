@@ -10,6 +10,7 @@ mod sandbox;
 pub mod secrets;
 mod seeded;
 pub mod team;
+mod terminal;
 pub mod tools;
 
 pub use api_server::{ApiServer, kubeconfig};
@@ -20,4 +21,5 @@ pub use output::Output;
 pub use rbac::Grant;
 pub use sandbox::{Sandbox, Snapshot};
 pub use seeded::Seeded;
+pub use terminal::Terminal;
 pub use tools::Stack;

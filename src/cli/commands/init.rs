@@ -1,0 +1,196 @@
+//! `sadopt init`
+
+use std::path::Path;
+
+use crate::cli::args::WriteArgs;
+use crate::cli::plan::{Plan, Step, Weight};
+use crate::cli::{Error, Exit, Invocation, Result};
+use crate::cluster::Kubeconfig;
+use crate::repo::{Access, EnvName, Root, Scaffold};
+use crate::sops::NewKey;
+use crate::terraform::Runner;
+
+/// Make a working repository, or add what one lacks
+///
+/// Writes .sops.yaml, the inventory, the encrypted values file, the Terraform module, a secrets
+/// unit for the environment, sadopt.yaml and git ignores. Nothing that is there is overwritten.
+/// It uses the age key that sops would find, or makes one where sops looks.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sadopt init --env stage --yes
+  sadopt init --env prod --context prod-admin --terragrunt
+  sadopt init --module")]
+pub struct InitArgs {
+    /// Write a Terragrunt unit instead of a plain root module
+    #[arg(long)]
+    terragrunt: bool,
+    /// Write the Terraform module alone
+    #[arg(long, conflicts_with_all = ["terragrunt", "age"])]
+    module: bool,
+    /// The age recipients of a new .sops.yaml rule, separated by commas, instead of your own key
+    #[arg(long, value_name = "RECIPIENTS")]
+    age: Option<String>,
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
+    let folder = match Root::find(&cx.folder) {
+        Err(_) if !args.module => cx.folder.clone(),
+        found => found?,
+    };
+    let root = cx.lock(folder, Access::Write)?;
+    let mut scaffold = Scaffold::survey(&root)?;
+    let asks = cx.ui.is_interactive() && !args.write.yes;
+
+    let mut new_key = None;
+    if args.module {
+        let module = scaffold.add_module()?;
+        scaffold.add_settings(None)?;
+        if let Some(unit) = scaffold.foreign_unit() {
+            explain_switch(cx, &cx.shown(&root, unit), &module);
+        }
+    } else {
+        new_key = add_everything(cx, args, asks, &mut scaffold)?;
+    }
+
+    let steps = scaffold.pieces.iter().map(|piece| {
+        Step::new(
+            Weight::Adds,
+            "add",
+            cx.shown(&root, &piece.path).display(),
+            &piece.purpose,
+        )
+    });
+    let question = asks.then_some("Write these files?");
+    if Plan::new(None, steps).carry_out(cx, &args.write, question, &root, scaffold.transaction)? {
+        if let Some(key) = new_key {
+            cx.ui.warn(format!(
+                "{} is the only key to your values; keep a copy somewhere safe, and never commit it",
+                key.path.display()
+            ));
+        }
+        if !args.module {
+            cx.ui
+                .next("`sadopt scan` shows what can be adopted, and `sadopt capture` adopts it");
+        }
+    }
+    Ok(Exit::DONE)
+}
+
+fn add_everything(
+    cx: &Invocation<'_>,
+    args: &InitArgs,
+    asks: bool,
+    scaffold: &mut Scaffold<'_>,
+) -> Result<Option<NewKey>> {
+    let environments = match cx.global.env()? {
+        Some(env) => vec![env],
+        None if !scaffold.environments.is_empty() => {
+            scaffold.environments.iter().cloned().collect()
+        }
+        None if asks => vec![cx.ui.input("Environment", "stage")?],
+        None => {
+            return Err(
+                Error::new("no environment is named").hint("pass --env, such as --env stage")
+            );
+        }
+    };
+    for env in &environments {
+        scaffold.include_unit(env)?;
+    }
+    let new_key = scaffold.add_encryption(&environments, args.age.as_deref(), &cx.keyring)?;
+
+    let lacking = Vec::from_iter(environments.iter().filter(|env| !scaffold.has_unit(env)));
+    if let Some(unit) = scaffold.foreign_unit() {
+        for env in lacking {
+            cx.ui.warn(format!(
+                "no unit is written for {env}, since yours run a module of your own; copy {} to {}",
+                unit.display(),
+                scaffold.unit_folder(env).display()
+            ));
+        }
+    } else if !lacking.is_empty() || scaffold.has_unit_without_module() {
+        let module = scaffold.add_module()?;
+        let runner = runner(cx, args, asks, scaffold)?;
+        for env in lacking {
+            scaffold.add_unit(env, &module, runner)?;
+        }
+    }
+    scaffold.add_ignores()?;
+    scaffold.add_environments(&environments)?;
+
+    let context = match environments.as_slice() {
+        [env] => context(cx, asks, scaffold, env)?.map(|context| (env, context)),
+        _ => None,
+    };
+    scaffold.add_settings(context)?;
+    Ok(new_key)
+}
+
+fn runner(
+    cx: &Invocation<'_>,
+    args: &InitArgs,
+    asks: bool,
+    scaffold: &Scaffold<'_>,
+) -> Result<Runner> {
+    const TERRAGRUNT: &str = "Terragrunt";
+    Ok(match scaffold.runner() {
+        _ if args.terragrunt => Runner::Terragrunt,
+        Some(runner) => runner,
+        None if asks
+            && cx.ui.choose(
+                "What runs the unit?",
+                vec!["Terraform or OpenTofu", TERRAGRUNT],
+            )? == Some(TERRAGRUNT) =>
+        {
+            Runner::Terragrunt
+        }
+        None => Runner::Terraform,
+    })
+}
+
+/// The context to record for an environment that has none.
+fn context(
+    cx: &Invocation<'_>,
+    asks: bool,
+    scaffold: &Scaffold<'_>,
+    env: &EnvName,
+) -> Result<Option<String>> {
+    if scaffold
+        .config
+        .environments
+        .get(env)
+        .is_some_and(|binding| binding.context.is_some())
+    {
+        return Ok(None);
+    }
+    if let Some(named) = cx.global.context() {
+        return Ok(Some(named.to_owned()));
+    }
+    // With no kubeconfig or only one context there is nothing to ask.
+    let kubeconfig = asks
+        .then(|| Kubeconfig::load(cx.global.kubeconfig.as_deref()).ok())
+        .flatten()
+        .unwrap_or_default();
+    match kubeconfig.context_names() {
+        names if names.len() > 1 => Ok(cx
+            .ui
+            .choose(&format!("Which context is {env}?"), names)?
+            .map(str::to_owned)),
+        _ => Ok(None),
+    }
+}
+
+fn explain_switch(cx: &Invocation<'_>, unit: &Path, module: &Path) {
+    cx.ui.warn(format!(
+        "{} still runs your own module. Changing its source alone would destroy its Secrets. To switch to {}:\n\
+         1. `sadopt capture` each Secret that has random_keys, so that its passwords stay.\n\
+         2. `terraform state rm` the unit's Secrets.\n\
+         3. Point every unit at the new module, and run `sadopt init --module` again.\n\
+         4. `sadopt capture` the unit's Secrets, which writes their import blocks.",
+        unit.display(),
+        module.display()
+    ));
+}

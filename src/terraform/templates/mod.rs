@@ -1,0 +1,101 @@
+//! The module and the units that `sadopt init` writes.
+
+use std::path::{Component, Path, PathBuf};
+
+use super::Runner;
+use super::address::quote;
+use super::unit::TERRAGRUNT_FILE;
+
+/// The files of sadopt's module, by name. The first one says whose module it is.
+pub const MODULE_FILES: [(&str, &str); 5] = [
+    ("main.tf", include_str!("k8s-secret/main.tf")),
+    ("variables.tf", include_str!("k8s-secret/variables.tf")),
+    ("inventory.tf", include_str!("k8s-secret/inventory.tf")),
+    ("sources.tf", include_str!("k8s-secret/sources.tf")),
+    ("data.tf", include_str!("k8s-secret/data.tf")),
+];
+
+/// The backend and provider that Terragrunt units include.
+pub const TERRAGRUNT_ROOT: &str = include_str!("terragrunt-root.hcl");
+
+/// Whether a module's `main.tf` is that of sadopt's module, of any release.
+pub fn is_own_module(main: &str) -> bool {
+    main.contains("# sadopt's k8s-secret module")
+}
+
+/// A secrets unit that calls sadopt's module. Its paths are from the repository's root.
+pub struct NewUnit<'a> {
+    /// The environment's name.
+    pub environment: &'a str,
+    /// The unit's folder.
+    pub folder: &'a Path,
+    /// The module's folder.
+    pub module: &'a Path,
+    /// The inventory.
+    pub inventory: &'a Path,
+    /// The file that a Terragrunt unit includes.
+    pub parent: &'a Path,
+}
+
+impl NewUnit<'_> {
+    /// The unit's one file, and its text.
+    pub fn render(&self, runner: Runner) -> (PathBuf, String) {
+        let (name, template) = match runner {
+            Runner::Terraform => ("main.tf", include_str!("root.tf")),
+            Runner::Terragrunt => (TERRAGRUNT_FILE, include_str!("terragrunt-unit.hcl")),
+        };
+        // The template's parts alternate between its own text and the name of a blank.
+        let parts = template.split('@').map(|part| match part {
+            "ENVIRONMENT" => within_quotes(self.environment),
+            "MODULE" => self.way_to(self.module),
+            "INVENTORY" => self.way_to(self.inventory),
+            "PARENT" => self.way_to(self.parent),
+            text => text.to_owned(),
+        });
+        (self.folder.join(name), parts.collect())
+    }
+
+    /// Terraform takes a path for a local one only if it starts with a dot.
+    fn way_to(&self, target: &Path) -> String {
+        let depth = self
+            .folder
+            .components()
+            .filter(|part| *part != Component::CurDir)
+            .count();
+        let up = if depth == 0 {
+            "./".to_owned()
+        } else {
+            "../".repeat(depth)
+        };
+        within_quotes(&Path::new(&up).join(target).to_string_lossy())
+    }
+}
+
+fn within_quotes(text: &str) -> String {
+    let literal = quote(text);
+    literal[1..literal.len() - 1].to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn paths_stay_text() {
+        let unit = NewUnit {
+            environment: "stage",
+            folder: Path::new("./units/stage"),
+            module: Path::new("modules/k8s-secret"),
+            inventory: Path::new("a \"${b}\"@MODULE@.yaml"),
+            parent: Path::new("root.hcl"),
+        };
+        for runner in [Runner::Terraform, Runner::Terragrunt] {
+            let (_, text) = unit.render(runner);
+            assert!(
+                text.contains(r#"}/../../a \"$${b}\"@MODULE@.yaml""#),
+                "{text}"
+            );
+            super::super::parse_hcl(&text).unwrap();
+        }
+    }
+}
