@@ -18,4 +18,5 @@ mod moves;
 mod rollback;
 mod scan;
 mod sops;
+mod tour;
 mod verify;

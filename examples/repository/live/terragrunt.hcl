@@ -1,3 +1,4 @@
+# What every unit includes: its state, and the cluster. `sadopt exec` sets KUBE_CONTEXT.
 generate "provider" {
   path      = "provider.tf"
   if_exists = "overwrite_terragrunt"
@@ -9,8 +10,7 @@ generate "provider" {
     }
 
     provider "kubernetes" {
-      config_path    = "~/.kube/config"
-      config_context = "${get_env("KUBE_CONTEXT")}"
+      config_context = ${jsonencode(get_env("KUBE_CONTEXT"))}
     }
   EOT
 }

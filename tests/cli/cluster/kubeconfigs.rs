@@ -9,7 +9,7 @@ use super::*;
 use crate::support::secrets::with;
 use crate::support::{Fault, FaultProxy, MARKER, kubeconfig, tools};
 
-const IDENTITY_PATH: &str = "/api/v1/namespaces/kube-system";
+pub const IDENTITY_PATH: &str = "/api/v1/namespaces/kube-system";
 
 /// A kubeconfig in a folder of its own, so that relative paths are not the working folder's.
 pub struct Trial {
@@ -35,7 +35,7 @@ impl Trial {
     }
 
     /// A user whose plugin runs `script` and counts its runs.
-    fn with_plugin(&self, script: &str, extra: Value) -> String {
+    pub fn with_plugin(&self, script: &str, extra: Value) -> String {
         self.sandbox.write("kube/runs", "");
         self.sandbox.write_script(
             "kube/plugin",
@@ -115,7 +115,7 @@ impl Trial {
     }
 }
 
-fn credential(status: Value) -> String {
+pub fn credential(status: Value) -> String {
     let credential = json!({"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status});
     format!("cat <<'END'\n{credential}\nEND")
 }

@@ -1,5 +1,6 @@
 //! The `cluster` layer on a real API server.
 
+mod environment;
 mod faults;
 mod kubeconfigs;
 mod proxies;

@@ -35,7 +35,7 @@ fn read_head(stream: impl Read) -> String {
 
 /// A proxy that leads to the shared server whatever it is asked for. It keeps what each `greet`
 /// returned.
-fn tunnel(greet: fn(&TcpStream) -> io::Result<String>) -> (String, Arc<Mutex<Vec<String>>>) {
+pub fn tunnel(greet: fn(&TcpStream) -> io::Result<String>) -> (String, Arc<Mutex<Vec<String>>>) {
     let greetings = Arc::new(Mutex::new(Vec::new()));
     let log = greetings.clone();
     let address = listen(move |client| {
@@ -53,7 +53,7 @@ fn tunnel(greet: fn(&TcpStream) -> io::Result<String>) -> (String, Arc<Mutex<Vec
     (address, greetings)
 }
 
-fn http_greeting(mut client: &TcpStream) -> io::Result<String> {
+pub fn http_greeting(mut client: &TcpStream) -> io::Result<String> {
     let head = read_head(client);
     client.write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
     Ok(head)

@@ -1,18 +1,21 @@
 include "root" {
-  path = find_in_parent_folders()
+  path = "${get_terragrunt_dir()}/../../terragrunt.hcl"
 }
 
 terraform {
   source = "../../../modules/k8s-secret"
 }
 
-locals {
-  environment = read_terragrunt_config(find_in_parent_folders("env.hcl")).locals.environment
-  secrets     = yamldecode(file(find_in_parent_folders("infrastructure.yaml"))).environments[local.environment].secrets
-  values      = try(yamldecode(sops_decrypt_file(find_in_parent_folders("infrastructure-secrets.yaml"))), {})
+dependencies {
+  paths = ["../namespace"]
 }
 
-inputs = {
-  secrets       = local.secrets
-  secret_values = try(local.values.environments[local.environment].secret_values, {})
+locals {
+  env = read_terragrunt_config(find_in_parent_folders("env.hcl")).locals
 }
+
+inputs = merge(local.env.cloud_outputs, {
+  environment        = local.env.environment
+  inventory_file     = find_in_parent_folders("infrastructure.yaml")
+  secret_values_file = get_env("INFRA_SECRET_VALUES_FILE")
+})
