@@ -1,6 +1,9 @@
 //! The one error type that commands return.
 
+use std::any::Any;
 use std::fmt::Display;
+
+use crate::repo;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -34,14 +37,16 @@ impl Error {
     }
 }
 
-impl<E: std::error::Error> From<E> for Error {
+impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
         let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
             error.source()
         });
+        let repair = (&error as &dyn Any).downcast_ref().is_some_and(repo::Error::suggests_bad_merge).then_some(
+"if a git merge did this, `sadopt merge-driver --repair` redoes it from the merge's parents");
         Self {
             causes: chain.map(ToString::to_string).collect(),
-            hints: Vec::new(),
+            hints: repair.into_iter().map(str::to_owned).collect(),
         }
     }
 }

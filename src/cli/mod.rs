@@ -9,6 +9,7 @@ mod live;
 mod markdown;
 mod plan;
 mod plan_input;
+mod review;
 mod table;
 mod text;
 mod ui;

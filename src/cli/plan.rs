@@ -1,5 +1,6 @@
 //! The plan that a writing command shows, confirms and carries out. A dry run shows the same one.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -12,7 +13,9 @@ use super::table::{Cell, Table};
 use super::text::{FAINT, GOOD, NOTABLE, printable, shell_command};
 use super::ui::Report;
 use super::{Invocation, Result, Ui};
-use crate::repo::{EnvName, Repository, Revision, Root, Transaction, Wiring};
+use crate::repo::{
+    Backup, Editor, Entry, EnvName, Repository, Revision, Root, Transaction, Wiring,
+};
 use crate::terraform::{Blocks, GuardForm};
 
 /// How much attention a step deserves.
@@ -182,6 +185,54 @@ impl Report for Plan {
             .fold(report, |report, place| report.paragraph(&place.to_string()));
         report.table(&self.table(false))
     }
+}
+
+/// Carries out a `revision` of stored values alone. If `step` replaces something, that is backed
+/// up and the user is asked.
+pub fn revise_values(
+    cx: &Invocation<'_>,
+    args: &WriteArgs,
+    command: &str,
+    editor: &Editor<'_>,
+    revision: Revision,
+    step: Step,
+) -> Result<()> {
+    let (place, revisions) = (Place::offline(editor.env), [revision]);
+    let replaces = step.weight == Weight::Replaces;
+    let mut transaction = Transaction::default();
+    if replaces {
+        let backup = Backup {
+            origin: place.origin(command),
+            secrets: Cow::default(),
+            revisions: Cow::Borrowed(&revisions),
+            state: None,
+        };
+        transaction = editor.values.stage_backup(&backup, None)?;
+    }
+    transaction.extend(editor.stage_values(&revisions)?);
+    let question = replaces.then_some("Replace what the Secret has now?");
+    if Plan::new(Some(place), [step]).carry_out(
+        cx,
+        args,
+        question,
+        &editor.repository.root,
+        transaction,
+    )? {
+        if revisions[0]
+            .after
+            .entry
+            .as_ref()
+            .is_some_and(Entry::ignores_data)
+        {
+            cx.ui.warn(
+                "the entry has `lifecycle.ignore_changes`, so no apply changes the live Secret",
+            );
+        } else {
+            cx.ui
+                .next("plan and apply, to bring the change to the cluster");
+        }
+    }
+    Ok(())
 }
 
 /// Says what is left to do by hand after `revisions` took entries out or moved them.

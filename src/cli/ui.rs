@@ -15,6 +15,7 @@ use super::error::Context;
 use super::markdown::Markdown;
 use super::text::{BAD, NOTABLE, PLAIN, STRONG, printable};
 use super::{Error, Result};
+use crate::sensitive::SecretBytes;
 
 /// A result that can be printed in every format.
 pub trait Report: Serialize {
@@ -173,6 +174,17 @@ impl Ui {
         Ok(Some(choices.swap_remove(
             prompt.interact_opt()?.ok_or_else(cancelled)?,
         )))
+    }
+
+    /// Asks for a value twice, without showing it.
+    pub fn secret(&self, question: &str) -> Result<SecretBytes> {
+        let prompt = dialoguer::Password::new()
+            .with_prompt(question)
+            .allow_empty_password(true);
+        Ok(prompt
+            .with_confirmation("Once more", "The two differ")
+            .interact()?
+            .into())
     }
 
     /// Asks for any number of `choices`.

@@ -10,8 +10,10 @@ pub struct Editor<'a> {
     pub holdings: Holdings,
     /// The values file, which also gives backups their recipients.
     pub values: Values<'a>,
-    repository: &'a Repository,
-    env: &'a EnvName,
+    /// The repository.
+    pub repository: &'a Repository,
+    /// The environment.
+    pub env: &'a EnvName,
 }
 
 impl Repository {

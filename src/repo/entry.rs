@@ -1,6 +1,6 @@
 //! One item of the inventory's `secrets` list.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::str::FromStr;
 
@@ -153,6 +153,17 @@ impl Entry {
             frozen: self.frozen,
             ignores_data: self.ignores_data(),
         }
+    }
+
+    /// The names of the fields in which `other` differs.
+    pub fn differing_fields(&self, other: &Self) -> Vec<String> {
+        let [ours, theirs] = [self, other].map(|entry| BTreeMap::from_iter(entry.fields()));
+        let names: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
+        names
+            .into_iter()
+            .filter(|&name| ours.get(name) != theirs.get(name))
+            .cloned()
+            .collect()
     }
 
     /// The fields as they are written, without those at their defaults.

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::{BackupError, CONFIG_FILE, EntryError};
+use super::{BackupError, CONFIG_FILE, EntryError, GitError};
 use crate::terraform::{ReservedAddress, SyntaxError, UnitError};
 use crate::yaml::Position;
 use crate::{sops, yaml};
@@ -61,6 +61,12 @@ pub enum Error {
         "the rule for {0} in .sops.yaml would leave values in clear; give it `encrypted_regex: ^secret_values$`"
     )]
     RuleLeavesClear(PathBuf),
+    #[error(
+        "{0} is broken, and the last commit that changed it is no merge that could be redone; restore it with git and repeat the change"
+    )]
+    NoMerge(PathBuf),
+    #[error(transparent)]
+    Git(#[from] GitError),
     #[error(transparent)]
     Unit(#[from] UnitError),
     #[error(transparent)]
@@ -71,6 +77,16 @@ impl Error {
     /// Whether the file is sound, and only the key to it is lacking.
     pub fn is_missing_key(&self) -> bool {
         matches!(self, Self::Sops(_, error) if matches!(**error, sops::Error::NoKey(_)))
+    }
+
+    /// Whether a merge that git made line by line can cause this.
+    pub fn suggests_bad_merge(&self) -> bool {
+        match self {
+            Self::Sops(_, error) => error.suggests_bad_merge(),
+            Self::Yaml(_, error) => matches!(error, yaml::Error::ConflictMarkers { .. }),
+            Self::Hcl(_, error) => error.is_conflict(),
+            _ => false,
+        }
     }
 
     /// For `map_err`: an I/O failure while doing `action` to `path`.

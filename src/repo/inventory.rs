@@ -78,6 +78,15 @@ impl Inventory {
             .collect()
     }
 
+    /// The `secrets` list of every environment.
+    pub fn all_entries(&self) -> Result<BTreeMap<EnvName, Entries>, Error> {
+        let lists = self
+            .environments()?
+            .into_iter()
+            .map(|env| self.entries(&env).map(|entries| (env, entries)));
+        lists.collect()
+    }
+
     /// The `secrets` list of an environment.
     pub fn entries(&self, env: &EnvName) -> Result<Entries, Error> {
         let mut entries = Entries::default();

@@ -64,6 +64,17 @@ impl Values<'_> {
             .collect()
     }
 
+    /// The values under one resource key, without reading those of any other.
+    pub fn of(&self, env: &EnvName, key: &str) -> Result<Option<Data>, Error> {
+        let map = self
+            .source
+            .map_at(self.file.document(), &self.config.values_keys(env))?;
+        let data = map
+            .and_then(|map| map.get(key))
+            .filter(|data| !data.is_null());
+        data.map(|data| self.data(data)).transpose()
+    }
+
     fn data(&self, map: Node<'_>) -> Result<Data, Error> {
         if !map.is_map() {
             return Err(self

@@ -10,7 +10,7 @@ use super::leaves::{Leaf, Leaves, Stored, Survey};
 use super::mac::Mac;
 use super::metadata::Metadata;
 use super::parallel::{self, BATCH_BYTES};
-use super::{Audience, Error, Keyring, OpenFile, Recipient, Rule};
+use super::{Audience, Error, Keyring, NoKey, OpenFile, Recipient, Rule};
 use crate::yaml::{Document, Position, Scalar};
 
 /// A sops file that has not been decrypted. Its names are readable, but nothing is verified.
@@ -22,7 +22,10 @@ pub struct EncryptedFile {
 impl EncryptedFile {
     /// Reads the structure and the metadata.
     pub fn parse(text: String) -> Result<Self, Error> {
-        let document = Document::parse(text)?;
+        Self::read(Document::parse(text)?)
+    }
+
+    pub(super) fn read(document: Document) -> Result<Self, Error> {
         let metadata = Metadata::read(&document)?;
         if let Some(position) = document.first_alias() {
             let problem = "sops ties each value to its own path, but there is an alias".to_owned();
@@ -56,11 +59,6 @@ impl EncryptedFile {
         keyring.held(&self.metadata.wrapping)
     }
 
-    /// Whether the two files are sure to have one data key, which can be seen without holding it.
-    pub fn shares_data_key(&self, other: &Self) -> bool {
-        self.metadata.wrapping.overlaps(&other.metadata.wrapping)
-    }
-
     /// The time of the last change, in RFC 3339 form.
     pub fn last_modified(&self) -> &str {
         &self.metadata.stamp.last_modified
@@ -77,8 +75,14 @@ impl EncryptedFile {
 
     /// Decrypts every value and verifies the MAC.
     pub fn unlock(self, keyring: &Keyring) -> Result<OpenFile, Error> {
-        let key = keyring.data_key(&self.metadata.wrapping)?;
+        let key = self.key(keyring)?;
         self.unlock_with(key)
+    }
+
+    pub(super) fn key(&self, keyring: &Keyring) -> Result<DataKey, NoKey> {
+        keyring.data_key(&self.metadata.wrapping, |key| {
+            self.metadata.stamp.open(key).is_some()
+        })
     }
 
     pub(super) fn unlock_with(self, key: DataKey) -> Result<OpenFile, Error> {

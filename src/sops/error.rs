@@ -63,6 +63,8 @@ pub enum Error {
         path: PathBuf,
         source: Box<dyn std::error::Error + Send + Sync>,
     },
+    #[error("{problem}")]
+    Unmergeable { problem: &'static str },
     #[error("the system gave no random bytes: {0}")]
     Random(getrandom::Error),
 }

@@ -18,6 +18,13 @@ pub(super) struct Stamp {
     pub mac: String,
 }
 
+impl Stamp {
+    /// The stored MAC, if `key` is the file's data key.
+    pub fn open(&self, key: &DataKey) -> Option<SecretBytes> {
+        key.open(Token::parse(&self.mac)?, &self.last_modified)
+    }
+}
+
 impl Mac {
     pub fn new(only_encrypted: bool) -> Self {
         Self(if only_encrypted {
@@ -32,9 +39,7 @@ impl Mac {
     }
 
     pub fn verify(self, key: &DataKey, stamp: &Stamp) -> Result<(), Error> {
-        let stored =
-            Token::parse(&stamp.mac).and_then(|token| key.open(token, &stamp.last_modified));
-        if stored == Some(self.hex()) {
+        if stamp.open(key) == Some(self.hex()) {
             Ok(())
         } else {
             Err(Error::MacMismatch)

@@ -6,12 +6,14 @@
 mod change;
 mod cipher;
 mod clear;
+mod compare;
 mod config;
 mod encrypted;
 mod error;
 mod keys;
 mod leaves;
 mod mac;
+mod merge;
 mod metadata;
 mod open;
 mod parallel;
@@ -23,10 +25,12 @@ mod sibling;
 
 pub use change::{Change, Content};
 pub use cipher::Kind;
-pub use config::{Config, CreationRule};
+pub use compare::{Comparison, Delta, Reading};
+pub use config::{CONFIG_FILE, Config, CreationRule};
 pub use encrypted::EncryptedFile;
 pub use error::Error;
 pub use keys::{Audience, Keyring, Lock, NewKey, NoKey, OwnKey, Recipient};
+pub use merge::merge;
 pub use open::{OpenFile, Plain};
 pub use rule::Rule;
 

@@ -9,6 +9,7 @@ use super::address::quote;
 use super::blocks::GUARD_RESOURCE;
 use super::{Blocks, Instance, Resource, SyntaxError, parse_hcl};
 use crate::cluster::SecretRef;
+use crate::yaml::{Arbiter, Side, Versions};
 
 /// The name of the generated file in a unit.
 pub const BLOCKS_FILE: &str = "sadopt.tf";
@@ -108,6 +109,33 @@ impl BlocksFile {
                 Some(guard_block(resource.kind(), form))
             }
         }
+    }
+
+    /// The text that holds the blocks, comments and additions of both sides.
+    pub fn merge(files: Versions<&Self>, arbiter: &mut Arbiter<'_>) -> String {
+        let written = files.map(|file| Vec::from_iter(&file.as_written));
+        let written = written
+            .each_ref()
+            .map(Vec::as_slice)
+            .union()
+            .into_iter()
+            .rev();
+        let merged = Self {
+            as_written: written
+                .map(|(generated, written)| (generated.clone(), written.clone()))
+                .collect(),
+            additions: files.map(|file| file.additions.as_slice()).union(),
+            crlf: files.ours.crlf,
+            ..Self::default()
+        };
+        let forms = files.map(|file| file.guard_form);
+        let form = forms
+            .of(forms.winner().unwrap_or(Side::Ours))
+            .or(forms.ours)
+            .or(forms.theirs);
+        let blocks = Blocks::merge(files.map(|file| &file.blocks), arbiter);
+        let text = merged.render(&blocks, form.unwrap_or(GuardForm::PreventDestroy));
+        text.unwrap_or_else(|| format!("{HEADER}\n"))
     }
 
     /// The file's text with these blocks, or `None` if nothing is left in it.

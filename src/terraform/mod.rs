@@ -3,6 +3,7 @@
 mod address;
 mod blocks;
 mod blocks_file;
+mod merge;
 mod plan;
 mod planned_secret;
 mod provider;
@@ -31,9 +32,24 @@ pub struct SyntaxError {
     message: String,
 }
 
+const CONFLICT: &str = "git left conflict markers";
+
+impl SyntaxError {
+    /// Whether the cause is an unfinished merge.
+    pub fn is_conflict(&self) -> bool {
+        self.message == CONFLICT
+    }
+}
+
 fn parse_hcl(text: &str) -> Result<hcl_edit::structure::Body, SyntaxError> {
-    hcl_edit::parser::parse_body(text).map_err(|error| SyntaxError {
-        line: error.location().line(),
-        message: error.message().to_owned(),
+    hcl_edit::parser::parse_body(text).map_err(|error| match crate::yaml::conflict_marker(text) {
+        Some(position) => SyntaxError {
+            line: position.line,
+            message: CONFLICT.to_owned(),
+        },
+        None => SyntaxError {
+            line: error.location().line(),
+            message: error.message().to_owned(),
+        },
     })
 }

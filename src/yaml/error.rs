@@ -68,6 +68,12 @@ pub enum Error {
     BadName { path: Path, problem: &'static str },
     #[error("two changes to {path} contradict each other")]
     Contradiction { path: Path },
+    #[error("only single documents are merged by key, and a second one starts at {position}")]
+    SeveralDocuments { position: Position },
+    #[error(
+        "the changes of the two sides do not fit together, as when one takes away an anchor that the other uses"
+    )]
+    Unmergeable,
 }
 
 impl Error {
@@ -78,6 +84,7 @@ impl Error {
             | Self::ConflictMarkers { position }
             | Self::DuplicateKey { position, .. }
             | Self::TooDeep { position }
+            | Self::SeveralDocuments { position }
             | Self::AliasExpansion { position }
             | Self::Shared { position, .. }
             | Self::Merged { position, .. }
@@ -88,6 +95,7 @@ impl Error {
             }),
             Self::NotUtf16
             | Self::TooLarge
+            | Self::Unmergeable
             | Self::TooManyNodes
             | Self::NotFound { .. }
             | Self::BadName { .. }

@@ -155,6 +155,12 @@ impl<'a> Node<'a> {
         self.id..self.slot().next()
     }
 
+    /// This node and all that are written inside it. Aliases are left out.
+    pub(super) fn written_within(self) -> impl Iterator<Item = Self> + 'a {
+        self.numbers()
+            .filter_map(move |id| Some(Self::new(self.document, id)).filter(|node| node.id == id))
+    }
+
     /// The node as JSON, with the types of the YAML 1.2 core schema.
     pub fn to_json(self) -> serde_json::Value {
         match (self.text(), self.style()) {

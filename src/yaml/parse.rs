@@ -30,20 +30,24 @@ pub(super) fn table(text: &str) -> Result<Table, Error> {
     };
     let outcome = builder.read();
     if (builder.may_hide_markers || matches!(outcome, Err(Error::Syntax { .. })))
-        && let Some(index) = text
-            .lines()
-            .position(|line| line.starts_with(CONFLICT_MARKER))
+        && let Some(position) = conflict_marker(text)
     {
-        return Err(Error::ConflictMarkers {
-            position: Position {
-                line: index + 1,
-                column: 1,
-            },
-        });
+        return Err(Error::ConflictMarkers { position });
     }
     outcome?;
     builder.table.duplicates.sort_by_key(|&(_, repeat)| repeat);
     Ok(builder.table)
+}
+
+/// Where the first conflict that git marked in a text of any kind begins.
+pub fn conflict_marker(text: &str) -> Option<Position> {
+    let index = text
+        .lines()
+        .position(|line| line.starts_with(CONFLICT_MARKER))?;
+    Some(Position {
+        line: index + 1,
+        column: 1,
+    })
 }
 
 /// The size of a node with its aliases expanded.

@@ -13,7 +13,7 @@ use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
 use crate::cli::ui::Report;
-use crate::cli::{Error, Exit, Invocation, Result, Ui};
+use crate::cli::{Error, Exit, Invocation, Result, Ui, review};
 use crate::cluster::{DataKey, Encoded, SecretRef};
 use crate::repo::{Access, Entries, EnvName, Repository};
 
@@ -26,7 +26,8 @@ use crate::repo::{Access, Entries, EnvName, Repository};
 Examples:
   sadopt diff
   sadopt diff 'proc/*' -o json
-  sadopt diff --all-envs -o markdown")]
+  sadopt diff --all-envs -o markdown
+  sadopt diff --base origin/main")]
 pub struct DiffArgs {
     #[command(flatten)]
     selection: SelectorArgs,
@@ -36,6 +37,9 @@ pub struct DiffArgs {
     /// Compare every environment with its own cluster, side by side
     #[arg(long, conflicts_with_all = ["from", "in_cluster", "show_values"])]
     all_envs: bool,
+    /// List what changed since this git revision instead; needs no cluster and no private key
+    #[arg(long, value_name = "REV", conflicts_with_all = ["from", "all_envs", "show_values"])]
+    base: Option<String>,
     /// Print the values that differ, in clear
     #[arg(long)]
     show_values: bool,
@@ -44,6 +48,9 @@ pub struct DiffArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
+    if let Some(revision) = &args.base {
+        return review::run(cx, revision, &args.selection, args.output.output);
+    }
     let selector = args.selection.selector()?;
     let dump = cx.dump(args.from.as_deref())?;
     let repository = cx.repository(Access::Read)?;

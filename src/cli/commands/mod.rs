@@ -5,12 +5,17 @@ mod capture;
 mod decrypt;
 mod diff;
 mod exec;
+mod get;
 mod imports;
 mod init;
+mod keys;
+mod merge_driver;
 mod mv;
 mod release;
 mod rollback;
 mod scan;
+mod set;
+mod unset;
 mod verify;
 
 use clap::Subcommand;
@@ -30,6 +35,11 @@ pub enum Command {
     Decrypt(decrypt::DecryptArgs),
     Release(release::ReleaseArgs),
     Mv(mv::MvArgs),
+    Get(get::GetArgs),
+    Set(set::SetArgs),
+    Unset(unset::UnsetArgs),
+    Keys(keys::KeysArgs),
+    MergeDriver(merge_driver::MergeDriverArgs),
     Imports(imports::ImportsArgs),
 }
 
@@ -47,6 +57,11 @@ impl Command {
             Self::Decrypt(args) => decrypt::run(cx, args),
             Self::Release(args) => release::run(cx, args),
             Self::Mv(args) => mv::run(cx, args),
+            Self::Get(args) => get::run(cx, args),
+            Self::Set(args) => set::run(cx, args),
+            Self::Unset(args) => unset::run(cx, args),
+            Self::Keys(args) => keys::run(cx, args),
+            Self::MergeDriver(args) => merge_driver::run(cx, args),
             Self::Imports(args) => imports::run(cx, args),
         }
     }

@@ -19,7 +19,7 @@ pub struct Keyring {
 
 struct State {
     sources: Vec<Source>,
-    known: Vec<(Wrapping, DataKey)>,
+    known: Vec<DataKey>,
 }
 
 /// Ways to unwrap a key, from the least troublesome on.
@@ -60,13 +60,13 @@ impl Keyring {
         }
     }
 
-    pub(in crate::sops) fn data_key(&self, wrapping: &Wrapping) -> Result<DataKey, NoKey> {
-        if let Some((_, key)) = self
-            .state()
-            .known
-            .iter()
-            .find(|(known, _)| known == wrapping)
-        {
+    /// A data key that is known already and `fits`, or else the one in `wrapping`.
+    pub(in crate::sops) fn data_key(
+        &self,
+        wrapping: &Wrapping,
+        fits: impl Fn(&DataKey) -> bool,
+    ) -> Result<DataKey, NoKey> {
+        if let Some(key) = self.state().known.iter().find(|key| fits(key)) {
             return Ok(key.clone());
         }
         let mut search = self.search();
@@ -110,7 +110,7 @@ impl Keyring {
                 groups: (secrets.len(), wrapping.threshold),
             });
         };
-        self.remember(wrapping, &key);
+        self.state().known.push(key.clone());
         Ok(key)
     }
 
@@ -126,10 +126,6 @@ impl Keyring {
             .filter(is_held)
             .map(|key| key.recipient.clone())
             .collect()
-    }
-
-    pub(super) fn remember(&self, wrapping: &Wrapping, key: &DataKey) {
-        self.state().known.push((wrapping.clone(), key.clone()));
     }
 
     fn search(&self) -> Search<'_> {

@@ -34,12 +34,34 @@ impl Audience {
             .collect()
     }
 
+    /// Every recipient, with the place of its group.
+    pub fn members(&self) -> impl Iterator<Item = (usize, &Recipient)> {
+        let groups = self.groups.iter().enumerate();
+        groups.flat_map(|(place, group)| group.iter().map(move |recipient| (place, recipient)))
+    }
+
+    /// Whether the group at this place has a recipient of this name.
+    pub fn has(&self, group: usize, recipient: &Recipient) -> bool {
+        self.groups
+            .get(group)
+            .is_some_and(|group| group.iter().any(|known| known.is_named_like(recipient)))
+    }
+
     /// Whether both have the same recipients in the same groups, in whatever order within them.
     pub fn is_like(&self, other: &Self) -> bool {
-        fn sets(audience: &Audience) -> Vec<BTreeSet<&Recipient>> {
-            audience.groups.iter().map(BTreeSet::from_iter).collect()
-        }
-        self.threshold == other.threshold && sets(self) == sets(other)
+        self.is_within(other) && other.is_within(self)
+    }
+
+    pub(in crate::sops) fn has_shape_of(&self, other: &Self) -> bool {
+        (self.groups.len(), self.threshold) == (other.groups.len(), other.threshold)
+    }
+
+    /// Whether all who may read as this audience may read as `wider` too.
+    pub(in crate::sops) fn is_within(&self, wider: &Self) -> bool {
+        self.has_shape_of(wider)
+            && self
+                .members()
+                .all(|(group, recipient)| wider.groups[group].contains(recipient))
     }
 
     /// The `shamir_threshold` in `map`. Without one, it takes all groups.
@@ -140,7 +162,6 @@ impl Lock {
             groups,
             threshold: audience.threshold,
         };
-        keyring.remember(&wrapping, &key);
         Ok(Self { key, wrapping })
     }
 }

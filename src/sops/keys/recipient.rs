@@ -189,6 +189,11 @@ impl Recipient {
         self.key_type().field()
     }
 
+    /// Whether both have the same one-line form, which leaves out a KMS key's profile and context.
+    pub fn is_named_like(&self, other: &Self) -> bool {
+        self.to_string() == other.to_string()
+    }
+
     pub(in crate::sops) fn key_type(&self) -> KeyType {
         match self {
             Self::Age(_) => KeyType::Age,

@@ -1,4 +1,5 @@
 mod editing;
+mod merging;
 mod property;
 mod reading;
 

@@ -1,11 +1,11 @@
 //! Random documents in random styles, edited at random, against a model.
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 
+use super::merging::merged;
 use super::parse;
 use crate::yaml::render::write_quoted;
-use crate::yaml::{Edit, Path, Value};
+use crate::yaml::{Edit, Path, Side, Value};
 
 fn text() -> impl Strategy<Value = String> {
     prop_oneof![
@@ -204,11 +204,37 @@ fn read(text: &str) -> Value {
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(crate::seeded(2000))]
 
     #[test]
     fn any_content_is_read_back_as_written(value in value()) {
         prop_assert_eq!(read(&value.to_yaml()), value);
+    }
+
+    #[test]
+    fn a_merge_of_any_styles_keeps_the_changes_of_both_sides(
+        base in [value(), value()],
+        new in value(),
+        style in prop::collection::vec(0..120usize, 400),
+        choices in prop::collection::vec(0..120usize, 60),
+    ) {
+        let (mut style, mut choices) = (Dice(style.into_iter()), Dice(choices.into_iter()));
+        let mut changed = base.clone();
+        for value in &mut changed {
+            mutate(value, &Path::default(), &new, &mut choices, &mut Vec::new());
+        }
+        let whole = |a: &Value, b: &Value| Value::map([("a", a.clone()), ("b", b.clone())]);
+        let versions = [whole(&base[0], &base[1]), whole(&changed[0], &base[1]), whole(&base[0], &changed[1])];
+        let texts = versions.map(|value| format!("top:{}", block(&value, 0, false, &mut style)));
+        let context = texts.join("\n---\n");
+        match merged(texts.each_ref().map(String::as_str), Side::Ours) {
+            Ok((text, conflicts)) => {
+                let expected = Value::map([("top", whole(&changed[0], &changed[1]))]);
+                let [merged, expected] = [text, expected.to_yaml()].map(|text| parse(&text).root().unwrap().to_json());
+                prop_assert_eq!((merged, conflicts), (expected, Vec::new()), "\n{}", context);
+            }
+            Err(_) => prop_assert!(context.contains('|'), "only a block scalar can fail to fit:\n{}", context),
+        }
     }
 
     #[test]

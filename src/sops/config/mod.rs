@@ -1,5 +1,7 @@
 //! `.sops.yaml`: who may read a new file, and what in it is encrypted.
 
+mod edit;
+
 use std::path::{Path, PathBuf};
 use std::{env, fs};
 
@@ -9,7 +11,8 @@ use super::keys::KeyType;
 use super::{Audience, Error, Recipient, Rule, metadata};
 use crate::yaml::{self, Document, Node};
 
-const FILE_NAME: &str = ".sops.yaml";
+/// The name of the configuration.
+pub const CONFIG_FILE: &str = ".sops.yaml";
 const DEFAULT_INDENT: usize = 4;
 
 /// The configuration of sops.
@@ -33,18 +36,20 @@ pub struct CreationRule {
 }
 
 impl Config {
-    /// Reads the file that `SOPS_CONFIG` names, or else the nearest one from `start` upward.
-    pub fn find(start: &Path) -> Result<Self, Error> {
-        let named = env::var_os("SOPS_CONFIG")
-            .filter(|path| !path.is_empty())
-            .map(PathBuf::from);
-        let nearest = || {
+    /// The file that `SOPS_CONFIG` names, or else the nearest one from `start` upward.
+    pub fn locate(start: &Path) -> Option<PathBuf> {
+        let named = env::var_os("SOPS_CONFIG").filter(|path| !path.is_empty());
+        named.map(|path| absolute(path.as_ref())).or_else(|| {
             absolute(start)
                 .ancestors()
-                .map(|folder| folder.join(FILE_NAME))
+                .map(|folder| folder.join(CONFIG_FILE))
                 .find(|path| path.exists())
-        };
-        let path = named.or_else(nearest).ok_or_else(|| Error::NoConfig {
+        })
+    }
+
+    /// Reads the file that [`Self::locate`] gives.
+    pub fn find(start: &Path) -> Result<Self, Error> {
+        let path = Self::locate(start).ok_or_else(|| Error::NoConfig {
             start: start.to_owned(),
         })?;
         let bytes = fs::read(&path).map_err(|error| unusable(&path, error))?;
@@ -57,10 +62,15 @@ impl Config {
     /// Parses the configuration at `path`, from whose folder its rules see other files.
     pub fn parse(text: String, path: &Path) -> Result<Self, Error> {
         let document = Document::parse(text).map_err(|error| unusable(path, error))?;
-        Ok(Self {
+        Ok(Self::new(document, path))
+    }
+
+    /// As [`Self::parse`], from a text that is parsed already.
+    pub fn new(document: Document, path: &Path) -> Self {
+        Self {
             path: absolute(path),
             document,
-        })
+        }
     }
 
     /// Where it is.

@@ -1,0 +1,70 @@
+//! Who joins and who leaves the recipients of the values file.
+
+use crate::sops::{Audience, Recipient};
+
+/// A change of recipients that cannot be made.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum TeamError {
+    #[error("the file has {0} key groups; choose one from 1 to {0} with --group")]
+    WhichGroup(usize),
+    #[error("{0} is not a recipient; `sadopt keys list` shows who is")]
+    Unknown(String),
+    #[error("that would leave no recipient{}; add another first", if *.in_group { " in one of the key groups" } else { "" })]
+    Last { in_group: bool },
+}
+
+/// The place, from zero, of the key group that a user means by its number or by none.
+pub fn key_group(audience: &Audience, number: Option<usize>) -> Result<usize, TeamError> {
+    match (number, audience.groups.len()) {
+        (None, 1) => Ok(0),
+        (Some(number), count) if (1..=count).contains(&number) => Ok(number - 1),
+        (_, count) => Err(TeamError::WhichGroup(count)),
+    }
+}
+
+/// `audience` with `recipients` in the group at this place.
+pub fn admit(audience: &Audience, recipients: &[Recipient], group: usize) -> Audience {
+    let mut wider = audience.clone();
+    for recipient in recipients {
+        if !wider.has(group, recipient)
+            && let Some(group) = wider.groups.get_mut(group)
+        {
+            group.push(recipient.clone());
+        }
+    }
+    wider
+}
+
+/// `audience` without `recipients`, each of whom must be in it or in the `configured` one.
+pub fn dismiss(
+    audience: &Audience,
+    configured: Option<&Audience>,
+    recipients: &[Recipient],
+) -> Result<Audience, TeamError> {
+    let known: Vec<_> = configured
+        .into_iter()
+        .chain([audience])
+        .flat_map(Audience::recipients)
+        .collect();
+    if let Some(unknown) = recipients
+        .iter()
+        .find(|recipient| !known.iter().any(|known| known.is_named_like(recipient)))
+    {
+        return Err(TeamError::Unknown(unknown.to_string()));
+    }
+    let mut narrower = audience.clone();
+    for group in &mut narrower.groups {
+        group.retain(|known| {
+            !recipients
+                .iter()
+                .any(|recipient| known.is_named_like(recipient))
+        });
+        if group.is_empty() {
+            return Err(TeamError::Last {
+                in_group: audience.groups.len() > 1,
+            });
+        }
+    }
+    Ok(narrower)
+}

@@ -1,0 +1,269 @@
+//! `sadopt keys`
+
+mod list;
+
+use crate::adopt::{admit, dismiss, key_group};
+use crate::cli::args::{OutputArgs, WriteArgs};
+use crate::cli::plan::{Plan, Step, Weight};
+use crate::cli::{Error, Exit, Invocation, Result};
+use crate::repo::{Access, Repository, SopsRules, Transaction, Values};
+use crate::sops::{self, Audience, Lock, Recipient};
+
+/// List and change who can read the values
+///
+/// The values file, its rule in .sops.yaml and the backups in this clone change together.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sadopt keys list
+  sadopt keys add age1... \"$(cat ci.pub)\"
+  sadopt keys remove age1...")]
+pub struct KeysArgs {
+    #[command(subcommand)]
+    action: Action,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// Show the recipients, which of them you hold, and how .sops.yaml differs
+    ///
+    /// Needs no private key. Exits with 1 if .sops.yaml names other recipients than the file has.
+    #[command(after_help = "Examples:\n  sadopt keys list -o json")]
+    List(OutputArgs),
+    /// Let more recipients read the values
+    #[command(
+        after_help = "Examples:\n  sadopt keys add age1...\n  sadopt keys add --group 2 https://vault.example.com/v1/sops/keys/ci"
+    )]
+    Add {
+        #[command(flatten)]
+        recipients: RecipientArgs,
+        /// The key group to add them to, from 1, if the file has several
+        #[arg(long, value_name = "NUMBER")]
+        group: Option<usize>,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Shut recipients out, and encrypt everything under a new data key
+    #[command(after_help = "Examples:\n  sadopt keys remove age1...")]
+    Remove {
+        #[command(flatten)]
+        recipients: RecipientArgs,
+        #[command(flatten)]
+        write: WriteArgs,
+    },
+    /// Encrypt everything under a new data key, for the same recipients
+    #[command(after_help = "Examples:\n  sadopt keys rotate")]
+    Rotate(WriteArgs),
+}
+
+#[derive(clap::Args)]
+struct RecipientArgs {
+    /// An age or SSH public key, a PGP fingerprint, a KMS ARN or resource ID, or the URL of an
+    /// Azure or Vault key
+    #[arg(value_name = "RECIPIENT", required = true)]
+    texts: Vec<String>,
+}
+
+impl RecipientArgs {
+    /// Parsed here, since the argument parser's error would print a private key given by mistake.
+    fn parse(&self) -> Result<Vec<Recipient>> {
+        Ok(self
+            .texts
+            .iter()
+            .map(|text| text.parse())
+            .collect::<Result<_, _>>()?)
+    }
+}
+
+pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
+    let open = || cx.repository(Access::Write);
+    match &args.action {
+        Action::List(output) => return list::run(cx, output),
+        Action::Add {
+            recipients,
+            group,
+            write,
+        } => add(
+            &Change::start(cx, &open()?, write)?,
+            &recipients.parse()?,
+            *group,
+        ),
+        Action::Remove { recipients, write } => {
+            remove(&Change::start(cx, &open()?, write)?, &recipients.parse()?)
+        }
+        Action::Rotate(write) => rotate(&Change::start(cx, &open()?, write)?),
+    }?;
+    Ok(Exit::DONE)
+}
+
+fn add(change: &Change<'_>, recipients: &[Recipient], group: Option<usize>) -> Result<()> {
+    let group = key_group(&change.audience, group)?;
+    let wider = admit(&change.audience, recipients, group);
+    let lock = (wider != change.audience).then(|| {
+        change
+            .values
+            .file
+            .lock()
+            .widened(&wider, &change.cx.keyring)
+    });
+    let mut transaction = change.relock(lock.transpose()?)?;
+    transaction.extend(change.configure(recipients, |rules, config, recipient| {
+        config.with_recipient(&rules.values, recipient, group)
+    })?);
+    let steps = recipients.iter().map(|recipient| {
+        if transaction.is_empty() {
+            Step::new(
+                Weight::Idle,
+                "unchanged",
+                recipient,
+                "is a recipient already",
+            )
+        } else {
+            Step::new(Weight::Adds, "add", recipient, "can read every value")
+        }
+    });
+    change
+        .carry_out(steps.collect(), None, transaction)
+        .map(drop)
+}
+
+fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
+    let (cx, configured) = (
+        change.cx,
+        change.rules.as_ref().map(|rules| &rules.audience),
+    );
+    let narrower = dismiss(&change.audience, configured, recipients)?;
+    let mut transaction = change.relock(Some(Lock::new(&narrower, &cx.keyring)?))?;
+    transaction.extend(change.configure(recipients, |rules, config, recipient| {
+        config.without_recipient(&rules.values, recipient)
+    })?);
+
+    let held = change.values.file.encrypted().held_recipients(&cx.keyring);
+    let open_groups = narrower
+        .groups
+        .iter()
+        .filter(|group| group.iter().any(|recipient| held.contains(recipient)));
+    if open_groups.count() < narrower.threshold {
+        cx.ui
+            .warn("the keys that you hold will no longer open the values or the backups");
+    }
+    let steps = recipients.iter().map(|recipient| {
+        Step::new(
+            Weight::Replaces,
+            "remove",
+            recipient,
+            "cannot read later versions",
+        )
+    });
+    if change.carry_out(
+        steps.chain([change.rotation()]).collect(),
+        Some("Remove them?"),
+        transaction,
+    )? {
+        cx.ui.warn("git history still holds the present values, and a removed key still opens it; change the values that it must not know");
+    }
+    Ok(())
+}
+
+fn rotate(change: &Change<'_>) -> Result<()> {
+    let transaction = change.relock(Some(Lock::new(&change.audience, &change.cx.keyring)?))?;
+    change
+        .carry_out(vec![change.rotation()], None, transaction)
+        .map(drop)
+}
+
+/// What the writing actions share.
+struct Change<'a> {
+    cx: &'a Invocation<'a>,
+    write: &'a WriteArgs,
+    repository: &'a Repository,
+    values: Values<'a>,
+    audience: Audience,
+    rules: Option<SopsRules>,
+}
+
+impl<'a> Change<'a> {
+    fn start(
+        cx: &'a Invocation<'a>,
+        repository: &'a Repository,
+        write: &'a WriteArgs,
+    ) -> Result<Self> {
+        let values = repository.values_or_new(&cx.keyring)?;
+        Ok(Self {
+            audience: values.file.encrypted().audience(),
+            rules: repository.sops_rules()?,
+            cx,
+            write,
+            repository,
+            values,
+        })
+    }
+
+    fn relock(&self, lock: Option<Lock>) -> Result<Transaction> {
+        let Some(lock) = lock else {
+            return Ok(Transaction::default());
+        };
+        let (transaction, failures) =
+            self.repository
+                .stage_relock(&self.values, &lock, &self.cx.keyring)?;
+        for failure in failures {
+            let reason = Error::from(failure).causes.join(": ");
+            self.cx.ui.warn(format!(
+                "a backup stays as it is: {}",
+                reason.lines().next().unwrap_or_default()
+            ));
+        }
+        Ok(transaction)
+    }
+
+    /// The write of `.sops.yaml` after `edit` for each of `recipients`.
+    fn configure(
+        &self,
+        recipients: &[Recipient],
+        edit: impl Fn(&SopsRules, &sops::Config, &Recipient) -> Result<sops::Config, sops::Error>,
+    ) -> Result<Transaction> {
+        let mut transaction = Transaction::default();
+        let Some(rules) = &self.rules else {
+            self.cx
+                .ui
+                .warn("no rule in a .sops.yaml matches the values file, so only the file changes");
+            return Ok(transaction);
+        };
+        let mut edited = None;
+        for recipient in recipients {
+            edited = Some(edit(
+                rules,
+                edited.as_ref().unwrap_or(&rules.config),
+                recipient,
+            )?);
+        }
+        if let Some(config) = edited.filter(|config| config.text() != rules.config.text()) {
+            transaction.write(&rules.source, config.text().to_owned());
+        }
+        Ok(transaction)
+    }
+
+    fn rotation(&self) -> Step {
+        Step::new(
+            Weight::Replaces,
+            "rotate",
+            self.values.source.path.display(),
+            "gets a new data key; the values stay the same",
+        )
+    }
+
+    fn carry_out(
+        &self,
+        steps: Vec<Step>,
+        question: Option<&str>,
+        transaction: Transaction,
+    ) -> Result<bool> {
+        Plan::new(None, steps).carry_out(
+            self.cx,
+            self.write,
+            question,
+            &self.repository.root,
+            transaction,
+        )
+    }
+}

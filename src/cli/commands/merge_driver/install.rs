@@ -1,0 +1,63 @@
+//! `sadopt merge-driver --install`
+
+use std::env;
+use std::path::Path;
+
+use crate::cli::args::WriteArgs;
+use crate::cli::error::Context;
+use crate::cli::plan::{Plan, Step, Weight};
+use crate::cli::text::shell_command;
+use crate::cli::{Exit, Invocation, Result};
+use crate::repo::{Access, MERGE_DRIVER, Transaction};
+
+const ATTRIBUTES: &str = ".gitattributes";
+
+pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
+    let repository = cx.repository(Access::Write)?;
+    let (root, setting) = (&repository.root, format!("merge.{MERGE_DRIVER}.driver"));
+    let command = format!("{} merge-driver -- %O %A %B %P", program()?);
+    let is_configured = root.git().config(&setting)?.as_ref() == Some(&command);
+    let (source, text) = root.read(Path::new(ATTRIBUTES))?;
+    let mut transaction = Transaction::default();
+    if let Some(text) = repository
+        .config
+        .with_merge_attributes(&text.unwrap_or_default())
+    {
+        transaction.write(&source, text);
+    }
+    let step = |is_done, subject: &str, detail| match is_done {
+        true => Step::new(Weight::Idle, "unchanged", subject, detail),
+        false => Step::new(Weight::Adds, "install", subject, detail),
+    };
+    let steps = [
+        step(
+            transaction.is_empty(),
+            ATTRIBUTES,
+            "names the files that sadopt merges",
+        ),
+        step(
+            is_configured,
+            &setting,
+            "tells git in this clone how to call sadopt",
+        ),
+    ];
+    if !is_configured && !args.dry_run {
+        root.git().set_config(&setting, &command)?;
+    }
+    if Plan::new(None, steps).carry_out(cx, args, None, root, transaction)? {
+        cx.ui.next(
+            "commit .gitattributes, and run `sadopt merge-driver --install` in every other clone",
+        );
+    }
+    Ok(Exit::DONE)
+}
+
+/// The bare name outlives an upgrade that moves the program, so it is used if `PATH` has it.
+fn program() -> Result<String> {
+    let path = env::var_os("PATH").unwrap_or_default();
+    if env::split_paths(&path).any(|folder| folder.join("sadopt").is_file()) {
+        return Ok("sadopt".to_owned());
+    }
+    let program = env::current_exe().context("cannot find sadopt's own path")?;
+    Ok(shell_command([&*program.to_string_lossy()]).replace('%', "%%"))
+}

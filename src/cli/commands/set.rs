@@ -1,0 +1,127 @@
+//! `sadopt set`
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::path::{Path, PathBuf};
+
+use zeroize::Zeroizing;
+
+use crate::adopt::{Assignment, Slot, declared};
+use crate::cli::args::WriteArgs;
+use crate::cli::plan::{Step, Weight, revise_values};
+use crate::cli::{Error, Exit, Invocation, Result};
+use crate::cluster::{DataKey, MAX_DATA_BYTES};
+use crate::repo::Access;
+use crate::sensitive::SecretBytes;
+
+/// Store one value
+///
+/// The value comes from standard input, a file, a hidden prompt or --generate, and is taken byte
+/// for byte: sadopt does the base64. A value that it replaces goes into a backup.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sadopt set checklists-kafka-secret password
+  sadopt set proc/web-tls tls.key --from-file key.pem
+  sadopt set proc/session signing-key --generate 64
+  printf %s \"$TOKEN\" | sadopt set proc/ci token --yes")]
+pub struct SetArgs {
+    /// The resource key, or the Secret as namespace/name
+    key: String,
+    /// The key within the Secret
+    data_key: String,
+    /// Takes what would be an unexpected argument, which the parser's error would print.
+    #[arg(hide = true)]
+    stray: Vec<OsString>,
+    /// Read the value from this file
+    #[arg(long, value_name = "FILE")]
+    from_file: Option<PathBuf>,
+    /// Make up a value of this many letters and digits [default: 32]
+    #[arg(
+        long,
+        value_name = "LENGTH",
+        num_args = 0..=1,
+        default_missing_value = "32",
+        value_parser = clap::value_parser!(u32).range(1..=MAX_DATA_BYTES as i64),
+        conflicts_with = "from_file"
+    )]
+    generate: Option<u32>,
+    /// Accept an empty value, which otherwise counts as a failed pipe
+    #[arg(long)]
+    allow_empty: bool,
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
+    if !args.stray.is_empty() || args.data_key.contains('=') {
+        return Err(Error::new("a value is never taken from an argument, where other users and the shell's history see it")
+            .hint("leave it out to be asked for it, pipe it in, or pass --from-file"));
+    }
+    let key: &DataKey = &args.data_key.parse()?;
+    let value = read_value(cx, args, key)?;
+    if value.is_empty() && !args.allow_empty {
+        return Err(Error::new("the value is empty").hint("pass --allow-empty if that is meant"));
+    }
+    let repository = cx.repository(Access::Write)?;
+    let env = cx.environment(&repository)?;
+    let editor = repository.editor(&env, &cx.keyring)?;
+    let entry = declared(&editor.holdings.entries, &args.key)?;
+    let slot = Slot {
+        holdings: &editor.holdings,
+        config: &repository.config,
+        entry,
+        key,
+    };
+    let (revision, assignment) = slot.set(&value)?;
+
+    let (weight, action, detail) = match assignment {
+        Assignment::Unchanged => (Weight::Idle, "unchanged", "has that value"),
+        Assignment::Adds => (Weight::Adds, "set", "is added"),
+        Assignment::Overwrites => (Weight::Replaces, "overwrite", "gets a new value"),
+        Assignment::OverridesComputed => (
+            Weight::Replaces,
+            "override",
+            "is stored instead of computed",
+        ),
+    };
+    if assignment != Assignment::Unchanged {
+        let line = value.expose().strip_suffix(b"\n");
+        if line.is_some_and(|line| !line.contains(&b'\n')) {
+            cx.ui.warn("the value ends in a newline, which is stored too; `printf %s` adds none, unlike `echo`");
+        }
+        if value.is_empty() && weight == Weight::Replaces {
+            cx.ui.warn("Terraform's plan does not show a change to an empty value; check with `sadopt diff` after the apply");
+        }
+    }
+    let step = Step::new(weight, action, &entry.secret, format!("`{key}` {detail}"));
+    revise_values(cx, &args.write, "set", &editor, revision, step)?;
+    Ok(Exit::DONE)
+}
+
+fn read_value(cx: &Invocation<'_>, args: &SetArgs, key: &DataKey) -> Result<SecretBytes> {
+    match (args.generate, &args.from_file) {
+        (Some(length), _) => generate(length as usize),
+        (_, Some(path)) => Ok(cx.read_input(path)?.into()),
+        _ if io::stdin().is_terminal() => cx.ui.secret(&format!("Value of {key}")),
+        _ => Ok(cx.read_input(Path::new("-"))?.into()),
+    }
+}
+
+/// Random bytes that are no letter or digit are dropped, so each of those is equally likely.
+fn generate(length: usize) -> Result<SecretBytes> {
+    let mut value = Vec::with_capacity(length);
+    let mut random = Zeroizing::new([0; 256]);
+    while value.len() < length {
+        getrandom::fill(&mut *random)
+            .map_err(|error| Error::new(error).context("the system gave no random bytes"))?;
+        let missing = length - value.len();
+        value.extend(
+            random
+                .iter()
+                .filter(|byte| byte.is_ascii_alphanumeric())
+                .take(missing),
+        );
+    }
+    Ok(value.into())
+}

@@ -1,0 +1,243 @@
+//! `sadopt diff --base`: the repository against its own past, for a reviewer.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use super::args::{Format, SelectorArgs};
+use super::markdown::Markdown;
+use super::table::{Cell, Table};
+use super::text::{GOOD, NOTABLE, counted, printable};
+use super::ui::Report;
+use super::{Exit, Invocation, Result, Ui};
+use crate::adopt::{EntryChange, Review, SecretChange, State, joined, listed};
+use crate::repo::{Access, Entries, Inventory};
+use crate::sops::Delta;
+
+pub fn run(
+    cx: &Invocation<'_>,
+    revision: &str,
+    selection: &SelectorArgs,
+    format: Format,
+) -> Result<Exit> {
+    let (selector, repository) = (selection.selector()?, cx.repository(Access::Read)?);
+    let values = repository.reading(&cx.keyring)?;
+    let past = repository.past(revision, &cx.keyring)?;
+    let entries = repository.inventory.all_entries()?;
+    let past_entries = past
+        .inventory
+        .as_ref()
+        .map(Inventory::all_entries)
+        .transpose()?
+        .unwrap_or_default();
+    let declared = entries
+        .values()
+        .chain(past_entries.values())
+        .flat_map(Entries::iter);
+    selector.require_matches(
+        &BTreeSet::from_iter(declared.map(|entry| &entry.secret)),
+        "declared Secret",
+    )?;
+
+    let old = State {
+        entries: &past_entries,
+        values: past.values.as_ref(),
+    };
+    let mut review = Review::new(
+        old,
+        State {
+            entries: &entries,
+            values: values.as_ref(),
+        },
+        &repository.config,
+    );
+    if let Some(env) = cx.global.env()? {
+        let env = if past_entries.contains_key(&env) {
+            env
+        } else {
+            cx.environment(&repository)?
+        };
+        review.secrets.retain(|other, _| **other == env);
+    }
+    for changes in review.secrets.values_mut() {
+        changes.retain(|_, change| {
+            change.declared.map_or(selection.is_empty(), |entry| {
+                selector.matches(&entry.secret) && selector.matches_labels(&entry.labels)
+            })
+        });
+    }
+    let changes = Changes {
+        base: revision,
+        commit: &past.commit,
+        review,
+    };
+    cx.ui.report(&changes, format)?;
+    Ok(Exit::findings_if(!changes.review.is_empty()))
+}
+
+#[derive(Serialize)]
+struct Changes<'a> {
+    base: &'a str,
+    commit: &'a str,
+    #[serde(flatten)]
+    review: Review<'a>,
+}
+
+/// The deltas that are sure, and their words.
+const VERBS: [(Delta, &str); 3] = [
+    (Delta::Added, "added"),
+    (Delta::Changed, "changed"),
+    (Delta::Removed, "removed"),
+];
+
+impl Changes<'_> {
+    fn secret_rows(&self) -> Vec<[String; 3]> {
+        let all = self
+            .review
+            .secrets
+            .iter()
+            .flat_map(|(env, changes)| changes.iter().map(move |change| (env, change)));
+        let rows = all.map(|(env, (key, change))| {
+            let subject = match change.secret {
+                Some(secret) if [secret.to_string(), secret.name.to_string()].contains(key) => {
+                    secret.to_string()
+                }
+                Some(secret) => format!("{secret} ({key})"),
+                None => key.clone(),
+            };
+            [env.to_string(), subject, describe(change)]
+        });
+        rows.filter(|[.., description]| !description.is_empty())
+            .collect()
+    }
+
+    fn table(&self) -> Table {
+        let Review {
+            other_values,
+            recipients,
+            regrouped,
+            rule,
+            rotated,
+            ..
+        } = &self.review;
+        let of_file = |subject: &str, change: &str| {
+            ["file".to_owned(), subject.to_owned(), change.to_owned()]
+        };
+        let named = |deltas: &BTreeMap<String, Delta>, noun: &str| {
+            let rows = deltas.iter().filter_map(|(name, delta)| {
+                let (_, verb) = VERBS.iter().find(|(sure, _)| sure == delta)?;
+                Some(of_file(name, &format!("{noun} {verb}")))
+            });
+            rows.collect::<Vec<_>>()
+        };
+        let mut rows = [
+            self.secret_rows(),
+            named(other_values, "value"),
+            named(recipients, "recipient"),
+        ]
+        .concat();
+        rows.extend(regrouped.then(|| of_file("key groups", "changed")));
+        rows.extend(
+            rule.iter()
+                .map(|[old, new]| of_file("encryption rule", &format!("from `{old}` to `{new}`"))),
+        );
+        rows.extend(rotated.then(|| of_file("data key", "rotated")));
+        let cells = rows.into_iter().map(|[place, subject, change]| {
+            [
+                Cell::prose(place),
+                Cell::name(subject),
+                Cell::styled(change, NOTABLE),
+            ]
+        });
+        Table::new(["Where", "Subject", "Change"], cells)
+    }
+
+    fn verdict(&self) -> String {
+        match (self.review.is_empty(), self.secret_rows().len()) {
+            (true, _) => format!("No changes since `{}`", self.base),
+            (false, 0) => format!("The values file changed since `{}`", self.base),
+            (false, count) => format!("{} changed since `{}`", counted(count, "Secret"), self.base),
+        }
+    }
+
+    /// What the report cannot tell.
+    fn caveats(&self) -> Vec<String> {
+        let keys = self
+            .review
+            .secrets
+            .values()
+            .flat_map(BTreeMap::values)
+            .flat_map(|change| change.keys.values());
+        let unknown = keys
+            .chain(self.review.other_values.values())
+            .filter(|&&delta| delta == Delta::Unknown)
+            .count();
+        let mut caveats = Vec::new();
+        if !self.review.decrypted {
+            caveats.push("Compared without a private key: the MAC is unchecked, and a value that was encrypted anew counts as changed.".to_owned());
+        }
+        if unknown > 0 {
+            caveats.push(format!(
+                "The data key was rotated, so {} may have changed unseen.",
+                counted(unknown, "value")
+            ));
+        }
+        let has_lost_reader = self
+            .review
+            .recipients
+            .values()
+            .any(|&delta| delta == Delta::Removed);
+        if has_lost_reader && !self.review.rotated {
+            caveats.push("A recipient was removed without a new data key, and can still read new values; run `sadopt keys rotate`.".to_owned());
+        }
+        caveats
+    }
+}
+
+fn describe(change: &SecretChange<'_>) -> String {
+    let entry = change.entry.as_ref().map(|entry| match entry {
+        EntryChange::Added => "entry added".to_owned(),
+        EntryChange::Removed => "entry removed".to_owned(),
+        EntryChange::Changed(fields) => format!("entry changed in {}", listed(fields)),
+    });
+    let keys = VERBS.iter().filter_map(|(sure, verb)| {
+        let keys: Vec<_> = change
+            .keys
+            .iter()
+            .filter(|(_, delta)| *delta == sure)
+            .map(|(key, _)| key)
+            .collect();
+        (!keys.is_empty()).then(|| format!("{} {verb}", listed(keys)))
+    });
+    joined(entry.into_iter().chain(keys))
+}
+
+impl Report for Changes<'_> {
+    fn text(&self, ui: &Ui) -> String {
+        let style = if self.review.is_empty() {
+            GOOD
+        } else {
+            NOTABLE
+        };
+        let caveats: String = self
+            .caveats()
+            .into_iter()
+            .map(|caveat| caveat + "\n")
+            .collect();
+        format!(
+            "{}{style}{}.{style:#}\n{caveats}",
+            self.table().to_text(ui.width()),
+            printable(&self.verdict())
+        )
+    }
+
+    fn markdown(&self) -> Markdown {
+        let report = self
+            .caveats()
+            .iter()
+            .fold(Markdown::new(&self.verdict()), |report, caveat| {
+                report.paragraph(caveat)
+            });
+        report.table(&self.table())
+    }
+}

@@ -1,0 +1,202 @@
+//! Running git.
+
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use crate::yaml::Versions;
+
+/// git could not do what was asked.
+#[derive(Debug, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum GitError {
+    #[error("cannot run git")]
+    Start(#[source] io::Error),
+    #[error("`git {command}` failed: {message}")]
+    Failed { command: String, message: String },
+    #[error("git knows no commit `{0}`; in a shallow clone, fetch it first")]
+    NoCommit(String),
+    #[error(
+        "the merged commits have {0} common ancestors, and it takes exactly one; in a shallow clone, run `git fetch --unshallow`"
+    )]
+    MergeBases(usize),
+}
+
+/// The git work tree around a folder. Paths are from that folder.
+pub struct Git<'a>(&'a Path);
+
+impl<'a> Git<'a> {
+    /// Runs git in `folder`.
+    pub fn at(folder: &'a Path) -> Self {
+        Self(folder)
+    }
+
+    /// The full name of the commit that a user means by `revision`.
+    pub fn commit(&self, revision: &str) -> Result<String, GitError> {
+        self.object(format!("{revision}^{{commit}}").as_ref())?
+            .ok_or_else(|| GitError::NoCommit(revision.to_owned()))
+    }
+
+    /// A file as it is in a commit, or in a stage of the index such as `:2`.
+    pub fn read(&self, place: &str, path: &Path) -> Result<Option<Vec<u8>>, GitError> {
+        // git stores a symlink as such, and the content under the name of its target.
+        let real = self.0.join(path).canonicalize().ok();
+        let real = real
+            .as_deref()
+            .zip(self.0.canonicalize().ok())
+            .and_then(|(real, folder)| real.strip_prefix(folder).ok());
+        let name = [
+            place.as_bytes(),
+            b":./",
+            real.unwrap_or(path).as_os_str().as_bytes(),
+        ]
+        .concat();
+        let blob = self.object(OsStr::from_bytes(&name))?;
+        blob.map(|blob| self.run(["cat-file", "blob", &blob]))
+            .transpose()
+    }
+
+    /// The files below the folder that git tracks and that match `pattern`.
+    pub fn tracked(&self, pattern: &str) -> Result<Vec<PathBuf>, GitError> {
+        self.paths(["ls-files", "-z", "--", pattern])
+    }
+
+    /// The files that a merge or rebase in progress has left in conflict.
+    pub fn unmerged(&self) -> Result<Vec<PathBuf>, GitError> {
+        self.paths([
+            "diff-files",
+            "-z",
+            "--relative",
+            "--name-only",
+            "--diff-filter=U",
+        ])
+    }
+
+    /// The commits of the merge that is in progress, or else of the one that last changed `path`.
+    /// `None` if its last change was no merge.
+    pub fn last_merge(&self, path: &Path) -> Result<Option<Versions<String>>, GitError> {
+        let parents = match self.object("MERGE_HEAD".as_ref())? {
+            Some(other) => vec![self.commit("HEAD")?, other],
+            None => {
+                let options =
+                    ["--literal-pathspecs", "rev-list", "-1", "HEAD", "--"].map(OsStr::new);
+                match words(&self.run(options.into_iter().chain([path.as_os_str()]))?).first() {
+                    Some(commit) => words(&self.run(["rev-parse", &format!("{commit}^@")])?),
+                    None => Vec::new(),
+                }
+            }
+        };
+        let Ok([ours, theirs]) = <[String; 2]>::try_from(parents) else {
+            return Ok(None);
+        };
+        let bases = words(
+            &self
+                .ask(["merge-base", "--all", &ours, &theirs])?
+                .unwrap_or_default(),
+        );
+        let [base] =
+            <[String; 1]>::try_from(bases).map_err(|bases| GitError::MergeBases(bases.len()))?;
+        Ok(Some(Versions { base, ours, theirs }))
+    }
+
+    /// Merges three files line by line. The result may have conflict markers.
+    pub fn merge_lines(&self, files: Versions<&Path>) -> Result<Vec<u8>, GitError> {
+        let options = [
+            "-c",
+            "merge.conflictStyle=merge",
+            "merge-file",
+            "-p",
+            "-L",
+            "ours",
+            "-L",
+            "base",
+            "-L",
+            "theirs",
+        ];
+        let paths = [files.ours, files.base, files.theirs].map(Path::as_os_str);
+        let output = self.output(options.map(OsStr::new).into_iter().chain(paths), 127)?;
+        Ok(output.stdout)
+    }
+
+    /// A setting of this clone.
+    pub fn config(&self, name: &str) -> Result<Option<String>, GitError> {
+        let value = self.ask(["config", "--local", "--get", name])?;
+        Ok(value.map(|value| String::from_utf8_lossy(&value).trim_end().to_owned()))
+    }
+
+    /// Changes a setting of this clone.
+    pub fn set_config(&self, name: &str, value: &str) -> Result<(), GitError> {
+        self.run(["config", "--local", name, value]).map(drop)
+    }
+
+    fn object(&self, name: &OsStr) -> Result<Option<String>, GitError> {
+        let options = ["rev-parse", "--quiet", "--verify", "--end-of-options"].map(OsStr::new);
+        Ok(self
+            .ask(options.into_iter().chain([name]))?
+            .and_then(|name| words(&name).pop()))
+    }
+
+    fn paths<const N: usize>(&self, arguments: [&str; N]) -> Result<Vec<PathBuf>, GitError> {
+        let listing = self.run(arguments)?;
+        let names = listing
+            .split(|&byte| byte == 0)
+            .filter(|name| !name.is_empty());
+        let mut paths: Vec<PathBuf> = names.map(|name| OsStr::from_bytes(name).into()).collect();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    fn run(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Vec<u8>, GitError> {
+        Ok(self.output(arguments, 0)?.stdout)
+    }
+
+    /// Runs a command that exits with 1 when there is no answer.
+    fn ask(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Option<Vec<u8>>, GitError> {
+        let output = self.output(arguments, 1)?;
+        Ok(output.status.success().then_some(output.stdout))
+    }
+
+    fn output(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        highest_code: i32,
+    ) -> Result<Output, GitError> {
+        let mut git = Command::new("git");
+        let output = git
+            .args(arguments)
+            .current_dir(self.0)
+            .stdin(Stdio::null())
+            .output()
+            .map_err(GitError::Start)?;
+        if output
+            .status
+            .code()
+            .is_some_and(|code| code <= highest_code)
+        {
+            return Ok(output);
+        }
+        let mut words = git.get_args().map(OsStr::to_string_lossy);
+        Err(GitError::Failed {
+            command: words
+                .find(|word| !word.starts_with('-') && !word.contains('='))
+                .unwrap_or_default()
+                .into_owned(),
+            message: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+        })
+    }
+}
+
+fn words(output: &[u8]) -> Vec<String> {
+    String::from_utf8_lossy(output)
+        .split_whitespace()
+        .map(str::to_owned)
+        .collect()
+}

@@ -1,0 +1,95 @@
+//! The repository's files as git has them: at a commit, or on the sides of a merge.
+
+use std::path::{Path, PathBuf};
+
+use super::{Error, Git, Inventory, Repository, Root, Source};
+use crate::sops::{Keyring, Reading};
+use crate::yaml::{self, Versions};
+
+/// The inventory and the values at one commit. Either may not have existed.
+pub struct Past {
+    /// The commit's full name.
+    pub commit: String,
+    /// The declarations.
+    pub inventory: Option<Inventory>,
+    /// The values.
+    pub values: Option<Reading>,
+}
+
+impl Repository {
+    /// The values file if it exists, decrypted if there is a key for it.
+    pub fn reading(&self, keyring: &Keyring) -> Result<Option<Reading>, Error> {
+        let (source, text) = self.root.read(&self.config.values)?;
+        text.map(|text| Reading::new(text, keyring))
+            .transpose()
+            .map_err(Error::sops(source.path))
+    }
+
+    /// The repository at a git revision, with today's file names.
+    pub fn past(&self, revision: &str, keyring: &Keyring) -> Result<Past, Error> {
+        let commit = self.root.git().commit(revision)?;
+        let source = |path: &Path| Source {
+            path: PathBuf::from(format!("{revision}:{}", path.display())),
+            stamp: None,
+        };
+        let inventory = self
+            .root
+            .read_from_git(&commit, &self.config.inventory)?
+            .map(|text| {
+                let source = source(&self.config.inventory);
+                Ok::<_, Error>(Inventory {
+                    document: source.parse(text)?,
+                    source,
+                })
+            });
+        let values = self
+            .root
+            .read_from_git(&commit, &self.config.values)?
+            .map(|text| Reading::new(text, keyring));
+        Ok(Past {
+            inventory: inventory.transpose()?,
+            values: values
+                .transpose()
+                .map_err(Error::sops(source(&self.config.values).path))?,
+            commit,
+        })
+    }
+}
+
+impl Root {
+    /// git, run in this folder.
+    pub fn git(&self) -> Git<'_> {
+        Git::at(self.path())
+    }
+
+    /// The versions of a file that a merge or rebase in progress has left in conflict.
+    pub fn unmerged_versions(&self, path: &Path) -> Result<Versions<String>, Error> {
+        self.versions(
+            Versions {
+                base: ":1",
+                ours: ":2",
+                theirs: ":3",
+            },
+            path,
+        )
+    }
+
+    /// The versions of a file that went into the merge that last changed it.
+    pub fn merged_versions(&self, path: &Path) -> Result<Versions<String>, Error> {
+        let commits = self
+            .git()
+            .last_merge(path)?
+            .ok_or_else(|| Error::NoMerge(path.to_owned()))?;
+        self.versions(commits.each_ref().map(String::as_str), path)
+    }
+
+    fn versions(&self, places: Versions<&str>, path: &Path) -> Result<Versions<String>, Error> {
+        places.try_map(|place| Ok(self.read_from_git(place, path)?.unwrap_or_default()))
+    }
+
+    fn read_from_git(&self, place: &str, path: &Path) -> Result<Option<String>, Error> {
+        let text = self.git().read(place, path)?.map(yaml::decode);
+        text.transpose()
+            .map_err(|error| Error::Yaml(path.to_owned(), error))
+    }
+}

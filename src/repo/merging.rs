@@ -1,0 +1,205 @@
+//! How each of the repository's files is merged, and where git finds that out.
+
+use std::path::{Path, PathBuf};
+
+use super::{Backup, CONFIG_FILE, Config, Error};
+use crate::sops::{self, Keyring};
+use crate::terraform::{BLOCKS_FILE, BlocksFile};
+use crate::yaml::{self, Arbiter, Node, Policy, Versions};
+
+/// The name of the merge driver in git's attributes and configuration.
+pub const MERGE_DRIVER: &str = "sadopt";
+
+/// Whether either side is a sops file. Such files must never be merged line by line.
+pub fn is_encrypted(texts: &Versions<String>) -> bool {
+    [&texts.ours, &texts.theirs]
+        .iter()
+        .any(|text| Backup::is_encrypted(text.as_bytes()))
+}
+
+/// Merges the versions of the file at `path` by key.
+pub fn merge(
+    path: &Path,
+    texts: Versions<String>,
+    keyring: &Keyring,
+    arbiter: &mut Arbiter<'_>,
+) -> Result<String, Error> {
+    if is_encrypted(&texts) {
+        return sops::merge(texts, keyring, arbiter).map_err(Error::sops(path));
+    }
+    if path.ends_with(BLOCKS_FILE) {
+        let files = texts.try_map(|text| BlocksFile::parse(&text));
+        let files = files.map_err(|error| Error::Hcl(path.to_owned(), error))?;
+        return Ok(BlocksFile::merge(files.each_ref(), arbiter));
+    }
+    let policy = if path.ends_with(sops::CONFIG_FILE) {
+        sops::Config::MERGE_POLICY
+    } else if path.ends_with(CONFIG_FILE) {
+        Policy {
+            blend: first_binding,
+            ..Policy::PLAIN
+        }
+    } else {
+        Policy {
+            names: item_names,
+            is_unit: |keys, _| matches!(keys, [.., "secrets", _]),
+            ..Policy::PLAIN
+        }
+    };
+    let merged = yaml::merge(texts, policy, arbiter);
+    Ok(merged
+        .map_err(|error| Error::Yaml(path.to_owned(), error))?
+        .text()
+        .to_owned())
+}
+
+/// An item of the inventory is known by its name within its namespace or the like. A Secret has a
+/// resource key besides.
+fn item_names(item: Node<'_>) -> Option<(String, String)> {
+    let field = |name: &str| item.get(name).and_then(Node::as_str);
+    let name = field("name")?;
+    let scope = ["namespace", "vhost"].into_iter().find_map(field);
+    let full_name = scope.map_or_else(|| name.to_owned(), |scope| format!("{scope}/{name}"));
+    let key = field("namespace").map(|_| field("resource_key").unwrap_or(name).to_owned());
+    Some((full_name.clone(), key.unwrap_or(full_name)))
+}
+
+/// Two first captures may reach one cluster by different names. Its `cluster` is what must agree.
+fn first_binding(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String> {
+    let is_new_route =
+        matches!(keys, ["environments", _, "context" | "server"]) && texts.base.is_none();
+    texts.ours.filter(|_| is_new_route).map(str::to_owned)
+}
+
+impl Config {
+    /// The files at fixed places that are merged by key, the values first.
+    pub fn merged_files(&self) -> [PathBuf; 4] {
+        [
+            self.values.clone(),
+            self.inventory.clone(),
+            CONFIG_FILE.into(),
+            sops::CONFIG_FILE.into(),
+        ]
+    }
+
+    /// `.gitattributes` with the lines that `text` lacks, or `None` if it has them all.
+    pub fn with_merge_attributes(&self, text: &str) -> Option<String> {
+        let patterns = self.merged_files().map(|path| pattern(&path));
+        let lines = patterns
+            .iter()
+            .map(String::as_str)
+            .chain([BLOCKS_FILE])
+            .map(|pattern| format!("{pattern} merge={MERGE_DRIVER}"));
+        let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let missing = lines.filter(|line| {
+            !text
+                .lines()
+                .any(|known| known.trim_matches([' ', '\u{feff}']) == line)
+        });
+        let added: String = missing.map(|line| line + line_break).collect();
+        let gap = if text.is_empty() || text.ends_with('\n') {
+            ""
+        } else {
+            line_break
+        };
+        (!added.is_empty()).then(|| [text, gap, &added].concat())
+    }
+}
+
+/// The pattern that matches this one path from the root.
+fn pattern(path: &Path) -> String {
+    let literal = |c: char| match c {
+        '*' | '?' | '[' | '\\' => format!("\\{c}"),
+        ' ' | '\t' | '\n' | '\r' => "[[:space:]]".to_owned(),
+        _ => c.to_string(),
+    };
+    let path = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
+    "/".to_owned() + &path.chars().map(literal).collect::<String>()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::yaml::Side;
+
+    fn merged(path: &str, [base, ours, theirs]: [&str; 3]) -> (String, Vec<String>) {
+        let (mut conflicts, keyring) = (Vec::new(), Keyring::from_vars([("", ""); 0]));
+        let texts = Versions { base, ours, theirs }.map(str::to_owned);
+        let text = merge(path.as_ref(), texts, &keyring, &mut |name| {
+            conflicts.push(name.to_owned());
+            Side::Theirs
+        });
+        (text.unwrap(), conflicts)
+    }
+
+    #[test]
+    fn two_secrets_cannot_both_get_one_key() {
+        let entry = |namespace| format!("secrets:\n  - name: db\n    namespace: {namespace}\n");
+        assert_eq!(
+            merged(
+                "inventory.yaml",
+                ["secrets: []\n", &entry("a"), &entry("b")]
+            ),
+            (entry("b"), vec!["secrets.a/db".into()])
+        );
+
+        let import = |namespace| {
+            format!(
+                "import {{\n  to = kubernetes_secret.this[\"db\"]\n  id = \"{namespace}/db\"\n}}\n"
+            )
+        };
+        let (text, conflicts) = merged("live/sadopt.tf", ["", &import("a"), &import("b")]);
+        assert!(
+            text.ends_with(&import("b")) && !text.contains("a/db"),
+            "{text}"
+        );
+        assert_eq!(conflicts, ["import.a/db"]);
+    }
+
+    #[test]
+    fn first_captures_conflict_only_if_their_clusters_differ() {
+        let binding = |context, cluster| {
+            format!("environments:\n  stage:\n    context: {context}\n    cluster: {cluster}\n")
+        };
+        assert_eq!(
+            merged(CONFIG_FILE, ["", &binding("a", "c"), &binding("b", "c")]),
+            (binding("a", "c"), Vec::new())
+        );
+        assert_eq!(
+            merged(CONFIG_FILE, ["", &binding("a", "c"), &binding("b", "d")]).1,
+            ["environments.stage.cluster"]
+        );
+    }
+
+    #[test]
+    fn recipients_are_merged_in_either_form() {
+        for form in ["age: @", "age: [@]", "key_groups:\n      - age: [@]"] {
+            let rules = |keys| {
+                format!(
+                    "creation_rules:\n  - path_regex: f\n    {}\n",
+                    form.replace('@', keys)
+                )
+            };
+            let (text, conflicts) = merged(
+                ".sops.yaml",
+                [
+                    &rules("age1a,age1b"),
+                    &rules("age1a"),
+                    &rules("age1a,age1b,age1c"),
+                ],
+            );
+            let audience = sops::Config::parse(text, "/.sops.yaml".as_ref())
+                .unwrap()
+                .rule_for("/f".as_ref())
+                .unwrap()
+                .audience;
+            assert_eq!(
+                (
+                    Vec::from_iter(audience.recipients().iter().map(ToString::to_string)),
+                    conflicts.len()
+                ),
+                (vec!["age1a".to_owned(), "age1c".to_owned()], 0)
+            );
+        }
+    }
+}

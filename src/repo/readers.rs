@@ -1,0 +1,92 @@
+//! Who may read the values: the file's recipients, `.sops.yaml`, and the backups that follow them.
+
+use std::path::{Path, PathBuf};
+
+use super::{Error, Repository, Source, Transaction, Values};
+use crate::sops::{self, Audience, EncryptedFile, Keyring, Lock};
+
+/// `.sops.yaml`, where it has a rule for the values file.
+pub struct SopsRules {
+    /// The file.
+    pub source: Source,
+    /// Its contents.
+    pub config: sops::Config,
+    /// The absolute path of the values file.
+    pub values: PathBuf,
+    /// Whom that rule names.
+    pub audience: Audience,
+}
+
+impl Repository {
+    /// The values file as it is stored, if it exists.
+    pub fn encrypted_values(&self) -> Result<Option<EncryptedFile>, Error> {
+        let (source, text) = self.root.read(&self.config.values)?;
+        text.map(EncryptedFile::parse)
+            .transpose()
+            .map_err(Error::sops(source.path))
+    }
+
+    /// The rule for the values file, if there is one.
+    pub fn sops_rules(&self) -> Result<Option<SopsRules>, Error> {
+        let values = self.root.path().join(&self.config.values);
+        let Some(path) = sops::Config::locate(values.parent().unwrap_or(self.root.path())) else {
+            return Ok(None);
+        };
+        let (source, text) = self
+            .root
+            .read(path.strip_prefix(self.root.path()).unwrap_or(&path))?;
+        let text = text.ok_or_else(|| Error::Missing(source.path.clone()))?;
+        let config = sops::Config::new(source.parse(text)?, &path);
+        match config.rule_for(&values) {
+            Err(sops::Error::NoCreationRule { .. }) => Ok(None),
+            rule => Ok(Some(SopsRules {
+                audience: rule.map_err(Error::sops(&self.config.values))?.audience,
+                source,
+                config,
+                values,
+            })),
+        }
+    }
+
+    /// The writes that put the values and every backup in the repository under `lock`, and the
+    /// errors of the backups that cannot be opened.
+    pub fn stage_relock(
+        &self,
+        values: &Values<'_>,
+        lock: &Lock,
+        keyring: &Keyring,
+    ) -> Result<(Transaction, Vec<Error>), Error> {
+        let mut transaction = Transaction::default();
+        transaction.write(
+            &values.source,
+            values
+                .file
+                .relock(lock)
+                .map_err(Error::sops(&values.source.path))?,
+        );
+        let kept = self
+            .root
+            .kept_backups()?
+            .into_iter()
+            .map(|backup| backup.path);
+        let copy = self
+            .root
+            .backup_copy(None)?
+            .filter(Source::exists)
+            .map(|copy| copy.path);
+        let relock = |path: &Path| {
+            let (source, text) = self.root.read(path)?;
+            let text = EncryptedFile::parse(text.unwrap_or_default())
+                .and_then(|file| file.unlock(keyring)?.relock(lock));
+            Ok((source, text.map_err(Error::sops(path))?))
+        };
+        let mut failures = Vec::new();
+        for path in kept.chain(copy) {
+            match relock(&path) {
+                Ok((source, text)) => transaction.write_private(&source, text),
+                Err(error) => failures.push(error),
+            }
+        }
+        Ok((transaction, failures))
+    }
+}

@@ -1,0 +1,143 @@
+//! What differs between two versions of a file, as far as the keys at hand can show it.
+
+use std::collections::BTreeMap;
+
+use super::cipher::Token;
+use super::leaves::is_metadata;
+use super::{EncryptedFile, Error, Keyring, OpenFile};
+use crate::yaml::Node;
+
+/// A file, decrypted if that was possible.
+#[derive(Debug)]
+pub enum Reading {
+    /// No key opens it, so its MAC is unchecked.
+    Locked(EncryptedFile),
+    /// It is decrypted and verified.
+    Open(OpenFile),
+}
+
+/// What happened to one value, from the most telling on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Delta {
+    /// Only the new version has it.
+    Added,
+    /// Only the old version has it.
+    Removed,
+    /// It differs or, if a version is locked, was at least written anew.
+    Changed,
+    /// It is under another data key, so its ciphertext tells nothing.
+    Unknown,
+    /// It is as it was.
+    Same,
+}
+
+/// Two versions of a file, side by side.
+#[derive(Debug)]
+pub struct Comparison<'a> {
+    /// Every scalar by the keys that lead to it, and every empty map.
+    pub values: BTreeMap<Vec<&'a str>, Delta>,
+    /// Whether the data key was replaced.
+    pub is_rotated: bool,
+}
+
+impl Reading {
+    /// Parses `text`, and decrypts it unless there is no key for it.
+    pub fn new(text: String, keyring: &Keyring) -> Result<Self, Error> {
+        let file = EncryptedFile::parse(text)?;
+        match file.key(keyring) {
+            Ok(key) => file.unlock_with(key).map(Self::Open),
+            Err(_) => Ok(Self::Locked(file)),
+        }
+    }
+
+    /// The file as it is stored.
+    pub fn encrypted(&self) -> &EncryptedFile {
+        match self {
+            Self::Locked(file) => file,
+            Self::Open(file) => file.encrypted(),
+        }
+    }
+
+    /// The nodes at the end of each path. The items of a list share its path.
+    fn values(&self) -> BTreeMap<Vec<&str>, Vec<Node<'_>>> {
+        fn visit<'a>(
+            node: Node<'a>,
+            keys: &mut Vec<&'a str>,
+            values: &mut BTreeMap<Vec<&'a str>, Vec<Node<'a>>>,
+        ) {
+            if node.numbers().len() == 1 {
+                values.entry(keys.clone()).or_default().push(node);
+            }
+            for (key, value) in node.own_entries() {
+                if !(keys.is_empty() && is_metadata(key)) {
+                    keys.push(key.text().unwrap_or_default());
+                    visit(value, keys, values);
+                    keys.pop();
+                }
+            }
+            node.items().for_each(|item| visit(item, keys, values));
+        }
+        let mut values = BTreeMap::new();
+        self.encrypted()
+            .document()
+            .roots()
+            .for_each(|root| visit(root, &mut Vec::new(), &mut values));
+        values
+    }
+}
+
+impl<'a> Comparison<'a> {
+    /// Compares two versions, either of which may not exist.
+    pub fn new(old: Option<&'a Reading>, new: Option<&'a Reading>) -> Self {
+        let [mut before, after] =
+            [old, new].map(|file| file.map(Reading::values).unwrap_or_default());
+        let open = match (old, new) {
+            (Some(Reading::Open(old)), Some(Reading::Open(new))) => Some((old, new)),
+            _ => None,
+        };
+        let keeps_ciphertext = || {
+            let mut pairs = after
+                .iter()
+                .filter_map(|(keys, nodes)| nodes.first().zip(before.get(keys)?.first()));
+            pairs.any(|(a, b)| token(*a).is_some() && a.text() == b.text())
+        };
+        let is_rotated = match (open, old.zip(new)) {
+            (Some((old, new)), _) => old.key != new.key,
+            (None, Some((old, new))) => {
+                !old.encrypted()
+                    .metadata
+                    .wrapping
+                    .overlaps(&new.encrypted().metadata.wrapping)
+                    && !keeps_ciphertext()
+            }
+            (None, None) => false,
+        };
+        let compare = |(a, b): (&Node<'_>, &Node<'_>)| match (open, token(*a).zip(token(*b))) {
+            (Some((old, new)), _) if old.value(*a) == new.value(*b) => Delta::Same,
+            (None, _) if a.text() == b.text() => Delta::Same,
+            (None, Some((a, b))) if is_rotated && a.plain_len() == b.plain_len() => Delta::Unknown,
+            _ => Delta::Changed,
+        };
+        let mut values = BTreeMap::new();
+        for (keys, nodes) in after {
+            let delta = match before.remove(&keys) {
+                None => Delta::Added,
+                Some(was) if was.len() != nodes.len() => Delta::Changed,
+                Some(was) => was
+                    .iter()
+                    .zip(&nodes)
+                    .map(compare)
+                    .min()
+                    .unwrap_or(Delta::Same),
+            };
+            values.insert(keys, delta);
+        }
+        values.extend(before.into_keys().map(|keys| (keys, Delta::Removed)));
+        Self { values, is_rotated }
+    }
+}
+
+fn token(node: Node<'_>) -> Option<Token<'_>> {
+    Token::parse(node.text()?)
+}

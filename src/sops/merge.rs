@@ -1,0 +1,209 @@
+//! A three-way merge of sops files, which never has a value in clear in any text.
+
+use std::collections::HashMap;
+
+use super::cipher::{DataKey, Unsealed};
+use super::{Audience, EncryptedFile, Error, Keyring, Lock, METADATA_KEY, OpenFile};
+use crate::yaml::{self, Arbiter, Extras, Node, Policy, Versions};
+
+/// Merges two versions of a file key by key. The base is empty if both sides created it.
+///
+/// The result is for the recipients that neither side removed. It is under a data key that nobody
+/// else has held in any of the three versions, and keeps the ciphertext that was made with that.
+pub fn merge(
+    texts: Versions<String>,
+    keyring: &Keyring,
+    arbiter: &mut Arbiter<'_>,
+) -> Result<String, Error> {
+    let Versions { base, ours, theirs } = texts;
+    let base = (!base.trim().is_empty())
+        .then(|| EncryptedFile::parse(base))
+        .transpose()?;
+    let (ours, theirs) = (EncryptedFile::parse(ours)?, EncryptedFile::parse(theirs)?);
+    // A newcomer is a recipient of one version only, whose data key then opens the others.
+    for file in [&ours, &theirs].into_iter().chain(&base) {
+        if file.key(keyring).is_ok() {
+            break;
+        }
+    }
+    let base = base.map(|file| file.unlock(keyring)).transpose()?;
+    let (ours, theirs) = (ours.unlock(keyring)?, theirs.unlock(keyring)?);
+    let files = Versions {
+        base: base.as_ref(),
+        ours: Some(&ours),
+        theirs: Some(&theirs),
+    };
+    let all: Vec<_> = [&ours, &theirs].into_iter().chain(&base).collect();
+    let settings = |file: &OpenFile| {
+        (
+            file.encrypted.rule().clone(),
+            file.encrypted.metadata.mac_only_encrypted,
+        )
+    };
+    if settings(&ours) != settings(&theirs) {
+        return Err(Error::Unmergeable {
+            problem: "the two sides have different rules for what is encrypted",
+        });
+    }
+
+    let audience = merge_audiences(files.map(|file| file.map(|file| file.encrypted.audience())))?;
+    let lock = match reusable(files, &all, &audience) {
+        Some(file) => file.lock().widened(&audience, keyring)?,
+        None => Lock::new(&audience, keyring)?,
+    };
+    let mut texts = aligned(&all, &lock.key)?.into_iter();
+    let mut next = || texts.next().unwrap_or_default();
+    let texts = Versions {
+        ours: next(),
+        theirs: next(),
+        base: next(),
+    };
+    // A Secret that both sides added is whole on each. A mix of the two is one that never existed.
+    let is_unit =
+        |_: &[&str], map: Node<'_>| map.entries().any(|(_, value)| value.as_str().is_some());
+    let merged = yaml::merge(
+        texts,
+        Policy {
+            is_unit,
+            ..Policy::PLAIN
+        },
+        arbiter,
+    )?;
+    let (file, _stale_mac) = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?;
+    file.relock(&lock)
+}
+
+fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Error> {
+    let like = |a: &Option<Audience>, b: &Option<Audience>| {
+        a.as_ref()
+            .zip(b.as_ref())
+            .is_some_and(|(a, b)| a.is_like(b))
+    };
+    if let Some(audience) = audiences
+        .winner_by(like)
+        .and_then(|side| audiences.clone().of(side))
+    {
+        return Ok(audience);
+    }
+    match audiences {
+        Versions {
+            base,
+            ours: Some(ours),
+            theirs: Some(theirs),
+        } if base
+            .iter()
+            .chain([&theirs])
+            .all(|other| other.has_shape_of(&ours)) =>
+        {
+            let group = |index: usize| {
+                let base = base.as_ref().map_or(&[][..], |base| &base.groups[index]);
+                Versions {
+                    base,
+                    ours: &ours.groups[index],
+                    theirs: &theirs.groups[index],
+                }
+                .union()
+            };
+            Ok(Audience {
+                groups: (0..ours.groups.len()).map(group).collect(),
+                threshold: ours.threshold,
+            })
+        }
+        _ => Err(Error::Unmergeable {
+            problem: "both sides changed the recipients, and one of them the key groups too",
+        }),
+    }
+}
+
+/// The side whose data key can stay. One that a side has replaced never comes back.
+fn reusable<'a>(
+    files: Versions<Option<&'a OpenFile>>,
+    all: &[&OpenFile],
+    audience: &Audience,
+) -> Option<&'a OpenFile> {
+    let mut sides: Vec<_> = [files.ours, files.theirs].into_iter().flatten().collect();
+    let is_rotated = |file: &&OpenFile| files.base.is_none_or(|base| base.key != file.key);
+    if sides.iter().any(is_rotated) {
+        sides.retain(is_rotated);
+    }
+    sides.retain(|side| {
+        let mut holders = all.iter().filter(|file| file.key == side.key);
+        holders.all(|file| file.encrypted.audience().is_within(audience))
+    });
+    sides
+        .into_iter()
+        .min_by_key(|side| !side.encrypted.audience().is_like(audience))
+}
+
+/// The text of each file with the first one's metadata, and with its values under `key` in such a
+/// way that equal values have equal ciphertext. Then texts can be compared in place of values.
+fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
+    let comments: Vec<_> = files.iter().map(|file| file.all_comments()).collect();
+    let sealed: Vec<_> = files
+        .iter()
+        .zip(&comments)
+        .map(|(file, comments)| file.sealed(comments))
+        .collect();
+    let mut numbers: HashMap<&Unsealed<'_>, usize> = HashMap::new();
+    let mut number = |value| {
+        let next = numbers.len();
+        *numbers.entry(value).or_insert(next)
+    };
+    let numbered: Vec<Vec<usize>> = sealed
+        .iter()
+        .map(|(_, values)| values.iter().map(&mut number).collect())
+        .collect();
+
+    let mut tokens: Vec<Option<&str>> = vec![None; numbers.len()];
+    for (index, file) in files
+        .iter()
+        .enumerate()
+        .filter(|(_, file)| file.key == *key)
+    {
+        for (span, &number) in sealed[index].0.iter().zip(&numbered[index]) {
+            tokens[number]
+                .get_or_insert(file.document().text()[span.clone()].trim_matches(['"', '\'']));
+        }
+    }
+    let lacking = numbers
+        .iter()
+        .filter(|&(_, &number)| tokens[number].is_none());
+    let (values, places): (Vec<_>, Vec<usize>) = lacking
+        .map(|(&value, &number)| (value.clone(), number))
+        .unzip();
+    let fresh = key.seal_all(&values)?;
+    for (token, place) in fresh.iter().zip(places) {
+        tokens[place] = Some(token);
+    }
+
+    let metadata = |file: &OpenFile| {
+        let (key, value) = file.document().root()?.own_entry(METADATA_KEY)?;
+        Some(key.span().start..value.span().end)
+    };
+    let first = files
+        .first()
+        .and_then(|file| file.document().text().get(metadata(file)?))
+        .ok_or(Error::NotSops)?;
+    let rewrite = |(index, file): (usize, &&OpenFile)| {
+        let wanted = sealed[index]
+            .0
+            .iter()
+            .zip(&numbered[index])
+            .filter_map(|(span, &number)| Some((span, tokens[number]?)));
+        let differing =
+            wanted.filter(|&(span, token)| file.document().text()[span.clone()] != *token);
+        let mut swaps: Vec<_> = differing
+            .map(|(span, token)| file.swap(span.clone(), token.to_owned()))
+            .collect();
+        swaps.extend(metadata(file).map(|span| (span, first.to_owned())));
+        swaps.sort_unstable_by_key(|(span, _)| span.start);
+        Ok(file.document().apply_with(
+            &[],
+            &Extras {
+                swaps: &swaps,
+                last_key: None,
+            },
+        )?)
+    };
+    files.iter().enumerate().map(rewrite).collect()
+}
