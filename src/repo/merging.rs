@@ -157,6 +157,20 @@ mod tests {
     }
 
     #[test]
+    fn an_adoption_under_a_key_that_the_other_side_has_changed_is_a_conflict() {
+        let entry = |field| format!("secrets:\n  - name: db\n    namespace: a\n    {field}\n");
+        let (_, conflicts) = merged(
+            "inventory.yaml",
+            [
+                &entry(""),
+                &entry("resource_key: new"),
+                &entry("adopt: true"),
+            ],
+        );
+        assert_eq!(conflicts, ["secrets.a/db"]);
+    }
+
+    #[test]
     fn first_captures_conflict_only_if_their_clusters_differ() {
         let binding = |context, cluster| {
             format!("environments:\n  stage:\n    context: {context}\n    cluster: {cluster}\n")

@@ -17,7 +17,8 @@ pub type Arbiter<'a> = dyn FnMut(&str) -> Side + 'a;
 #[derive(Clone, Copy)]
 pub struct Policy {
     /// The names of an item of a list: the one that it keeps, and a second that no other item may
-    /// have. An item without them is known by its content.
+    /// have. Changes made under different second names are not mixed. An item without names is
+    /// known by its content.
     pub names: fn(Node<'_>) -> Option<(String, String)>,
     /// Whether a map that both sides added must not be mixed from the two.
     pub is_unit: fn(&[&str], Node<'_>) -> bool,
@@ -139,7 +140,11 @@ impl<'a> Merger<'a, '_, '_> {
         let base = entries.base.filter(|base| !base.is_null());
         let is_new_unit =
             base.is_none() && !keys.is_empty() && (self.policy.is_unit)(&keys, ours.node());
-        if is_new_unit || ![ours, theirs].into_iter().chain(base).all(fits) {
+        let second_name =
+            |entry: &Entry<'_>| (self.policy.names)(entry.node()).map(|(_, second)| second);
+        let is_renamed =
+            ours.key.is_none() && !keys.is_empty() && second_name(ours) != second_name(theirs);
+        if is_new_unit || is_renamed || ![ours, theirs].into_iter().chain(base).all(fits) {
             return None;
         }
         let children = entries.map(|entry| entry.map(Entry::children).unwrap_or_default());

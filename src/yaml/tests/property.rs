@@ -238,6 +238,18 @@ proptest! {
     }
 
     #[test]
+    fn removing_an_appended_item_gives_back_the_same_bytes(
+        items in prop::collection::vec(value(), 1..4),
+        new in value(),
+        style in prop::collection::vec(0..120usize, 150),
+    ) {
+        let (list, count) = (Path::keys(["top"]), items.len());
+        let before = format!("top:{}end: x", block(&Value::List(items), 0, false, &mut Dice(style.into_iter())));
+        let longer = parse(&before).apply(&[Edit::Append(list.clone(), new)]).unwrap();
+        prop_assert_eq!(parse(&longer).apply(&[Edit::Remove(list.index(count))]).unwrap(), before, "\n{}", longer);
+    }
+
+    #[test]
     fn a_splice_changes_exactly_the_intended_nodes(
         mut value in value(),
         new in value(),

@@ -3,6 +3,7 @@
 mod editing;
 mod format;
 mod key_types;
+mod merging;
 
 use sadopt::sops::{Change, Content, EncryptedFile, Error, Keyring, OpenFile};
 use sadopt::yaml::{Document, Path};

@@ -3,6 +3,7 @@
 mod api_server;
 mod daemon;
 mod fault_proxy;
+mod history;
 mod marker;
 mod output;
 mod rbac;
@@ -16,6 +17,7 @@ pub mod tools;
 pub use api_server::{ApiServer, kubeconfig};
 pub use daemon::{Daemon, free_ports, wait_until};
 pub use fault_proxy::{Fault, FaultProxy, Request};
+pub use history::Person;
 pub use marker::{MARKER, holds_marker};
 pub use output::Output;
 pub use rbac::Grant;

@@ -1,0 +1,309 @@
+//! `merge-driver`, under real merges and rebases.
+
+use serde_json::json;
+
+use crate::support::team::{BLOCKS, INVENTORY, Team, VALUES};
+use crate::support::{MARKER, Person};
+
+fn with_driver() -> Team {
+    let team = Team::under_git();
+    team.sadopt(&["merge-driver", "--install"]).success();
+    team.commit();
+    team
+}
+
+fn stored_keys(team: &Team) -> Vec<String> {
+    team.stored().as_object().unwrap().keys().cloned().collect()
+}
+
+#[test]
+fn installing_twice_changes_nothing_and_other_attributes_stay() {
+    let team = Team::under_git();
+    team.configure("values: secret [values].yaml");
+    team.write(".gitattributes", "*.sh eol=lf");
+    let before = team.snapshot();
+    team.sadopt(&["merge-driver", "--install", "--dry-run"])
+        .success();
+    team.assert_unchanged(&before);
+    team.git(&["config", "merge.sadopt.driver"]).code(1);
+
+    team.sadopt(&["merge-driver", "--install"]).success();
+    team.sadopt(&["merge-driver", "--install"])
+        .success()
+        .stdout_has("Nothing to write");
+    assert!(team.read(".gitattributes").starts_with("*.sh eol=lf\n"));
+    for path in [
+        "secret [values].yaml",
+        INVENTORY,
+        BLOCKS,
+        "sadopt.yaml",
+        ".sops.yaml",
+    ] {
+        team.git(&["check-attr", "merge", "--", path])
+            .stdout_has("merge: sadopt");
+    }
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn different_secrets_and_keys_merge_and_rebase_with_their_ciphertext_and_comments() {
+    for command in ["merge", "rebase"] {
+        let team = with_driver();
+        let ours = || {
+            team.capture("cache", &[("k", MARKER)]);
+            team.set("db", "user", "ours");
+            team.configure("environments:\n  stage:\n    context: mine");
+        };
+        let theirs = || {
+            team.capture("queue", &[("k", MARKER)]);
+            team.set("db", "password", "theirs");
+            team.edit(
+                INVENTORY,
+                "      - name: queue",
+                "      # Очередь\n      - name: queue",
+            );
+            team.configure("environments:\n  prod:\n    context: yours");
+        };
+        team.diverge(ours, theirs);
+        let sides = ["main", "topic"]
+            .map(|branch| team.git(&["show", &format!("{branch}:{VALUES}")]).stdout)
+            .concat();
+
+        team.git(&[command, "topic"]).success().no_marker();
+
+        assert_eq!(stored_keys(&team), ["cache", "db", "queue"]);
+        assert_eq!(
+            team.stored()["db"],
+            json!({"password": "dGhlaXJz", "user": "b3Vycw=="})
+        );
+        let is_renewed = |line: &str| line.contains(" mac:") || line.contains(" lastmodified:");
+        assert!(
+            team.read(VALUES)
+                .lines()
+                .all(|line| sides.contains(line) || is_renewed(line))
+        );
+        assert!(
+            team.read(INVENTORY)
+                .contains("      # Очередь\n      - name: queue\n")
+                && team.read(INVENTORY).contains("- name: cache")
+        );
+        assert_eq!(team.read(BLOCKS).matches("import {").count(), 3);
+        assert!(
+            team.read("sadopt.yaml").contains("mine") && team.read("sadopt.yaml").contains("yours")
+        );
+        assert_eq!(team.git(&["status", "--porcelain"]).stdout, "");
+        team.assert_no_marker();
+    }
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_release_on_one_side_keeps_its_guard() {
+    let team = with_driver();
+    team.diverge(
+        || team.capture("cache", &[("k", "v")]),
+        || drop(team.sadopt(&["release", "db"]).success()),
+    );
+    team.git(&["merge", "topic"]).success();
+    assert_eq!(stored_keys(&team), ["cache"]);
+    let blocks = team.read(BLOCKS);
+    assert!(
+        blocks.contains("prevent_destroy")
+            && blocks.contains("id = \"proc/cache\"")
+            && !blocks.contains("id = \"proc/db\""),
+        "{blocks}"
+    );
+    assert!(!team.read(INVENTORY).contains("name: db"));
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_removed_recipient_stays_out_and_a_new_one_can_merge() {
+    for command in ["merge", "rebase"] {
+        let (team, leaver, newcomer) = (with_driver(), Person::new(), Person::new());
+        team.sadopt(&["keys", "add", &leaver.recipient]).success();
+        team.commit();
+        let ours = || {
+            team.sadopt(&["keys", "add", &newcomer.recipient]).success();
+            team.capture("cache", &[("k", "v")]);
+        };
+        team.diverge(ours, || {
+            drop(
+                team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"])
+                    .success(),
+            )
+        });
+        let known_to_leaver = team.read(VALUES);
+
+        team.git(&[command, "topic"]).success();
+
+        assert_eq!(stored_keys(&team), ["cache", "db"]);
+        assert!(newcomer.can_read(&team, VALUES) && !leaver.can_read(&team, VALUES));
+        assert!(
+            team.read(VALUES)
+                .lines()
+                .filter(|line| line.contains("ENC["))
+                .all(|line| !known_to_leaver.contains(line))
+        );
+        team.sadopt(&["keys", "list"])
+            .success()
+            .stdout_has("2 recipients; .sops.yaml agrees");
+    }
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_true_conflict_is_named_and_settled_key_by_key() {
+    let team = with_driver();
+    let change = |side: &str| {
+        team.set("db", "password", &format!("{side} {MARKER}"));
+        team.set("db", "user", side);
+        team.set("db", side, "1");
+        team.edit(INVENTORY, "LOG_LEVEL: info", &format!("LOG_LEVEL: {side}"));
+    };
+    team.diverge(|| change("ours"), || change("theirs"));
+
+    team.git(&["merge", "topic"])
+        .code(1)
+        .no_marker()
+        .stderr_has("`environments.stage.secret_values.db.password`");
+    assert_eq!(
+        (&team.stored()["db"]["user"], &team.stored()["db"]["theirs"]),
+        (&json!("b3Vycw=="), &json!("MQ=="))
+    );
+    assert!(
+        team.read(INVENTORY).contains(
+            "<<<<<<< ours\n          LOG_LEVEL: ours\n=======\n          LOG_LEVEL: theirs\n"
+        ),
+        "{}",
+        team.read(INVENTORY)
+    );
+    team.refuses(&["get", "db", "user"], "sadopt merge-driver --repair");
+    insta::assert_snapshot!(team.refuses(&["merge-driver", "--repair", "--theirs", "user"], "both sides changed"), @r"
+    --- stderr
+    error: nothing was written, because both sides changed these:
+      environments.stage.secret_values.db.password
+      environments.stage.secrets.proc/app-settings.custom_keys.LOG_LEVEL
+    hint: choose for each with --ours KEY or --theirs KEY, where KEY is any part of its name
+    --- exit 2
+    ");
+    team.refuses(
+        &[
+            "merge-driver",
+            "--repair",
+            "--theirs",
+            "usr",
+            "--ours",
+            "*",
+            "--yes",
+        ],
+        "no conflict has `usr`",
+    );
+
+    team.sadopt(&[
+        "merge-driver",
+        "--repair",
+        "--theirs",
+        "db.user",
+        "--theirs",
+        "app-settings",
+        "--ours",
+        "*",
+        "--yes",
+    ])
+    .success();
+    team.commit();
+    assert_eq!(team.stored()["db"]["user"], json!("dGhlaXJz"));
+    assert!(
+        team.stored()["db"]["password"]
+            .as_str()
+            .unwrap()
+            .starts_with("b3Vycy")
+    );
+    assert!(
+        team.read(INVENTORY).contains("LOG_LEVEL: theirs")
+            && !team.read(INVENTORY).contains("ours")
+    );
+    team.assert_no_marker();
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn without_a_key_the_merge_stops_and_can_be_finished_later() {
+    let (team, stranger) = (with_driver(), Person::new());
+    team.diverge(|| team.set("db", "a", "1"), || team.set("db", "b", "2"));
+    let ours = team.read(VALUES);
+    stranger
+        .run(&team, "git", &["merge", "topic"])
+        .code(1)
+        .stderr_has("you hold no key")
+        .stderr_has("has none of their changes yet");
+    assert_eq!(team.read(VALUES), ours);
+    team.sadopt(&["merge-driver", "--repair", "--yes"])
+        .success();
+    assert_eq!(team.stored()["db"].as_object().unwrap().len(), 4);
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_merge_without_the_driver_is_repaired_from_its_parents() {
+    for (strategy, symptom) in [
+        (None, "conflict markers"),
+        (Some("-Xtheirs"), "the MAC does not match"),
+    ] {
+        let team = Team::under_git();
+        let ours = || {
+            team.set("db", "password", "ours");
+            team.configure("supports: [binary]");
+        };
+        let theirs = || {
+            team.capture("queue", &[("k", "v")]);
+            team.configure("import_blocks: true");
+        };
+        team.diverge(ours, theirs);
+        team.git(&Vec::from_iter(
+            ["merge", "--no-commit", "topic"]
+                .into_iter()
+                .chain(strategy),
+        ));
+        team.commit();
+        team.write("README.md", "later work");
+        team.commit();
+
+        team.refuses(&["get", "db", "user"], symptom)
+            .stderr_has("`sadopt merge-driver --repair`");
+        team.refuses(&["merge-driver", "--repair"], "pass --yes");
+        team.sadopt(&["merge-driver", "--repair", "--yes"])
+            .success();
+
+        assert_eq!(
+            (stored_keys(&team), &team.stored()["db"]["password"]),
+            (
+                vec!["db".to_owned(), "queue".to_owned()],
+                &json!("b3Vycw==")
+            )
+        );
+        team.sadopt(&["get", "db", "user"]).success();
+        team.sadopt(&["merge-driver", "--repair"])
+            .success()
+            .stdout_has("Nothing to write");
+    }
+}
+
+#[test]
+fn damage_that_no_merge_did_is_not_papered_over() {
+    let team = Team::under_git();
+    let text = team.read(VALUES);
+    team.edit(
+        VALUES,
+        text.split_inclusive('\n')
+            .find(|line| line.contains(" user:"))
+            .unwrap(),
+        "",
+    );
+    team.commit();
+    team.refuses(
+        &["merge-driver", "--repair", "--yes"],
+        "is no merge that could be redone",
+    );
+}
