@@ -4,6 +4,7 @@
 //! `sensitive`. A module uses only those after it.
 
 pub mod adopt;
+pub mod check;
 pub mod cli;
 pub mod cluster;
 pub mod repo;

@@ -1,5 +1,6 @@
 //! Finding a declared Secret by its key, changing that key, and giving it up.
 
+use super::nearest;
 use crate::cluster::SecretRef;
 use crate::repo::{Entries, Entry, Holding, Holdings, Module, Revision};
 use crate::terraform::ResourceKey;
@@ -11,7 +12,7 @@ pub enum KeyError {
     #[error("no entry has the key or Secret `{name}`{}", .nearest.iter().map(|key| format!("; did you mean `{key}`?")).collect::<String>())]
     Unknown {
         name: String,
-        nearest: Option<ResourceKey>,
+        nearest: Option<String>,
     },
     #[error("the key `{0}` belongs to {1}")]
     Taken(ResourceKey, SecretRef),
@@ -31,18 +32,9 @@ pub fn declared<'a>(entries: &'a Entries, name: &str) -> Result<&'a Entry, KeyEr
     let found = entries
         .with_key(name)
         .or_else(|| entries.of(&name.parse().ok()?));
-    found.ok_or_else(|| {
-        let distances = entries
-            .iter()
-            .map(Entry::key)
-            .map(|key| (strsim::osa_distance(name, key.as_str()), key));
-        let nearest = distances
-            .min()
-            .filter(|(distance, _)| *distance <= name.len().div_ceil(4));
-        KeyError::Unknown {
-            name: name.to_owned(),
-            nearest: nearest.map(|(_, key)| key),
-        }
+    found.ok_or_else(|| KeyError::Unknown {
+        name: name.to_owned(),
+        nearest: nearest(name, entries.iter().map(|entry| entry.key().to_string())),
     })
 }
 

@@ -9,6 +9,7 @@ mod hazard;
 mod identity;
 mod keys;
 mod obstacle;
+mod phrase;
 mod prune;
 mod review;
 mod rollback;
@@ -27,6 +28,7 @@ pub use hazard::Hazard;
 pub use identity::{IdentityError, Sighting};
 pub use keys::{KeyError, declared, release, rename};
 pub use obstacle::{Obstacle, obstacle_to};
+pub use phrase::{joined, listed, nearest};
 pub use prune::prune;
 pub use review::{EntryChange, Review, SecretChange, State};
 pub use rollback::{Kept, Undo, restored_parts, undo};
@@ -35,27 +37,3 @@ pub use slip::Slip;
 pub use survey::{Coverage, Standing};
 pub use team::{TeamError, admit, dismiss, key_group};
 pub use verify::{Verdict, Writes, verify};
-
-/// Names in backticks, separated by commas. A long list ends in a count.
-pub fn listed<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> String {
-    const SHOWN: usize = 8;
-    let mut names = names.into_iter();
-    let shown: Vec<_> = names
-        .by_ref()
-        .take(SHOWN)
-        .map(|name| format!("`{name}`"))
-        .collect();
-    match names.count() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
-}
-
-/// Several findings as one sentence.
-pub fn joined<T: std::fmt::Display>(findings: impl IntoIterator<Item = T>) -> String {
-    let findings: Vec<_> = findings
-        .into_iter()
-        .map(|finding| finding.to_string())
-        .collect();
-    findings.join("; ")
-}

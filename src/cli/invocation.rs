@@ -76,7 +76,12 @@ impl<'a> Invocation<'a> {
     /// The environment that was named, or else the only one that can be meant.
     pub fn environment(&self, repository: &Repository) -> Result<EnvName> {
         let known: Vec<_> = repository.environments()?.into_iter().collect();
-        let unit = |env| repository.root.path().join(repository.unit_folder(env));
+        let unit = |env| {
+            repository
+                .root
+                .path()
+                .join(repository.config.unit_folder(env))
+        };
         if let Some(env) = self.global.env()? {
             return if known.contains(&env) || unit(&env).is_dir() {
                 Ok(env)
@@ -140,11 +145,19 @@ impl<'a> Invocation<'a> {
             .ok()
             .filter(|path| *path != Path::new(""))
             .unwrap_or(&folder);
-        let (program, place) = match unit.runner {
-            Runner::Terraform => ("terraform", format!("-chdir={}", folder.display())),
-            Runner::Terragrunt => ("terragrunt", format!("--working-dir={}", folder.display())),
+        let place = match unit.runner {
+            Runner::Terraform => format!("-chdir={}", folder.display()),
+            Runner::Terragrunt => format!("--working-dir={}", folder.display()),
         };
-        let start = ["sadopt", "exec", "-e", env.as_str(), "--", program, &place];
+        let start = [
+            "sadopt",
+            "exec",
+            "-e",
+            env.as_str(),
+            "--",
+            unit.runner.program(),
+            &place,
+        ];
         shell_command(start.into_iter().chain(arguments.iter().copied()))
     }
 }

@@ -10,6 +10,7 @@ mod markdown;
 mod plan;
 mod plan_input;
 mod review;
+mod prepare;
 mod table;
 mod text;
 mod ui;

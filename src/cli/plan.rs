@@ -251,7 +251,14 @@ pub fn advise_on_state(
     } in revisions
     {
         let is_stale = before.entry.is_some() && (after.entry.is_none() || after.key != before.key);
-        if let Some(import) = wiring.unit.foreign_imports.get(secret).filter(|_| is_stale) {
+        for import in wiring
+            .unit
+            .foreign_imports
+            .get(secret)
+            .filter(|_| is_stale)
+            .into_iter()
+            .flatten()
+        {
             let file = cx.shown(&repository.root, &import.file);
             cx.ui.warn(format!(
                 "{} still imports {secret} under its old key; remove that block",

@@ -30,5 +30,5 @@ pub use restoration::{Obstacle, Restoration};
 pub use restore::{RestoreStep, Restored};
 pub use secret::{FieldManager, ManifestError, Metadata, OwnerReference, Secret};
 pub use secret_type::SecretType;
-pub use selector::{LabelSelector, SelectorError};
+pub use selector::{LabelSelector, SelectorError, is_label_key, is_label_value};
 pub use usage::{Usage, User};

@@ -107,16 +107,25 @@ fn requirement(text: &str) -> Option<(String, Test)> {
 }
 
 fn key(text: &str) -> Option<String> {
-    let is_valid = match text.split_once('/') {
-        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_word(name),
-        None => is_label_word(text),
-    };
-    is_valid.then(|| text.to_owned())
+    is_label_key(text).then(|| text.to_owned())
 }
 
 fn value(text: &str) -> Option<String> {
     let text = text.trim();
-    (text.is_empty() || is_label_word(text)).then(|| text.to_owned())
+    is_label_value(text).then(|| text.to_owned())
+}
+
+/// Whether Kubernetes takes this as the key of a label or an annotation.
+pub fn is_label_key(text: &str) -> bool {
+    match text.split_once('/') {
+        Some((prefix, name)) => is_dns_subdomain(prefix) && is_label_word(name),
+        None => is_label_word(text),
+    }
+}
+
+/// Whether Kubernetes takes this as a label.
+pub fn is_label_value(text: &str) -> bool {
+    text.is_empty() || is_label_word(text)
 }
 
 fn is_label_word(text: &str) -> bool {

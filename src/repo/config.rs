@@ -96,6 +96,8 @@ pub struct Config {
     pub module: Module,
     /// What a custom module can do.
     pub supports: BTreeSet<Feature>,
+    /// Globs, from the root, of tf-gapi manifests for `sadopt check`.
+    pub manifests: Vec<String>,
     /// Each environment's cluster.
     pub environments: BTreeMap<EnvName, Binding>,
 }
@@ -115,6 +117,7 @@ impl Default for Config {
             terraform_version: None,
             module: Module::default(),
             supports: BTreeSet::new(),
+            manifests: Vec::new(),
             environments: BTreeMap::new(),
         }
     }
@@ -141,6 +144,11 @@ impl Config {
     /// Whether the module has `feature`.
     pub fn has(&self, feature: Feature) -> bool {
         self.module == Module::Sadopt || self.supports.contains(&feature)
+    }
+
+    /// The folder of an environment's secrets unit, from the root.
+    pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
+        env.fill(&self.unit).into()
     }
 
     /// The path to an environment's values in the values file.

@@ -9,7 +9,7 @@ use serde_json::Value as Json;
 
 use crate::cluster::{SecretRef, SecretType};
 use crate::terraform::{Placement, ResourceKey};
-use crate::yaml::{Node, Position, Value};
+use crate::yaml::{Node, Position, Value, terraform_boolean};
 
 /// A field that sadopt needs and cannot read.
 #[derive(Debug, thiserror::Error)]
@@ -136,7 +136,7 @@ impl Entry {
         {
             Some(Json::Bool(ignores)) => *ignores,
             Some(Json::Array(ignored)) => !ignored.is_empty(),
-            Some(Json::String(word)) => word == "all" || boolean(word) == Some(true),
+            Some(Json::String(word)) => word == "all" || terraform_boolean(word) == Some(true),
             _ => false,
         }
     }
@@ -217,17 +217,8 @@ fn parsed<T: FromStr<Err: Display>>(field: &str, node: Node<'_>) -> Result<T, En
         .map_err(|error| fault(node, format!("`{field}` is not valid: {error}")))
 }
 
-/// Terraform's `yamldecode` takes the booleans of YAML 1.1.
-fn boolean(word: &str) -> Option<bool> {
-    match word.to_ascii_lowercase().as_str() {
-        "true" | "yes" | "y" | "on" => Some(true),
-        "false" | "no" | "n" | "off" => Some(false),
-        _ => None,
-    }
-}
-
 fn flag(field: &str, node: Node<'_>) -> Result<bool, EntryError> {
-    let flag = node.as_str().and_then(boolean);
+    let flag = node.as_str().and_then(terraform_boolean);
     flag.ok_or_else(|| fault(node, format!("`{field}` must be true or false")))
 }
 

@@ -85,11 +85,6 @@ impl Repository {
         Ok(names)
     }
 
-    /// The folder of an environment's secrets unit, from the root.
-    pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
-        env.fill(&self.config.unit).into()
-    }
-
     /// The environment whose own folder, such as `live/stage`, holds the absolute `folder`.
     pub fn environment_at(&self, folder: &Path) -> Result<Option<EnvName>, Error> {
         // The unit's path up to the first part that differs between environments.

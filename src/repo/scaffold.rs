@@ -25,6 +25,9 @@ const IGNORED: [&str; 8] = [
     "tfplan",
 ];
 
+const SCHEMA_FILE: &str = ".sadopt.schema.json";
+const MODELINE: &str = "# yaml-language-server: $schema=";
+
 const NEW_INVENTORY: &str =
     "# Every declaration that is not secret. People edit it, and `sadopt capture` adds to it.\n";
 const NEW_CONFIG: &str =
@@ -65,7 +68,10 @@ impl<'a> Scaffold<'a> {
         };
         let config_file = read(Path::new(CONFIG_FILE), NEW_CONFIG)?;
         let config = Config::read(&config_file.1)?;
-        let (source, document) = read(&config.inventory, NEW_INVENTORY)?;
+        let (source, document) = read(
+            &config.inventory,
+            &format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"),
+        )?;
         let inventory = Inventory { source, document };
         let mut environments = inventory.environments()?;
         environments.extend(config.environments.keys().cloned());
@@ -87,7 +93,7 @@ impl<'a> Scaffold<'a> {
 
     /// Takes account of an environment's unit, if it has one.
     pub fn include_unit(&mut self, env: &EnvName) -> Result<(), Error> {
-        let folder = self.unit_folder(env);
+        let folder = self.config.unit_folder(env);
         if !self.has_unit(env) && self.holds_terraform(&folder) {
             self.units.push(Unit::discover(
                 self.root.path(),
@@ -124,12 +130,7 @@ impl<'a> Scaffold<'a> {
     pub fn has_unit(&self, env: &EnvName) -> bool {
         self.units
             .iter()
-            .any(|unit| unit.folder == self.unit_folder(env))
-    }
-
-    /// The folder of an environment's unit.
-    pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
-        env.fill(&self.config.unit).into()
+            .any(|unit| unit.folder == self.config.unit_folder(env))
     }
 
     /// Adds the files that sadopt's module lacks, and returns its folder.
@@ -157,7 +158,7 @@ impl<'a> Scaffold<'a> {
 
     /// Adds a unit that calls the `module`.
     pub fn add_unit(&mut self, env: &EnvName, module: &Path, runner: Runner) -> Result<(), Error> {
-        let folder = self.unit_folder(env);
+        let folder = self.config.unit_folder(env);
         let above = folder.ancestors().skip(1);
         let mut parents = above.flat_map(|above| TERRAGRUNT_PARENTS.map(|name| above.join(name)));
         let parent = parents.find(|file| self.root.path().join(file).is_file());
@@ -191,8 +192,23 @@ impl<'a> Scaffold<'a> {
         Ok(())
     }
 
-    /// Adds to the inventory those of `environments` that it lacks.
-    pub fn add_environments(&mut self, environments: &[EnvName]) -> Result<(), Error> {
+    /// Adds to the inventory those of `environments` that it lacks. A new inventory also points
+    /// editors at `schema`; the schema file of an existing one is brought up to date.
+    pub fn add_environments(
+        &mut self,
+        environments: &[EnvName],
+        schema: String,
+    ) -> Result<(), Error> {
+        let schema_path = self.config.inventory.with_file_name(SCHEMA_FILE);
+        let (schema_file, old) = self.root.read(&schema_path)?;
+        let is_wired = self
+            .inventory
+            .document
+            .text()
+            .contains(&format!("{MODELINE}{SCHEMA_FILE}"));
+        if is_wired && old.as_ref() != Some(&schema) {
+            self.add(&schema_file, schema, "the inventory's schema, for editors");
+        }
         let declared = self.inventory.environments()?;
         let edits = environments
             .iter()

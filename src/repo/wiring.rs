@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use super::{Entry, EnvName, Error, Repository, Revision, Source, Transaction};
+use super::{Config, Entry, EnvName, Error, Repository, Revision, Root, Source, Transaction};
 use crate::cluster::SecretRef;
-use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, Instance, Unit};
+use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, ImportBlock, Instance, Unit};
 
 /// Whether an entry that is taken out leaves a guard behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,20 +40,47 @@ pub struct Wiring {
 impl Repository {
     /// Reads an environment's unit.
     pub fn wiring(&self, env: &EnvName) -> Result<Wiring, Error> {
-        let folder = self.unit_folder(env);
-        let unit = Unit::discover(self.root.path(), &folder, self.config.unit_settings())?;
-        let (source, text) = self.root.read(&folder.join(BLOCKS_FILE))?;
-        let file = BlocksFile::parse(&text.unwrap_or_default());
-        Ok(Wiring {
-            file: file.map_err(|error| Error::Hcl(source.path.clone(), error))?,
-            import_blocks: self.config.import_blocks,
-            source,
-            unit,
-        })
+        Wiring::read(&self.root, &self.config, env)
     }
 }
 
 impl Wiring {
+    /// Reads an environment's unit, whatever state the inventory is in.
+    pub fn read(root: &Root, config: &Config, env: &EnvName) -> Result<Self, Error> {
+        let folder = config.unit_folder(env);
+        let unit = Unit::discover(root.path(), &folder, config.unit_settings())?;
+        let (source, text) = root.read(&folder.join(BLOCKS_FILE))?;
+        let file = BlocksFile::parse(&text.unwrap_or_default());
+        Ok(Self {
+            file: file.map_err(|error| Error::Hcl(source.path.clone(), error))?,
+            import_blocks: config.import_blocks,
+            source,
+            unit,
+        })
+    }
+
+    /// Every import block of one Secret in the unit, those in `sadopt.tf` last.
+    pub fn import_blocks(&self) -> Vec<ImportBlock> {
+        let own = self
+            .file
+            .import_lines
+            .iter()
+            .cloned()
+            .map(|(secret, to, line)| ImportBlock {
+                secret,
+                to: Some(to),
+                file: self.source.path.clone(),
+                line,
+            });
+        self.unit
+            .foreign_imports
+            .values()
+            .flatten()
+            .cloned()
+            .chain(own)
+            .collect()
+    }
+
     /// The blocks as they stand.
     pub fn blocks(&self) -> &Blocks {
         &self.file.blocks
@@ -70,7 +97,7 @@ impl Wiring {
             .unit
             .foreign_imports
             .get(secret)
-            .map(|import| &*import.file);
+            .and_then(|imports| Some(&*imports.first()?.file));
         written.or(self.unit.import_generator.as_deref())
     }
 

@@ -105,6 +105,12 @@ impl<'a> Token<'a> {
     }
 }
 
+/// The type and the length of the plaintext of an encrypted value, which need no key. `None` for
+/// any other text.
+pub fn outline(text: &str) -> Option<(Kind, usize)> {
+    Token::parse(text).map(|token| (token.kind, token.plain_len()))
+}
+
 /// The key that encrypts every value of one file.
 #[derive(Clone)]
 pub(super) struct DataKey {

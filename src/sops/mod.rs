@@ -24,7 +24,7 @@ mod rule;
 mod sibling;
 
 pub use change::{Change, Content};
-pub use cipher::Kind;
+pub use cipher::{Kind, outline};
 pub use compare::{Comparison, Delta, Reading};
 pub use config::{CONFIG_FILE, Config, CreationRule};
 pub use encrypted::EncryptedFile;

@@ -32,8 +32,8 @@ pub enum GuardForm {
 pub struct BlocksFile {
     /// The blocks that sadopt manages.
     pub blocks: Blocks,
-    /// The form of the guards in the file, if it has any.
-    pub guard_form: Option<GuardForm>,
+    /// The Secret, address and line of each import block, repeated ones too.
+    pub import_lines: Vec<(SecretRef, Instance, usize)>,
     /// Managed blocks that were reformatted or commented, by the text that sadopt would write.
     as_written: HashMap<String, String>,
     /// Everything else in the file.
@@ -54,17 +54,24 @@ impl BlocksFile {
             ..Self::default()
         };
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-        let mut start = 0;
+        let (mut start, mut line) = (0, 1);
         for structure in &parse_hcl(&text)? {
             // A structure owns the comments above it and the rest of its last line.
             let end = structure.span().map_or(start, |span| span.end.max(start));
             let end = text[end..].find('\n').map_or(text.len(), |rest| end + rest);
             let written = file.take_notes(&text[start..end]);
-            match file.take_block(structure) {
+            let above = structure
+                .span()
+                .and_then(|span| text.get(start..span.start));
+            match file.take_block(
+                structure,
+                line + above.unwrap_or_default().matches('\n').count(),
+            ) {
                 Some(generated) if generated == written => {}
                 Some(generated) => drop(file.as_written.insert(generated, written)),
                 None => file.additions.push(written),
             }
+            line += text[start..end].matches('\n').count();
             start = end;
         }
         let rest = file.take_notes(&text[start..]);
@@ -86,7 +93,7 @@ impl BlocksFile {
     }
 
     /// Records a managed block, and returns the text that sadopt would write for it.
-    fn take_block(&mut self, structure: &Structure) -> Option<String> {
+    fn take_block(&mut self, structure: &Structure, line: usize) -> Option<String> {
         let block = structure.as_block()?;
         let value = |name| Some(&block.body.get_attribute(name)?.value);
         let address = |name| Instance::from_hcl(value(name)?);
@@ -95,6 +102,7 @@ impl BlocksFile {
                 let secret: SecretRef = value("id")?.as_str()?.parse().ok()?;
                 let to = address("to")?;
                 let text = import_block(&secret, &to);
+                self.import_lines.push((secret.clone(), to.clone(), line));
                 // A second address for one Secret is not sadopt's to choose between.
                 (*self.blocks.imports.entry(secret).or_insert(to.clone()) == to).then_some(text)
             }

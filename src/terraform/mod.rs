@@ -19,16 +19,15 @@ pub use plan::{Action, Change, Plan, PlanError, SecretChange};
 pub use planned_secret::{PlannedSecret, PlannedValue};
 pub use provider::{is_hidden_metadata, is_text};
 pub use templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT, is_own_module};
-pub use unit::{
-    ForeignImport, Placement, Runner, TERRAGRUNT_PARENTS, Unit, UnitError, UnitSettings,
-};
+pub use unit::{ImportBlock, Placement, Runner, TERRAGRUNT_PARENTS, Unit, UnitError, UnitSettings};
 pub use version::Version;
 
 /// HCL that does not parse. The parser's own message would quote the line.
 #[derive(Debug, thiserror::Error)]
 #[error("line {line} is not valid HCL: {message}")]
 pub struct SyntaxError {
-    line: usize,
+    /// Counted from 1.
+    pub line: usize,
     message: String,
 }
 

@@ -1,5 +1,6 @@
 //! What a unit's HCL says about Secrets: its resources, modules, imports and version floor.
 
+use hcl_edit::Span;
 use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::Element;
@@ -30,8 +31,8 @@ pub(super) enum ModuleSource {
 #[derive(Debug, Default)]
 pub(super) struct Findings {
     pub resources: Vec<SecretResource>,
-    /// Imports of one Secret each, with the address where it is a keyed instance.
-    pub imports: Vec<(SecretRef, Option<Instance>)>,
+    /// Imports of one Secret each, with the address where it is a keyed instance, and the offset.
+    pub imports: Vec<(SecretRef, Option<Instance>, usize)>,
     /// Whether a loop or a generator writes import blocks.
     pub generates_imports: bool,
     /// The resources that existing import blocks aim at.
@@ -74,7 +75,7 @@ impl Findings {
         {
             let secret = import["id"].as_str().and_then(|id| id.parse().ok());
             if let Some(to) = import["to"].as_str().and_then(|to| to.parse().ok()) {
-                self.add_import(&to, secret);
+                self.add_import(&to, secret, 0);
             }
         }
     }
@@ -101,16 +102,16 @@ impl Findings {
         let id = block.body.get_attribute("id");
         let secret = id.and_then(|id| id.value.as_str()?.parse().ok());
         if let Some(to) = block.body.get_attribute("to") {
-            self.add_import(&to.value, secret);
+            self.add_import(&to.value, secret, block.span().map_or(0, |span| span.start));
         }
     }
 
-    fn add_import(&mut self, to: &Expression, secret: Option<SecretRef>) {
+    fn add_import(&mut self, to: &Expression, secret: Option<SecretRef>, offset: usize) {
         let Some((resource, index)) = Resource::from_hcl(to) else {
             return;
         };
         match secret {
-            Some(secret) => self.imports.push((secret, Instance::from_hcl(to))),
+            Some(secret) => self.imports.push((secret, Instance::from_hcl(to), offset)),
             None if index.is_some_and(|index| index.as_str().is_none()) => {
                 self.generates_imports = true
             }
@@ -241,7 +242,7 @@ generate "adopt" {
                     import {\n for_each = local.x\n to = aws_thing.x[each.key]\n id = each.value\n}\n";
         let mut findings = Findings::default();
         findings.read_terraform(&text.parse().unwrap(), "");
-        assert_eq!(findings.imports, [("a/b".parse().unwrap(), None)]);
+        assert_eq!(findings.imports, [("a/b".parse().unwrap(), None, 0)]);
         assert!(!findings.generates_imports);
 
         findings.read_terraform(

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use hcl_edit::structure::Body;
 
@@ -85,13 +85,32 @@ pub enum Runner {
     Terragrunt,
 }
 
-/// An import block that someone else wrote.
+impl Runner {
+    /// The program's name. It is `tofu` where that is installed and `terraform` is not.
+    pub fn program(self) -> &'static str {
+        let is_installed = |name| {
+            env::split_paths(&env::var_os("PATH").unwrap_or_default())
+                .any(|folder| folder.join(name).is_file())
+        };
+        match self {
+            Self::Terragrunt => "terragrunt",
+            Self::Terraform if !is_installed("terraform") && is_installed("tofu") => "tofu",
+            Self::Terraform => "terraform",
+        }
+    }
+}
+
+/// An import block of one Secret, and where it is written.
 #[derive(Clone, Debug)]
-pub struct ForeignImport {
-    /// The file that holds it.
-    pub file: PathBuf,
+pub struct ImportBlock {
+    /// The Secret.
+    pub secret: SecretRef,
     /// Its address, if that is a keyed instance.
     pub to: Option<Instance>,
+    /// The file, from the root.
+    pub file: PathBuf,
+    /// Counted from 1.
+    pub line: usize,
 }
 
 /// A secrets unit, as read from its folder.
@@ -104,7 +123,7 @@ pub struct Unit {
     /// The file that writes import blocks for adopted entries by itself, if one does.
     pub import_generator: Option<PathBuf>,
     /// Import blocks outside `sadopt.tf`.
-    pub foreign_imports: BTreeMap<SecretRef, ForeignImport>,
+    pub foreign_imports: BTreeMap<SecretRef, Vec<ImportBlock>>,
     settings: UnitSettings,
     findings: Findings,
 }
@@ -181,6 +200,20 @@ impl Unit {
             .all(has)
     }
 
+    /// Whether the inventory's entries live at `resource`, as far as can be told.
+    pub fn holds_entries(&self, resource: &Resource) -> bool {
+        let placements = [(true, false), (true, true), (false, false), (false, true)];
+        placements.into_iter().any(|(adopted, ignores_data)| {
+            let placement = Placement {
+                adopted,
+                frozen: false,
+                ignores_data,
+            };
+            self.resource(placement)
+                .is_ok_and(|found| found == *resource)
+        })
+    }
+
     /// The guard that the unit's Terraform is known to understand.
     pub fn guard_form(&self) -> GuardForm {
         match self.settings.version.or(self.findings.version_floor) {
@@ -196,8 +229,9 @@ impl Unit {
             .flat_map(|parent| TERRAGRUNT_PARENTS.map(|name| parent.join(name)));
         let mut source = None;
         for file in files.filter(|file| root.join(file).is_file()) {
-            source = source.or(self.findings.read_terragrunt(&read_hcl(root, &file)?));
-            self.credit_imports(&file);
+            let text = read_text(root, &file)?;
+            source = source.or(self.findings.read_terragrunt(&read_hcl(&file, &text)?));
+            self.credit_imports(&file, &text);
         }
         match source.and_then(|source| locate(root, &folder, &source)) {
             Some(module) => self.read_module(root, &module, "", 0),
@@ -225,15 +259,17 @@ impl Unit {
             if name.starts_with('.') || name == BLOCKS_FILE {
                 continue;
             } else if name.ends_with(".tf.json") {
-                let json = serde_json::from_str(&read_text(root, &file)?)
+                let text = read_text(root, &file)?;
+                let json = serde_json::from_str(&text)
                     .map_err(|error| UnitError::Json(file.clone(), error.line()))?;
                 self.findings.read_terraform_json(&json);
-                self.credit_imports(&file);
+                self.credit_imports(&file, &text);
             } else if name.ends_with(".tf") || name.ends_with(".tofu") {
+                let text = read_text(root, &file)?;
                 let calls = self
                     .findings
-                    .read_terraform(&read_hcl(root, &file)?, modules);
-                self.credit_imports(&file);
+                    .read_terraform(&read_hcl(&file, &text)?, modules);
+                self.credit_imports(&file, &text);
                 for (call, source) in calls.iter().filter(|_| depth < MAX_MODULE_DEPTH) {
                     if let Some(module) = locate(root, folder, source) {
                         self.read_module(
@@ -250,14 +286,23 @@ impl Unit {
     }
 
     /// Notes that the imports found since the last call came from `file`.
-    fn credit_imports(&mut self, file: &Path) {
+    fn credit_imports(&mut self, file: &Path, text: &str) {
         if self.findings.generates_imports {
             self.import_generator.get_or_insert_with(|| file.to_owned());
         }
-        for (secret, to) in self.findings.imports.drain(..) {
-            let file = file.to_owned();
-            self.foreign_imports
-                .insert(secret, ForeignImport { file, to });
+        let (mut line, mut counted) = (1, 0);
+        for (secret, to, offset) in self.findings.imports.drain(..) {
+            line += text
+                .get(counted..offset)
+                .map_or(0, |between| between.matches('\n').count());
+            counted = offset;
+            let block = ImportBlock {
+                secret: secret.clone(),
+                to,
+                file: file.to_owned(),
+                line,
+            };
+            self.foreign_imports.entry(secret).or_default().push(block);
         }
     }
 }
@@ -284,6 +329,6 @@ fn read_text(root: &Path, file: &Path) -> Result<String, UnitError> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-fn read_hcl(root: &Path, file: &Path) -> Result<Body, UnitError> {
-    parse_hcl(&read_text(root, file)?).map_err(|error| UnitError::Syntax(file.to_owned(), error))
+fn read_hcl(file: &Path, text: &str) -> Result<Body, UnitError> {
+    parse_hcl(text).map_err(|error| UnitError::Syntax(file.to_owned(), error))
 }

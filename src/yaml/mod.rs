@@ -26,7 +26,7 @@ pub use node::{Node, Style};
 pub use parse::conflict_marker;
 pub use path::{Path, PathTree, Step};
 pub use render::Draft;
-pub use scalar::{Scalar, misread_as};
+pub use scalar::{Scalar, misread_as, terraform_boolean};
 pub use value::Value;
 
 /// The largest text that is parsed.

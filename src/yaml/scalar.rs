@@ -44,16 +44,12 @@ impl<'a> Scalar<'a> {
 /// What Terraform's `yamldecode` or sops would take `text` for if it had no quotes, such as
 /// "a number". `None` means that both read it as a string.
 pub fn misread_as(text: &str) -> Option<&'static str> {
-    const OLD_BOOLEANS: [&str; 16] = [
-        "y", "Y", "yes", "Yes", "YES", "on", "On", "ON", "n", "N", "no", "No", "NO", "off", "Off",
-        "OFF",
-    ];
     match Scalar::of_plain(text) {
         Scalar::Null => Some("null"),
         Scalar::Bool(_) => Some("a boolean"),
         Scalar::Int(_) | Scalar::Float(_) => Some("a number"),
         Scalar::Time(_) => Some("a date"),
-        Scalar::Str(_) if OLD_BOOLEANS.contains(&text) => Some("a boolean"),
+        Scalar::Str(_) if terraform_boolean(text).is_some() => Some("a boolean"),
         // Terraform's numbers have no upper bound.
         Scalar::Str(_) if starts_as_number(text) => {
             let digits = text.replace('_', "");
@@ -62,6 +58,19 @@ pub fn misread_as(text: &str) -> Option<&'static str> {
             (is_whole || float(&digits).is_some()).then_some("a number")
         }
         Scalar::Str(_) => None,
+    }
+}
+
+/// The boolean that Terraform's `yamldecode` takes a bare scalar for. It has those of YAML 1.1.
+pub fn terraform_boolean(text: &str) -> Option<bool> {
+    match text {
+        "true" | "True" | "TRUE" | "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
+            Some(true)
+        }
+        "false" | "False" | "FALSE" | "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" => {
+            Some(false)
+        }
+        _ => None,
     }
 }
 

@@ -7,6 +7,7 @@ pub mod support;
 
 mod binding;
 mod capture;
+mod check;
 mod cluster;
 mod diff;
 mod exec;

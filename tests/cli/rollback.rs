@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use serde_json::{Value, json};
 
 use crate::support::secrets::{awkward, marked, secret};
-use crate::support::team::{BLOCKS, INVENTORY, Team};
+use crate::support::team::{BLOCKS, INVENTORY, Team, UNIT};
 use crate::support::{ApiServer, Fault, FaultProxy, Grant, Stack};
 
 const ROLLBACK: [&str; 3] = ["rollback", "backup.yaml", "--yes"];
@@ -336,4 +336,38 @@ fn backup_saves_the_declared_secrets_and_lists_what_is_kept() {
     team.sadopt(&ROLLBACK).success();
     team.sadopt(&["diff", &team.reference("db")]).success();
     assert_eq!(team.read(INVENTORY), inventory);
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_state_is_saved_encrypted_and_comes_out_with_sops() {
+    for (stack, is_terragrunt, flag) in [
+        (Stack::Legacy, true, "--state"),
+        (Stack::Tofu, false, "--state=tofu"),
+    ] {
+        let team = Team::online(stack);
+        team.adopt("db");
+        if is_terragrunt {
+            team.terragrunt(UNIT, &["apply", "-auto-approve"]).success();
+        } else {
+            team.use_plain_unit();
+            team.refuses(&["backup", flag], "printed no state");
+            team.apply().success();
+        }
+        team.sadopt(&["backup", flag])
+            .success()
+            .stdout_has("its state");
+        let saved = team
+            .sops(&["decrypt", "--extract", r#"["state"]"#, "backup.yaml"])
+            .success()
+            .json();
+        let state: Value =
+            serde_json::from_str(&team.read(format!("{UNIT}/terraform.tfstate"))).unwrap();
+        assert_eq!(saved["resources"], state["resources"]);
+        team.refuses(
+            &["backup", "--state=absent"],
+            "cannot run `absent state pull`",
+        );
+        team.assert_no_marker();
+    }
 }

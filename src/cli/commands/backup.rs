@@ -1,11 +1,14 @@
 //! `sadopt backup`
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
 
 use serde::Serialize;
+use serde::de::IgnoredAny;
 
 use crate::cli::args::{SelectorArgs, WriteArgs};
+use crate::cli::error::Context;
 use crate::cli::live::concurrently;
 use crate::cli::markdown::Markdown;
 use crate::cli::plan::{Plan, Step, Weight};
@@ -13,7 +16,8 @@ use crate::cli::table::{Cell, Table};
 use crate::cli::text::counted;
 use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
-use crate::repo::{Access, Backup, KeptBackup};
+use crate::repo::{Access, Backup, EnvName, KeptBackup};
+use crate::sensitive::SecretBytes;
 
 /// Save live Secrets in an encrypted backup, by default every declared one
 ///
@@ -24,13 +28,18 @@ use crate::repo::{Access, Backup, KeptBackup};
 Examples:
   sadopt backup
   sadopt backup -n proc --backup proc.backup.yaml
-  sadopt backup --list")]
+  sadopt backup --state=tofu
+  sadopt backup --list
+  sops decrypt --extract '[\"state\"]' backup.yaml > terraform.tfstate")]
 pub struct BackupArgs {
     #[command(flatten)]
     selection: SelectorArgs,
     /// List the kept backups instead
-    #[arg(long, conflicts_with_all = ["SelectorArgs", "backup"])]
+    #[arg(long, conflicts_with_all = ["SelectorArgs", "backup", "state"])]
     list: bool,
+    /// Add the unit's state, pulled with this program; by default terragrunt, terraform or tofu
+    #[arg(long, value_name = "PROGRAM", require_equals = true)]
+    state: Option<Option<PathBuf>>,
     /// Copy the backup here instead of to backup.yaml
     #[arg(long, value_name = "PATH")]
     backup: Option<PathBuf>,
@@ -43,8 +52,14 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         return list(cx, args);
     }
     let selector = args.selection.selector()?;
+    let pulled = args
+        .state
+        .as_ref()
+        .map(|program| pull_state(cx, program.as_deref()))
+        .transpose()?;
+    let (env, state) = pulled.unzip();
     let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
+    let env = env.map_or_else(|| cx.environment(&repository), Ok)?;
     let copy = repository.root.backup_copy(
         args.backup
             .as_ref()
@@ -74,7 +89,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     };
     let (found, editor) = concurrently(fetch, || repository.editor(&env, &cx.keyring));
     let ((place, secrets), editor) = (found?, editor?);
-    if secrets.is_empty() {
+    if secrets.is_empty() && state.is_none() {
         return Err(Error::new("there is no Secret to back up").hint(place));
     }
 
@@ -83,7 +98,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         origin: place.origin("backup"),
         secrets: Cow::Borrowed(&secrets),
         revisions: held.map(|entry| editor.holdings.revision(entry)).collect(),
-        state: None,
+        state,
     };
     let transaction = editor.values.stage_backup(&backup, copy.as_ref())?;
     let saved = (secrets.iter()).map(|(name, secret)| {
@@ -98,7 +113,12 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         .iter()
         .filter(|secret| args.selection.is_empty() && !secrets.contains_key(secret)))
     .map(|secret| Step::new(Weight::Skips, "skip", secret, "it is not in the cluster"));
-    Plan::new(Some(place), saved.chain(missing)).carry_out(
+    let unit = repository.config.unit_folder(&env);
+    let state = backup
+        .state
+        .iter()
+        .map(|_| Step::new(Weight::Adds, "save", unit.display(), "its state"));
+    Plan::new(Some(place), saved.chain(missing).chain(state)).carry_out(
         cx,
         &args.write,
         None,
@@ -106,6 +126,46 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         transaction,
     )?;
     Ok(Exit::DONE)
+}
+
+/// The state, as the user's own program gives it, with its backend and credentials.
+fn pull_state(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, SecretBytes)> {
+    let repository = cx.repository(Access::Read)?;
+    let env = cx.environment(&repository)?;
+    let unit = repository.wiring(&env)?.unit;
+    let program = program.unwrap_or(Path::new(unit.runner.program()));
+    // A relative path is meant from here, not from the unit.
+    let mut command = Command::new(if program.components().count() > 1 {
+        cx.folder.join(program)
+    } else {
+        program.into()
+    });
+    command
+        .args(["state", "pull"])
+        .current_dir(repository.root.path().join(&unit.folder))
+        .stderr(Stdio::inherit());
+    let _values = cx.prepare(&mut command, &repository, &env)?;
+    // Terragrunt may run sadopt in its turn.
+    drop(repository);
+
+    let name = format!(
+        "`{} state pull` in {}",
+        program.display(),
+        unit.folder.display()
+    );
+    let output = command
+        .output()
+        .context(format!("cannot run {name}"))
+        .map_err(|error| error.hint("name the program with --state=PROGRAM"))?;
+    let state = SecretBytes::from(output.stdout);
+    if !output.status.success() {
+        Err(Error::new(format!("{name} failed with {}", output.status)))
+    } else if serde_json::from_slice::<IgnoredAny>(state.expose()).is_err() {
+        Err(Error::new(format!("{name} printed no state"))
+            .hint("a unit has none before its first apply"))
+    } else {
+        Ok((env, state))
+    }
 }
 
 fn list(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {

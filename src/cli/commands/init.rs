@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::check::inventory_schema;
 use crate::cli::args::WriteArgs;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::{Error, Exit, Invocation, Result};
@@ -108,7 +109,7 @@ fn add_everything(
             cx.ui.warn(format!(
                 "no unit is written for {env}, since yours run a module of your own; copy {} to {}",
                 unit.display(),
-                scaffold.unit_folder(env).display()
+                scaffold.config.unit_folder(env).display()
             ));
         }
     } else if !lacking.is_empty() || scaffold.has_unit_without_module() {
@@ -119,7 +120,7 @@ fn add_everything(
         }
     }
     scaffold.add_ignores()?;
-    scaffold.add_environments(&environments)?;
+    scaffold.add_environments(&environments, inventory_schema())?;
 
     let context = match environments.as_slice() {
         [env] => context(cx, asks, scaffold, env)?.map(|context| (env, context)),

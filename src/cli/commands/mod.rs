@@ -2,6 +2,7 @@
 
 mod backup;
 mod capture;
+mod check;
 mod decrypt;
 mod diff;
 mod exec;
@@ -16,6 +17,7 @@ mod rollback;
 mod scan;
 mod set;
 mod unset;
+mod schema;
 mod verify;
 
 use clap::Subcommand;
@@ -41,6 +43,8 @@ pub enum Command {
     Keys(keys::KeysArgs),
     MergeDriver(merge_driver::MergeDriverArgs),
     Imports(imports::ImportsArgs),
+    Check(check::CheckArgs),
+    Schema(schema::SchemaArgs),
 }
 
 impl Command {
@@ -63,6 +67,8 @@ impl Command {
             Self::Keys(args) => keys::run(cx, args),
             Self::MergeDriver(args) => merge_driver::run(cx, args),
             Self::Imports(args) => imports::run(cx, args),
+            Self::Check(args) => check::run(cx, args),
+            Self::Schema(args) => schema::run(cx, args),
         }
     }
 }

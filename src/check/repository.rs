@@ -1,0 +1,312 @@
+//! Reads the files, and runs every rule on them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::finding::{START, Sheet};
+use super::imports::check_imports;
+use super::inventory_shape::inventory;
+use super::leaks::{first_clear_value, may_hold_values, values_maps};
+use super::manifests::check_manifests;
+use super::references::check_references;
+use super::secrets::{Declared, check_duplicates, check_entry, check_orphans, read_entries};
+use super::validate::validate;
+use super::values::ValuesFile;
+use super::{Finding, Resources};
+use crate::repo::{CONFIG_FILE, Config, EnvName, Error, Git, Root, Wiring};
+use crate::sops::Keyring;
+use crate::terraform::UnitError;
+use crate::yaml::{Document, Node, Position};
+
+/// What a check found.
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// In the order of files and lines.
+    pub findings: Vec<Finding>,
+    /// What could not be checked, and why.
+    pub left_out: Vec<String>,
+    /// The valid instances in manifests.
+    pub resources: Resources,
+}
+
+/// Checks the repository at `root`, and the given `manifests` with those that it configures.
+pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Outcome, Error> {
+    let (source, text) = root.read(Path::new(CONFIG_FILE))?;
+    let config = Config::read(&source.parse(text.unwrap_or_default())?)?;
+    let mut run = Run {
+        root,
+        config: &config,
+        outcome: Outcome::default(),
+    };
+    let has_manifests = !(manifests.is_empty() && config.manifests.is_empty());
+    if root.observe(&config.inventory)?.exists() {
+        run.check_inventory(keyring)?;
+        run.check_tracked_files();
+    } else if !has_manifests {
+        return Err(Error::Missing(config.inventory));
+    }
+    run.check_manifest_files(manifests)?;
+
+    let mut outcome = run.outcome;
+    // A node that aliases share is met once for each of them.
+    outcome.findings.sort();
+    outcome.findings.dedup();
+    Ok(outcome)
+}
+
+struct Run<'a> {
+    root: &'a Root,
+    config: &'a Config,
+    outcome: Outcome,
+}
+
+impl Run<'_> {
+    /// A file's sheet and its text, unless it is absent or not text.
+    fn read(&self, path: &Path) -> Result<(Sheet, Option<String>), Error> {
+        match self.root.read(path) {
+            Ok((_, Some(text)))
+                if path != self.config.values && !self.may_hold_values(path, &text) =>
+            {
+                Ok((Sheet::new(path, &text), Some(text)))
+            }
+            Ok((_, text)) => Ok((Sheet::of_values(path), text)),
+            Err(Error::Yaml(_, error)) => {
+                let sheet = Sheet::of_values(path);
+                sheet.yaml_error(&error);
+                Ok((sheet, None))
+            }
+            Err(error) => Err(error),
+        }
+    }
+
+    fn may_hold_values(&self, path: &Path, text: &str) -> bool {
+        let key = self
+            .config
+            .values_path
+            .iter()
+            .rfind(|key| !key.contains("{env}"));
+        let is_code = path == self.config.inventory
+            || path.extension().is_some_and(|extension| extension == "tf");
+        !is_code && may_hold_values(text, key.map_or("secret_values", String::as_str))
+    }
+
+    fn finish(&mut self, sheets: impl IntoIterator<Item = Sheet>) {
+        self.outcome
+            .findings
+            .extend(sheets.into_iter().flat_map(Sheet::into_findings));
+    }
+
+    fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
+        let (values_sheet, text) = self.read(&self.config.values)?;
+        let values = text.and_then(|text| {
+            ValuesFile::read(&values_sheet, text, keyring, &mut self.outcome.left_out)
+        });
+        let are_values_known = values.is_some() || values_sheet.count() == 0;
+        let mut stored = BTreeMap::new();
+        if let Some((file, root)) = values
+            .as_ref()
+            .and_then(|file| Some((file, file.document().root()?)))
+        {
+            let maps = values_maps(root, &self.config.values_path).into_iter();
+            stored.extend(maps.map(|(env, map)| (env, file.check(&values_sheet, map))));
+        }
+
+        let (sheet, text) = self.read(&self.config.inventory)?;
+        let document = text.and_then(|text| sheet.parse(text));
+        let mut roots = document
+            .iter()
+            .flat_map(Document::roots)
+            .filter(|root| !root.is_null());
+        if let Some(root) = roots.next() {
+            roots.for_each(|second| {
+                sheet.report(
+                    second,
+                    "syntax",
+                    "Terraform reads one YAML document",
+                    "remove the `---` above",
+                )
+            });
+            validate(&sheet, root, &inventory(), "the file");
+            let environments = root.get("environments").into_iter().flat_map(Node::entries);
+            for (name, environment) in environments {
+                check_references(&sheet, root, environment);
+                let entries = read_entries(environment);
+                let are_entries_known = entries.iter().all(Option::is_some);
+                let entries: Vec<_> = entries.into_iter().flatten().collect();
+                check_duplicates(&sheet, &entries);
+
+                let own = stored
+                    .remove(&name.text())
+                    .or_else(|| stored.remove(&None))
+                    .unwrap_or_default();
+                for declared in entries.iter().filter(|_| are_values_known) {
+                    check_entry(&sheet, declared, &own, self.config);
+                }
+                if are_entries_known {
+                    check_orphans(&values_sheet, &entries, &own);
+                }
+                if let Some(env) = name
+                    .text()
+                    .and_then(|name| name.parse().ok())
+                    .filter(|_| are_entries_known)
+                {
+                    self.check_unit(&sheet, &env, &entries)?;
+                }
+            }
+        }
+        if document.is_some() {
+            stored.values().for_each(|of_unknown_environment| {
+                check_orphans(&values_sheet, &[], of_unknown_environment)
+            });
+        }
+        self.finish([sheet, values_sheet]);
+        Ok(())
+    }
+
+    fn check_unit(
+        &mut self,
+        inventory: &Sheet,
+        env: &EnvName,
+        entries: &[Declared<'_>],
+    ) -> Result<(), Error> {
+        let wiring = match Wiring::read(self.root, self.config, env) {
+            Ok(wiring) => wiring,
+            Err(Error::Unit(UnitError::Missing(folder))) => {
+                let note = format!(
+                    "the import blocks of {env}, since {} does not exist",
+                    folder.display()
+                );
+                self.outcome.left_out.extend(
+                    entries
+                        .iter()
+                        .any(|declared| declared.entry.adopt)
+                        .then_some(note),
+                );
+                return Ok(());
+            }
+            Err(Error::Unit(UnitError::Syntax(path, error)) | Error::Hcl(path, error)) => {
+                let (sheet, _) = self.read(&path)?;
+                sheet.report_at(
+                    Position {
+                        line: error.line,
+                        ..START
+                    },
+                    "syntax",
+                    error,
+                    "mend the file",
+                );
+                self.finish([sheet]);
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        let (blocks, mut sheets) = (wiring.import_blocks(), BTreeMap::new());
+        for block in &blocks {
+            if !sheets.contains_key(&*block.file) {
+                sheets.insert(&*block.file, self.read(&block.file)?.0);
+            }
+        }
+        check_imports(
+            inventory,
+            |path| sheets.get(path),
+            entries,
+            &wiring,
+            &blocks,
+        );
+        self.finish(sheets.into_values());
+        Ok(())
+    }
+
+    fn check_tracked_files(&mut self) {
+        let Ok(tracked) = Git::at(self.root.path()).tracked(".") else {
+            return self.outcome.left_out.push(
+                "values in clear in other files, since git does not track this folder".to_owned(),
+            );
+        };
+        for path in tracked.iter().filter(|path| **path != self.config.values) {
+            // What is not YAML or JSON text is no dump.
+            let text = self.root.read(path).ok().and_then(|(_, text)| text);
+            let text = text
+                .filter(|text| *path == self.config.inventory || self.may_hold_values(path, text));
+            let document = text.and_then(|text| Document::parse_with_duplicates(text).ok());
+            if let Some(value) = document
+                .as_ref()
+                .and_then(|document| first_clear_value(document, &self.config.values_path))
+            {
+                let sheet = Sheet::of_values(path);
+                let fix =
+                    "remove it with `git rm --cached`, and rotate its values if it was ever pushed";
+                sheet.report(
+                    value,
+                    "tracked-plaintext",
+                    "git tracks this file, and it holds Secrets' values in clear",
+                    fix,
+                );
+                self.finish([sheet]);
+            }
+        }
+    }
+
+    fn check_manifest_files(&mut self, given: &[PathBuf]) -> Result<(), Error> {
+        let mut paths = given.to_vec();
+        for pattern in &self.config.manifests {
+            let absolute = format!(
+                "{}/{pattern}",
+                glob::Pattern::escape(&self.root.path().to_string_lossy())
+            );
+            let found = glob::glob(&absolute).map_err(|error| {
+                Error::Config(format!("`{pattern}` is not a glob: {}", error.msg))
+            })?;
+            let count = paths.len();
+            paths.extend(found.flatten().filter(|path| path.is_file()));
+            if paths.len() == count {
+                return Err(Error::Config(format!(
+                    "`{pattern}` under `manifests` matches no file"
+                )));
+            }
+        }
+        let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
+        let from_root = |path: PathBuf| {
+            path.strip_prefix(self.root.path())
+                .map_or(path.clone(), Path::to_owned)
+        };
+        let mut paths: Vec<_> = paths.into_iter().map(real).map(from_root).collect();
+        paths.sort();
+        paths.dedup();
+        // An editor or a hook may name the files that have been checked already.
+        paths.retain(|path| {
+            ![
+                &*self.config.inventory,
+                &self.config.values,
+                Path::new(CONFIG_FILE),
+            ]
+            .contains(&&**path)
+        });
+
+        let mut files = Vec::new();
+        for path in &paths {
+            let (sheet, text) = self.read(path)?;
+            if text.is_none() && sheet.count() == 0 {
+                return Err(Error::Io {
+                    action: "read",
+                    path: path.clone(),
+                    source: std::io::ErrorKind::NotFound.into(),
+                });
+            }
+            files.push((text.and_then(|text| sheet.parse(text)), sheet));
+        }
+        let documents = files.iter().flat_map(|(document, sheet)| {
+            document
+                .iter()
+                .flat_map(Document::roots)
+                .map(move |root| (sheet, root))
+        });
+        self.outcome.resources = check_manifests(
+            &documents
+                .filter(|(_, root)| !root.is_null())
+                .collect::<Vec<_>>(),
+        );
+        self.finish(files.into_iter().map(|(_, sheet)| sheet));
+        Ok(())
+    }
+}
