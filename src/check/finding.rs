@@ -69,10 +69,6 @@ impl Sheet {
         }
     }
 
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Parses the file's text, and reports what keeps it from being YAML.
     pub fn parse(&self, text: String) -> Option<Document> {
         let document = Document::parse_with_duplicates(text)

@@ -32,16 +32,16 @@ pub(super) fn check_manifests(documents: &[(&Sheet, Node<'_>)]) -> Resources {
     let (definitions, instances): (Vec<_>, Vec<_>) = documents.iter().partition(is_definition);
     let mut known = Definitions::new();
     for (sheet, node) in definitions {
-        define(sheet, *node, &mut known);
+        define(sheet, node, &mut known);
     }
     let mut resources = Resources::new();
     for (sheet, node) in instances {
-        let Some([group, kind, version, name]) = check_instance(sheet, *node, &known) else {
+        let Some([group, kind, version, name]) = check_instance(sheet, node, &known) else {
             continue;
         };
         let versions = resources.entry(group).or_default().entry(kind).or_default();
         if versions.values().any(|named| named.contains_key(&name)) {
-            let at = node.at(&["metadata", "name"]).unwrap_or(*node);
+            let at = node.at(&["metadata", "name"]).unwrap_or(node);
             sheet.report(
                 at,
                 "duplicate-resource",
@@ -52,7 +52,7 @@ pub(super) fn check_manifests(documents: &[(&Sheet, Node<'_>)]) -> Resources {
             versions
                 .entry(version)
                 .or_default()
-                .insert(name, to_json(*node));
+                .insert(name, to_json(node));
         }
     }
     resources

@@ -73,14 +73,14 @@ fn of_field(field: &Field) -> (String, Json) {
 
 /// A key with nothing after it counts as absent.
 fn or_null(mut schema: Json) -> Json {
-    for (keyword, null) in [
+    for (keyword, nothing) in [
         ("type", json!("null")),
         ("enum", Json::Null),
         ("anyOf", json!({"type": "null"})),
     ] {
         match schema.get_mut(keyword) {
-            Some(Json::Array(choices)) => choices.push(null),
-            Some(only) => *only = json!([only.take(), null]),
+            Some(Json::Array(choices)) => choices.push(nothing),
+            Some(only) => *only = json!([only.take(), nothing]),
             None => {}
         }
     }

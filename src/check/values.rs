@@ -11,7 +11,7 @@ use crate::yaml::{Document, Node, Position};
 pub(super) enum ValuesFile {
     Open(Box<OpenFile>),
     /// There is no key, or the file is damaged.
-    Closed(Document),
+    Closed(Box<Document>),
 }
 
 /// One Secret's stored values. Without a key, they are all empty.
@@ -67,10 +67,10 @@ impl ValuesFile {
                     .root()
                     .and_then(|root| root.at(&[sops::METADATA_KEY, "mac"]));
                 sheet.report_at(mac.map_or(START, Node::position), "mac", error, REPAIR);
-                return Some(Self::Closed(document));
+                return Some(Self::Closed(document.into()));
             }
         }
-        sheet.parse(text).map(Self::Closed)
+        sheet.parse(text).map(Box::new).map(Self::Closed)
     }
 
     pub fn document(&self) -> &Document {

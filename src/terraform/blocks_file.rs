@@ -32,6 +32,8 @@ pub enum GuardForm {
 pub struct BlocksFile {
     /// The blocks that sadopt manages.
     pub blocks: Blocks,
+    /// The form of the guards in the file, if it has any.
+    pub guard_form: Option<GuardForm>,
     /// The Secret, address and line of each import block, repeated ones too.
     pub import_lines: Vec<(SecretRef, Instance, usize)>,
     /// Managed blocks that were reformatted or commented, by the text that sadopt would write.

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::secrets::{list, marked, secret, with};
 use crate::support::team::{BLOCKS, INVENTORY, Team, VALUES};
-use crate::support::{ApiServer, MARKER, Output, Stack};
+use crate::support::{ApiServer, Grant, MARKER, Output, Stack, Terminal};
 
 fn refuses_dump(team: &Team, args: &[&str], secrets: &[Value], reason: &str) -> Output {
     team.write("dump.json", list(secrets).to_string());
@@ -482,4 +482,47 @@ fn bulk_capture_selects_skips_and_asks() {
         ]
     );
     team.assert_no_marker();
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn on_a_terminal_a_picker_opens_and_the_answer_decides() {
+    let (team, server) = (Team::online(Stack::Current), ApiServer::shared());
+    for name in ["first", "second", "third"] {
+        team.create(name, json!({}));
+    }
+    // The picker offers all that the user may see, which is kept to this namespace.
+    let token = server.user_with(&[Grant::secrets(&team.namespace, &["get", "list"])]);
+    let mut config = server.kubeconfig_for("stage", &token);
+    config["contexts"][0]["context"]["namespace"] = team.namespace.clone().into();
+    team.write_contexts(&[config, ApiServer::other().kubeconfig("prod")]);
+    let run = |answer: &str| {
+        let mut command = team.sadopt_command(&["capture"]);
+        let mut terminal = Terminal::start(
+            command.env_remove("SADOPT_ENV").env_remove("KUBE_CONTEXT"),
+            100,
+        );
+        terminal
+            .expect("Which environment?")
+            .expect("stage")
+            .send("jj\n");
+        terminal
+            .expect("Which context is stage?")
+            .expect("prod")
+            .send("jj\n");
+        terminal
+            .expect("/third")
+            .send(" jj \n")
+            .expect("Capture 2 Secrets into stage?")
+            .send(answer)
+            .finish()
+    };
+    let before = team.snapshot();
+    run("n\n").code(2).stdout_has("cancelled");
+    team.assert_unchanged(&before);
+    run("y\n").success().no_marker();
+    assert_eq!(
+        Vec::from_iter(team.stored().as_object().unwrap().keys()),
+        ["first", "third"]
+    );
 }

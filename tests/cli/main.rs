@@ -18,6 +18,7 @@ mod main_job;
 mod merging;
 mod module;
 mod moves;
+mod pipelines;
 mod review;
 mod rollback;
 mod scan;

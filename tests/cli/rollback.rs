@@ -346,11 +346,12 @@ fn the_state_is_saved_encrypted_and_comes_out_with_sops() {
         (Stack::Tofu, false, "--state=tofu"),
     ] {
         let team = Team::online(stack);
-        team.adopt("db");
         if is_terragrunt {
+            team.adopt("db");
             team.terragrunt(UNIT, &["apply", "-auto-approve"]).success();
         } else {
             team.use_plain_unit();
+            team.adopt("db");
             team.refuses(&["backup", flag], "printed no state");
             team.apply().success();
         }

@@ -15,9 +15,9 @@ mod mv;
 mod release;
 mod rollback;
 mod scan;
+mod schema;
 mod set;
 mod unset;
-mod schema;
 mod verify;
 
 use clap::Subcommand;

@@ -40,7 +40,7 @@ const BEYOND_THE_SCHEMA: &[Case] = &[
     ("name: chart-filled", "name: 2024-01-02", "misread", "as a date"),
     ("TLS: true", "TLS: on", "misread", "as a boolean"),
     ("TLS: true", "VERSION: 1.10", "misread", "as a number"),
-    ("TLS: true", "y: true", "misread", "as a boolean"),
+    ("TLS: true", "Y: true", "misread", "as a boolean"),
     ("partitions: 6", "partitions: 010", "type", "leading zero"),
     ("acl: private", "name: again", "duplicate-key", "repeats the one on line 12"),
     ("acl: private", "acl: a: b", "syntax", "invalid YAML"),
@@ -98,6 +98,30 @@ fn every_finding_is_shown_in_one_run_as_a_compiler_would() {
     let team = Team::offline();
     team.edit(INVENTORY, "type: opaque", "tpye: opaque");
     team.edit(INVENTORY, "LOG_LEVEL: info", "LOG_LEVEL: off");
-    assert_snapshot!(team.sadopt(&["check"]), @"");
-    assert_snapshot!(team.sadopt(&["check", "-o", "markdown"]).stdout, @"");
+    assert_snapshot!(team.sadopt(&["check"]), @r#"
+    --- stdout
+    infrastructure.yaml:11:9: error: `tpye` is not a field of an item of `secrets` [unknown-field]
+        11 |         tpye: opaque
+           |         ^
+       fix: did you mean `type`?
+
+    infrastructure.yaml:12:35: error: Terraform reads `off` as a boolean [misread]
+        12 |         custom_keys: { LOG_LEVEL: off } # не секрет
+           |                                   ^
+       fix: write it in quotes: `"off"`
+
+    Not checked: values in clear in other files, since git does not track this folder.
+    2 errors.
+    --- exit 1
+    "#);
+    assert_snapshot!(team.sadopt(&["check", "-o", "markdown"]).stdout, @r#"
+    ### 2 errors
+
+    Not checked: values in clear in other files, since git does not track this folder.
+
+    | Place | Severity | Finding | Fix |
+    |---|---|---|---|
+    | `infrastructure.yaml:11:9` | error | `tpye` is not a field of an item of `secrets` | did you mean `type`? |
+    | `infrastructure.yaml:12:35` | error | Terraform reads `off` as a boolean | write it in quotes: `"off"` |
+    "#);
 }
