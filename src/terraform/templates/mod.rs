@@ -7,12 +7,13 @@ use super::address::quote;
 use super::unit::TERRAGRUNT_FILE;
 
 /// The files of sadopt's module, by name. The first one says whose module it is.
-pub const MODULE_FILES: [(&str, &str); 5] = [
+pub const MODULE_FILES: [(&str, &str); 6] = [
     ("main.tf", include_str!("k8s-secret/main.tf")),
     ("variables.tf", include_str!("k8s-secret/variables.tf")),
     ("inventory.tf", include_str!("k8s-secret/inventory.tf")),
     ("sources.tf", include_str!("k8s-secret/sources.tf")),
     ("data.tf", include_str!("k8s-secret/data.tf")),
+    ("problems.tf", include_str!("k8s-secret/problems.tf")),
 ];
 
 /// The backend and provider that Terragrunt units include.

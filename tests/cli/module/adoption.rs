@@ -173,5 +173,19 @@ fn no_change_of_an_entry_destroys_its_secret() {
         .apply()
         .stdout_has("0 added")
         .stdout_has("0 destroyed");
+
+    // The manual's way to have an adopted Secret's data ignored.
+    capture("b");
+    project.apply();
+    project.replace(
+        "infrastructure.yaml",
+        r#""name": "b","#,
+        r#""name": "b", "lifecycle": {"ignore_changes": true},"#,
+    );
+    let [from, to] = ["adopted", "frozen"]
+        .map(|name| format!(r#"module.secrets.kubernetes_secret_v1.{name}["b"]"#));
+    project.run(&["state", "mv", &from, &to]).success();
+    capture("b");
+    project.assert_settled();
     assert_eq!(server.secrets(&namespace), before);
 }

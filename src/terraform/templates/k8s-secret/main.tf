@@ -19,18 +19,26 @@ terraform {
   }
 }
 
+# Terraform evaluates for_each again for every instance, so each one is no more than a set of keys.
+locals {
+  this_keys    = toset([for key, secret in local.secrets : key if !secret.adopt && !secret.ignores_data])
+  ignored_keys = toset([for key, secret in local.secrets : key if !secret.adopt && secret.ignores_data])
+  adopted_keys = toset([for key, secret in local.secrets : key if secret.adopt && !secret.ignores_data])
+  frozen_keys  = toset([for key, secret in local.secrets : key if secret.adopt && secret.ignores_data])
+}
+
 # Made here. Data, labels and annotations follow the inventory.
 resource "kubernetes_secret_v1" "this" {
-  for_each = { for key, secret in local.secrets : key => secret if !secret.adopt && !secret.ignores_data }
+  for_each = local.this_keys
 
   metadata {
-    name        = each.value.name
-    namespace   = each.value.namespace
-    labels      = each.value.labels
-    annotations = each.value.annotations
+    name        = local.secrets[each.key].name
+    namespace   = local.secrets[each.key].namespace
+    labels      = local.secrets[each.key].labels
+    annotations = local.secrets[each.key].annotations
   }
-  type        = each.value.k8s_type
-  immutable   = each.value.immutable
+  type        = local.secrets[each.key].k8s_type
+  immutable   = local.secrets[each.key].immutable
   data        = local.data[each.key]
   binary_data = local.binary_data[each.key]
 
@@ -49,16 +57,16 @@ resource "kubernetes_secret_v1" "this" {
 
 # Made here with its first data, which something else looks after from then on.
 resource "kubernetes_secret_v1" "ignored" {
-  for_each = { for key, secret in local.secrets : key => secret if !secret.adopt && secret.ignores_data }
+  for_each = local.ignored_keys
 
   metadata {
-    name        = each.value.name
-    namespace   = each.value.namespace
-    labels      = each.value.labels
-    annotations = each.value.annotations
+    name        = local.secrets[each.key].name
+    namespace   = local.secrets[each.key].namespace
+    labels      = local.secrets[each.key].labels
+    annotations = local.secrets[each.key].annotations
   }
-  type        = each.value.k8s_type
-  immutable   = each.value.immutable
+  type        = local.secrets[each.key].k8s_type
+  immutable   = local.secrets[each.key].immutable
   data        = local.data[each.key]
   binary_data = local.binary_data[each.key]
 
@@ -78,16 +86,16 @@ resource "kubernetes_secret_v1" "ignored" {
 # Imported. Its data follows the stored values; its labels and annotations stay as they are, and
 # those of the inventory are used only if it has to be created again.
 resource "kubernetes_secret_v1" "adopted" {
-  for_each = { for key, secret in local.secrets : key => secret if secret.adopt && !secret.ignores_data }
+  for_each = local.adopted_keys
 
   metadata {
-    name        = each.value.name
-    namespace   = each.value.namespace
-    labels      = each.value.labels
-    annotations = each.value.annotations
+    name        = local.secrets[each.key].name
+    namespace   = local.secrets[each.key].namespace
+    labels      = local.secrets[each.key].labels
+    annotations = local.secrets[each.key].annotations
   }
-  type        = each.value.k8s_type
-  immutable   = each.value.immutable
+  type        = local.secrets[each.key].k8s_type
+  immutable   = local.secrets[each.key].immutable
   data        = local.data[each.key]
   binary_data = local.binary_data[each.key]
 
@@ -107,16 +115,16 @@ resource "kubernetes_secret_v1" "adopted" {
 # Imported and never updated: it is immutable with a value that is not text, which the provider
 # would replace, or something else looks after its data.
 resource "kubernetes_secret_v1" "frozen" {
-  for_each = { for key, secret in local.secrets : key => secret if secret.adopt && secret.ignores_data }
+  for_each = local.frozen_keys
 
   metadata {
-    name        = each.value.name
-    namespace   = each.value.namespace
-    labels      = each.value.labels
-    annotations = each.value.annotations
+    name        = local.secrets[each.key].name
+    namespace   = local.secrets[each.key].namespace
+    labels      = local.secrets[each.key].labels
+    annotations = local.secrets[each.key].annotations
   }
-  type        = each.value.k8s_type
-  immutable   = each.value.immutable
+  type        = local.secrets[each.key].k8s_type
+  immutable   = local.secrets[each.key].immutable
   data        = local.data[each.key]
   binary_data = local.binary_data[each.key]
 

@@ -79,17 +79,6 @@ locals {
       } } })
     }, null) if secret.type == "dockerconfigjson" }
   }
-
-  # What to look at when a source is not there.
-  needs_by_type = {
-    opaque           = "nothing"
-    database         = "dependencies.database among the input `databases`"
-    kafka            = "dependencies.kafka_ref among kafka_cluster_refs, and dependencies.kafka_user among the input `kafka_users`"
-    rabbitmq         = "dependencies.rabbitmq_user among the users of the input `rabbitmq`"
-    s3               = "dependencies.bucket among the input `buckets`"
-    yc_sa            = "dependencies.service_account among the input `service_accounts`"
-    dockerconfigjson = "DOCKER_REGISTRY_USERNAME and DOCKER_REGISTRY_PASSWORD"
-  }
 }
 
 # Keyed by the Secret and not by its resource key, and kept while stored values override it, so
