@@ -3,6 +3,7 @@
 mod backup;
 mod capture;
 mod check;
+mod completions;
 mod decrypt;
 mod diff;
 mod exec;
@@ -10,6 +11,7 @@ mod get;
 mod imports;
 mod init;
 mod keys;
+mod man;
 mod merge_driver;
 mod mv;
 mod release;
@@ -45,6 +47,8 @@ pub enum Command {
     Imports(imports::ImportsArgs),
     Check(check::CheckArgs),
     Schema(schema::SchemaArgs),
+    Completions(completions::CompletionsArgs),
+    Man(man::ManArgs),
 }
 
 impl Command {
@@ -69,6 +73,8 @@ impl Command {
             Self::Imports(args) => imports::run(cx, args),
             Self::Check(args) => check::run(cx, args),
             Self::Schema(args) => schema::run(cx, args),
+            Self::Completions(args) => completions::run(cx, args),
+            Self::Man(args) => man::run(cx, args),
         }
     }
 }
