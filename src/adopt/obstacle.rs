@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{joined, listed};
-use crate::cluster::{DataKey, Owner, Secret, Stance, owner_of};
+use crate::cluster::{Encoded, Owner, Secret, Stance, owner_of};
 use crate::repo::{Config, Entry, Feature};
 use crate::terraform::is_text;
 
@@ -16,8 +16,6 @@ pub enum Obstacle {
     Terminating(Vec<String>),
     /// Terraform makes it already.
     Declared,
-    /// These values of a hand-written manifest are not base64.
-    NotBase64(Vec<DataKey>),
     /// The module would harm it, for each of these reasons.
     Unsupported(Vec<(Feature, String)>),
 }
@@ -40,17 +38,12 @@ pub fn obstacle_to(
     if secret.metadata.terminating {
         return Some(Obstacle::Terminating(secret.metadata.finalizers.clone()));
     }
-    let (mut invalid, mut binary) = (Vec::new(), Vec::new());
-    for (key, value) in &secret.data {
-        match value.decode() {
-            Err(_) => invalid.push(key.clone()),
-            Ok(bytes) if !is_text(bytes.expose()) => binary.push(key),
-            Ok(_) => {}
-        }
-    }
-    if !invalid.is_empty() {
-        return Some(Obstacle::NotBase64(invalid));
-    }
+    let is_binary = |value: &Encoded| value.decode().is_ok_and(|bytes| !is_text(bytes.expose()));
+    let values = secret.data.iter().filter(|_| !config.has(Feature::Binary));
+    let binary: Vec<_> = values
+        .filter(|(_, value)| is_binary(value))
+        .map(|(key, _)| key)
+        .collect();
 
     let implied_type = declared.map(Entry::implied_type).unwrap_or_default();
     let mut needs = Vec::new();
@@ -86,7 +79,7 @@ impl Obstacle {
                     .to_owned(),
             ),
             Self::Declared => Some("name it to replace its computed data with the live values".to_owned()),
-            Self::Terminating(_) | Self::NotBase64(_) => None,
+            Self::Terminating(_) => None,
             Self::Unsupported(needs) => {
                 let features: Vec<_> = needs.iter().map(|(feature, _)| feature.name()).collect();
                 Some(format!(
@@ -114,7 +107,6 @@ impl fmt::Display for Obstacle {
                 listed(finalizers)
             ),
             Self::Declared => f.write_str("Terraform makes it already"),
-            Self::NotBase64(keys) => write!(f, "{} under `data` is not base64", listed(keys)),
             Self::Unsupported(needs) => {
                 let reasons = joined(needs.iter().map(|(_, reason)| reason));
                 write!(f, "the module would replace or corrupt it: {reasons}")

@@ -10,9 +10,10 @@ use super::error::Context;
 use super::text::shell_command;
 use super::{Error, Result, Ui};
 use crate::adopt::listed;
-use crate::repo::{Access, EnvName, Recovery, Repository, Root, read_limited};
+use crate::repo::{Access, EnvName, Recovery, Repository, Root};
 use crate::sops::Keyring;
 use crate::terraform::{Runner, Unit};
+use crate::yaml::read_limited;
 
 pub struct Invocation<'a> {
     pub ui: &'a Ui,

@@ -8,11 +8,6 @@ pub(super) const SERVICE_ACCOUNT_TOKEN: &str = "kubernetes.io/service-account-to
 pub(super) const BOOTSTRAP_TOKEN: &str = "bootstrap.kubernetes.io/token";
 
 impl SecretType {
-    /// Whether this is the default type, which asks nothing of the data.
-    pub fn is_opaque(&self) -> bool {
-        self.as_str() == OPAQUE
-    }
-
     /// The keys that the API server requires, all of them. `kubernetes.io/basic-auth` has none:
     /// either `username` or `password` will do.
     pub fn required_keys(&self) -> &'static [&'static str] {

@@ -40,7 +40,7 @@ pub use inventory::{Entries, Inventory};
 pub use journal::Recovery;
 pub use merging::{MERGE_DRIVER, is_encrypted, merge};
 pub use readers::SopsRules;
-pub use root::{Access, Root, Source, read_limited};
+pub use root::{Access, Root, Source};
 pub use scaffold::{Piece, Scaffold};
 pub use source_type::{SOURCE_TYPES, SourceType};
 pub use transaction::Transaction;

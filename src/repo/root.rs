@@ -1,7 +1,7 @@
 //! The repository's folder: finding it, locking it, and reading its files.
 
 use std::fs::{self, File, TryLockError};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -175,28 +175,13 @@ impl Root {
     /// Reads a text file, if it exists.
     pub fn read(&self, path: &Path) -> Result<(Source, Option<String>), Error> {
         let source = self.observe(path)?;
-        let bytes = if_present(File::open(self.path.join(path)).and_then(read_limited));
+        let bytes = if_present(File::open(self.path.join(path)).and_then(yaml::read_limited));
         let text = bytes.map_err(Error::io("read", path))?.map(yaml::decode);
         let text = text
             .transpose()
             .map_err(|error| Error::Yaml(path.to_owned(), error))?;
         Ok((source, text))
     }
-}
-
-/// Reads a file, pipe or device to its end, unless that is past the limit on input.
-pub fn read_limited(file: File) -> io::Result<Vec<u8>> {
-    let limit = yaml::MAX_BYTES as u64;
-    let too_large = || io::Error::other(format!("it is over the limit of {} MiB", limit >> 20));
-    let size = file.metadata()?.len();
-    if size > limit {
-        return Err(too_large());
-    }
-    let mut bytes = Vec::with_capacity(size as usize);
-    if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(too_large());
-    }
-    Ok(bytes)
 }
 
 pub(super) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {

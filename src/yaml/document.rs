@@ -5,26 +5,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use encoding_rs::{Encoding, UTF_8};
-
 use super::lines::{BOM, Lines};
 use super::{Error, Node, Position, Style, parse};
-
-/// Turns a file's bytes into text. A byte-order mark picks the encoding, and stays in the text.
-pub fn decode(bytes: Vec<u8>) -> Result<String, Error> {
-    match Encoding::for_bom(&bytes) {
-        Some((encoding, _)) if encoding != UTF_8 => encoding
-            .decode_without_bom_handling_and_without_replacement(&bytes)
-            .map(String::from)
-            .ok_or(Error::NotUtf16),
-        _ => String::from_utf8(bytes).map_err(|error| {
-            let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            Error::NotUtf8 {
-                line: valid.split(|&byte| byte == b'\n').count(),
-            }
-        }),
-    }
-}
 
 /// The place of a node in the table. Nodes are numbered in the order in which they are written.
 pub(super) type Id = usize;

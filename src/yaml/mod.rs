@@ -6,6 +6,7 @@
 mod document;
 mod edit;
 mod error;
+mod input;
 mod lines;
 mod merge;
 mod node;
@@ -18,9 +19,10 @@ mod splice;
 mod tests;
 mod value;
 
-pub use document::{Document, decode};
+pub use document::Document;
 pub use edit::{Edit, Extras};
 pub use error::{Error, Position};
+pub use input::{decode, read_limited};
 pub use merge::{Arbiter, Policy, Side, Versions, merge};
 pub use node::{Node, Style};
 pub use parse::conflict_marker;

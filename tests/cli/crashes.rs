@@ -232,7 +232,7 @@ fn at_every_step(fault: &str) {
         ];
         // The threads that stage files are followed once, for their first sync.
         for (calls, follow) in kinds
-            .map(|calls| (calls, "-q"))
+            .map(|calls| (calls, "-y"))
             .into_iter()
             .chain([("fsync", "-f")])
         {
@@ -257,6 +257,15 @@ fn at_every_step(fault: &str) {
                 let trace = fs::read_to_string(&log).unwrap();
                 if !trace.contains("(INJECTED)") && !trace.contains("killed by SIGKILL") {
                     break;
+                }
+                // A full disk does not fail a write to a socket or an event counter.
+                let is_no_file =
+                    |call: &str| call.contains("<socket:") || call.contains("<anon_inode:");
+                if trace
+                    .lines()
+                    .any(|call| call.contains("(INJECTED)") && is_no_file(call))
+                {
+                    continue;
                 }
                 struck += 1;
                 let what = format!("`{command}` met {fault} at {calls} {number}:\n{output}");

@@ -19,7 +19,7 @@ const RUNS: &[(&str, i32)] = &[
     ("capture --from broken.yaml", 2),
     ("capture --from broken.json", 2),
     ("capture --from misshapen.json", 2),
-    ("capture --from not-base64.yaml --yes", 0),
+    ("capture --from not-base64.yaml --yes", 2),
     ("capture --from swapped.yaml", 2),
     ("capture NS/db --kubeconfig broken.yaml", 2),
     ("capture NS/db --kubeconfig plugin.json", 2),

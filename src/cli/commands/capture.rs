@@ -1,15 +1,16 @@
 //! `sadopt capture`
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use crate::adopt::{Capture, CaptureError, CapturePlan, Effect, joined};
+use crate::adopt::{Capture, CaptureError, CapturePlan, Caution, Effect, joined, listed};
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::live::{Place, Secrets, concurrently};
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::counted;
 use crate::cli::{Error, Exit, Invocation, Result};
+use crate::cluster::SecretRef;
 use crate::repo::{Access, Backup, Guarding, Repository, Revision, Transaction, Wiring};
 use crate::terraform::ResourceKey;
 
@@ -119,9 +120,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         .filter(|effect| **effect != Effect::Unchanged)
         .count();
     let question = format!("Capture {} into {env}?", counted(changed, "Secret"));
-    plan.cautions
-        .iter()
-        .for_each(|(secret, caution)| cx.ui.warn(format!("{secret}: {caution}")));
+    warn_of(cx, &plan.cautions);
     let records = found.release_records.iter().filter(|_| !picks);
     let records = records.map(|record| {
         Step::new(
@@ -260,6 +259,29 @@ fn steps<'a>(plan: &'a CapturePlan, effects: &'a [Effect]) -> impl Iterator<Item
             .iter()
             .map(|(secret, why)| Step::new(Weight::Skips, "skip", secret, why)),
     )
+}
+
+/// One warning for each caution, however many Secrets share it.
+fn warn_of(cx: &Invocation<'_>, cautions: &[(SecretRef, Caution)]) {
+    const SHOWN: usize = 10;
+    let mut secrets: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (secret, caution) in cautions {
+        secrets.entry(caution.to_string()).or_default().push(secret);
+    }
+    let shown = if cx.ui.is_verbose() {
+        secrets.len()
+    } else {
+        secrets.len().min(SHOWN)
+    };
+    for (caution, secrets) in secrets.iter().take(shown) {
+        cx.ui.warn(format!("{}: {caution}", listed(secrets)));
+    }
+    if shown < secrets.len() {
+        cx.ui.warn(format!(
+            "{} more; -v shows them",
+            counted(secrets.len() - shown, "warning")
+        ));
+    }
 }
 
 fn explain_imports(

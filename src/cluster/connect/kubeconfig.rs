@@ -11,6 +11,7 @@ use serde_saphyr::options::DuplicateKeyPolicy;
 use zeroize::Zeroizing;
 
 use super::ConnectError;
+use crate::yaml::read_limited;
 
 /// The contexts that kubectl would see. The current one is not even read.
 #[derive(Default)]
@@ -76,7 +77,7 @@ impl Kubeconfig {
     fn merge(candidates: Vec<PathBuf>) -> Result<Self, KubeconfigError> {
         let mut merged = Self::default();
         for path in &candidates {
-            let outcome = match fs::read(path) {
+            let outcome = match fs::File::open(path).and_then(read_limited) {
                 Ok(bytes) => merged.add(path, &Zeroizing::new(bytes)),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(error) => Err(error.to_string()),

@@ -52,7 +52,9 @@ impl Config {
         let path = Self::locate(start).ok_or_else(|| Error::NoConfig {
             start: start.to_owned(),
         })?;
-        let bytes = fs::read(&path).map_err(|error| unusable(&path, error))?;
+        let bytes = fs::File::open(&path)
+            .and_then(yaml::read_limited)
+            .map_err(|error| unusable(&path, error))?;
         Self::parse(
             yaml::decode(bytes).map_err(|error| unusable(&path, error))?,
             &path,
