@@ -53,10 +53,8 @@ const RUNS: &[(&str, i32)] = &[
     ("keys rotate --yes", 0),
     ("keys add KEY", 2),
     ("merge-driver --install", 0),
-    (
-        "merge-driver broken.yaml broken.yaml broken.yaml infrastructure-secrets.yaml",
-        2,
-    ),
+    ("merge-driver VALUES VALUES VALUES VALUES", 0),
+    ("merge-driver --repair --yes", 0),
     ("check stringdata.yaml broken.yaml broken.json", 1),
     ("init --yes", 0),
     ("schema", 0),
@@ -152,6 +150,7 @@ fn the_marker_is_in_no_output_no_file_and_no_argument() {
     for (command, code) in RUNS {
         let command = command
             .replace("NS", &team.namespace)
+            .replace("VALUES", VALUES)
             .replace("KEY", key.trim());
         // Every write counts, so that a temporary file cannot hide. Only `exec` hands values over.
         let mut strace = team.command(tools::everyday("strace"));
