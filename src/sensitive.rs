@@ -3,7 +3,7 @@
 use std::fmt;
 
 use bytes::Bytes;
-use zeroize::Zeroizing;
+use zeroize::Zeroize;
 
 /// Secret bytes: wiped when the last copy is dropped, redacted in `Debug`, and with no `Display`
 /// or `Serialize`. Every exposure is a call to [`SecretBytes::expose`].
@@ -34,9 +34,25 @@ impl SecretBytes {
     }
 }
 
+/// Wipes a buffer in one sweep. `Zeroizing<Vec<u8>>` goes byte by byte, which is far slower.
+struct Wiped(Vec<u8>);
+
+impl AsRef<[u8]> for Wiped {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Drop for Wiped {
+    fn drop(&mut self) {
+        self.0.as_mut_slice().zeroize();
+        self.0.spare_capacity_mut().zeroize();
+    }
+}
+
 impl From<Vec<u8>> for SecretBytes {
     fn from(bytes: Vec<u8>) -> Self {
-        Self(Bytes::from_owner(Zeroizing::new(bytes)))
+        Self(Bytes::from_owner(Wiped(bytes)))
     }
 }
 

@@ -96,6 +96,8 @@ pub(super) struct Table {
     pub last_alias: HashMap<Id, Id>,
     /// Each repeated key, after the key that it repeats.
     pub duplicates: Vec<(Id, Id)>,
+    /// Conflict markers are valid YAML inside a flow collection or a quoted string.
+    pub may_hide_markers: bool,
 }
 
 impl Table {

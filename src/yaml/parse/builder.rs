@@ -3,52 +3,17 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use granit_parser::{ErrorKind, Event, Marker, Parser, ScalarStyle, Span, StructureStyle, Tag};
+use granit_parser::{Event, ScalarStyle, Span, StructureStyle, Tag};
 
-use super::document::{Id, Kind, Slot, Table};
-use super::lines::Lines;
-use super::{Error, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Position, Style};
+use super::{CONFLICT_MARKER, NUL, position, syntax};
+use crate::yaml::document::{Id, Kind, Slot, Table};
+use crate::yaml::lines::Lines;
+use crate::yaml::{Error, MAX_ALIAS_BYTES, MAX_DEPTH, MAX_NODES, Style};
 
 /// Maps with more keys than this are indexed.
 const SCANNED_KEYS: usize = 16;
 /// What a node costs beyond its text when an alias copies it.
 const NODE_BYTES: usize = 32;
-const CONFLICT_MARKER: &str = "<<<<<<< ";
-
-pub(super) fn table(text: &str) -> Result<Table, Error> {
-    if text.len() > MAX_BYTES {
-        return Err(Error::TooLarge);
-    }
-    let mut builder = Builder {
-        lines: Lines(text),
-        table: Table::default(),
-        open: Vec::new(),
-        anchors: HashMap::new(),
-        cursor: 0,
-        alias_bytes: 0,
-        may_hide_markers: false,
-    };
-    let outcome = builder.read();
-    if (builder.may_hide_markers || matches!(outcome, Err(Error::Syntax { .. })))
-        && let Some(position) = conflict_marker(text)
-    {
-        return Err(Error::ConflictMarkers { position });
-    }
-    outcome?;
-    builder.table.duplicates.sort_by_key(|&(_, repeat)| repeat);
-    Ok(builder.table)
-}
-
-/// Where the first conflict that git marked in a text of any kind begins.
-pub fn conflict_marker(text: &str) -> Option<Position> {
-    let index = text
-        .lines()
-        .position(|line| line.starts_with(CONFLICT_MARKER))?;
-    Some(Position {
-        line: index + 1,
-        column: 1,
-    })
-}
 
 /// The size of a node with its aliases expanded.
 #[derive(Clone, Copy)]
@@ -65,7 +30,7 @@ struct Open {
     extent: Extent,
 }
 
-struct Builder<'a> {
+pub(super) struct Builder<'a> {
     lines: Lines<'a>,
     table: Table,
     open: Vec<Open>,
@@ -73,36 +38,35 @@ struct Builder<'a> {
     /// The end of the last token.
     cursor: usize,
     alias_bytes: usize,
-    /// Conflict markers are valid YAML inside a flow collection or a quoted string.
-    may_hide_markers: bool,
 }
 
-impl Builder<'_> {
-    fn read(&mut self) -> Result<(), Error> {
-        let options = granit_parser::options! {
-            max_buffered_comment_events: usize::MAX,
-            block_scalar_eof_without_line_feed: true,
-        };
-        for event in Parser::new_from_str_with_options(self.lines.0, options) {
-            let (event, span) = event.map_err(|error| match error.kind() {
-                ErrorKind::RecursionLimitExceeded => Error::TooDeep {
-                    position: position(error.marker()),
-                },
-                ErrorKind::UnexpectedCharacter { character: '\0' } => syntax(error.marker(), NUL),
-                ErrorKind::UnexpectedCharacter { .. } => {
-                    syntax(error.marker(), "a character that is not allowed here")
-                }
-                _ => syntax(error.marker(), &error.info()),
-            })?;
-            self.event(event, &span)?;
-            if self.table.slots.len() > MAX_NODES {
-                return Err(Error::TooManyNodes);
-            }
+impl<'a> Builder<'a> {
+    pub fn new(text: &'a str) -> Self {
+        Self {
+            lines: Lines(text),
+            table: Table::default(),
+            open: Vec::new(),
+            anchors: HashMap::new(),
+            cursor: 0,
+            alias_bytes: 0,
         }
-        Ok(())
     }
 
-    fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Error> {
+    pub fn into_table(mut self) -> Table {
+        self.table.duplicates.sort_by_key(|&(_, repeat)| repeat);
+        self.table
+    }
+
+    pub fn expects_block_key(&self) -> bool {
+        self.open.last().is_some_and(|open| {
+            open.children % 2 == 0 && self.table.slots[open.id].kind == Kind::Map { flow: false }
+        })
+    }
+
+    pub fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Error> {
+        if self.table.slots.len() > MAX_NODES {
+            return Err(Error::TooManyNodes);
+        }
         let bytes = span.byte_range().unwrap_or_default();
         match event {
             Event::Scalar {
@@ -247,7 +211,7 @@ impl Builder<'_> {
             from: from as u32,
             to: (from + value.len()) as u32,
         };
-        self.may_hide_markers |= !is_block
+        self.table.may_hide_markers |= !is_block
             && (span.start.line() != span.end.line() || value.starts_with(CONFLICT_MARKER));
 
         let id = self.table.slots.len();
@@ -403,21 +367,5 @@ impl Builder<'_> {
             parent.extent.bytes += extent.bytes;
             parent.extent.depth = parent.extent.depth.max(extent.depth + 1);
         }
-    }
-}
-
-const NUL: &str = "a NUL character; the file is binary, or UTF-16 without a byte-order mark";
-
-fn position(marker: &Marker) -> Position {
-    Position {
-        line: marker.line(),
-        column: marker.col() + 1,
-    }
-}
-
-fn syntax(marker: &Marker, problem: &str) -> Error {
-    Error::Syntax {
-        position: position(marker),
-        problem: problem.to_owned(),
     }
 }

@@ -1,0 +1,83 @@
+//! Reading a text into a table of its nodes.
+
+mod builder;
+mod runs;
+
+use granit_parser::{ErrorKind, Event, Marker, Parser, Span};
+
+use self::builder::Builder;
+use super::document::Table;
+use super::{Error, MAX_BYTES, Position};
+
+const CONFLICT_MARKER: &str = "<<<<<<< ";
+const NUL: &str = "a NUL character; the file is binary, or UTF-16 without a byte-order mark";
+/// With fewer lines the fast path saves less than it costs.
+const SHORTEST_RUN: usize = 16;
+
+pub(super) fn table(text: &str) -> Result<Table, Error> {
+    if text.len() > MAX_BYTES {
+        return Err(Error::TooLarge);
+    }
+    let outcome = runs::table(text, SHORTEST_RUN).map_or_else(|| with_parser_alone(text), Ok);
+    let is_suspect = match &outcome {
+        Ok(table) => table.may_hide_markers,
+        Err(error) => matches!(error, Error::Syntax { .. }),
+    };
+    match is_suspect.then(|| conflict_marker(text)).flatten() {
+        Some(position) => Err(Error::ConflictMarkers { position }),
+        None => outcome,
+    }
+}
+
+/// Where the first conflict that git marked in a text of any kind begins.
+pub fn conflict_marker(text: &str) -> Option<Position> {
+    let index = text
+        .lines()
+        .position(|line| line.starts_with(CONFLICT_MARKER))?;
+    Some(Position {
+        line: index + 1,
+        column: 1,
+    })
+}
+
+fn with_parser_alone(text: &str) -> Result<Table, Error> {
+    let mut builder = Builder::new(text);
+    for event in events(text) {
+        let (event, span) = event?;
+        builder.event(event, &span)?;
+    }
+    Ok(builder.into_table())
+}
+
+fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), Error>> {
+    let options = granit_parser::options! {
+        max_buffered_comment_events: usize::MAX,
+        block_scalar_eof_without_line_feed: true,
+    };
+    Parser::new_from_str_with_options(text, options).map(|event| {
+        event.map_err(|error| match error.kind() {
+            ErrorKind::RecursionLimitExceeded => Error::TooDeep {
+                position: position(error.marker()),
+            },
+            ErrorKind::UnexpectedCharacter { character: '\0' } => syntax(error.marker(), NUL),
+            ErrorKind::UnexpectedCharacter { .. } => {
+                syntax(error.marker(), "a character that is not allowed here")
+            }
+            _ => syntax(error.marker(), &error.info()),
+        })
+    })
+}
+
+fn position(marker: &Marker) -> Position {
+    Position {
+        line: marker.line(),
+        column: marker.col() + 1,
+    }
+}
+
+fn syntax(marker: &Marker, problem: &str) -> Error {
+    Error::Syntax {
+        position: position(marker),
+        problem: problem.to_owned(),
+    }
+}
