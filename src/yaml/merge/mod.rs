@@ -160,6 +160,9 @@ impl<'a> Merger<'a, '_, '_> {
             return;
         };
         let beside = text::pick(entries.map(|entry| entry.map(|entry| entry.beside)));
+        let openings = entries
+            .map(|entry| entry.map(|entry| text::shift(&entry.opening, entry.column, column)));
+        let opening = text::pick(openings.each_ref().map(Option::as_deref));
         match outcome {
             Outcome::Take(side) => {
                 let entry = entries.of(side).unwrap_or(ours);
@@ -167,17 +170,11 @@ impl<'a> Merger<'a, '_, '_> {
                 self.block_scalars.extend(block_scalars(entry.written()));
             }
             Outcome::Blend(text) => {
-                self.out.extend([
-                    &ours.opening,
-                    " ",
-                    Value::Str(text).to_yaml().trim_end(),
-                    beside,
-                ]);
+                self.out
+                    .extend([opening, " ", Value::Str(text).to_yaml().trim_end(), beside]);
             }
             Outcome::Enter(shape, rows) => {
-                self.out.push_str(text::pick(
-                    entries.map(|entry| entry.map(|entry| &*entry.opening)),
-                ));
+                self.out.push_str(opening);
                 let model = [entries.ours, entries.theirs]
                     .into_iter()
                     .flatten()
@@ -201,6 +198,8 @@ impl<'a> Merger<'a, '_, '_> {
     ) {
         let (step, is_compact) = model.indentation();
         let (is_top, column) = (self.keys.is_empty(), column + step);
+        // An anchor after the dash would pass to a first child on the same line.
+        let is_compact = is_compact && (is_top || self.out.ends_with('-'));
         let mut is_first = true;
         for row in rows {
             let entries = row.entries.each_ref().map(Option::as_ref);

@@ -4,15 +4,15 @@ use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use super::entry::{Entry, Shape};
-use super::{Policy, Versions};
+use super::{Policy, Side, Versions};
 
 pub(super) struct Row<'a> {
     pub name: String,
     pub entries: Versions<Option<Entry<'a>>>,
 }
 
-/// The children in our order, with each of their new ones after the child that it follows there,
-/// and after ours that are new in that place. `None` if the items cannot be told apart.
+/// The children of both sides. `None` if the items of a list cannot be told apart, or if each side
+/// put them in another order.
 pub(super) fn rows<'a>(
     children: Versions<Vec<Entry<'a>>>,
     shape: Shape,
@@ -30,25 +30,19 @@ pub(super) fn rows<'a>(
     let places = names
         .each_ref()
         .map(|names| HashMap::<&String, usize>::from_iter(names.iter().zip(0..)));
-    let mut additions: HashMap<Option<&String>, Vec<&String>> = HashMap::new();
-    let mut previous = None;
-    for name in &names.theirs {
-        if places.ours.contains_key(name) {
-            previous = Some(name);
-        } else {
-            additions.entry(previous).or_default().push(name);
-        }
-    }
-    let mut order = Vec::new();
-    let mut waiting = additions.remove(&None).unwrap_or_default();
-    for name in &names.ours {
-        if places.theirs.contains_key(name) {
-            order.append(&mut waiting);
-            waiting = additions.remove(&Some(name)).unwrap_or_default();
-        }
-        order.push(name);
-    }
-    order.append(&mut waiting);
+    let is_common = |name: &&String| {
+        [&places.base, &places.ours, &places.theirs]
+            .iter()
+            .all(|places| places.contains_key(*name))
+    };
+    let sequences = names
+        .each_ref()
+        .map(|names| Vec::from_iter(names.iter().filter(is_common)));
+    let order = match (sequences.winner(), shape) {
+        (Some(Side::Theirs), _) => interleave(&names.theirs, &names.ours),
+        (None, Shape::List) => return None,
+        _ => interleave(&names.ours, &names.theirs),
+    };
 
     let mut unclaimed = children.map(|list| Vec::from_iter(list.into_iter().map(Some)));
     let row = |name: &String| {
@@ -66,6 +60,32 @@ pub(super) fn rows<'a>(
         }
     };
     Some(order.into_iter().map(row).collect())
+}
+
+/// The names in the order of `first`. One that only `second` has comes after the name that it
+/// follows there, and after those that only `first` has in that place.
+fn interleave<'a>(first: &'a [String], second: &'a [String]) -> Vec<&'a String> {
+    let [in_first, in_second] = [first, second].map(HashSet::<&String>::from_iter);
+    let mut additions: HashMap<Option<&String>, Vec<&String>> = HashMap::new();
+    let mut previous = None;
+    for name in second {
+        if in_first.contains(name) {
+            previous = Some(name);
+        } else {
+            additions.entry(previous).or_default().push(name);
+        }
+    }
+    let mut order = Vec::new();
+    let mut waiting = additions.remove(&None).unwrap_or_default();
+    for name in first {
+        if in_second.contains(name) {
+            order.append(&mut waiting);
+            waiting = additions.remove(&Some(name)).unwrap_or_default();
+        }
+        order.push(name);
+    }
+    order.append(&mut waiting);
+    order
 }
 
 fn by_names(lists: Versions<&Vec<Entry<'_>>>, policy: Policy) -> Option<Versions<Vec<String>>> {

@@ -77,6 +77,14 @@ fn changes_to_different_places_all_stay_with_their_comments() {
             "l:\n  - name: b\n  - name: a\n    v: 2\n    w: 1\n",
         ),
         (
+            ["- name: a\n", "- name: a\n  v: 1\n", "- &x\n  name: a\n"],
+            "- &x\n  name: a\n  v: 1\n",
+        ),
+        (
+            ["- a\n- b\n", "- a\n- b\n- c\n", "- b\n- a\n"],
+            "- b\n- c\n- a\n",
+        ),
+        (
             [
                 "a: &x 1\nb: *x\n",
                 "a: &x 2\nb: *x\n",
