@@ -1,0 +1,13 @@
+//! A plan is judged or refused.
+
+#![no_main]
+
+use sadopt::adopt::verify;
+use sadopt::terraform::Plan;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    if let Ok(plan) = Plan::read(bytes.to_vec()) {
+        verify(&plan, &Default::default(), &Default::default());
+        plan.instances_in_state();
+    }
+});
