@@ -5,6 +5,9 @@ use std::fmt::Display;
 
 use crate::repo;
 
+const REPAIR_HINT: &str =
+    "if a git merge did this, `sadopt merge-driver --repair` redoes it from the merge's parents";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What failed, its causes from the outermost in, and what to do about it.
@@ -42,8 +45,10 @@ impl<E: std::error::Error + 'static> From<E> for Error {
         let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
             error.source()
         });
-        let repair = (&error as &dyn Any).downcast_ref().is_some_and(repo::Error::suggests_bad_merge).then_some(
-"if a git merge did this, `sadopt merge-driver --repair` redoes it from the merge's parents");
+        let repository = (&error as &dyn Any).downcast_ref::<repo::Error>();
+        let repair = repository
+            .is_some_and(repo::Error::suggests_bad_merge)
+            .then_some(REPAIR_HINT);
         Self {
             causes: chain.map(ToString::to_string).collect(),
             hints: repair.into_iter().map(str::to_owned).collect(),

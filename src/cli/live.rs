@@ -44,7 +44,7 @@ impl Selection {
             .for_each(|part| cx.ui.warn(format!("could not see {part}")));
         let found: BTreeSet<_> = self.secrets.keys().chain(&self.release_records).collect();
         let failure = match selector.require_matches(&found, "Secret") {
-            Ok(()) if found.is_empty() => Error::new("no Secret is selected"),
+            Ok(()) if found.is_empty() => Error::new("found no object of kind Secret to select"),
             Ok(()) => return Ok(()),
             Err(error) => error.into(),
         };

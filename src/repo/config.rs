@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 
 use super::{EnvName, Error};
 use crate::cluster::{ClusterId, SecretRef};
@@ -77,7 +77,7 @@ pub struct Binding {
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     /// The version of this file's format.
-    pub version: u32,
+    pub version: String,
     /// The inventory, from the root.
     pub inventory: PathBuf,
     /// The sops-encrypted values file, from the root.
@@ -99,13 +99,24 @@ pub struct Config {
     /// Globs, from the root, of tf-gapi manifests for `sadopt check`.
     pub manifests: Vec<String>,
     /// Each environment's cluster.
+    #[serde(deserialize_with = "bindings")]
     pub environments: BTreeMap<EnvName, Binding>,
+}
+
+/// An environment whose last line was deleted has nothing after its name.
+fn bindings<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<EnvName, Binding>, D::Error> {
+    let bindings = Option::<BTreeMap<_, Option<Binding>>>::deserialize(from)?
+        .into_iter()
+        .flatten();
+    Ok(bindings
+        .map(|(env, binding)| (env, binding.unwrap_or_default()))
+        .collect())
 }
 
 impl Default for Config {
     fn default() -> Self {
         Self {
-            version: FORMAT_VERSION,
+            version: FORMAT_VERSION.to_string(),
             inventory: DEFAULT_INVENTORY.into(),
             values: "infrastructure-secrets.yaml".into(),
             values_path: ["environments", "{env}", "secret_values"]
@@ -230,6 +241,17 @@ mod tests {
             read("version: 1\nimport_block: no")
                 .unwrap_err()
                 .contains("import_block")
+        );
+    }
+
+    #[test]
+    fn what_editing_by_hand_leaves_is_read() {
+        assert_eq!(
+            read("version: '1'\nenvironments:\n  stage:\n")
+                .unwrap()
+                .environments
+                .len(),
+            1
         );
     }
 

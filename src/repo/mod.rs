@@ -82,6 +82,19 @@ impl Repository {
     pub fn environments(&self) -> Result<BTreeSet<EnvName>, Error> {
         let mut names = self.inventory.environments()?;
         names.extend(self.config.environments.keys().cloned());
+        // One environment's imports and values would be applied to another's cluster.
+        let settings = [
+            ("unit", self.config.unit.clone()),
+            ("values_path", self.config.values_path.concat()),
+        ];
+        if let Some((setting, _)) = settings
+            .iter()
+            .find(|(_, text)| names.len() > 1 && !text.contains("{env}"))
+        {
+            return Err(Error::Config(format!(
+                "`{setting}` needs `{{env}}` in it, since there are several environments"
+            )));
+        }
         Ok(names)
     }
 

@@ -376,6 +376,9 @@ fn another_layout_is_configured() {
         "inventory: inventory.yml\nvalues: v/all.yaml\nvalues_path: ['{env}']\nunit: units/{env}",
     );
     refuses_dump(&team, &[], &[marked("proc", "a")], "name it as `address`");
+    team.edit("sadopt.yaml", "units/{env}", "units/stage");
+    refuses_dump(&team, &[], &[marked("proc", "a")], "`unit` needs `{env}`");
+    team.edit("sadopt.yaml", "units/stage", "units/{env}");
     team.configure("address: module.s.kubernetes_secret_v1.main");
     team.with_dump(&["capture"], &[marked("proc", "a")])
         .success();

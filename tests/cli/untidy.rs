@@ -149,7 +149,11 @@ fn an_ambiguous_inventory_gets_its_cause() {
             b"environments:\n  stage: {}\n  stage: {}\n",
             "repeats the one at line 2",
         ),
-        (b"environments:\n\tstage: {}\n", "line 2"),
+        (b"environments:\n\tstage: {}\n", "tabs"),
+        (
+            "a:\u{a0}b\nenvironments: {}\n".as_bytes(),
+            "line 1, column 3: a no-break space",
+        ),
         (
             b"environments:\n  stage:\n    secrets: {db: {}}\n",
             ":3:14: `secrets` must be a list",

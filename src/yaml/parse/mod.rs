@@ -25,8 +25,29 @@ pub(super) fn table(text: &str) -> Result<Table, Error> {
     };
     match is_suspect.then(|| conflict_marker(text)).flatten() {
         Some(position) => Err(Error::ConflictMarkers { position }),
-        None => outcome,
+        None => outcome.map_err(|error| blame_no_break_space(text, error)),
     }
+}
+
+/// Text pasted from a web page looks right and is not, and the parser notices a line later.
+fn blame_no_break_space(text: &str, error: Error) -> Error {
+    let Error::Syntax { position, .. } = error else {
+        return error;
+    };
+    let near = text
+        .lines()
+        .enumerate()
+        .take(position.line)
+        .skip(position.line.saturating_sub(2));
+    let mut found =
+        near.filter_map(|(index, line)| Some((index, line.chars().position(|c| c == '\u{a0}')?)));
+    found.next().map_or(error, |(line, column)| Error::Syntax {
+        position: Position {
+            line: line + 1,
+            column: column + 1,
+        },
+        problem: "a no-break space stands where YAML needs a plain one".to_owned(),
+    })
 }
 
 /// Where the first conflict that git marked in a text of any kind begins.
