@@ -13,6 +13,7 @@ mod crashes;
 mod diff;
 mod docs;
 mod exec;
+mod formats;
 mod harness;
 mod init;
 mod keys;

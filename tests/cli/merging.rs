@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::team::{BLOCKS, INVENTORY, Team, VALUES};
-use crate::support::{MARKER, Person};
+use crate::support::{MARKER, Person, Terminal};
 
 fn with_driver() -> Team {
     let team = Team::under_git();
@@ -306,4 +306,25 @@ fn damage_that_no_merge_did_is_not_papered_over() {
         &["merge-driver", "--repair", "--yes"],
         "is no merge that could be redone",
     );
+}
+
+#[test]
+fn on_a_terminal_each_conflict_is_asked_about() {
+    let team = with_driver();
+    team.diverge(
+        || team.set("db", "password", "ours"),
+        || team.set("db", "password", "theirs"),
+    );
+    team.git(&["merge", "topic"]).code(1);
+    let mut terminal = Terminal::start(
+        &team.sadopt_command(&["merge-driver", "--repair", "--yes"]),
+        120,
+    );
+    terminal
+        .expect("db.password. Which stays?")
+        .expect("theirs")
+        .send("jj\n")
+        .finish()
+        .success();
+    assert_eq!(team.sadopt(&["get", "db", "password"]).stdout, "theirs");
 }

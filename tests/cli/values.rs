@@ -4,7 +4,7 @@ use base64::prelude::*;
 use serde_json::json;
 
 use crate::support::team::{INVENTORY, Team, VALUES};
-use crate::support::{MARKER, Output, secrets};
+use crate::support::{MARKER, Output, Terminal, secrets};
 
 fn get(team: &Team, key: &str, data_key: &str) -> Vec<u8> {
     Output::of(&mut team.sadopt_command(&["get", key, data_key]))
@@ -152,4 +152,17 @@ fn what_would_harm_the_secret_or_show_a_value_is_refused() {
     );
     team.refuses(&["set", "db", "k", "--generate"], "is immutable");
     team.refuses(&["unset", "db", "user", "--yes"], "is immutable");
+}
+
+#[test]
+fn on_a_terminal_the_value_is_asked_for_and_not_shown() {
+    let team = Team::under_git();
+    let mut terminal = Terminal::start(&team.sadopt_command(&["set", "db", "token"]), 80);
+    terminal
+        .expect("Value of token")
+        .send_hidden(MARKER)
+        .expect("Once more")
+        .send_hidden(MARKER);
+    terminal.finish().success().no_marker();
+    assert_eq!(get(&team, "db", "token"), MARKER.as_bytes());
 }
