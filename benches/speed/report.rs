@@ -1,0 +1,97 @@
+//! The results as Markdown tables.
+
+use std::time::Duration;
+
+use crate::commands::Column;
+use crate::job::Cost;
+use crate::rivals::{Outcome, Target};
+
+pub fn rivals(outcomes: &[Outcome]) {
+    let rows = outcomes.iter().map(|outcome| {
+        let Outcome { ours, theirs, .. } = *outcome;
+        let speed = theirs.median.div_duration_f64(ours.median);
+        let (target, is_met) = match outcome.target {
+            Target::TimesFaster(times) => (format!("{times}x faster"), speed >= times),
+            Target::TimesFasterInMegabytes(times, limit) => (
+                format!("{times}x faster, under {limit} MB"),
+                speed >= times && megabytes(ours) < limit,
+            ),
+            Target::AtMostTimesSlower(times) => {
+                (format!("at most {times}x its time"), speed * times >= 1.0)
+            }
+            Target::Under(limit) => (format!("under {}", time(limit)), ours.median < limit),
+        };
+        let ratio = if speed >= 1.0 {
+            format!("{speed:.1}x faster")
+        } else {
+            format!("{:.2}x its time", speed.recip())
+        };
+        vec![
+            outcome.work.to_owned(),
+            cost(ours),
+            outcome.rival.to_owned(),
+            cost(theirs),
+            ratio,
+            target,
+            if is_met { "yes" } else { "**no**" }.to_owned(),
+        ]
+    });
+    let header = [
+        "Work", "sadopt", "Rival", "Takes", "Result", "Target", "Met",
+    ];
+    table(&header, rows.collect());
+}
+
+pub fn commands(columns: &[Column]) {
+    let mut header = vec!["Command"];
+    header.extend(columns.iter().map(|column| column.shape.title));
+    let rows = columns[0].costs.iter().enumerate();
+    let rows = rows.filter_map(|(row, &(name, _))| {
+        let costs = || columns.iter().map(|column| column.costs[row].1);
+        let cells = costs().map(|found| found.map(cost).unwrap_or_default());
+        (costs().any(|found| found.is_some()))
+            .then(|| [name.to_owned()].into_iter().chain(cells).collect())
+    });
+    table(&header, rows.collect());
+}
+
+pub fn growth([fewer, more]: &[Column; 2]) {
+    let pairs = fewer.costs.iter().zip(&more.costs);
+    let rows = pairs.filter_map(|(&(name, before), &(_, after))| {
+        let (before, after) = (before?, after?);
+        Some(vec![
+            name.to_owned(),
+            cost(before),
+            cost(after),
+            format!("{:.1}x", after.median.div_duration_f64(before.median)),
+            format!("{:.1}x", after.peak_bytes as f64 / before.peak_bytes as f64),
+        ])
+    });
+    let (fewer, more) = (fewer.shape.title, more.shape.title);
+    table(&["Command", fewer, more, "Time", "Memory"], rows.collect());
+}
+
+fn table(header: &[&str], rows: Vec<Vec<String>>) {
+    if !rows.is_empty() {
+        println!("\n| {} |", header.join(" | "));
+        println!("|{}", "---|".repeat(header.len()));
+        rows.iter()
+            .for_each(|row| println!("| {} |", row.join(" | ")));
+    }
+}
+
+fn cost(cost: Cost) -> String {
+    format!("{}, {} MB", time(cost.median), megabytes(cost))
+}
+
+fn megabytes(cost: Cost) -> u64 {
+    cost.peak_bytes.div_ceil(1_000_000)
+}
+
+fn time(time: Duration) -> String {
+    match time.as_secs_f64() {
+        seconds @ 1.0.. => format!("{seconds:.2} s"),
+        seconds @ 0.02.. => format!("{:.0} ms", seconds * 1000.0),
+        seconds => format!("{:.1} ms", seconds * 1000.0),
+    }
+}
