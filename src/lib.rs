@@ -1,7 +1,7 @@
 //! Brings hand-made Kubernetes Secrets under Terraform and sops.
 //!
 //! Imports point one way: `cli`, `check`, `adopt`, `repo`, `terraform`, `cluster`, `sops`, `yaml`,
-//! `sensitive`. A module uses only those after it.
+//! `sensitive`, `threads`. A module uses only those after it.
 
 pub mod adopt;
 pub mod check;
@@ -11,6 +11,7 @@ pub mod repo;
 pub mod sensitive;
 pub mod sops;
 pub mod terraform;
+mod threads;
 pub mod yaml;
 
 /// Settings for a property test that runs the same cases every time.

@@ -12,6 +12,7 @@ use super::{Error, Invocation, Result};
 use crate::adopt::{Selector, Sighting, listed};
 use crate::cluster::{Cluster, Kubeconfig, Secret, SecretRef, read_dump};
 use crate::repo::{Binding, EnvName, Origin};
+use crate::threads::concurrently;
 
 pub type Secrets = BTreeMap<SecretRef, Secret>;
 
@@ -324,21 +325,4 @@ pub fn by_reference(secrets: Vec<Secret>) -> Secrets {
         .into_iter()
         .map(|secret| (secret.reference.clone(), secret))
         .collect()
-}
-
-/// Runs two jobs that may each wait, on the network or on the disk, at the same time.
-pub fn concurrently<A, B: Send>(
-    first: impl FnOnce() -> A,
-    second: impl FnOnce() -> B + Send,
-) -> (A, B) {
-    std::thread::scope(|scope| {
-        let second = scope.spawn(second);
-        let first = first();
-        (
-            first,
-            second
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-        )
-    })
 }

@@ -6,10 +6,10 @@ use std::process::Command;
 
 use super::error::Context;
 use super::handover::Handover;
-use super::live::concurrently;
 use super::{Invocation, Result};
 use crate::cluster::Kubeconfig;
 use crate::repo::{EnvName, Repository};
+use crate::threads::concurrently;
 
 /// What would lead the Kubernetes provider somewhere other than the checked context.
 const PROVIDER_OVERRIDES: [&str; 15] = [

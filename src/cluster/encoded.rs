@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use base64::Engine;
 use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
-use zeroize::Zeroizing;
 
 use super::DataKey;
 use crate::sensitive::SecretBytes;
@@ -48,22 +47,30 @@ impl Encoded {
 
     /// The bytes that the API server would store. It skips line breaks, and nothing else.
     pub fn decode(&self) -> Result<SecretBytes, Base64Error> {
-        let mut text = Zeroizing::new(self.0.expose().to_vec());
-        if text.contains(&b'\n') || text.contains(&b'\r') {
-            text.retain(|byte| !matches!(byte, b'\r' | b'\n'));
+        let text = self.0.expose();
+        let mut bytes = Vec::with_capacity(base64::decoded_len_estimate(text.len()));
+        let outcome = API_SERVER.decode_vec(text, &mut bytes);
+        let bytes = SecretBytes::from(bytes);
+        match outcome {
+            Ok(()) => Ok(bytes),
+            Err(_) if text.iter().any(is_break) => {
+                let mut digits = text.to_vec();
+                digits.retain(|byte| !is_break(byte));
+                Self(digits.into()).decode()
+            }
+            Err(_) => Err(Base64Error),
         }
-        let mut bytes = Zeroizing::new(Vec::new());
-        API_SERVER
-            .decode_vec(&text, &mut bytes)
-            .map_err(|_| Base64Error)?;
-        Ok(std::mem::take(&mut *bytes).into())
     }
 
     /// The length of the decoded value, found without decoding it.
     pub fn decoded_len(&self) -> usize {
-        let is_digit = |byte: &&u8| !matches!(byte, b'=' | b'\r' | b'\n');
-        self.0.expose().iter().filter(is_digit).count() * 3 / 4
+        let text = self.0.expose();
+        (text.len() - memchr::memchr3_iter(b'=', b'\r', b'\n', text).count()) * 3 / 4
     }
+}
+
+fn is_break(byte: &u8) -> bool {
+    matches!(byte, b'\r' | b'\n')
 }
 
 impl PartialEq for Encoded {

@@ -3,6 +3,7 @@
 use super::{EnvName, Error, Holdings, Repository, Revision, Transaction, Values, Wiring};
 use crate::sops::Keyring;
 use crate::terraform::{Blocks, BlocksFile};
+use crate::threads::concurrently;
 
 /// One environment, opened in order to change it.
 pub struct Editor<'a> {
@@ -19,9 +20,13 @@ pub struct Editor<'a> {
 impl Repository {
     /// Opens an environment for change.
     pub fn editor<'a>(&'a self, env: &'a EnvName, keyring: &Keyring) -> Result<Editor<'a>, Error> {
-        let values = self.values_or_new(keyring)?;
+        let (values, entries) = concurrently(
+            || self.values_or_new(keyring),
+            || self.inventory.entries(env),
+        );
+        let values = values?;
         let holdings = Holdings {
-            entries: self.inventory.entries(env)?,
+            entries: entries?,
             values: values.stored(env)?,
         };
         Ok(Editor {
@@ -30,6 +35,16 @@ impl Repository {
             repository: self,
             env,
         })
+    }
+
+    /// Opens an environment for a change that its generated blocks must follow.
+    pub fn editor_and_wiring<'a>(
+        &'a self,
+        env: &'a EnvName,
+        keyring: &Keyring,
+    ) -> Result<(Editor<'a>, Wiring), Error> {
+        let (editor, wiring) = concurrently(|| self.editor(env, keyring), || self.wiring(env));
+        Ok((editor?, wiring?))
     }
 }
 
@@ -52,9 +67,9 @@ impl Editor<'_> {
         blocks: &Blocks,
     ) -> Result<Transaction, Error> {
         let inventory = &self.repository.inventory;
-        let (entries, values) = rayon::join(
-            || inventory.revised(self.env, &self.holdings.entries, revisions),
+        let (values, entries) = concurrently(
             || self.values.revised(self.env, revisions, true),
+            || inventory.revised(self.env, &self.holdings.entries, revisions),
         );
         let mut transaction = Transaction::default();
         if let Some(text) = values? {

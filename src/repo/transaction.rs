@@ -10,6 +10,7 @@ use std::thread;
 use super::journal::{Journal, Step};
 use super::root::{Stamp, if_present};
 use super::{Error, Root, Source};
+use crate::threads::outcome_of;
 
 struct Change {
     source: Source,
@@ -111,10 +112,7 @@ fn stage_all(root: &Path, changes: &[Change], steps: &[Step]) -> Result<Vec<Opti
                 })
             })
             .collect();
-        let joined = workers.into_iter().map(|worker| worker.join());
-        joined
-            .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        workers.into_iter().map(outcome_of).collect()
     })
 }
 

@@ -1,6 +1,7 @@
 //! One encrypted value: `ENC[AES256_GCM,data:…,iv:…,tag:…,type:…]`.
 
 use std::borrow::Cow;
+use std::io::Write;
 use std::sync::{Arc, LazyLock};
 
 use aes_gcm::aead::consts::U32;
@@ -86,7 +87,7 @@ impl<'a> Token<'a> {
             .find_map(|kind| Some((rest.strip_suffix(kind.name())?, kind)))?;
         let field = |text: &'a str, label: &str, bytes: usize| {
             let (rest, value) =
-                text.split_at_checked(text.len().checked_sub(bytes.div_ceil(3) * 4)?)?;
+                text.split_at_checked(text.len().checked_sub(base64_len(bytes))?)?;
             Some((rest.strip_suffix(label)?, value))
         };
         let (rest, tag) = field(rest.strip_suffix(",type:")?, ",tag:", TAG_BYTES)?;
@@ -163,52 +164,76 @@ impl DataKey {
         Ok(self.seal_all(std::slice::from_ref(value))?.concat())
     }
 
-    /// The token for each value, under an IV of its own.
+    /// The token for each value.
     pub fn seal_all(&self, values: &[Unsealed<'_>]) -> Result<Vec<String>, Error> {
-        let mut tokens = vec![String::new(); values.len()];
-        let bytes: usize = values.iter().map(|value| value.plain.len()).sum();
-        let per_batch = (values.len() / (bytes / BATCH_BYTES + 1)).max(1);
-        let batches = values
-            .chunks(per_batch)
-            .zip(tokens.chunks_mut(per_batch))
-            .collect();
-        let seal_batch = |(values, tokens): (&[Unsealed<'_>], &mut [String])| {
-            let mut ivs = vec![[0; IV_BYTES]; values.len()];
-            getrandom::fill(ivs.as_flattened_mut())?;
-            let mut scratch = Vec::new();
-            for ((value, iv), token) in values.iter().zip(&ivs).zip(tokens) {
-                *token = self.token(value, iv, &mut scratch);
-            }
-            Ok(())
-        };
-        parallel::in_order(batches, seal_batch, |outcome| {
-            outcome.map_err(Error::Random)
-        })?;
-        Ok(tokens)
+        let mut tokens = Vec::from_iter(values.iter().map(|value| vec![0; value.token_len()]));
+        self.seal_into(values, &mut tokens)?;
+        let text = |token| String::from_utf8(token).expect("a token is ASCII");
+        Ok(tokens.into_iter().map(text).collect())
     }
 
-    /// An empty value stays empty: sops rejects a token for it.
-    fn token(&self, value: &Unsealed<'_>, iv: &[u8; IV_BYTES], scratch: &mut Vec<u8>) -> String {
+    /// Writes the token for each value, under an IV of its own, into [`Unsealed::token_len`] bytes.
+    pub fn seal_into(
+        &self,
+        values: &[Unsealed<'_>],
+        tokens: &mut [impl AsMut<[u8]> + Send],
+    ) -> Result<(), Error> {
+        let bytes: usize = values.iter().map(|value| value.plain.len()).sum();
+        let per_batch = (values.len() / (bytes / BATCH_BYTES + 1)).max(1);
+        let batches = values.chunks(per_batch).zip(tokens.chunks_mut(per_batch));
+        parallel::in_order(
+            batches.collect(),
+            |(values, tokens)| {
+                let mut ivs = vec![[0; IV_BYTES]; values.len()];
+                getrandom::fill(ivs.as_flattened_mut())?;
+                let mut scratch = Vec::new();
+                for ((value, iv), token) in values.iter().zip(&ivs).zip(tokens) {
+                    self.write_token(value, iv, &mut scratch, token.as_mut())
+                        .expect("a value is far below AES-GCM's 64 GiB, and its token has room");
+                }
+                Ok(())
+            },
+            |outcome| outcome.map_err(Error::Random),
+        )
+    }
+
+    fn write_token(
+        &self,
+        value: &Unsealed<'_>,
+        iv: &[u8; IV_BYTES],
+        scratch: &mut Vec<u8>,
+        mut token: &mut [u8],
+    ) -> Option<()> {
         if value.plain.is_empty() {
-            return String::new();
+            return Some(());
         }
         value.plain.clone_into(scratch);
+        let (path, data) = (value.path.as_bytes(), scratch.as_mut_slice().into());
         let tag = self
             .cipher
-            .encrypt_inout_detached(
-                iv.into(),
-                value.path.as_bytes(),
-                scratch.as_mut_slice().into(),
-            )
-            .expect("AES-GCM takes 64 GiB, far more than a file may hold");
-        let mut token = String::with_capacity(scratch.len().div_ceil(3) * 4 + 120);
+            .encrypt_inout_detached(iv.into(), path, data)
+            .ok()?;
         for (label, bytes) in [(PREFIX, &scratch[..]), (",iv:", iv), (",tag:", &tag)] {
-            token.push_str(label);
-            BASE64.encode_string(bytes, &mut token);
+            token.write_all(label.as_bytes()).ok()?;
+            let length = BASE64.encode_slice(bytes, token).ok()?;
+            token.split_off_mut(..length)?;
         }
-        token.extend([",type:", value.kind.name(), "]"]);
-        token
+        write!(token, ",type:{}]", value.kind.name()).ok()
     }
+}
+
+/// The length of the token for `bytes` of plaintext. An empty value stays empty: sops rejects a
+/// token for it.
+pub(super) fn token_len(bytes: usize, kind: Kind) -> usize {
+    let digits: usize = [bytes, IV_BYTES, TAG_BYTES].map(base64_len).iter().sum();
+    match bytes {
+        0 => 0,
+        _ => PREFIX.len() + ",iv:,tag:,type:]".len() + digits + kind.name().len(),
+    }
+}
+
+fn base64_len(bytes: usize) -> usize {
+    bytes.div_ceil(3) * 4
 }
 
 impl PartialEq for DataKey {
@@ -223,6 +248,12 @@ pub(super) struct Unsealed<'a> {
     pub plain: &'a [u8],
     pub kind: Kind,
     pub path: Cow<'a, str>,
+}
+
+impl Unsealed<'_> {
+    pub fn token_len(&self) -> usize {
+        token_len(self.plain.len(), self.kind)
+    }
 }
 
 #[cfg(test)]

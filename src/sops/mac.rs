@@ -5,8 +5,10 @@ use std::fmt::Write;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
-use super::cipher::{DataKey, Kind, Token, Unsealed};
+use super::cipher::{self, DataKey, Kind, Token, Unsealed};
 use crate::sensitive::SecretBytes;
+
+const HEX_DIGITS: usize = 128;
 
 /// A MAC in the making.
 #[derive(Clone)]
@@ -19,6 +21,11 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
+    /// The present moment, as `lastmodified` spells it.
+    pub fn now() -> String {
+        format!("{:.0}", jiff::Timestamp::now())
+    }
+
     /// The stored MAC, if `key` is the file's data key.
     pub fn open(&self, key: &DataKey) -> Option<SecretBytes> {
         key.open(Token::parse(&self.mac)?, &self.last_modified)
@@ -46,19 +53,22 @@ impl Mac {
         }
     }
 
-    /// Encrypts the MAC for the present moment.
-    pub fn stamp(self, key: &DataKey) -> Result<Stamp, Error> {
-        let last_modified = format!("{:.0}", jiff::Timestamp::now());
-        let mac = key.seal(&Unsealed {
+    /// Encrypts the MAC for the time of a change.
+    pub fn seal(self, key: &DataKey, last_modified: &str) -> Result<String, Error> {
+        key.seal(&Unsealed {
             plain: self.hex().expose(),
             kind: Kind::Str,
-            path: last_modified.as_str().into(),
-        })?;
-        Ok(Stamp { last_modified, mac })
+            path: last_modified.into(),
+        })
+    }
+
+    /// The length of what [`Self::seal`] gives.
+    pub fn token_len() -> usize {
+        cipher::token_len(HEX_DIGITS, Kind::Str)
     }
 
     fn hex(self) -> SecretBytes {
-        let mut hex = String::with_capacity(128);
+        let mut hex = String::with_capacity(HEX_DIGITS);
         for byte in self.0.finalize() {
             let _infallible = write!(hex, "{byte:02X}");
         }

@@ -2,14 +2,16 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::thread;
 
-use super::cipher::{DataKey, Kind, Token};
+use super::cipher::{DataKey, Kind, Token, Unsealed};
 use super::leaves::{Leaf, Leaves};
-use super::mac::Mac;
+use super::mac::{Mac, Stamp};
 use super::metadata::{self, Metadata};
 use super::{CreationRule, EncryptedFile, Error, Keyring, Lock, METADATA_KEY};
 use crate::sensitive::SecretBytes;
-use crate::yaml::{Document, Edit, Extras, Node, Value};
+use crate::threads::outcome_of;
+use crate::yaml::{Document, Edit, Extras, Node, Room, Value};
 
 /// A decrypted value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,11 +47,13 @@ impl OpenFile {
     }
 
     pub(super) fn empty(Lock { key, wrapping }: Lock, rule: &CreationRule) -> Result<Self, Error> {
+        let last_modified = Stamp::now();
+        let mac = Mac::new(rule.mac_only_encrypted).seal(&key, &last_modified)?;
         let metadata = Metadata {
             wrapping,
             rule: rule.rule.clone(),
             mac_only_encrypted: rule.mac_only_encrypted,
-            stamp: Mac::new(rule.mac_only_encrypted).stamp(&key)?,
+            stamp: Stamp { last_modified, mac },
         };
         let text = Value::Map(vec![metadata.into_entry()]).to_yaml_indented(rule.indent);
         EncryptedFile::parse(text)?.unlock_with(key)
@@ -138,23 +142,44 @@ impl OpenFile {
         })
     }
 
-    /// The text after `edits` and `swaps`, with `mac` encrypted under `key`.
+    /// The text after `edits` and `swaps`. The rooms of the edits get the tokens for `values` under
+    /// `key`. Meanwhile `hash` puts the values of the new text into its MAC.
     pub(super) fn rewrite(
         &self,
         mut edits: Vec<Edit>,
         mut swaps: Vec<Swap>,
-        mac: Mac,
+        values: &[Unsealed<'_>],
         key: &DataKey,
+        hash: impl FnOnce(&mut Mac) + Send,
     ) -> Result<String, Error> {
-        edits.extend(metadata::restamp(self.document(), mac.stamp(key)?));
+        let last_modified = Stamp::now();
+        let room = Room {
+            number: values.len(),
+            length: Mac::token_len(),
+        };
+        edits.extend(metadata::restamp(
+            self.document(),
+            &last_modified,
+            Value::Room(room),
+        ));
         swaps.sort_unstable_by_key(|(span, _)| span.start);
-        let mut text = self.document().apply_with(
-            &edits,
-            &Extras {
-                swaps: &swaps,
-                last_key: Some(METADATA_KEY),
-            },
-        )?;
+        let extras = Extras {
+            swaps: &swaps,
+            last_key: Some(METADATA_KEY),
+        };
+        let mut text = thread::scope(|threads| {
+            let mac = threads.spawn(|| {
+                let mut mac = Mac::new(self.encrypted.metadata.mac_only_encrypted);
+                hash(&mut mac);
+                mac.seal(key, &last_modified)
+            });
+            self.document().apply_and_fill(&edits, &extras, |rooms| {
+                key.seal_into(values, &mut rooms[..room.number])?;
+                let mac = outcome_of(mac)?;
+                rooms[room.number].copy_from_slice(mac.as_bytes());
+                Ok::<_, Error>(())
+            })
+        })?;
         if self.document().roots().nth(1).is_some() {
             text = metadata::repeat(text)?;
         }

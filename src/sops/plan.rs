@@ -1,13 +1,13 @@
 //! A planned change, and the making of the new text from it.
 
+use std::mem::take;
 use std::ops::Range;
-use std::thread;
 
 use super::cipher::Unsealed;
 use super::mac::Mac;
 use super::open::Swap;
 use super::{Error, OpenFile};
-use crate::yaml::{Edit, Value};
+use crate::yaml::Edit;
 
 /// In the MAC, these `nodes` give way to these entries of [`Plan::written`].
 pub(super) struct Patch {
@@ -18,7 +18,7 @@ pub(super) struct Patch {
 #[derive(Default)]
 pub(super) struct Plan<'a> {
     pub edits: Vec<Edit>,
-    /// What is to be encrypted into each empty string of the edits, in their order.
+    /// What is to be encrypted into each room of the edits, by its number.
     pub blanks: Vec<Unsealed<'a>>,
     pub swaps: Vec<Swap>,
     pub patches: Vec<Patch>,
@@ -34,18 +34,10 @@ impl Plan<'_> {
         // Additions at one place keep their order: the innermost map's were planned first.
         self.patches
             .sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
-        let mut mac = Mac::new(file.encrypted.metadata.mac_only_encrypted);
-        let tokens = thread::scope(|threads| {
-            threads.spawn(|| self.hash(file, &mut mac));
-            file.key.seal_all(&self.blanks)
-        });
-        let mut tokens = tokens?.into_iter();
-        for edit in &mut self.edits {
-            if let Edit::Set(_, value) = edit {
-                fill(value, &mut tokens);
-            }
-        }
-        file.rewrite(self.edits, self.swaps, mac, &file.key)
+        let (edits, swaps) = (take(&mut self.edits), take(&mut self.swaps));
+        file.rewrite(edits, swaps, &self.blanks, &file.key, |mac| {
+            self.hash(file, mac)
+        })
     }
 
     /// Hashes the values of the edited file, without reading that file.
@@ -60,15 +52,5 @@ impl Plan<'_> {
             next = replaced.end;
         }
         file.hash(next..file.leaves.all.len(), mac);
-    }
-}
-
-fn fill(value: &mut Value, tokens: &mut impl Iterator<Item = String>) {
-    match value {
-        Value::Str(text) if text.is_empty() => *text = tokens.next().unwrap_or_default(),
-        Value::Map(entries) => entries
-            .iter_mut()
-            .for_each(|(_, value)| fill(value, tokens)),
-        _ => {}
     }
 }

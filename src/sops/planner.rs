@@ -7,7 +7,7 @@ use super::cipher::{Kind, Unsealed};
 use super::plan::{Patch, Plan};
 use super::rule::Scope;
 use super::{Change, Content, Error, METADATA_KEY, OpenFile, leaves};
-use crate::yaml::{self, Edit, Node, Path, PathTree, Step, Value};
+use crate::yaml::{self, Edit, Node, Path, PathTree, Room, Step, Value};
 
 type Tree<'a> = PathTree<'a, &'a Change>;
 
@@ -217,13 +217,13 @@ impl<'a> Planner<'a> {
                     path: Path::keys(&self.keys),
                 })?;
                 self.plan.written.push(text.as_bytes());
-                if !scope.is_encrypted() && !text.is_empty() {
+                if !scope.is_encrypted() || text.is_empty() {
                     return Ok(text.into());
                 }
-                self.plan
-                    .blanks
-                    .push(self.unsealed(text.as_bytes(), Kind::Str));
-                Ok("".into())
+                let value = self.unsealed(text.as_bytes(), Kind::Str);
+                let (number, length) = (self.plan.blanks.len(), value.token_len());
+                self.plan.blanks.push(value);
+                Ok(Value::Room(Room { number, length }))
             }
             Content::Map(entries) => {
                 let entry = |(name, content): &'a (String, Content)| {

@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::cipher::{Kind, Unsealed};
-use super::mac::Mac;
 use super::open::Comment;
 use super::{Error, Lock, OpenFile, metadata};
 
@@ -31,10 +30,10 @@ impl OpenFile {
                     .map(|(span, token)| self.swap(span, token)),
             );
         }
-        let mut mac = Mac::new(self.encrypted.metadata.mac_only_encrypted);
-        self.hash(0..self.leaves.all.len(), &mut mac);
         let map = metadata::node(self.document()).ok_or(Error::NotSops)?;
-        self.rewrite(lock.wrapping.edits_to(map)?, swaps, mac, &lock.key)
+        self.rewrite(lock.wrapping.edits_to(map)?, swaps, &[], &lock.key, |mac| {
+            self.hash(0..self.leaves.all.len(), mac)
+        })
     }
 
     pub(super) fn all_comments(&self) -> Vec<Comment<'_>> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::document::Id;
-use super::render::{Draft, MAX_SIMPLE_KEY};
+use super::render::{Draft, MAX_SIMPLE_KEY, Writer};
 use super::{Document, Error, Node, Path, PathTree, Step, Style, Value, misread_as, splice};
 
 /// One change to a document. Its path refers to the document as it was parsed.
@@ -66,6 +66,31 @@ impl Document {
 
     /// As [`Self::apply`], with [`Extras`].
     pub fn apply_with(&self, edits: &[Edit], extras: &Extras<'_>) -> Result<String, Error> {
+        Ok(self.write(edits, extras)?.out)
+    }
+
+    /// As [`Self::apply_with`], for edits with [`Value::Room`]s. `fill` gets those by number.
+    pub fn apply_and_fill<E: From<Error>>(
+        &self,
+        edits: &[Edit],
+        extras: &Extras<'_>,
+        fill: impl FnOnce(&mut [&mut [u8]]) -> Result<(), E>,
+    ) -> Result<String, E> {
+        let Writer { out, rooms, .. } = self.write(edits, extras)?;
+        let mut bytes = out.into_bytes();
+        let mut spaces = Vec::with_capacity(rooms.len());
+        spaces.resize_with(rooms.len(), Default::default);
+        let mut before = bytes.as_mut_slice();
+        for (start, room) in rooms.into_iter().rev() {
+            let rest;
+            (before, rest) = before.split_at_mut(start);
+            spaces[room.number] = &mut rest[..room.length];
+        }
+        fill(&mut spaces)?;
+        Ok(super::decode(bytes)?)
+    }
+
+    fn write<'a>(&'a self, edits: &[Edit], extras: &Extras<'a>) -> Result<Writer<'a>, Error> {
         let tree = PathTree::new(edits.iter().map(|edit| (edit.path(), edit)));
         if Wishes::of(&tree)?.name.is_some() {
             return Err(Error::NotFound { path: tree.path() });

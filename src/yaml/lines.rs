@@ -47,7 +47,8 @@ impl<'a> Lines<'a> {
 
     /// The end of the line that holds `at`, before its line break.
     pub fn end(self, at: usize) -> usize {
-        self.skip(at, |byte| !is_break(byte))
+        let rest = self.0.as_bytes().get(at..).unwrap_or_default();
+        at + memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())
     }
 
     /// The end of the line above the one that holds `at`.

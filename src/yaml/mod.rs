@@ -29,7 +29,7 @@ pub use parse::conflict_marker;
 pub use path::{Path, PathTree, Step};
 pub use render::Draft;
 pub use scalar::{Scalar, misread_as, terraform_boolean};
-pub use value::Value;
+pub use value::{Room, Value};
 
 /// The largest text that is parsed.
 pub const MAX_BYTES: usize = 1 << 30;

@@ -9,7 +9,6 @@ use serde::de::IgnoredAny;
 
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::error::Context;
-use crate::cli::live::concurrently;
 use crate::cli::markdown::Markdown;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::table::{Cell, Table};
@@ -18,6 +17,7 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::repo::{Access, Backup, EnvName, KeptBackup};
 use crate::sensitive::SecretBytes;
+use crate::threads::concurrently;
 
 /// Save live Secrets in an encrypted backup, by default every declared one
 ///

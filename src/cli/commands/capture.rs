@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use crate::adopt::{Capture, CaptureError, CapturePlan, Caution, Effect, joined, listed};
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::live::{Place, Secrets, concurrently};
+use crate::cli::live::{Place, Secrets};
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::counted;
 use crate::cli::{Error, Exit, Invocation, Result};
 use crate::cluster::SecretRef;
 use crate::repo::{Access, Backup, Guarding, Repository, Revision, Transaction, Wiring};
 use crate::terraform::ResourceKey;
+use crate::threads::concurrently;
 
 /// Bring live Secrets under Terraform and sops
 ///
@@ -59,12 +60,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     let live = cx.live(dump, &env, repository.binding(&env))?;
     let (found, opened) = concurrently(
         || live.select(cx, &env, &selector),
-        || {
-            Ok::<_, Error>((
-                repository.editor(&env, &cx.keyring)?,
-                repository.wiring(&env)?,
-            ))
-        },
+        || repository.editor_and_wiring(&env, &cx.keyring),
     );
     let ((place, found), (editor, wiring)) = (found?, opened?);
     found.require_all(cx, &selector, &place)?;
@@ -87,30 +83,20 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     }
 
     let blocks = wiring.revised(&plan.revisions, Guarding::Guard)?;
-    let (changes, backup) = rayon::join(
-        || editor.stage(&plan.revisions, &wiring, &blocks),
-        || {
-            let copy = repository.root.backup_copy(
-                args.backup
-                    .as_ref()
-                    .map(|path| cx.folder.join(path))
-                    .as_deref(),
-            )?;
-            let backup = Backup {
-                origin: place.origin("capture"),
-                secrets: Cow::Borrowed(&secrets),
-                revisions: Cow::Borrowed(&plan.revisions),
-                state: None,
-            };
-            let is_needed = plan.revisions.iter().any(Revision::is_change);
-            is_needed
-                .then(|| editor.values.stage_backup(&backup, copy.as_ref()))
-                .transpose()
-        },
-    );
-    let mut transaction = backup?.unwrap_or_default();
+    let copy = args.backup.as_ref().map(|path| cx.folder.join(path));
+    let copy = repository.root.backup_copy(copy.as_deref())?;
+    let mut transaction = Transaction::default();
+    if plan.revisions.iter().any(Revision::is_change) {
+        let backup = Backup {
+            origin: place.origin("capture"),
+            secrets: Cow::Borrowed(&secrets),
+            revisions: Cow::Borrowed(&plan.revisions),
+            state: None,
+        };
+        transaction = editor.values.stage_backup(&backup, copy.as_ref())?;
+    }
     let shares_cluster = bind(cx, &repository, &place, &secrets, &mut transaction)?;
-    transaction.extend(changes?);
+    transaction.extend(editor.stage(&plan.revisions, &wiring, &blocks)?);
 
     let effects: Vec<_> = plan.revisions.iter().map(Effect::of).collect();
     let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::adopt::{Basis, Comparison, Difference, Expected, Selector, compare, joined, listed};
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::live::{Live, Place, concurrently};
+use crate::cli::live::{Live, Place};
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
@@ -16,6 +16,7 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui, review};
 use crate::cluster::{DataKey, Encoded, SecretRef};
 use crate::repo::{Access, Entries, EnvName, Repository};
+use crate::threads::concurrently;
 
 /// Compare the repository with the cluster, key by key
 ///

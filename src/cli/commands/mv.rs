@@ -28,10 +28,7 @@ pub struct MvArgs {
 pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = cx.environment(&repository)?;
-    let (editor, wiring) = (
-        repository.editor(&env, &cx.keyring)?,
-        repository.wiring(&env)?,
-    );
+    let (editor, wiring) = repository.editor_and_wiring(&env, &cx.keyring)?;
     let entry = declared(&editor.holdings.entries, &args.key)?;
     let revisions = [rename(
         &editor.holdings,

@@ -33,10 +33,7 @@ pub struct ReleaseArgs {
 pub fn run(cx: &Invocation<'_>, args: &ReleaseArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = cx.environment(&repository)?;
-    let (editor, wiring) = (
-        repository.editor(&env, &cx.keyring)?,
-        repository.wiring(&env)?,
-    );
+    let (editor, wiring) = repository.editor_and_wiring(&env, &cx.keyring)?;
     let mut entries = BTreeMap::new();
     for key in &args.keys {
         let entry = declared(&editor.holdings.entries, key)?;

@@ -10,7 +10,7 @@ use crate::adopt::{Selector, Undo, compare, joined, restored_parts, undo};
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::error::Context;
 use crate::cli::invocation::input_name;
-use crate::cli::live::{Connection, Place, Secrets, by_reference, concurrently};
+use crate::cli::live::{Connection, Place, Secrets, by_reference};
 use crate::cli::markdown::Markdown;
 use crate::cli::plan::{Plan, Step, Weight, advise_on_state};
 use crate::cli::table::{Cell, Table};
@@ -21,6 +21,7 @@ use crate::cluster::{Restoration, RestoreStep, SecretRef, read_dump};
 use crate::repo::{
     Access, Backup, EnvName, Guarding, Holdings, Origin, Repository, Revision, Transaction,
 };
+use crate::threads::concurrently;
 
 /// Go back to the moment before a backup
 ///

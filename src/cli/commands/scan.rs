@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::adopt::{Coverage, Standing, joined, listed};
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::live::{Live, Place, Selection, concurrently};
+use crate::cli::live::{Live, Place, Selection};
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
@@ -16,6 +16,7 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::{SecretRef, Usage, User};
 use crate::repo::Access;
+use crate::threads::concurrently;
 
 /// Show the live Secrets: who owns and uses each, and what can be adopted
 ///

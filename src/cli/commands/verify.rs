@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::adopt::{Hazard, Verdict, Writes, joined, listed, verify};
 use crate::cli::args::OutputArgs;
-use crate::cli::live::{Secrets, concurrently};
+use crate::cli::live::Secrets;
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, GOOD, PLAIN, counted, shell_command};
@@ -16,6 +16,7 @@ use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::SecretRef;
 use crate::repo::{Access, EnvName, Holdings, Repository};
 use crate::terraform::{Action, Change, Instance};
+use crate::threads::concurrently;
 
 /// Check what a Terraform plan would do to Secrets
 ///

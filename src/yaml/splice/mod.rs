@@ -11,7 +11,11 @@ use super::lines::{BOM, Lines};
 use super::render::{Draft, Layout, Writer, write_quoted};
 use super::{Document, Style};
 
-pub(super) fn write(document: &Document, action: &Action<'_>, extras: &Extras<'_>) -> String {
+pub(super) fn write<'a>(
+    document: &'a Document,
+    action: &Action<'_>,
+    extras: &Extras<'a>,
+) -> Writer<'a> {
     let text = document.text();
     let root = document.table.roots.first().copied();
     let mut splicer = Splicer {
@@ -40,7 +44,7 @@ pub(super) fn write(document: &Document, action: &Action<'_>, extras: &Extras<'_
         (None, _) => {}
     }
     splicer.copy_to(text.len());
-    splicer.writer.out
+    splicer.writer
 }
 
 fn growth(action: &Action<'_>) -> usize {
@@ -291,6 +295,9 @@ impl Splicer<'_> {
         match (draft, self.lines.byte(slot.start())) {
             (Draft::Str(text), Some(b'"' | b'\'')) => write_quoted(&mut self.writer.out, text),
             (Draft::Str(text), _) => self.writer.string(text, in_flow),
+            (Draft::Room(room), old) => self
+                .writer
+                .room(*room, in_flow || matches!(old, Some(b'"' | b'\''))),
             _ => {
                 let outer = self.writer.layout;
                 self.imitate_flow(id);
