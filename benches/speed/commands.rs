@@ -155,8 +155,8 @@ fn rotate(w: &Workload) -> Job<'_> {
 fn verify(w: &Workload) -> Job<'_> {
     let line = format!("sadopt verify {}", w.input("plan.json", || w.shape.plan()));
     Job::reading(w, w.adopted(), line, |report| {
-        let count = w.shape.planned().to_string();
-        assert!(report.lines().last().unwrap().contains(&count), "{report}");
+        let count = format!(" {} in the plan", w.shape.planned());
+        assert!(report.contains(&count), "{report}");
     })
 }
 
