@@ -2,12 +2,12 @@
 
 #![no_main]
 
-use sadopt::adopt::verify;
+use sadopt::adopt::Verifier;
 use sadopt::terraform::Plan;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     if let Ok(plan) = Plan::read(bytes.to_vec()) {
-        verify(&plan, &Default::default(), &Default::default());
+        Verifier::default().judge(&plan);
         plan.instances_in_state();
     }
 });

@@ -91,16 +91,11 @@ impl Slot<'_> {
         }
         self.require_mutable()?;
         let expected = Expected::of(entry, stored);
-        if stored.is_none() && !self.merges() {
-            let others: Vec<_> = expected.keys.keys().filter(|&other| other != key).collect();
-            if !others.is_empty() {
-                return Err(AssignError::Computed {
-                    secret,
-                    keys: listed(others),
-                });
-            } else if expected.is_open || entry.adopt {
-                return Err(AssignError::NotStored(secret));
-            }
+        if stored.is_none() && (entry.adopt || (expected.is_open && !self.merges())) {
+            return Err(AssignError::NotStored(secret));
+        } else if stored.is_none() && !self.merges() && !expected.keys.is_empty() {
+            let keys = listed(expected.keys.keys());
+            return Err(AssignError::Computed { secret, keys });
         }
         if !is_text(value.expose()) && !self.config.has(Feature::Binary) {
             return Err(AssignError::NotText);

@@ -8,7 +8,7 @@ use super::declare::declare;
 use super::{Caution, Difference, Expected, Obstacle, Selector, obstacle_to};
 use crate::cluster::{Secret, SecretName, SecretRef};
 use crate::repo::{Config, Entry, Holding, Holdings, Revision};
-use crate::terraform::{Blocks, ResourceKey};
+use crate::terraform::{Blocks, Instance, ResourceKey};
 
 /// Why a capture cannot go ahead.
 #[derive(Debug, thiserror::Error)]
@@ -112,7 +112,8 @@ impl Capture<'_> {
             skipped,
             ..CapturePlan::default()
         };
-        for (secret, key) in taken.iter().zip(self.keys(&taken)?) {
+        let released = self.blocks.guards().collect();
+        for (secret, key) in taken.iter().zip(self.keys(&taken, &released)?) {
             let reference = &secret.reference;
             let before = match self.holdings.entries.of(reference) {
                 Some(entry) => self.holdings.of(entry),
@@ -133,10 +134,12 @@ impl Capture<'_> {
                         .map(|caution| (reference.clone(), caution)),
                 );
             }
+            let may_be_in_state = before.entry.is_some() || released.contains_key(reference);
             plan.revisions.push(Revision {
                 secret: reference.clone(),
                 before,
                 after,
+                may_be_in_state,
             });
         }
         Ok(plan)
@@ -152,9 +155,13 @@ impl Capture<'_> {
 
     /// The key of each Secret: the declared one, the one asked for, the one that it had before
     /// it was released, its name, or `namespace/name` where the name is not its alone.
-    fn keys(&self, secrets: &[&Secret]) -> Result<Vec<ResourceKey>, CaptureError> {
+    fn keys(
+        &self,
+        secrets: &[&Secret],
+        released: &HashMap<SecretRef, &Instance>,
+    ) -> Result<Vec<ResourceKey>, CaptureError> {
         let entries = &self.holdings.entries;
-        let released: HashMap<_, _> = self.blocks.guards().collect();
+
         let former: HashSet<_> = self.blocks.former_keys().collect();
         let mut bearers: HashMap<&SecretName, usize> = HashMap::new();
         for secret in secrets {
@@ -204,7 +211,6 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::terraform::Instance;
 
     fn keys(secrets: &[&str], holdings: &Holdings, blocks: &Blocks) -> Vec<String> {
         let secrets = secrets.iter().map(|reference| {

@@ -100,13 +100,13 @@ fn telling_values(secret: &Secret, decoded: impl Iterator<Item = SecretBytes>) -
 
 fn gives_away(key: &str, text: &str, values: &[SecretBytes]) -> bool {
     let key = key.to_ascii_lowercase();
-    let mut words = key.split(|c: char| !c.is_ascii_alphanumeric());
-    let is_hash = words.any(|word| {
-        [
-            "checksum", "digest", "hash", "md5", "sha1", "sha256", "sha512",
-        ]
-        .contains(&word)
-    });
+    let is_named_so = ["checksum", "digest", "hash", "md5", "sha1", "sha2", "sha5"]
+        .iter()
+        .any(|word| key.contains(word));
+    let is_hash = is_named_so
+        || text
+            .split(|c: char| !c.is_ascii_hexdigit())
+            .any(|digits| digits.len() >= 32);
     is_hash || values.iter().any(|value| contains(text, value))
 }
 
@@ -128,7 +128,7 @@ mod tests {
             "metadata": {
                 "labels": {"port": "5432", "kubernetes.io/legacy": "x"},
                 "annotations": {"dsn": "pg://u:correct-horse@h", "old": "Y29ycmVjdC1ob3JzZQo=",
-                                "checksum/secret": "ab12", "note": "kept"},
+                                "secretHash": "ab12", "x": "v1:0123456789abcdef0123456789abcdef", "note": "kept"},
             },
         }));
         let mut entry = Entry::example("");
@@ -138,7 +138,7 @@ mod tests {
             Entry::example("adopt: true, labels: {port: 5432}, annotations: {note: kept}")
         );
         assert!(cautions.contains(&Caution::Withheld(
-            ["checksum/secret", "dsn", "old"].map(String::from).into()
+            ["dsn", "old", "secretHash", "x"].map(String::from).into()
         )));
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::listed;
-use crate::cluster::DataKey;
+use crate::cluster::{DataKey, SecretRef};
 
 /// A reason not to apply. It names keys, never values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -14,11 +14,13 @@ use crate::cluster::DataKey;
 pub enum Hazard {
     Deletes,
     Replaces { attributes: Vec<String> },
+    DeletesNamespace { secrets: Vec<SecretRef> },
     CreatesAdopted,
     ChangesOnImport { keys: Vec<DataKey> },
     UnknownData,
     DiffersFromStored { keys: Vec<DataKey> },
     NoStoredValues,
+    Undeclared,
     UndoesLiveChange { keys: Vec<String> },
     DropsMetadata { keys: Vec<String> },
     TwoAddresses { addresses: Vec<String> },
@@ -29,7 +31,10 @@ impl Hazard {
     pub fn can_be_allowed(&self) -> bool {
         matches!(
             self,
-            Self::Deletes | Self::Replaces { .. } | Self::CreatesAdopted
+            Self::Deletes
+                | Self::DeletesNamespace { .. }
+                | Self::Replaces { .. }
+                | Self::CreatesAdopted
         )
     }
 
@@ -50,7 +55,9 @@ impl Hazard {
             Self::UnknownData | Self::DiffersFromStored { .. } => {
                 "Terraform did not get the stored values: plan again under `sadopt exec`, or with the sops key".to_owned()
             }
-            Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
+            Self::DeletesNamespace { .. } => format!("keep the namespace, or pass `--allow {name}`"),
+Self::Undeclared => "the plan is of another environment or commit; check --env".to_owned(),
+Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
             Self::UndoesLiveChange { .. } => format!(
                 "`sadopt capture {name}` keeps the change; to undo it, run `terraform apply -refresh-only` and plan again"
             ),
@@ -74,6 +81,12 @@ impl fmt::Display for Hazard {
                 "deletes and re-creates the Secret, for {}",
                 listed(attributes)
             ),
+            Self::DeletesNamespace { secrets } => {
+                write!(f, "deletes the namespace, and with it {}", listed(secrets))
+            }
+            Self::Undeclared => {
+                f.write_str("overwrites a Secret that this environment does not declare")
+            }
             Self::CreatesAdopted => f.write_str("creates a Secret that is marked `adopt`"),
             Self::ChangesOnImport { keys } => write!(f, "changes {} while importing", listed(keys)),
             Self::UnknownData => f.write_str("sets data that is unknown until the apply"),

@@ -32,6 +32,11 @@ pub enum IdentityError {
          and no Secret has its recorded UID; check the context, then pass --trust-cluster"
     )]
     Unproven { of: String, server: String },
+    #[error(
+        "{secret} in the dump is not the object that {env} recorded, so the dump may be of another \
+         cluster; if the Secret was re-created, pass --trust-cluster"
+    )]
+    OtherDump { env: EnvName, secret: SecretRef },
 }
 
 /// What a connection showed of the cluster.
@@ -94,13 +99,13 @@ impl Sighting {
             }),
             (Some(_), Some(_)) => Ok(()),
             _ => {
-                let uids = saved
+                let mut uids = saved
                     .keys()
                     .filter_map(|secret| uid_of(saved, secret).zip(uid_of(live, secret)));
-                let same: Vec<_> = uids.map(|(saved, live)| saved == live).collect();
+                let is_same = uids.any(|(saved, live)| saved == live);
                 // A dump of deleted Secrets can prove nothing, and overwrites nothing.
-                let is_harmless = same.is_empty() && cluster.is_none();
-                self.require(same.contains(&true) || is_harmless, "the backup".to_owned())
+                let is_harmless = live.is_empty() && cluster.is_none();
+                self.require(is_same || is_harmless, "the backup".to_owned())
             }
         }
     }
@@ -133,6 +138,25 @@ impl Sighting {
         (proven || self.trusted)
             .then_some(())
             .ok_or(IdentityError::Unproven { of, server })
+    }
+}
+
+/// Refuses a dump in which a witness of the environment is another object, and none is the same.
+pub fn check_dump(
+    env: &EnvName,
+    binding: &Binding,
+    dump: &BTreeMap<SecretRef, Secret>,
+) -> Result<(), IdentityError> {
+    let seen = binding
+        .witnesses
+        .iter()
+        .filter_map(|(secret, uid)| Some((secret, uid_of(dump, secret)? == uid)));
+    match seen.max_by_key(|(_, is_same)| *is_same) {
+        Some((secret, false)) => Err(IdentityError::OtherDump {
+            env: env.clone(),
+            secret: secret.clone(),
+        }),
+        _ => Ok(()),
     }
 }
 

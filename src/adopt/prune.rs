@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use crate::terraform::{Blocks, Instance, Plan};
+use crate::repo::Entries;
+use crate::terraform::{Blocks, Instance, Plan, Resource};
 
 /// `blocks` without those that Terraform no longer needs.
 pub fn prune(blocks: &Blocks, plan: &Plan) -> Blocks {
@@ -39,4 +40,19 @@ pub fn prune(blocks: &Blocks, plan: &Plan) -> Blocks {
         .extract_if(.., |secret, to| settled.contains(&(secret, to.clone())));
     pruned.imported.extend(finished.map(|(secret, _)| secret));
     pruned
+}
+
+/// Whether `plan` was made of a unit with exactly these entries, which it keeps at `resources`.
+/// Any other plan lacks a released Secret for reasons of its own.
+pub fn is_plan_of(plan: &Plan, entries: &Entries, resources: &[Resource]) -> bool {
+    let planned = plan.secrets.iter().filter_map(|planned| {
+        let instance = Instance::parse(&planned.change.address)
+            .filter(|found| resources.contains(&found.resource))?;
+        Some((instance.key, planned.after.as_ref()?.secret.as_ref()?))
+    });
+    let declared: HashSet<_> = entries
+        .iter()
+        .map(|entry| (entry.key(), &entry.secret))
+        .collect();
+    plan.configures_secrets && declared == planned.collect()
 }

@@ -4,7 +4,16 @@ use std::fmt;
 
 use super::{Difference, Expected, compare, joined};
 use crate::cluster::Secret;
-use crate::repo::{Entry, Guarding, Holding, Holdings, Revision};
+use crate::repo::{Entry, Holding, Holdings, Revision};
+
+/// Whether an apply has run since the backup, which only the user can know.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Applied {
+    /// It may have.
+    Perhaps,
+    /// The user says that none has.
+    Never,
+}
 
 /// Why a rollback leaves an entry as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +57,7 @@ pub fn undo(
     recorded: &Revision,
     holdings: &Holdings,
     saved: Option<&Secret>,
-    guarding: Guarding,
+    applied: Applied,
 ) -> Undo {
     let current = match holdings.entries.of(&recorded.secret) {
         Some(entry) => holdings.of(entry),
@@ -77,7 +86,7 @@ pub fn undo(
         .entry
         .as_ref()
         .zip(saved)
-        .and_then(|(entry, saved)| harm(entry, &earlier, saved, guarding))
+        .and_then(|(entry, saved)| harm(entry, &earlier, saved, applied))
     {
         Undo::Keep(harm)
     } else {
@@ -85,26 +94,30 @@ pub fn undo(
             secret: recorded.secret.clone(),
             before: current,
             after: earlier,
+            may_be_in_state: recorded.may_be_in_state || applied == Applied::Perhaps,
         }))
     }
 }
 
 /// What an apply with the earlier entry would do to the Secret that is in the state by now.
-fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, guarding: Guarding) -> Option<Kept> {
+fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, applied: Applied) -> Option<Kept> {
     let differences = compare(entry, earlier.values.as_ref(), Some(saved)).differences;
     let is_fixed =
         |difference: &Difference| saved.immutable || matches!(difference, Difference::Type { .. });
-    // Computed data equals the live data only if Terraform wrote it, and random keys are drawn anew.
-    let terraform_wrote_it = saved
+    // Computed data equals the live data only if Terraform alone wrote it, and random keys are drawn anew.
+    let mut writers = saved
         .metadata
         .managers
         .iter()
-        .any(|manager| manager.name == "HashiCorp");
+        .filter(|manager| manager.wrote_data)
+        .peekable();
+    let terraform_wrote_it =
+        writers.peek().is_some() && writers.all(|manager| manager.name == "HashiCorp");
     let is_computed =
         !entry.adopt && !entry.ignores_data() && (earlier.values.is_none() || entry.merge);
     let is_reproducible =
         terraform_wrote_it && differences.is_empty() && entry.keys_of("random_keys").is_none();
-    if guarding == Guarding::NeverApplied && !entry.adopt {
+    if applied == Applied::Never && !entry.adopt {
         None
     } else if differences.iter().any(is_fixed) {
         Some(Kept::WouldReplace)
@@ -164,7 +177,7 @@ mod tests {
         before: Holding,
         current: Holding,
         immutable: bool,
-        guarding: Guarding,
+        applied: Applied,
     ) -> Result<Holding, Option<Kept>> {
         let saved = Secret::example(json!({"immutable": immutable, "stringData": {"k": "new"}}));
         let after = holding(Some("adopt: true"), Some("new"));
@@ -180,8 +193,9 @@ mod tests {
             secret: saved.reference.clone(),
             before,
             after,
+            may_be_in_state: true,
         };
-        match undo(&recorded, &holdings, Some(&saved), guarding) {
+        match undo(&recorded, &holdings, Some(&saved), applied) {
             Undo::Revise(revision) => Ok(revision.after),
             Undo::Keep(kept) => Err(Some(kept)),
             Undo::Nothing => Err(None),
@@ -196,11 +210,11 @@ mod tests {
     fn an_adoption_is_undone_once() {
         let nothing = || holding(None, None);
         assert_eq!(
-            undone(nothing(), captured(), false, Guarding::Guard),
+            undone(nothing(), captured(), false, Applied::Perhaps),
             Ok(nothing())
         );
         assert_eq!(
-            undone(nothing(), nothing(), false, Guarding::Guard),
+            undone(nothing(), nothing(), false, Applied::Perhaps),
             Err(None)
         );
     }
@@ -210,12 +224,12 @@ mod tests {
         let earlier = || holding(Some("adopt: true"), Some("old"));
         let edited = holding(Some("adopt: true"), Some("later"));
         assert_eq!(
-            undone(earlier(), edited, false, Guarding::Guard),
+            undone(earlier(), edited, false, Applied::Perhaps),
             Err(Some(Kept::LaterWork))
         );
         let moved = |value| holding(Some("adopt: true, resource_key: x"), Some(value));
         assert_eq!(
-            undone(earlier(), moved("new"), false, Guarding::Guard),
+            undone(earlier(), moved("new"), false, Applied::Perhaps),
             Ok(moved("old"))
         );
     }
@@ -224,16 +238,16 @@ mod tests {
     fn an_undo_that_would_make_the_next_apply_harmful_is_left_out() {
         let computed = || holding(Some("type: s3"), None);
         assert_eq!(
-            undone(computed(), captured(), false, Guarding::Guard),
+            undone(computed(), captured(), false, Applied::Perhaps),
             Err(Some(Kept::WouldRecompute))
         );
         assert_eq!(
-            undone(computed(), captured(), false, Guarding::NeverApplied),
+            undone(computed(), captured(), false, Applied::Never),
             Ok(computed())
         );
         let earlier = holding(Some("adopt: true, immutable: true"), Some("old"));
         assert_eq!(
-            undone(earlier, captured(), true, Guarding::Guard),
+            undone(earlier, captured(), true, Applied::Perhaps),
             Err(Some(Kept::WouldReplace))
         );
     }

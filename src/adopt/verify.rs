@@ -2,271 +2,211 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use serde::Serialize;
-
-use super::{Hazard, joined, listed};
-use crate::cluster::{Data, DataKey, Secret, SecretRef};
+use super::writes::needs_live;
+use super::{Hazard, Writes};
+use crate::cluster::{Data, DataKey, Namespace, Secret, SecretRef};
 use crate::repo::{Entry, Holdings};
 use crate::terraform::{
-    Action, Plan, PlannedSecret, PlannedValue, SecretChange, is_hidden_metadata,
+    Action, Change, Instance, Plan, PlannedSecret, PlannedValue, Resource, SecretChange,
 };
 
-/// What an apply writes to a Secret, by key.
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Writes {
-    /// Data keys that are new.
-    pub added: Vec<DataKey>,
-    /// Those that get another value, or may.
-    pub changed: Vec<DataKey>,
-    /// Those that go.
-    pub removed: Vec<DataKey>,
-    /// Whether the keys themselves are known only after the apply.
-    pub unknown: bool,
-    /// Labels and annotations that are set.
-    pub metadata: Vec<String>,
-    /// Whether it becomes immutable.
-    pub locks: bool,
-}
-
-impl Writes {
-    fn data_keys(&self) -> impl Iterator<Item = &DataKey> {
-        self.added.iter().chain(&self.changed).chain(&self.removed)
-    }
-
-    /// The writes as a sentence, which is empty if there are none.
-    pub fn describe(&self) -> String {
-        let data = [
-            ("adds", &self.added),
-            ("changes", &self.changed),
-            ("removes", &self.removed),
-        ];
-        let data =
-            data.map(|(verb, keys)| (!keys.is_empty()).then(|| format!("{verb} {}", listed(keys))));
-        let rest = [
-            self.unknown.then(|| "sets computed data".to_owned()),
-            (!self.metadata.is_empty())
-                .then(|| format!("sets the labels or annotations {}", listed(&self.metadata))),
-            self.locks.then(|| "makes it immutable".to_owned()),
-        ];
-        joined(data.into_iter().chain(rest).flatten())
-    }
-}
-
-/// The judgement of one Secret's change.
+/// The judgement of one change.
 #[derive(Debug)]
 pub struct Verdict<'a> {
-    /// The change.
-    pub plan: &'a SecretChange,
+    /// The change, of a Secret or of a namespace that holds some.
+    pub change: &'a Change,
     /// The Secret, unless its name is computed.
     pub secret: Option<&'a SecretRef>,
     /// What is written.
     pub writes: Writes,
     /// Why not to apply.
     pub hazards: Vec<Hazard>,
-    /// Whether the plan alone cannot settle it, and the live Secret would.
-    pub needs_live: bool,
 }
 
-/// Judges each Secret in `plan`. `live` holds those that an earlier verdict needed.
-pub fn verify<'a>(
-    plan: &'a Plan,
-    holdings: &Holdings,
-    live: &BTreeMap<SecretRef, Secret>,
-) -> Vec<Verdict<'a>> {
-    let mut verdicts: Vec<_> = plan
+/// What a plan is held against.
+#[derive(Default)]
+pub struct Verifier {
+    /// The environment's entries and values.
+    pub holdings: Holdings,
+    /// The resources at which its unit keeps those entries.
+    pub resources: Vec<Resource>,
+    /// The live Secrets that [`unsettled`] names.
+    pub live: BTreeMap<SecretRef, Secret>,
+}
+
+/// The Secrets of which the plan does not show all that it would overwrite.
+pub fn unsettled(plan: &Plan) -> Vec<SecretRef> {
+    let updates = plan
         .secrets
         .iter()
-        .map(|change| judge(change, holdings, live))
-        .collect();
-    let mut addresses: HashMap<_, Vec<_>> = HashMap::new();
-    for change in &plan.secrets {
-        if let Some(secret) = change
-            .after
-            .as_ref()
-            .and_then(|after| after.secret.as_ref())
-        {
-            addresses
-                .entry(secret)
-                .or_default()
-                .push(&change.change.address);
-        }
-    }
-    for verdict in &mut verdicts {
-        if let Some(all) = verdict
-            .secret
-            .and_then(|secret| addresses.get(secret))
-            .filter(|all| all.len() > 1)
-        {
-            let addresses = all.iter().copied().cloned().collect();
-            verdict.hazards.push(Hazard::TwoAddresses { addresses });
-        }
-    }
-    verdicts
+        .filter(|planned| planned.change.action == Action::Update);
+    let sides = updates.filter_map(|planned| planned.before.as_ref().zip(planned.after.as_ref()));
+    sides
+        .filter(|(before, after)| needs_live(before, after))
+        .filter_map(|(before, _)| before.secret.clone())
+        .collect()
 }
 
-fn judge<'a>(
-    plan: &'a SecretChange,
-    holdings: &Holdings,
-    live: &BTreeMap<SecretRef, Secret>,
-) -> Verdict<'a> {
-    let named = |side: &'a Option<PlannedSecret>| side.as_ref()?.secret.as_ref();
-    let secret = named(&plan.before).or(named(&plan.after));
-    let entry = named(&plan.after).and_then(|secret| holdings.entries.of(secret));
-    let mut verdict = Verdict {
-        plan,
-        secret,
-        writes: Writes::default(),
-        hazards: Vec::new(),
-        needs_live: false,
-    };
-    match (plan.change.action, &plan.before, &plan.after) {
-        (Action::Delete, ..) => verdict.hazards.push(Hazard::Deletes),
-        (Action::Replace, ..) => verdict.hazards.push(Hazard::Replaces {
-            attributes: plan.replaced_for.clone(),
-        }),
-        (Action::Create, ..) if entry.is_some_and(|entry| entry.adopt) => {
-            verdict.hazards.push(Hazard::CreatesAdopted)
-        }
-        (Action::Update, Some(before), Some(after)) => {
-            verdict.update(before, after, secret.and_then(|secret| live.get(secret)))
-        }
-        _ => {}
-    }
-    let Some(after) = &plan.after else {
-        return verdict;
-    };
-    let creates = matches!(plan.change.action, Action::Create | Action::Replace);
-    if creates {
-        verdict.writes.added = after.values.keys().cloned().collect();
-        verdict.writes.unknown = after.has_unknown_keys;
-    }
-    let writes_data =
-        creates || verdict.writes.unknown || verdict.writes.data_keys().next().is_some();
-    if let Some(entry) = entry.filter(|entry| writes_data && (entry.adopt || !entry.ignores_data()))
-    {
-        verdict.hazards.extend(against_stored(
-            after,
-            entry,
-            holdings.values.get(&entry.key()),
-            creates,
-        ));
-    }
-    if verdict.writes.unknown
-        && plan.change.importing
-        && !verdict.hazards.contains(&Hazard::UnknownData)
-    {
-        verdict.hazards.push(Hazard::UnknownData);
-    }
-    verdict
-}
-
-impl Verdict<'_> {
-    fn update(&mut self, before: &PlannedSecret, after: &PlannedSecret, live: Option<&Secret>) {
-        self.writes.unknown = after.has_unknown_keys;
-        self.writes.locks = after.immutable && !before.immutable;
-        for key in before.keys_with(after) {
-            match (before.values.get(key), after.values.get(key)) {
-                (None, _) => self.writes.added.push(key.clone()),
-                (_, None) if after.has_unknown_keys => {}
-                (_, None) => self.writes.removed.push(key.clone()),
-                (Some(old), Some(new)) if self.is_rewritten(key, old, new, live) => {
-                    self.writes.changed.push(key.clone())
-                }
-                _ => {}
+impl Verifier {
+    /// Judges each Secret in `plan`, and each namespace that it would delete with Secrets in it.
+    pub fn judge<'a>(&self, plan: &'a Plan) -> Vec<Verdict<'a>> {
+        let mut addresses: HashMap<_, Vec<_>> = HashMap::new();
+        for planned in &plan.secrets {
+            if let Some(secret) = named(&planned.after) {
+                addresses
+                    .entry(secret)
+                    .or_default()
+                    .push(planned.change.address.clone());
             }
         }
-        let mut dropped = Vec::new();
-        let live_metadata = live.map(|live| [&live.metadata.labels, &live.metadata.annotations]);
-        for (kind, (old, new)) in [
-            (&before.labels, &after.labels),
-            (&before.annotations, &after.annotations),
-        ]
-        .into_iter()
-        .enumerate()
-        {
-            dropped.extend(old.keys().filter(|key| !new.contains_key(*key)).cloned());
-            self.writes.metadata.extend(
-                new.iter()
-                    .filter(|(key, text)| old.get(*key) != Some(text))
-                    .map(|(key, _)| key.clone()),
-            );
-            // With no key of its own there, the provider sets the whole map, over those that it hides.
-            if old.is_empty() && !new.is_empty() {
-                self.needs_live |= live.is_none();
-                let hidden = live_metadata.iter().flat_map(|maps| maps[kind].keys());
-                dropped.extend(
-                    hidden
-                        .filter(|key| is_hidden_metadata(key) && !new.contains_key(*key))
-                        .cloned(),
-                );
+        let secrets = plan.secrets.iter().map(|planned| {
+            let mut verdict = self.judge_secret(planned);
+            if let Some(all) = verdict
+                .secret
+                .and_then(|secret| addresses.get(secret))
+                .filter(|all| all.len() > 1)
+            {
+                verdict.hazards.push(Hazard::TwoAddresses {
+                    addresses: all.clone(),
+                });
             }
-        }
-
-        let keys: Vec<_> = self.writes.data_keys().cloned().collect();
-        if self.plan.change.importing && !keys.is_empty() {
-            self.hazards.push(Hazard::ChangesOnImport { keys });
-        }
-        let undone = self.undone(before);
-        self.hazards
-            .extend((!undone.is_empty()).then_some(Hazard::UndoesLiveChange { keys: undone }));
-        self.hazards
-            .extend((!dropped.is_empty()).then_some(Hazard::DropsMetadata { keys: dropped }));
+            verdict
+        });
+        let namespaces = plan
+            .deleted_namespaces
+            .iter()
+            .filter_map(|(change, name)| self.judge_namespace(change, name));
+        secrets.chain(namespaces).collect()
     }
 
-    fn is_rewritten(
-        &mut self,
-        key: &DataKey,
-        old: &PlannedValue,
-        new: &PlannedValue,
-        live: Option<&Secret>,
-    ) -> bool {
-        let Some(bytes) = new.bytes() else {
-            return true;
-        };
-        if !old.may_have_been(bytes) {
-            return old.bytes() != Some(bytes);
-        }
-        self.needs_live |= live.is_none();
-        live.is_some_and(|live| {
-            live.data
-                .get(key)
-                .and_then(|value| value.decode().ok())
-                .as_ref()
-                != Some(bytes)
+    fn judge_namespace<'a>(
+        &self,
+        change: &'a Change,
+        namespace: &Namespace,
+    ) -> Option<Verdict<'a>> {
+        let declared = self.holdings.entries.iter().map(|entry| &entry.secret);
+        let secrets: Vec<_> = declared
+            .filter(|secret| secret.namespace == *namespace)
+            .cloned()
+            .collect();
+        (!secrets.is_empty()).then(|| Verdict {
+            change,
+            secret: None,
+            writes: Writes::default(),
+            hazards: vec![Hazard::DeletesNamespace { secrets }],
         })
     }
 
-    /// The keys that the apply writes and that were changed in the cluster since the last one.
-    fn undone(&self, live: &PlannedSecret) -> Vec<String> {
-        let overwrites =
-            |key: &&String| live.labels.contains_key(*key) || live.annotations.contains_key(*key);
-        let Some(applied) = &self.plan.last_applied else {
-            // An import has no earlier state, so any label that it overwrites was set in the cluster.
-            let metadata = self
-                .writes
-                .metadata
-                .iter()
-                .filter(|_| self.plan.change.importing);
-            return metadata.filter(overwrites).cloned().collect();
+    fn judge_secret<'a>(&self, planned: &'a SecretChange) -> Verdict<'a> {
+        let change = &planned.change;
+        let secret = named(&planned.before).or(named(&planned.after));
+        let entry = named(&planned.after).and_then(|secret| self.holdings.entries.of(secret));
+        let creates = matches!(change.action, Action::Create | Action::Replace);
+        let writes = match (&planned.before, &planned.after) {
+            (_, Some(after)) if creates => Writes::of_creation(after),
+            (Some(before), Some(after)) if change.action == Action::Update => Writes::of_update(
+                before,
+                after,
+                secret.and_then(|secret| self.live.get(secret)),
+            ),
+            _ => Writes::default(),
         };
-        let written: BTreeSet<_> = if self.writes.unknown {
-            applied.keys_with(live)
-        } else {
-            self.writes.data_keys().collect()
+
+        let mut hazards = match change.action {
+            Action::Delete => vec![Hazard::Deletes],
+            Action::Replace => vec![Hazard::Replaces {
+                attributes: planned.replaced_for.clone(),
+            }],
+            Action::Create if entry.is_some_and(|entry| entry.adopt) => {
+                vec![Hazard::CreatesAdopted]
+            }
+            Action::Update => hazards_of_update(planned, &writes),
+            _ => Vec::new(),
         };
-        let bytes = |side: &'_ PlannedSecret, key| {
-            side.values.get(key).and_then(PlannedValue::bytes).cloned()
-        };
-        let data = written
-            .into_iter()
-            .filter(|key| bytes(applied, *key) != bytes(live, *key));
-        let metadata = self.writes.metadata.iter().filter(|key| {
-            applied.labels.get(*key) != live.labels.get(*key)
-                || applied.annotations.get(*key) != live.annotations.get(*key)
+        if let Some(after) = planned
+            .after
+            .as_ref()
+            .filter(|_| creates || writes.touches_data())
+        {
+            hazards.extend(match entry {
+                _ if writes.unknown && change.importing => Some(Hazard::UnknownData),
+                Some(entry) if entry.ignores_data() && !entry.adopt => None,
+                Some(entry) => against_stored(
+                    after,
+                    entry,
+                    self.holdings.values.get(&entry.key()),
+                    creates,
+                ),
+                None => (!creates && self.is_entry_address(&change.address))
+                    .then_some(Hazard::Undeclared),
+            });
+        }
+        Verdict {
+            change,
+            secret,
+            writes,
+            hazards,
+        }
+    }
+
+    fn is_entry_address(&self, address: &str) -> bool {
+        Instance::parse(address).is_some_and(|instance| self.resources.contains(&instance.resource))
+    }
+}
+
+fn named(side: &Option<PlannedSecret>) -> Option<&SecretRef> {
+    side.as_ref()?.secret.as_ref()
+}
+
+fn hazards_of_update(planned: &SecretChange, writes: &Writes) -> Vec<Hazard> {
+    let mut hazards = Vec::new();
+    let keys: Vec<_> = writes.data_keys().cloned().collect();
+    if planned.change.importing && !keys.is_empty() {
+        hazards.push(Hazard::ChangesOnImport { keys });
+    }
+    let keys = undone(planned, writes);
+    if !keys.is_empty() {
+        hazards.push(Hazard::UndoesLiveChange { keys });
+    }
+    if !writes.dropped_metadata.is_empty() {
+        hazards.push(Hazard::DropsMetadata {
+            keys: writes.dropped_metadata.clone(),
         });
-        data.map(ToString::to_string)
-            .chain(metadata.cloned())
-            .collect()
+    }
+    hazards
+}
+
+/// The keys that the apply writes and that were changed in the cluster since the last one.
+fn undone(planned: &SecretChange, writes: &Writes) -> Vec<String> {
+    match (&planned.last_applied, &planned.before) {
+        // An import has no earlier state, so any label that it overwrites was set in the cluster.
+        (None, Some(live)) if planned.change.importing => {
+            let is_live = |key: &&String| {
+                live.labels.contains_key(*key) || live.annotations.contains_key(*key)
+            };
+            writes.metadata.iter().filter(is_live).cloned().collect()
+        }
+        (Some(applied), Some(live)) => {
+            let written: BTreeSet<_> = if writes.unknown {
+                applied.keys_with(live)
+            } else {
+                writes.data_keys().collect()
+            };
+            let bytes = |side: &PlannedSecret, key| {
+                side.values.get(key).and_then(PlannedValue::bytes).cloned()
+            };
+            let data = written
+                .into_iter()
+                .filter(|key| bytes(applied, *key) != bytes(live, *key));
+            let metadata = writes.metadata.iter().filter(|key| {
+                applied.labels.get(*key) != live.labels.get(*key)
+                    || applied.annotations.get(*key) != live.annotations.get(*key)
+            });
+            data.map(ToString::to_string)
+                .chain(metadata.cloned())
+                .collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -3,12 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::finding::Sheet;
+use super::finding::{START, Sheet};
 use super::secrets::Declared;
 use crate::cluster::SecretRef;
 use crate::repo::Wiring;
 use crate::terraform::ImportBlock;
 use crate::yaml::Position;
+
+const PUT_BACK: &str =
+    "put the entry back; `sadopt release` takes one out without deleting the Secret";
 
 /// Checks the import `blocks` and the moves of `wiring`. `sheet_of` gives the sheet of a file in the unit.
 pub(super) fn check_imports<'a>(
@@ -26,6 +29,7 @@ pub(super) fn check_imports<'a>(
         .iter()
         .map(|declared| (declared.entry.key(), &declared.entry))
         .collect();
+    let resources = wiring.unit.entry_resources();
     let mut first_blocks: BTreeMap<&SecretRef, &ImportBlock> = BTreeMap::new();
     for block @ ImportBlock {
         secret,
@@ -62,10 +66,7 @@ pub(super) fn check_imports<'a>(
                 generator.display()
             );
             report("duplicate-import", message, "remove this block");
-        } else if let Some(to) = to
-            .as_ref()
-            .filter(|to| wiring.unit.holds_entries(&to.resource))
-        {
+        } else if let Some(to) = to.as_ref().filter(|to| resources.contains(&to.resource)) {
             match entry.map(|entry| wiring.address(entry)) {
                 Some(Ok(address)) if address != *to => {
                     report(
@@ -83,10 +84,34 @@ pub(super) fn check_imports<'a>(
                         ),
                         None => format!("no entry declares `{secret}`"),
                     };
-                    let fix = "put the entry back; `sadopt release` takes one out without deleting the Secret";
-                    report("dangling-import", message, fix);
+                    report("dangling-import", message, PUT_BACK);
                 }
             }
+        }
+    }
+
+    // Either way the state holds a Secret that nothing declares, and an apply would destroy it.
+    let ends = wiring
+        .blocks()
+        .moves()
+        .values()
+        .filter(|to| !wiring.blocks().moves().contains_key(*to));
+    let ends =
+        ends.filter(|end| resources.contains(&end.resource) && !by_key.contains_key(&end.key));
+    let imported = wiring
+        .blocks()
+        .imported
+        .iter()
+        .filter(|secret| !by_secret.contains_key(secret));
+    let moved = ends.map(|end| format!("a Secret is moved to `{end}`"));
+    for fact in moved.chain(imported.map(|secret| format!("`{secret}` was imported"))) {
+        if let Some(sheet) = sheet_of(&wiring.source.path) {
+            sheet.report_at(
+                START,
+                "dangling-import",
+                format!("{fact}, and no entry declares it"),
+                PUT_BACK,
+            );
         }
     }
 

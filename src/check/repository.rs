@@ -201,9 +201,13 @@ impl Run<'_> {
             Err(error) => return Err(error),
         };
         let (blocks, mut sheets) = (wiring.import_blocks(), BTreeMap::new());
-        for block in &blocks {
-            if !sheets.contains_key(&*block.file) {
-                sheets.insert(&*block.file, self.read(&block.file)?.0);
+        for file in blocks
+            .iter()
+            .map(|block| &*block.file)
+            .chain([&*wiring.source.path])
+        {
+            if !sheets.contains_key(file) {
+                sheets.insert(file, self.read(file)?.0);
             }
         }
         check_imports(

@@ -9,7 +9,7 @@ use serde::Serialize;
 use super::error::Context;
 use super::invocation::input_name;
 use super::{Error, Invocation, Result};
-use crate::adopt::{Selector, Sighting, listed};
+use crate::adopt::{Selector, Sighting, check_dump, listed};
 use crate::cluster::{Cluster, Kubeconfig, Secret, SecretRef, read_dump};
 use crate::repo::{Binding, EnvName, Origin};
 use crate::threads::concurrently;
@@ -134,6 +134,11 @@ impl Invocation<'_> {
 
     /// The `dump`, or else the environment's cluster.
     pub fn live(&self, dump: Option<Live>, env: &EnvName, binding: Binding) -> Result<Live> {
+        if let Some(Live::Dump { secrets, .. }) = &dump
+            && !self.global.trust_cluster
+        {
+            check_dump(env, &binding, secrets)?;
+        }
         dump.map_or_else(|| Ok(Live::Cluster(self.connect(env, binding)?.into())), Ok)
     }
 

@@ -1,6 +1,8 @@
 //! The command line: arguments, commands, prompts and output.
 
+mod advice;
 mod args;
+mod assignment;
 mod commands;
 mod error;
 mod handover;

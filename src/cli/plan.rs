@@ -1,6 +1,5 @@
 //! The plan that a writing command shows, confirms and carries out. A dry run shows the same one.
 
-use std::borrow::Cow;
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -10,13 +9,10 @@ use super::args::{Format, WriteArgs};
 use super::live::Place;
 use super::markdown::Markdown;
 use super::table::{Cell, Table};
-use super::text::{FAINT, GOOD, NOTABLE, printable, shell_command};
+use super::text::{FAINT, GOOD, NOTABLE, printable};
 use super::ui::Report;
 use super::{Invocation, Result, Ui};
-use crate::repo::{
-    Backup, Editor, Entry, EnvName, Repository, Revision, Root, Transaction, Wiring,
-};
-use crate::terraform::{Blocks, GuardForm};
+use crate::repo::{Root, Transaction};
 
 /// How much attention a step deserves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,7 +33,7 @@ pub struct Step {
     subject: String,
     detail: String,
     #[serde(skip)]
-    weight: Weight,
+    pub weight: Weight,
 }
 
 impl Step {
@@ -185,112 +181,4 @@ impl Report for Plan {
             .fold(report, |report, place| report.paragraph(&place.to_string()));
         report.table(&self.table(false))
     }
-}
-
-/// Carries out a `revision` of stored values alone. If `step` replaces something, that is backed
-/// up and the user is asked.
-pub fn revise_values(
-    cx: &Invocation<'_>,
-    args: &WriteArgs,
-    command: &str,
-    editor: &Editor<'_>,
-    revision: Revision,
-    step: Step,
-) -> Result<()> {
-    let (place, revisions) = (Place::offline(editor.env), [revision]);
-    let replaces = step.weight == Weight::Replaces;
-    let mut transaction = Transaction::default();
-    if replaces {
-        let backup = Backup {
-            origin: place.origin(command),
-            secrets: Cow::default(),
-            revisions: Cow::Borrowed(&revisions),
-            state: None,
-        };
-        transaction = editor.values.stage_backup(&backup, None)?;
-    }
-    transaction.extend(editor.stage_values(&revisions)?);
-    let question = replaces.then_some("Replace what the Secret has now?");
-    if Plan::new(Some(place), [step]).carry_out(
-        cx,
-        args,
-        question,
-        &editor.repository.root,
-        transaction,
-    )? {
-        if revisions[0]
-            .after
-            .entry
-            .as_ref()
-            .is_some_and(Entry::ignores_data)
-        {
-            cx.ui.warn(
-                "the entry has `lifecycle.ignore_changes`, so no apply changes the live Secret",
-            );
-        } else {
-            cx.ui
-                .next("plan and apply, to bring the change to the cluster");
-        }
-    }
-    Ok(())
-}
-
-/// Says what is left to do by hand after `revisions` took entries out or moved them.
-pub fn advise_on_state(
-    cx: &Invocation<'_>,
-    repository: &Repository,
-    env: &EnvName,
-    wiring: &Wiring,
-    revisions: &[Revision],
-    blocks: &Blocks,
-) {
-    for Revision {
-        secret,
-        before,
-        after,
-    } in revisions
-    {
-        let is_stale = before.entry.is_some() && (after.entry.is_none() || after.key != before.key);
-        for import in wiring
-            .unit
-            .foreign_imports
-            .get(secret)
-            .filter(|_| is_stale)
-            .into_iter()
-            .flatten()
-        {
-            let file = cx.shown(&repository.root, &import.file);
-            cx.ui.warn(format!(
-                "{} still imports {secret} under its old key; remove that block",
-                file.display()
-            ));
-        }
-    }
-    let is_new = |from: &_| !wiring.blocks().moves().contains_key(from);
-    let released: Vec<_> = blocks
-        .guards()
-        .map(|(_, from)| from)
-        .filter(|from| is_new(*from))
-        .collect();
-    if released.is_empty() {
-        return;
-    } else if wiring.unit.guard_form() == GuardForm::Removed {
-        return cx
-            .ui
-            .next("plan and apply; Terraform then forgets the Secrets and leaves them alive");
-    }
-    let addresses = (released.iter()).flat_map(|from| {
-        [(*from).clone()]
-            .into_iter()
-            .chain(blocks.former_addresses(from))
-    });
-    let start = cx.terraform_command(repository, env, &wiring.unit, &["state", "rm"]);
-    let commands: Vec<_> = addresses
-        .map(|address| format!("{start} {}", shell_command([&*address.to_string()])))
-        .collect();
-    cx.ui.next(format!(
-        "if the state holds a released Secret, the plan now stops with \"Instance cannot be destroyed\". \
-         This makes Terraform forget the Secret and leaves it alive:\n{}",
-        commands.join("\n")
-    ));
 }

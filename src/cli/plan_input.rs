@@ -1,5 +1,6 @@
 //! A Terraform plan that is named on the command line.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
@@ -45,7 +46,20 @@ impl PlanInput {
             .environments()?
             .into_iter()
             .filter(|other| other != env);
-        match others.find(|other| plan.environment.as_deref() == Some(other.as_str())) {
+        let live = plan
+            .secrets
+            .iter()
+            .filter_map(|planned| planned.before.as_ref()?.uid.as_ref());
+        let live: HashSet<_> = live.collect();
+        let has_witness = |env: &EnvName| {
+            repository
+                .binding(env)
+                .witnesses
+                .values()
+                .any(|uid| live.contains(uid))
+        };
+        let is_named = |env: &EnvName| plan.environment.as_deref() == Some(env.as_str());
+        match others.find(|other| is_named(other) || (has_witness(other) && !has_witness(env))) {
             Some(other) => Err(Error::new(format!(
                 "the plan is for environment {other}, not {env}"
             ))

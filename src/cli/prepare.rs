@@ -47,6 +47,13 @@ impl Invocation<'_> {
         let (place, values) = (place?, values?);
         self.ui.note(&place);
 
+        // sadopt's module reads this comment, and stops if it is another environment's.
+        let values = [
+            format!("# sadopt exec: {env}\n").as_bytes(),
+            values.expose(),
+        ]
+        .concat()
+        .into();
         let handover = Handover::new(&values, env).context("cannot hand over the values")?;
         command.env("SADOPT_ENV", env.as_str());
         for name in PROVIDER_OVERRIDES {

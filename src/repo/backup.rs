@@ -70,6 +70,7 @@ pub struct Backup<'a> {
 struct Record<'a> {
     before: HoldingRecord<'a>,
     after: HoldingRecord<'a>,
+    may_be_in_state: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -126,7 +127,17 @@ impl<'a> HoldingRecord<'a> {
     }
 }
 
-impl Backup<'_> {
+impl<'a> Backup<'a> {
+    /// The backup of a command that reads no cluster.
+    pub fn of_repository(origin: Origin, revisions: &'a [Revision]) -> Self {
+        Self {
+            origin,
+            secrets: Cow::default(),
+            revisions: revisions.into(),
+            state: None,
+        }
+    }
+
     pub(super) fn to_content(&self) -> Content {
         let Origin {
             command,
@@ -155,6 +166,7 @@ impl Backup<'_> {
             let record = Record {
                 before: HoldingRecord::new(&revision.before, live),
                 after: HoldingRecord::new(&revision.after, live),
+                may_be_in_state: revision.may_be_in_state,
             };
             let json = serde_json::to_vec(&record).expect("a record's keys are all strings");
             (revision.secret.to_string(), Content::Text(json.into()))
@@ -206,6 +218,7 @@ impl Backup<'_> {
             Some(Revision {
                 before: record.before.into_holding(live)?,
                 after: record.after.into_holding(live)?,
+                may_be_in_state: record.may_be_in_state,
                 secret,
             })
         };

@@ -88,6 +88,8 @@ pub struct Config {
     pub unit: String,
     /// The resource that holds the Secrets, where the unit does not show it.
     pub address: Option<Resource>,
+    /// Likewise for the entries with `lifecycle.ignore_changes`.
+    pub ignore_changes_address: Option<Resource>,
     /// Whether to write import blocks.
     pub import_blocks: bool,
     /// The Terraform release that runs the units.
@@ -124,6 +126,7 @@ impl Default for Config {
                 .into(),
             unit: "live/{env}/secrets".into(),
             address: None,
+            ignore_changes_address: None,
             import_blocks: true,
             terraform_version: None,
             module: Module::default(),
@@ -170,6 +173,7 @@ impl Config {
     pub(super) fn unit_settings(&self) -> UnitSettings {
         UnitSettings {
             address: self.address.clone(),
+            ignore_changes_address: self.ignore_changes_address.clone(),
             version: self.terraform_version,
             own_module: self.module == Module::Sadopt,
         }

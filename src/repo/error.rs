@@ -50,7 +50,7 @@ pub enum Error {
     ChangedMeanwhile(PathBuf),
     #[error(
         "an interrupted sadopt command can be neither finished nor undone, because {0} has been \
-         edited since; compare the repository with `git diff`, then delete .sadopt/journal"
+         edited since; put the files right with git, delete .sadopt/journal, and run `sadopt check`"
     )]
     Stuck(PathBuf),
     #[error("{0} holds a module that is not sadopt's; move it away first")]

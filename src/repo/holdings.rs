@@ -27,6 +27,9 @@ pub struct Revision {
     pub before: Holding,
     /// As they will be.
     pub after: Holding,
+    /// Whether Terraform's state may hold the Secret as things stand. Only a first adoption, and
+    /// its undoing before any apply, are sure that it does not.
+    pub may_be_in_state: bool,
 }
 
 impl Revision {
@@ -69,6 +72,7 @@ impl Holdings {
             secret: entry.secret.clone(),
             before: self.of(entry),
             after: self.of(entry),
+            may_be_in_state: true,
         }
     }
 }

@@ -4,6 +4,7 @@
 //! line is written once they are all synced, and from then on the transaction is to be finished.
 //! Each step keeps a hard link to the file it replaces, in case a later step cannot be made.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -33,6 +34,22 @@ pub(super) struct Step {
     number: usize,
     before: Option<Stamp>,
     after: Option<Stamp>,
+}
+
+/// How far a step has come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    Pending,
+    Made,
+    /// It was made, and then a later step or someone else changed the file.
+    Overwritten,
+}
+
+/// How a transaction ended.
+enum Settled {
+    Finished,
+    /// For this reason.
+    Undone(Error),
 }
 
 impl Step {
@@ -67,11 +84,24 @@ impl Step {
         Stamp::of(&self.target(root)).map_err(Error::io("read", &self.path))
     }
 
-    /// Whether the step was made, even if the file has been changed again since.
-    fn was_made(&self, root: &Path, present: Option<Stamp>) -> bool {
-        let left_its_trace = self.before.is_none() || self.displaced(root).exists();
-        let is_ours = present.is_some() && present == self.after;
-        is_ours || (present != self.before && left_its_trace && !self.staged(root).exists())
+    fn progress(&self, root: &Path) -> Result<Progress, Error> {
+        let (present, displaced) = (self.present(root)?, self.displaced(root));
+        let left_its_trace =
+            (self.before.is_none() || displaced.exists()) && !self.staged(root).exists();
+        // As `git restore` leaves it.
+        let is_reverted = || {
+            fs::read(&displaced)
+                .is_ok_and(|old| fs::read(self.target(root)).is_ok_and(|now| now == old))
+        };
+        Ok(
+            if present == self.after && (present.is_some() || left_its_trace) {
+                Progress::Made
+            } else if present == self.before || !left_its_trace || is_reverted() {
+                Progress::Pending
+            } else {
+                Progress::Overwritten
+            },
+        )
     }
 
     fn make(&self, root: &Path) -> Result<(), Error> {
@@ -92,14 +122,13 @@ impl Step {
     }
 
     fn undo(&self, root: &Path) -> Result<(), Error> {
-        let present = self.present(root)?;
-        if !self.was_made(root, present) {
-            Ok(())
-        } else if present == self.after {
-            let old = self.before.map(|_| self.displaced(root));
-            put(old, &self.target(root)).map_err(Error::io("restore", &self.path))
-        } else {
-            Err(Error::Stuck(self.path.clone()))
+        let old = self.before.map(|_| self.displaced(root));
+        match self.progress(root)? {
+            Progress::Pending => Ok(()),
+            Progress::Made if old.as_ref().is_none_or(|old| old.exists()) => {
+                put(old, &self.target(root)).map_err(Error::io("restore", &self.path))
+            }
+            _ => Err(Error::Stuck(self.path.clone())),
         }
     }
 }
@@ -147,55 +176,74 @@ impl<'a> Journal<'a> {
 
     /// Puts the staged files, whose stamps are given, in place.
     pub fn commit(&mut self, staged: &[Option<Stamp>]) -> Result<(), Error> {
-        let mut outcome = Ok(());
-        for (number, stamp) in staged.iter().enumerate() {
-            let (earlier, rest) = self.steps.split_at_mut(number);
-            let step = &mut rest[0];
+        if let Err(error) = self.record(staged) {
+            return self.close().and(Err(error));
+        }
+        match self.settle()? {
+            Settled::Finished => Ok(()),
+            Settled::Undone(reason) => Err(reason),
+        }
+    }
+
+    /// Writes the second line, unless a file has changed since it was read.
+    fn record(&mut self, staged: &[Option<Stamp>]) -> Result<(), Error> {
+        let mut latest = HashMap::new();
+        for (step, stamp) in self.steps.iter_mut().zip(staged) {
             step.after = *stamp;
-            match earlier.iter().rfind(|earlier| earlier.path == step.path) {
-                Some(earlier) => step.before = earlier.after,
-                None if step.present(self.root).is_ok_and(|now| now == step.before) => {}
-                None => outcome = Err(Error::ChangedMeanwhile(step.path.clone())),
+            match latest.insert(step.path.clone(), *stamp) {
+                Some(earlier) => step.before = earlier,
+                None if step.present(self.root)? == step.before => {}
+                None => return Err(Error::ChangedMeanwhile(step.path.clone())),
             }
         }
         let sync = |file: File| {
             file.sync_all()
                 .and(sync_folder(&self.root.join(STATE_FOLDER)))
         };
-        match outcome.and_then(|()| {
-            self.append()
-                .and_then(sync)
-                .map_err(Error::io("write", JOURNAL_FILE))
-        }) {
-            Ok(()) => self.settle()?,
-            Err(error) => self.close().and(Err(error)),
-        }
+        self.append()
+            .and_then(sync)
+            .map_err(Error::io("write", JOURNAL_FILE))
     }
 
-    /// Makes the remaining steps, or else undoes those made and gives the reason. If neither can
-    /// be done, the journal stays for the next command.
-    fn settle(&self) -> Result<Result<(), Error>, Error> {
-        // Steps are made in order, so all before the last one made are done too.
-        let is_done = |step: &Step| {
-            step.present(self.root)
-                .is_ok_and(|now| step.was_made(self.root, now))
+    /// Makes the remaining steps, or else undoes those made. If neither can be done, the journal
+    /// stays for the next command.
+    fn settle(&self) -> Result<Settled, Error> {
+        let settled = match self.finish() {
+            Ok(()) => Settled::Finished,
+            Err(reason) => {
+                self.steps
+                    .iter()
+                    .rev()
+                    .try_for_each(|step| step.undo(self.root))?;
+                Settled::Undone(reason)
+            }
         };
-        let next = self
+        self.close()?;
+        Ok(settled)
+    }
+
+    fn finish(&self) -> Result<(), Error> {
+        let progress = self
             .steps
             .iter()
-            .rposition(is_done)
-            .map_or(0, |last| last + 1);
-        let outcome = self.steps[next..]
+            .map(|step| step.progress(self.root))
+            .collect::<Result<Vec<_>, _>>()?;
+        // Steps are made in order, so all before the last one made were made too.
+        let next = progress
             .iter()
-            .try_for_each(|step| step.make(self.root));
-        if outcome.is_err() {
-            self.steps
+            .rposition(|step| *step != Progress::Pending)
+            .map_or(0, |last| last + 1);
+        let (made, left) = self.steps.split_at(next);
+        // The steps that are left count on what the earlier ones wrote.
+        for (number, step) in made.iter().enumerate() {
+            let is_latest = made[number + 1..]
                 .iter()
-                .rev()
-                .try_for_each(|step| step.undo(self.root))?;
+                .all(|later| later.path != step.path);
+            if !left.is_empty() && is_latest && progress[number] != Progress::Made {
+                return Err(Error::ChangedMeanwhile(step.path.clone()));
+            }
         }
-        self.close()?;
-        Ok(outcome)
+        left.iter().try_for_each(|step| step.make(self.root))
     }
 
     /// Clears away the working files and the journal.
@@ -243,9 +291,8 @@ pub(super) fn recover(root: &Path) -> Result<Option<Recovery>, Error> {
     let mut paths: Vec<_> = journal.steps.iter().map(|step| step.path.clone()).collect();
     paths.sort();
     paths.dedup();
-    Ok(Some(
-        journal
-            .settle()?
-            .map_or(Recovery::Undone, |()| Recovery::Finished(paths)),
-    ))
+    Ok(Some(match journal.settle()? {
+        Settled::Finished => Recovery::Finished(paths),
+        Settled::Undone(_) => Recovery::Undone,
+    }))
 }

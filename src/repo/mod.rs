@@ -45,7 +45,7 @@ pub use scaffold::{Piece, Scaffold};
 pub use source_type::{SOURCE_TYPES, SourceType};
 pub use transaction::Transaction;
 pub use values::Values;
-pub use wiring::{Guarding, Wiring};
+pub use wiring::Wiring;
 
 use crate::cluster::Data;
 use crate::sensitive::SecretBytes;

@@ -5,27 +5,7 @@ use std::path::Path;
 
 use super::{Config, Entry, EnvName, Error, Repository, Revision, Root, Source, Transaction};
 use crate::cluster::SecretRef;
-use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, ImportBlock, Instance, Unit};
-
-/// Whether an entry that is taken out leaves a guard behind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Guarding {
-    /// The state may hold the Secret.
-    Guard,
-    /// The user knows that no apply has run since the capture.
-    NeverApplied,
-}
-
-impl Guarding {
-    /// A guard, unless the user says that none is needed.
-    pub fn unless(never_applied: bool) -> Self {
-        if never_applied {
-            Self::NeverApplied
-        } else {
-            Self::Guard
-        }
-    }
-}
+use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, ImportBlock, Instance, Unit, UnitError};
 
 /// An environment's unit and its `sadopt.tf`.
 pub struct Wiring {
@@ -38,6 +18,15 @@ pub struct Wiring {
 }
 
 impl Repository {
+    /// Reads an environment's unit, without its `sadopt.tf`.
+    pub fn unit(&self, env: &EnvName) -> Result<Unit, UnitError> {
+        Unit::discover(
+            self.root.path(),
+            &self.config.unit_folder(env),
+            self.config.unit_settings(),
+        )
+    }
+
     /// Reads an environment's unit.
     pub fn wiring(&self, env: &EnvName) -> Result<Wiring, Error> {
         Wiring::read(&self.root, &self.config, env)
@@ -107,27 +96,26 @@ impl Wiring {
     }
 
     /// The blocks after `revisions`.
-    pub fn revised(&self, revisions: &[Revision], guarding: Guarding) -> Result<Blocks, Error> {
+    pub fn revised(&self, revisions: &[Revision]) -> Result<Blocks, Error> {
         let mut blocks = self.blocks().clone();
         let released: HashMap<_, _> = self.blocks().guards().collect();
         for Revision {
             secret,
             before,
             after,
+            may_be_in_state,
         } in revisions
         {
             match (&before.entry, &after.entry) {
-                (Some(old), None) => match guarding {
-                    Guarding::Guard => blocks.guard(secret, &self.address(old)?)?,
-                    // Older moves may have been applied, so they keep their guard.
-                    Guarding::NeverApplied if blocks.moves().is_empty() => {}
-                    Guarding::NeverApplied => {
-                        let address = self.address(old)?;
-                        if !blocks.former_addresses(&address).is_empty() {
-                            blocks.guard(secret, &address)?;
-                        }
+                (Some(old), None) => {
+                    let address = self.address(old)?;
+                    // A pruned import was applied, and an older move may have been.
+                    let has_history = blocks.imported.contains(secret)
+                        || !blocks.former_addresses(&address).is_empty();
+                    if *may_be_in_state || has_history {
+                        blocks.guard(secret, &address)?;
                     }
-                },
+                }
                 (Some(old), Some(new))
                     if (old.key(), old.placement()) != (new.key(), new.placement()) =>
                 {

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::cipher::{DataKey, Unsealed};
+use super::renames::settle_renames;
 use super::{Audience, EncryptedFile, Error, Keyring, Lock, METADATA_KEY, OpenFile};
-use crate::yaml::{self, Arbiter, Extras, Node, Policy, Versions};
+use crate::yaml::{self, Arbiter, Extras, Node, Policy, Side, Versions};
 
 /// Merges two versions of a file key by key. The base is empty if both sides created it.
 ///
@@ -26,8 +27,12 @@ pub fn merge(
             break;
         }
     }
-    let base = base.map(|file| file.unlock(keyring)).transpose()?;
-    let (ours, theirs) = (ours.unlock(keyring)?, theirs.unlock(keyring)?);
+    let mut base = base.map(|file| file.unlock(keyring)).transpose()?;
+    let (mut ours, mut theirs) = (ours.unlock(keyring)?, theirs.unlock(keyring)?);
+    if let Some(base) = &mut base {
+        settle_renames(base, &ours, (&mut theirs, Side::Theirs), arbiter)?;
+        settle_renames(base, &theirs, (&mut ours, Side::Ours), arbiter)?;
+    }
     let files = Versions {
         base: base.as_ref(),
         ours: Some(&ours),

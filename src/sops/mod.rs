@@ -20,6 +20,7 @@ mod parallel;
 mod plan;
 mod planner;
 mod relock;
+mod renames;
 mod rule;
 mod sibling;
 

@@ -69,6 +69,16 @@ impl Blocks {
         .collect()
     }
 
+    /// Where the moves from `address` lead in the end.
+    pub fn last_address(&self, address: &Instance) -> Instance {
+        let chain = std::iter::successors(Some(address), |earlier| self.next.get(*earlier));
+        chain
+            .take(self.next.len() + 1)
+            .last()
+            .unwrap_or(address)
+            .clone()
+    }
+
     /// Adds one move as it stands. `false` if another already leaves `from` or enters `to`,
     /// which Terraform would reject.
     pub fn add_move(&mut self, from: Instance, to: Instance) -> bool {

@@ -19,6 +19,13 @@ impl Blocks {
         for (from, to) in moves {
             blocks.add_move(from, to);
         }
+        for side in [versions.ours, versions.theirs] {
+            let is_own =
+                |(from, to): &(&Instance, &Instance)| versions.base.moves().get(from) != Some(to);
+            for (from, to) in side.moves().iter().filter(is_own) {
+                blocks.keep_addresses(side, from, to);
+            }
+        }
         let imported = versions.map(|blocks| Vec::from_iter(&blocks.imported));
         let released: BTreeSet<_> = blocks.guards().map(|(secret, _)| secret).collect();
         let imported = imported.each_ref().map(Vec::as_slice).union().into_iter();
@@ -27,6 +34,29 @@ impl Blocks {
             .cloned()
             .collect();
         blocks
+    }
+
+    /// A move of `side` that lost a conflict may have been applied. So its addresses join the
+    /// winning chain, or the next apply would destroy the Secret that the state has there.
+    fn keep_addresses(&mut self, side: &Self, from: &Instance, to: &Instance) {
+        let end = match self.moves().get(from) {
+            Some(kept) if kept == to => return,
+            Some(_) => self.last_address(from),
+            None if to.guarded_secret().is_some() => to.clone(),
+            None => return,
+        };
+        let lost_end = side.last_address(from);
+        for address in side
+            .former_addresses(&lost_end)
+            .into_iter()
+            .chain([lost_end])
+        {
+            let chain = self.former_addresses(&end);
+            if address != end && address.guarded_secret().is_none() && !chain.contains(&address) {
+                self.remove_move(&address);
+                self.add_move(address, chain.last().unwrap_or(&end).clone());
+            }
+        }
     }
 }
 

@@ -13,8 +13,11 @@ use serde_json::value::RawValue;
 use super::Instance;
 use super::address::SECRET_TYPES;
 use super::planned_secret::PlannedSecret;
+use crate::cluster::Namespace;
 use crate::sensitive::SecretBytes;
 use crate::yaml;
+
+const NAMESPACE_TYPES: [&str; 2] = ["kubernetes_namespace", "kubernetes_namespace_v1"];
 
 /// Input that is not a plan's JSON.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -86,7 +89,7 @@ impl Action {
 }
 
 /// The plan for one resource instance.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Change {
     /// Its address, as Terraform prints it.
     pub address: String,
@@ -122,6 +125,10 @@ pub struct Plan {
     pub environment: Option<String>,
     /// Every Secret, changed or not.
     pub secrets: Vec<SecretChange>,
+    /// The namespaces that it deletes or replaces, which are among `others` too.
+    pub deleted_namespaces: Vec<(Change, Namespace)>,
+    /// Whether the configuration has a Secret resource, even one with no instances.
+    pub configures_secrets: bool,
     /// The other resources to which something happens.
     pub others: Vec<Change>,
     /// The addresses of Secrets in the state, before and after the plan's moves.
@@ -172,6 +179,8 @@ struct WirePlan<'a> {
     resource_drift: Vec<WireResource<'a>>,
     #[serde(default)]
     prior_state: WireState,
+    #[serde(borrow)]
+    configuration: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -265,6 +274,9 @@ impl TryFrom<WirePlan<'_>> for Plan {
             .collect();
         let mut plan = Self {
             timestamp: wire.timestamp,
+            configures_secrets: wire
+                .configuration
+                .is_some_and(|json| json.get().contains("\"kubernetes_secret")),
             environment: wire.variables.environment["value"]
                 .as_str()
                 .map(str::to_owned),
@@ -279,7 +291,10 @@ impl TryFrom<WirePlan<'_>> for Plan {
             .extend(drift.keys().map(|address| (*address).to_owned()));
 
         for resource in wire.resource_changes {
-            let is_secret = resource.is_secret();
+            let (is_secret, is_namespace) = (
+                resource.is_secret(),
+                NAMESPACE_TYPES.contains(&&*resource.kind),
+            );
             let WireResource {
                 address,
                 previous_address,
@@ -292,6 +307,14 @@ impl TryFrom<WirePlan<'_>> for Plan {
                 address,
                 previous_address,
             };
+            if is_namespace && matches!(change.action, Action::Delete | Action::Replace) {
+                let before: Json = serde_json::from_str(wire.before.map_or("null", RawValue::get))?;
+                let name = before["metadata"][0]["name"]
+                    .as_str()
+                    .and_then(|name| name.parse().ok());
+                plan.deleted_namespaces
+                    .extend(name.map(|name| (change.clone(), name)));
+            }
             if is_secret {
                 let read = |json: Option<&RawValue>, unknown| {
                     json.map(|json| PlannedSecret::read(json, unknown))

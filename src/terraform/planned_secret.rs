@@ -53,6 +53,8 @@ impl PlannedValue {
 pub struct PlannedSecret {
     /// Its namespace and name, unless they are computed.
     pub secret: Option<SecretRef>,
+    /// The live object's UID.
+    pub uid: Option<String>,
     /// Whether it is immutable.
     pub immutable: bool,
     /// `data`, with `binary_data` laid over it.
@@ -82,6 +84,7 @@ struct Wire {
 struct WireMetadata {
     name: Option<String>,
     namespace: Option<String>,
+    uid: Option<String>,
     labels: Texts,
     annotations: Texts,
 }
@@ -118,6 +121,7 @@ impl PlannedSecret {
         let secret = metadata.namespace.zip(metadata.name);
         Ok(Self {
             secret: secret.and_then(|(namespace, name)| format!("{namespace}/{name}").parse().ok()),
+            uid: metadata.uid,
             immutable: wire.immutable.unwrap_or_default(),
             values: values.collect(),
             has_unknown_keys,

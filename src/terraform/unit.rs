@@ -36,6 +36,11 @@ pub enum UnitError {
     )]
     NoResource(PathBuf),
     #[error(
+        "cannot tell which resource of {0} holds the entries with `lifecycle.ignore_changes`; \
+         name it as `ignore_changes_address` in sadopt.yaml"
+    )]
+    NoIgnoringResource(PathBuf),
+    #[error(
         "{0} has several resources that could hold the Secret ({1}); name one as `address` in sadopt.yaml"
     )]
     SeveralResources(PathBuf, String),
@@ -46,6 +51,8 @@ pub enum UnitError {
 pub struct UnitSettings {
     /// The resource that holds the Secrets.
     pub address: Option<Resource>,
+    /// The one that holds those whose data is ignored.
+    pub ignore_changes_address: Option<Resource>,
     /// The Terraform release that runs the unit.
     pub version: Option<Version>,
     /// Whether the module is the one that `sadopt init` writes.
@@ -162,7 +169,15 @@ impl Unit {
             }
             matching(&|found| found.resource.name() == placement.own_resource())
         } else {
-            let ignoring = matching(&|found| found.ignores_data);
+            let configured = self.settings.ignore_changes_address.as_ref();
+            let ignoring = configured.map_or_else(
+                || matching(&|found| found.ignores_data),
+                |address| vec![address],
+            );
+            // A module that cannot be read must have a second resource for these, of unknown name.
+            if placement.ignores_data && ignoring.is_empty() && self.findings.resources.is_empty() {
+                return Err(UnitError::NoIgnoringResource(self.folder.clone()));
+            }
             let managing = matching(&|found| !found.ignores_data);
             match &self.settings.address {
                 _ if placement.ignores_data && !ignoring.is_empty() => ignoring,
@@ -200,18 +215,18 @@ impl Unit {
             .all(has)
     }
 
-    /// Whether the inventory's entries live at `resource`, as far as can be told.
-    pub fn holds_entries(&self, resource: &Resource) -> bool {
-        let placements = [(true, false), (true, true), (false, false), (false, true)];
-        placements.into_iter().any(|(adopted, ignores_data)| {
-            let placement = Placement {
-                adopted,
-                frozen: false,
-                ignores_data,
-            };
-            self.resource(placement)
-                .is_ok_and(|found| found == *resource)
-        })
+    /// The resources at which the inventory's entries live, as far as can be told.
+    pub fn entry_resources(&self) -> Vec<Resource> {
+        let kinds = [(true, false), (true, true), (false, false), (false, true)];
+        let placements = kinds.map(|(adopted, ignores_data)| Placement {
+            adopted,
+            frozen: false,
+            ignores_data,
+        });
+        placements
+            .into_iter()
+            .filter_map(|placement| self.resource(placement).ok())
+            .collect()
     }
 
     /// The guard that the unit's Terraform is known to understand.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::secrets::{marked, secret};
+use crate::support::secrets::{marked, secret, with};
 use crate::support::team::Team;
 use crate::support::{ApiServer, Fault, FaultProxy, Grant, Stack};
 
@@ -132,4 +132,24 @@ fn a_user_who_cannot_read_kube_system_is_held_to_the_cluster_by_a_secret() {
     team.sadopt(&["diff", &secret, "--trust-cluster"]).success();
     team.write_kubeconfig(&other.kubeconfig("stage"));
     team.refuses(&["capture", &secret], "cannot tell that");
+}
+
+#[test]
+fn a_dump_that_contradicts_the_witness_is_refused() {
+    let team = Team::offline();
+    team.configure("environments: {stage: {witnesses: {proc/db: stage-uid}}}");
+    team.write(
+        "db.json",
+        with(
+            marked("proc", "db"),
+            json!({"metadata": {"uid": "prod-uid"}}),
+        )
+        .to_string(),
+    );
+    team.refuses(
+        &["capture", "--from", "db.json"],
+        "may be of another cluster",
+    );
+    team.sadopt(&["capture", "--from", "db.json", "--trust-cluster"])
+        .success();
 }

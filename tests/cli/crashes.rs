@@ -67,10 +67,12 @@ impl Scene {
         team.sadopt(&["release", "released"]).success();
         team.rotate("rotated", "password", "new");
         team.create("new", json!({}));
+        // It shows the import of `kept` as done, and the guard as still needed.
         let before = json!({"metadata": [{"name": "kept", "namespace": team.namespace}]});
         let change = json!({"address": "kubernetes_secret.this[\"kept\"]", "mode": "managed",
             "type": "kubernetes_secret", "change": {"actions": ["no-op"], "before": before}});
-        let plan = json!({"format_version": "1.2", "planned_values": {}, "timestamp": "2999-01-01T00:00:00Z", "resource_changes": [change]});
+        let state = json!({"values": {"root_module": {"resources": [{"address": "kubernetes_secret.this[\"released\"]"}]}}});
+        let plan = json!({"format_version": "1.2", "planned_values": {}, "prior_state": state, "resource_changes": [change]});
         team.write("plan.json", plan.to_string());
         Self {
             start: team.snapshot(),
@@ -333,33 +335,38 @@ fn killed_or_interrupted_at_random_moments() {
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs the real tools"]
-fn an_edit_after_a_crash_is_kept_and_the_work_undone() {
+fn after_a_crash_an_edit_is_kept_and_the_work_undone() {
     let mut scene = Scene::new();
-    let [mut before, _] = scene.ends("capture new");
-    scene.reset();
-    let mut strace = scene.team.command(tools::everyday("strace"));
-    strace.args([
-        "-e",
-        "inject=?rename,?renameat,renameat2:signal=KILL:when=4",
-        SADOPT,
-    ]);
-    assert_eq!(
-        Output::of(strace.args(scene.arguments("capture new"))).status,
-        None
-    );
-    assert!(scene.team.stored()["new"].is_object());
+    let [before, _] = scene.ends("capture new");
+    for (path, is_restored) in [(INVENTORY, false), (VALUES, true)] {
+        scene.reset();
+        let original = scene.team.read(path);
+        let mut strace = scene.team.command(tools::everyday("strace"));
+        strace.args([
+            "-e",
+            "inject=?rename,?renameat,renameat2:signal=KILL:when=4",
+            SADOPT,
+        ]);
+        assert_eq!(
+            Output::of(strace.args(scene.arguments("capture new"))).status,
+            None
+        );
+        assert!(scene.team.stored()["new"].is_object());
 
-    scene.team.edit(INVENTORY, "  prod:", "  # edited\n  prod:");
-    before.insert(
-        PathBuf::from("repo").join(INVENTORY),
-        scene.team.read(INVENTORY),
-    );
-    scene
-        .team
-        .sadopt(&["backup", "--list"])
-        .success()
-        .stderr_has("has been undone");
-    assert!(scene.state() == before);
+        let mut expected = before.clone();
+        if is_restored {
+            scene.team.write(path, original);
+        } else {
+            scene.team.edit(path, "  prod:", "  # edited\n  prod:");
+            expected.insert(PathBuf::from("repo").join(path), scene.team.read(path));
+        }
+        scene
+            .team
+            .sadopt(&["backup", "--list"])
+            .success()
+            .stderr_has("has been undone");
+        assert!(scene.state() == expected);
+    }
 }
 
 #[test]

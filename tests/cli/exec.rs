@@ -134,6 +134,9 @@ fn the_command_does_not_start_in_the_wrong_place_or_without_the_key() {
     exec(&["-e", "prod"], &["--working-dir", "live/prod/../stage"])
         .code(2)
         .stderr_has("a folder of stage");
+    exec(&["-e", "stage"], &["run", "--all", "apply"])
+        .code(2)
+        .stderr_has("every environment");
     exec(&[], &[]).code(2).stderr_has("which environment");
 
     let other = sandbox.write(

@@ -328,3 +328,42 @@ fn on_a_terminal_each_conflict_is_asked_about() {
         .success();
     assert_eq!(team.sadopt(&["get", "db", "password"]).stdout, "theirs");
 }
+
+#[test]
+fn an_address_that_lost_a_conflict_stays_in_the_chain_of_moves() {
+    for (theirs, last) in [
+        (&["release", "db"][..], "sadopt_released[\"proc/db\"]"),
+        (&["mv", "db", "other"], "this[\"other\"]"),
+    ] {
+        let team = with_driver();
+        team.diverge(
+            || drop(team.sadopt(&["mv", "db", "pg"]).success()),
+            || drop(team.sadopt(theirs).success()),
+        );
+        team.git(&["merge", "topic"]).code(1);
+        team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"])
+            .success();
+        let moves = [("this[\"pg\"]", "this[\"db\"]"), ("this[\"db\"]", last)];
+        for block in moves.map(|(from, to)| {
+            format!("from = kubernetes_secret.{from}\n  to   = kubernetes_secret.{to}")
+        }) {
+            assert!(team.read(BLOCKS).contains(&block), "{}", team.read(BLOCKS));
+        }
+    }
+}
+
+#[test]
+fn a_changed_value_can_follow_a_key_that_the_other_side_moved() {
+    for (side, expected) in [("--theirs", "rotated"), ("--ours", MARKER)] {
+        let team = with_driver();
+        team.diverge(
+            || drop(team.sadopt(&["mv", "db", "pg"]).success()),
+            || team.set("db", "password", "rotated"),
+        );
+        team.git(&["merge", "topic"]).code(1);
+        team.sadopt(&["merge-driver", "--repair", side, "db", "--yes"])
+            .success();
+        assert_eq!(team.sadopt(&["get", "pg", "password"]).stdout, expected);
+        team.sadopt(&["check"]).success();
+    }
+}

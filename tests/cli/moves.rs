@@ -156,6 +156,9 @@ fn prune_removes_what_a_fresh_plan_proves_finished() {
     prune(&plan).code(2).stderr_has("the plan is older than");
     assert_eq!(count("\nmoved {"), 2);
     touch(SystemTime::UNIX_EPOCH);
+    prune(&plan.replace("elsewhere", "of-another-unit"))
+        .code(2)
+        .stderr_has("not those that stage declares");
     prune(&plan).success();
     assert_eq!(count("{"), 0);
     team.sadopt(&["capture", &team.reference("kept")])
@@ -267,4 +270,27 @@ fn no_sequence_destroys_a_secret_on_terraform_1_5() {
 #[ignore = "needs the real tools"]
 fn no_sequence_destroys_a_secret_on_opentofu() {
     random_sequence(Stack::Tofu, "terraform_version: 1.11", 2);
+}
+
+#[test]
+fn a_guard_is_never_written_for_a_guessed_address() {
+    let team = Team::offline();
+    team.edit(
+        "live/stage/secrets/terragrunt.hcl",
+        "../../../modules",
+        "git::https://example.test",
+    );
+    team.edit(
+        INVENTORY,
+        "type: opaque",
+        "lifecycle: {ignore_changes: true}",
+    );
+    team.configure("address: kubernetes_secret.this");
+    team.refuses(&["release", "app-settings"], "`ignore_changes_address`");
+    team.configure("ignore_changes_address: kubernetes_secret.filled");
+    team.sadopt(&["release", "app-settings"]).success();
+    assert!(
+        team.read(BLOCKS)
+            .contains("from = kubernetes_secret.filled[")
+    );
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::support::secrets::{awkward, marked, secret};
+use crate::support::secrets::{awkward, marked, secret, with};
 use crate::support::team::{BLOCKS, INVENTORY, Team, UNIT};
 use crate::support::{ApiServer, Fault, FaultProxy, Grant, Stack};
 
@@ -370,5 +370,51 @@ fn the_state_is_saved_encrypted_and_comes_out_with_sops() {
             "cannot run `absent state pull`",
         );
         team.assert_no_marker();
+    }
+}
+
+#[test]
+fn a_secret_that_may_be_in_the_state_from_earlier_is_guarded_all_the_same() {
+    let team = Team::offline();
+    team.with_dump(&["capture"], &[marked("proc", "a")])
+        .success();
+    team.sadopt(&["release", "a"]).success();
+    team.with_dump(&["capture"], &[marked("proc", "a")])
+        .success();
+    team.sadopt(&["rollback", "backup.yaml", "--repo-only", "--never-applied"])
+        .success();
+    assert!(team.read(BLOCKS).contains("sadopt_released"));
+}
+
+#[test]
+fn computed_data_returns_only_where_terraform_alone_wrote_the_secret() {
+    for (writers, outcome) in [
+        (&["HashiCorp"][..], "revert"),
+        (&["HashiCorp", "kubectl-edit"], "keep"),
+    ] {
+        let team = Team::offline();
+        let fields = Vec::from_iter(
+            writers
+                .iter()
+                .map(|name| json!({"manager": name, "fieldsV1": {"f:data": {}}})),
+        );
+        let live = with(
+            secret("proc", "app-settings", &[("LOG_LEVEL", "info")]),
+            json!({"metadata": {"managedFields": fields}}),
+        );
+        team.with_dump(&["capture", "proc/app-settings", "--yes"], &[live])
+            .success();
+        let report = team
+            .sadopt(&[
+                "rollback",
+                "backup.yaml",
+                "--repo-only",
+                "--yes",
+                "-o",
+                "json",
+            ])
+            .success()
+            .json();
+        assert_eq!(report["steps"][0]["action"], outcome);
     }
 }

@@ -213,6 +213,15 @@ fn later_plans_are_judged(stack: Stack) {
         .stdout_has("changes `password`")
         .stdout_has("Safe to apply");
 
+    let as_prod = || team.sadopt_with_input(&["verify", "-e", "prod"], &plan);
+    as_prod()
+        .code(2)
+        .stderr_has("the plan is for environment stage");
+    team.write("sadopt.yaml", "");
+    as_prod()
+        .code(1)
+        .stdout_has("overwrites a Secret that this environment does not declare");
+
     team.rotate("rotated", "password", "since the apply");
     ApiServer::shared().delete_secret(&team.namespace, "deleted");
     remove_import(&team, "deleted");
@@ -263,4 +272,28 @@ fn later_plans_on_terraform_1_5() {
 #[ignore = "needs the real tools"]
 fn later_plans_on_opentofu() {
     later_plans_are_judged(Stack::Tofu);
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn deleting_a_namespace_deletes_its_secrets() {
+    let mut team = Team::online(Stack::Legacy);
+    team.use_plain_unit();
+    team.adopt("db");
+    team.namespace += "-own";
+    let namespace = format!(
+        "resource \"kubernetes_namespace_v1\" \"own\" {{\n metadata {{\n name = {:?}\n}}\n}}\n",
+        team.namespace
+    );
+    team.write(format!("{UNIT}/namespace.tf"), namespace);
+    team.apply().success();
+    team.adopt("inside");
+    team.hand_over(&team.stored());
+    team.write(format!("{UNIT}/namespace.tf"), "");
+    let plan = team.plan_json();
+    team.sadopt_with_input(&["verify"], &plan)
+        .code(1)
+        .stdout_has(&format!("and with it `{}`", team.reference("inside")));
+    team.sadopt_with_input(&["verify", "--allow", "kubernetes_namespace_v1.own"], &plan)
+        .success();
 }

@@ -132,7 +132,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
 fn pull_state(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, SecretBytes)> {
     let repository = cx.repository(Access::Read)?;
     let env = cx.environment(&repository)?;
-    let unit = repository.wiring(&env)?.unit;
+    let unit = repository.unit(&env)?;
     let program = program.unwrap_or(Path::new(unit.runner.program()));
     // A relative path is meant from here, not from the unit.
     let mut command = Command::new(if program.components().count() > 1 {

@@ -11,7 +11,7 @@ use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::counted;
 use crate::cli::{Error, Exit, Invocation, Result};
 use crate::cluster::SecretRef;
-use crate::repo::{Access, Backup, Guarding, Repository, Revision, Transaction, Wiring};
+use crate::repo::{Access, Backup, Repository, Revision, Transaction, Wiring};
 use crate::terraform::ResourceKey;
 use crate::threads::concurrently;
 
@@ -82,7 +82,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         secrets.remove(secret);
     }
 
-    let blocks = wiring.revised(&plan.revisions, Guarding::Guard)?;
+    let blocks = wiring.revised(&plan.revisions)?;
     let copy = args.backup.as_ref().map(|path| cx.folder.join(path));
     let copy = repository.root.backup_copy(copy.as_deref())?;
     let mut transaction = Transaction::default();

@@ -54,8 +54,21 @@ fn environment(
             "pass --env {owner}, or run it in the folder of {named}"
         ))),
         (Some(owner), _) => Ok(owner),
+        (None, _) if runs_every_unit(arguments) && repository.environments()?.len() > 1 => Err(
+            Error::new("this would run the units of every environment against one cluster")
+                .hint("add --working-dir with one environment's folder, such as live/stage"),
+        ),
         (None, _) => cx.environment(repository),
     }
+}
+
+/// Whether Terragrunt is told to run all the units below its working folder.
+fn runs_every_unit(arguments: &[OsString]) -> bool {
+    arguments.iter().any(|argument| {
+        ["--all", "-all", "run-all", "--graph"]
+            .iter()
+            .any(|word| argument == word)
+    })
 }
 
 /// The folder that Terraform or Terragrunt is told to work in.

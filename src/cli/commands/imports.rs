@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::adopt::prune;
+use crate::adopt::{is_plan_of, prune};
 use crate::cli::args::WriteArgs;
 use crate::cli::live::Place;
 use crate::cli::markdown::Markdown;
@@ -70,6 +70,16 @@ fn prune_blocks(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Ex
     let (plan, wiring) = (json.parse(&repository, &env)?, repository.wiring(&env)?);
     let (before, after) = (wiring.blocks(), &prune(wiring.blocks(), &plan));
 
+    if after.moves() != before.moves()
+        && !is_plan_of(
+            &plan,
+            &repository.inventory.entries(&env)?,
+            &wiring.unit.entry_resources(),
+        )
+    {
+        return Err(Error::new(format!("the plan's Secrets are not those that {env} declares, so it proves nothing of its moves"))
+            .hint(format!("pass a plan of all of {}", wiring.unit.folder.display())));
+    }
     // An older plan knows nothing of an import that was applied before the guard was written.
     if after.moves() != before.moves()
         && plan

@@ -1,11 +1,12 @@
 //! `sadopt mv`
 
 use crate::adopt::{declared, rename};
+use crate::cli::advice::advise_on_state;
 use crate::cli::args::WriteArgs;
 use crate::cli::live::Place;
-use crate::cli::plan::{Plan, Step, Weight, advise_on_state};
+use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::{Exit, Invocation, Result};
-use crate::repo::{Access, Guarding, Revision};
+use crate::repo::{Access, Revision};
 use crate::terraform::ResourceKey;
 
 /// Change a Secret's resource key
@@ -36,7 +37,7 @@ pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
         &args.new,
         repository.config.module,
     )?];
-    let blocks = wiring.revised(&revisions, Guarding::Guard)?;
+    let blocks = wiring.revised(&revisions)?;
     let transaction = editor.stage(&revisions, &wiring, &blocks)?;
 
     let step = if revisions.iter().any(Revision::is_change) {

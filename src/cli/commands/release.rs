@@ -1,14 +1,14 @@
 //! `sadopt release`
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use crate::adopt::{declared, release};
+use crate::cli::advice::advise_on_state;
 use crate::cli::args::WriteArgs;
 use crate::cli::live::Place;
-use crate::cli::plan::{Plan, Step, Weight, advise_on_state};
+use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::{Exit, Invocation, Result};
-use crate::repo::{Access, Backup, Guarding};
+use crate::repo::{Access, Backup};
 
 /// Stop managing Secrets, and leave them alive
 ///
@@ -23,9 +23,6 @@ pub struct ReleaseArgs {
     /// Resource keys, or Secrets as namespace/name
     #[arg(value_name = "KEY", required = true)]
     keys: Vec<String>,
-    /// Leave out the guard, because no apply has run since the capture
-    #[arg(long)]
-    never_applied: bool,
     #[command(flatten)]
     write: WriteArgs,
 }
@@ -43,15 +40,10 @@ pub fn run(cx: &Invocation<'_>, args: &ReleaseArgs) -> Result<Exit> {
         .values()
         .map(|entry| release(&editor.holdings, entry))
         .collect();
-    let blocks = wiring.revised(&revisions, Guarding::unless(args.never_applied))?;
+    let blocks = wiring.revised(&revisions)?;
 
     let place = Place::offline(&env);
-    let backup = Backup {
-        origin: place.origin("release"),
-        secrets: Cow::default(),
-        revisions: Cow::Borrowed(&revisions),
-        state: None,
-    };
+    let backup = Backup::of_repository(place.origin("release"), &revisions);
     let mut transaction = editor.values.stage_backup(&backup, None)?;
     transaction.extend(editor.stage(&revisions, &wiring, &blocks)?);
     let steps = (entries.keys()).map(|secret| {

@@ -6,22 +6,27 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::adopt::{Selector, Undo, compare, joined, restored_parts, undo};
+use crate::adopt::{Applied, Difference, Selector, Undo, compare, joined, restored_parts, undo};
+use crate::cli::advice::advise_on_state;
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::error::Context;
 use crate::cli::invocation::input_name;
 use crate::cli::live::{Connection, Place, Secrets, by_reference};
 use crate::cli::markdown::Markdown;
-use crate::cli::plan::{Plan, Step, Weight, advise_on_state};
+use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, GOOD, counted};
 use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::{Restoration, RestoreStep, SecretRef, read_dump};
+<<<<<<< HEAD
 use crate::repo::{
     Access, Backup, EnvName, Guarding, Holdings, Origin, Repository, Revision, Transaction,
 };
 use crate::threads::concurrently;
+=======
+use crate::repo::{Access, Backup, EnvName, Holdings, Origin, Repository, Revision, Transaction};
+>>>>>>> c5f9cc2 (Close the ways in which another plan, a merge or a crash could lose a Secret)
 
 /// Go back to the moment before a backup
 ///
@@ -86,7 +91,11 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
         live: live.get(&wanted.reference),
     });
     let restores = plan_cluster(restores, args.recreate, &mut steps)?;
-    let guarding = Guarding::unless(args.never_applied);
+    let applied = if args.never_applied {
+        Applied::Never
+    } else {
+        Applied::Perhaps
+    };
     let recorded = if args.cluster_only {
         &[]
     } else {
@@ -96,7 +105,7 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
         recorded,
         &saved.secrets,
         &editor.holdings,
-        guarding,
+        applied,
         &mut steps,
     );
 
@@ -113,7 +122,7 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     let mut rewiring = None;
     if !revisions.is_empty() {
         let wiring = repository.wiring(&env)?;
-        let blocks = wiring.revised(&revisions, guarding)?;
+        let blocks = wiring.revised(&revisions)?;
         transaction.extend(editor.stage(&revisions, &wiring, &blocks)?);
         rewiring = Some((wiring, blocks));
     }
@@ -299,12 +308,12 @@ fn plan_repository(
     recorded: &[Revision],
     saved: &Secrets,
     holdings: &Holdings,
-    guarding: Guarding,
+    applied: Applied,
     steps: &mut Vec<Step>,
 ) -> Vec<Revision> {
     let mut revisions = Vec::new();
     for revision @ Revision { secret, .. } in recorded {
-        match undo(revision, holdings, saved.get(secret), guarding) {
+        match undo(revision, holdings, saved.get(secret), applied) {
             Undo::Nothing => {}
             Undo::Keep(why) => steps.push(Step::new(Weight::Skips, "keep", secret, why)),
             Undo::Revise(revision) => {
@@ -379,8 +388,17 @@ fn warn_of_disagreement(
             .map(|entry| compare(&entry, held.values.as_ref(), Some(secret)));
         if let Some(comparison) = comparison.filter(|comparison| !comparison.differences.is_empty())
         {
+            let is_retyped = comparison
+                .differences
+                .iter()
+                .any(|difference| matches!(difference, Difference::Type { .. }));
+            let harm = if secret.immutable || is_retyped {
+                "replace the Secret"
+            } else {
+                "write them"
+            };
             cx.ui.warn(format!(
-                "the stored values of {name} disagree with the backup ({}), and the next apply would write them; \
+                "the stored values of {name} disagree with the backup ({}), and the next apply would {harm}; \
                  `sadopt capture {name}` stores the live ones",
                 joined(&comparison.differences)
             ));

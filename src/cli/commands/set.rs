@@ -8,7 +8,8 @@ use zeroize::Zeroizing;
 
 use crate::adopt::{Assignment, Slot, declared};
 use crate::cli::args::WriteArgs;
-use crate::cli::plan::{Step, Weight, revise_values};
+use crate::cli::assignment::revise_values;
+use crate::cli::plan::{Step, Weight};
 use crate::cli::{Error, Exit, Invocation, Result};
 use crate::cluster::{DataKey, MAX_DATA_BYTES};
 use crate::repo::Access;

@@ -2,7 +2,8 @@
 
 use crate::adopt::{Slot, declared};
 use crate::cli::args::WriteArgs;
-use crate::cli::plan::{Step, Weight, revise_values};
+use crate::cli::assignment::revise_values;
+use crate::cli::plan::{Step, Weight};
 use crate::cli::{Exit, Invocation, Result};
 use crate::cluster::DataKey;
 use crate::repo::Access;

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::adopt::{Hazard, Verdict, Writes, joined, listed, verify};
+use crate::adopt::{Hazard, Verdict, Verifier, Writes, joined, listed, unsettled};
 use crate::cli::args::OutputArgs;
 use crate::cli::live::Secrets;
 use crate::cli::markdown::Markdown;
@@ -15,8 +15,12 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::SecretRef;
 use crate::repo::{Access, EnvName, Holdings, Repository};
+<<<<<<< HEAD
 use crate::terraform::{Action, Change, Instance};
 use crate::threads::concurrently;
+=======
+use crate::terraform::{Action, Change, Instance, UnitError};
+>>>>>>> c5f9cc2 (Close the ways in which another plan, a merge or a crash could lose a Secret)
 
 /// Check what a Terraform plan would do to Secrets
 ///
@@ -47,27 +51,19 @@ pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
         || json.parse(&repository, &env),
         || repository.stored(&env, &cx.keyring),
     );
-    let (plan, holdings) = (
-        plan?,
-        Holdings {
+    let plan = plan?;
+    let verifier = Verifier {
+        holdings: Holdings {
             entries: repository.inventory.entries(&env)?,
             values: values?,
         },
-    );
-
-    let mut verdicts = verify(&plan, &holdings, &Secrets::new());
-    let unsettled: Vec<_> = verdicts
-        .iter()
-        .filter(|verdict| verdict.needs_live)
-        .filter_map(|verdict| verdict.secret.cloned())
-        .collect();
-    if !unsettled.is_empty() {
-        verdicts = verify(
-            &plan,
-            &holdings,
-            &read_live(cx, &repository, &env, &unsettled)?,
-        );
-    }
+        resources: match repository.unit(&env) {
+            Err(UnitError::Missing(_)) => Vec::new(),
+            unit => unit?.entry_resources(),
+        },
+        live: read_live(cx, &repository, &env, &unsettled(&plan))?,
+    };
+    let verdicts = verifier.judge(&plan);
     let allowed = allowed_addresses(cx, &verdicts, &args.allow)?;
     let report = Verification::new(env, verdicts, &allowed, &plan.others);
     cx.ui.report(&report, args.output.output)?;
@@ -80,6 +76,9 @@ fn read_live(
     env: &EnvName,
     secrets: &[SecretRef],
 ) -> Result<Secrets> {
+    if secrets.is_empty() {
+        return Ok(Secrets::new());
+    }
     let read = cx
         .connect(env, repository.binding(env))
         .and_then(|connection| connection.get(cx, secrets));
@@ -98,7 +97,7 @@ fn allowed_addresses<'a>(
     let mut allowed = Vec::new();
     for name in names {
         let is_meant = |verdict: &&Verdict<'a>| {
-            let address = &verdict.plan.change.address;
+            let address = &verdict.change.address;
             verdict.hazards.iter().any(Hazard::can_be_allowed)
                 && (address == name
                     || verdict
@@ -116,7 +115,7 @@ fn allowed_addresses<'a>(
             [] => cx.ui.warn(format!(
                 "--allow {name} is not needed: the plan neither deletes nor replaces it"
             )),
-            [verdict] => allowed.push(verdict.plan.change.address.as_str()),
+            [verdict] => allowed.push(verdict.change.address.as_str()),
             _ => {
                 return Err(Error::new(format!("--allow {name} fits several Secrets"))
                     .hint("give namespace/name, or the address"));
@@ -163,15 +162,14 @@ struct Verification {
 impl SecretRow {
     fn new(
         Verdict {
-            plan,
+            change,
             secret,
             writes,
             hazards,
-            ..
         }: Verdict<'_>,
         allowed: &[&str],
     ) -> Self {
-        let address = plan.change.address.clone();
+        let address = change.address.clone();
         let name = secret.map_or_else(|| shell_command([&*address]), ToString::to_string);
         let findings = hazards.into_iter().map(|hazard| Finding {
             message: hazard.to_string(),
@@ -182,7 +180,7 @@ impl SecretRow {
         Self {
             secret: secret.cloned(),
             findings: findings.collect(),
-            action: plan.change.verb(),
+            action: change.verb(),
             address,
             writes,
         }
@@ -245,7 +243,7 @@ impl Verification {
                 importing,
                 previous_address,
                 ..
-            } = &verdict.plan.change;
+            } = verdict.change;
             *action != Action::None
                 || *importing
                 || previous_address.is_some()

@@ -148,6 +148,15 @@ fn import_blocks_are_held_against_the_entries() {
         "dangling-import",
         "is at `kubernetes_secret.this[\"db\"]`",
     );
+    let moved =
+        "moved {\n from = kubernetes_secret.this[\"a\"]\n to = kubernetes_secret.this[\"b\"]\n}\n";
+    for (more, words) in [
+        ("# imported: proc/gone\n", "`proc/gone` was imported"),
+        (moved, "is moved to"),
+    ] {
+        team.write(BLOCKS, sound.clone() + more);
+        assert_finding(&team, &[], (BLOCKS, "Written by"), "dangling-import", words);
+    }
     team.write(BLOCKS, "");
     assert_finding(
         &team,

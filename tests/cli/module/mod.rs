@@ -95,3 +95,29 @@ fn text_of(server: &ApiServer, namespace: &str, name: &str) -> BTreeMap<String, 
     data.map(|(key, value)| (key.clone(), decode(value)))
         .collect()
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_unit_stops_under_the_exec_of_another_environment() {
+    let server = ApiServer::shared();
+    let (project, namespace) = (
+        Project::terraform(Stack::Legacy, server),
+        server.namespace(),
+    );
+    project.replace(
+        "infrastructure.yaml",
+        "secrets: []",
+        &format!("secrets: [{{name: a, namespace: {namespace}}}]"),
+    );
+    project
+        .sandbox
+        .sadopt(&["init", "-e", "prod", "--yes"])
+        .success();
+    let script = format!("cd {UNIT} && terraform apply -auto-approve");
+    project
+        .sandbox
+        .sadopt(&["exec", "-e", "prod", "--", "sh", "-c", &script])
+        .code(1)
+        .stderr_has("This unit is of stage");
+    assert_eq!(server.secret(&namespace, "a"), None);
+}

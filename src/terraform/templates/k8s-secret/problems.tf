@@ -28,8 +28,12 @@ locals {
     )) if local.computes[key]
   })
 
+  # `sadopt exec` names the environment whose cluster it checked.
+  checked_environment = try(regex("^# sadopt exec: (.*)", file(var.secret_values_file))[0], var.environment)
+
   problems = {
     for key, secret in local.secrets : key => join(" ", compact([
+      local.checked_environment != var.environment ? "This unit is of ${var.environment}, and `sadopt exec` was started for ${local.checked_environment}." : "",
       local.is_encrypted ? "The values file is still encrypted. Run Terraform through `sadopt exec --`." : "",
       secret.adopt && local.stored[key] == null ? "${key} is adopted but has no stored values. Run `sadopt capture ${secret.namespace}/${secret.name}`." : "",
       length(local.not_base64[key]) > 0 ? "${key} has stored values that are not one line of base64: ${join(", ", local.not_base64[key])}." : "",

@@ -1,0 +1,67 @@
+//! What is left to do by hand after entries were taken out or moved.
+
+use super::Invocation;
+use super::text::shell_command;
+use crate::repo::{EnvName, Repository, Revision, Wiring};
+use crate::terraform::{Blocks, GuardForm};
+
+/// Says what is left to do by hand after `revisions` took entries out or moved them.
+pub fn advise_on_state(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    env: &EnvName,
+    wiring: &Wiring,
+    revisions: &[Revision],
+    blocks: &Blocks,
+) {
+    for Revision {
+        secret,
+        before,
+        after,
+        ..
+    } in revisions
+    {
+        let is_stale = before.entry.is_some() && (after.entry.is_none() || after.key != before.key);
+        for import in wiring
+            .unit
+            .foreign_imports
+            .get(secret)
+            .filter(|_| is_stale)
+            .into_iter()
+            .flatten()
+        {
+            let file = cx.shown(&repository.root, &import.file);
+            cx.ui.warn(format!(
+                "{} still imports {secret} under its old key; remove that block",
+                file.display()
+            ));
+        }
+    }
+    let is_new = |from: &_| !wiring.blocks().moves().contains_key(from);
+    let released: Vec<_> = blocks
+        .guards()
+        .map(|(_, from)| from)
+        .filter(|from| is_new(*from))
+        .collect();
+    if released.is_empty() {
+        return;
+    } else if wiring.unit.guard_form() == GuardForm::Removed {
+        return cx
+            .ui
+            .next("plan and apply; Terraform then forgets the Secrets and leaves them alive");
+    }
+    let addresses = (released.iter()).flat_map(|from| {
+        [(*from).clone()]
+            .into_iter()
+            .chain(blocks.former_addresses(from))
+    });
+    let start = cx.terraform_command(repository, env, &wiring.unit, &["state", "rm"]);
+    let commands: Vec<_> = addresses
+        .map(|address| format!("{start} {}", shell_command([&*address.to_string()])))
+        .collect();
+    cx.ui.next(format!(
+        "if the state holds a released Secret, the plan now stops with \"Instance cannot be destroyed\". \
+         This makes Terraform forget the Secret and leaves it alive:\n{}",
+        commands.join("\n")
+    ));
+}

@@ -1,0 +1,80 @@
+//! Lets a change follow a map that the other side of a merge has renamed.
+
+use super::{Change, EncryptedFile, Error, OpenFile, Plain};
+use crate::yaml::{Arbiter, Node, Path, Side};
+
+/// Settles each map that `renamer` renamed and `changer` changed. Left to the merge by keys, the
+/// change could only be dropped or stay under a name that nothing uses.
+///
+/// It is still a conflict, since a removal and an addition of equal content look the same.
+pub(super) fn settle_renames(
+    base: &mut OpenFile,
+    renamer: &OpenFile,
+    (changer, side): (&mut OpenFile, Side),
+    arbiter: &mut Arbiter<'_>,
+) -> Result<(), Error> {
+    let mut renames = Vec::new();
+    if let [Some(a), Some(b), Some(c)] =
+        [&*base, renamer, changer].map(|file| file.document().root())
+    {
+        find(
+            [(base, a), (renamer, b), (changer, c)],
+            &mut Vec::new(),
+            &mut renames,
+        );
+    }
+    let changes: Vec<_> = (renames.into_iter())
+        .map(|(keys, name)| match arbiter(&keys.join(".")) == side {
+            true => Change::Rename(Path::keys(keys), name),
+            false => Change::Remove(Path::keys(keys)),
+        })
+        .collect();
+    for file in [base, changer].into_iter().filter(|_| !changes.is_empty()) {
+        if let Some(text) = file.apply(&changes)? {
+            *file = EncryptedFile::parse(text)?.unlock_with(file.key.clone())?;
+        }
+    }
+    Ok(())
+}
+
+/// A node of the base, of the side that renames, and of the side that changes.
+type Places<'a> = [(&'a OpenFile, Node<'a>); 3];
+
+fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<String>, String)>) {
+    let [(base, was), (renamer, renamed), (changer, changed)] = places;
+    for (key, old) in was.entries().filter(|(_, old)| old.is_map()) {
+        let Some((key, edited)) = key.text().and_then(|key| Some((key, changed.get(key)?))) else {
+            continue;
+        };
+        keys.push(key.to_owned());
+        match renamed.get(key) {
+            Some(kept) => find(
+                [(base, old), (renamer, kept), (changer, edited)],
+                keys,
+                renames,
+            ),
+            None => {
+                let content = values(base, old)
+                    .filter(|content| Some(content) != values(changer, edited).as_ref());
+                let is_new = |name: &&str| was.get(name).is_none() && changed.get(name).is_none();
+                let names = renamed
+                    .entries()
+                    .filter_map(|(name, map)| Some((name.text().filter(is_new)?, map)));
+                let same: Vec<_> = names
+                    .filter(|(_, map)| content.is_some() && values(renamer, *map) == content)
+                    .collect();
+                if let [(name, _)] = same[..] {
+                    renames.push((keys.clone(), name.to_owned()));
+                }
+            }
+        }
+        keys.pop();
+    }
+}
+
+/// The keys and values of a map that holds scalars only.
+fn values<'a>(file: &OpenFile, map: Node<'a>) -> Option<Vec<(&'a str, Plain)>> {
+    map.entries()
+        .map(|(key, value)| Some((key.text()?, file.plaintext(value)?)))
+        .collect()
+}
