@@ -19,14 +19,8 @@ use crate::cli::text::{BAD, GOOD, counted};
 use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::{Restoration, RestoreStep, SecretRef, read_dump};
-<<<<<<< HEAD
-use crate::repo::{
-    Access, Backup, EnvName, Guarding, Holdings, Origin, Repository, Revision, Transaction,
-};
-use crate::threads::concurrently;
-=======
 use crate::repo::{Access, Backup, EnvName, Holdings, Origin, Repository, Revision, Transaction};
->>>>>>> c5f9cc2 (Close the ways in which another plan, a merge or a crash could lose a Secret)
+use crate::threads::concurrently;
 
 /// Go back to the moment before a backup
 ///

@@ -15,12 +15,8 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::SecretRef;
 use crate::repo::{Access, EnvName, Holdings, Repository};
-<<<<<<< HEAD
-use crate::terraform::{Action, Change, Instance};
-use crate::threads::concurrently;
-=======
 use crate::terraform::{Action, Change, Instance, UnitError};
->>>>>>> c5f9cc2 (Close the ways in which another plan, a merge or a crash could lose a Secret)
+use crate::threads::concurrently;
 
 /// Check what a Terraform plan would do to Secrets
 ///
