@@ -232,10 +232,10 @@ mod tests {
     fn a_first_value_never_displaces_other_data() {
         let first = |fields, supports| set(fields, &[], supports, "password", b"v");
         assert_eq!(first("type: opaque", &[]), Ok(Assignment::Adds));
-        assert_eq!(
-            first("random_keys: {password: {}}", &[]),
-            Ok(Assignment::OverridesComputed)
-        );
+        assert!(matches!(
+            first("adopt: true, merge: true", &[Feature::Merge]),
+            Err(AssignError::NotStored(_))
+        ));
         assert_eq!(
             first("type: kafka, merge: true", &[Feature::Merge]),
             Ok(Assignment::OverridesComputed)
@@ -243,7 +243,7 @@ mod tests {
         for fields in [
             "type: kafka",
             "type: kafka, merge: true",
-            "custom_keys: {a: b}",
+            "random_keys: {password: {}}",
         ] {
             assert!(
                 matches!(first(fields, &[]), Err(AssignError::Computed { .. })),
@@ -288,7 +288,7 @@ mod tests {
         let login = |value| {
             set(
                 "type: dockerconfigjson",
-                &[],
+                &[".dockerconfigjson"],
                 &[],
                 ".dockerconfigjson",
                 value,

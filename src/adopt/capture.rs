@@ -6,8 +6,9 @@ use rayon::prelude::*;
 
 use super::declare::declare;
 use super::{Caution, Difference, Expected, Obstacle, Selector, obstacle_to};
-use crate::cluster::{Secret, SecretName, SecretRef};
+use crate::cluster::{DataKey, Secret, SecretName, SecretRef};
 use crate::repo::{Config, Entry, Holding, Holdings, Revision};
+use crate::sops::Rule;
 use crate::terraform::{Blocks, Instance, ResourceKey};
 
 /// Why a capture cannot go ahead.
@@ -84,6 +85,8 @@ pub struct Capture<'a> {
     pub config: &'a Config,
     /// The entries and values.
     pub holdings: &'a Holdings,
+    /// The values file's rule for what is encrypted.
+    pub rule: &'a Rule,
     /// The generated blocks, which reserve former keys.
     pub blocks: &'a Blocks,
 }
@@ -150,7 +153,16 @@ impl Capture<'_> {
         if declared.is_some_and(|entry| !entry.adopt) && !self.selector.names(&secret.reference) {
             return Some(Obstacle::Declared);
         }
-        obstacle_to(secret, declared, self.config, self.include_owned)
+        // A rule that depends on the path above the keys is met when the file is written.
+        let is_exempt =
+            |key: &&DataKey| self.rule.encrypts([]) && !self.rule.encrypts([key.as_str()]);
+        let in_clear = || {
+            Some(Obstacle::WouldBeClear(
+                secret.data.keys().find(is_exempt)?.clone(),
+                self.rule.to_string(),
+            ))
+        };
+        obstacle_to(secret, declared, self.config, self.include_owned).or_else(in_clear)
     }
 
     /// The key of each Secret: the declared one, the one asked for, the one that it had before
@@ -223,6 +235,7 @@ mod tests {
             selector,
             key: None,
             include_owned: false,
+            rule: &Rule::default(),
             config,
             holdings,
             blocks,

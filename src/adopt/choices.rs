@@ -1,5 +1,7 @@
 //! Which side of a merge conflict the user asked for.
 
+use std::collections::HashMap;
+
 use crate::yaml::Side;
 
 /// Choices that cannot be followed.
@@ -10,6 +12,10 @@ pub enum ChoiceError {
     Both(String),
     #[error("no conflict has `{0}` in its name")]
     Unused(String),
+    #[error(
+        "{0} and {1} are about one resource key; different sides would give one Secret the other's values"
+    )]
+    Mixed(String, String),
 }
 
 /// Parts of the names of conflicts, each with the side to take. `*` stands for every conflict.
@@ -55,6 +61,23 @@ impl<'a> Choices<'a> {
                 Err(ChoiceError::Unused((*part).to_owned()))
             })
     }
+}
+
+/// Refuses different sides for the entry, the values and the import block of one resource key.
+pub fn require_one_side(settled: &[(&str, Side)]) -> Result<(), ChoiceError> {
+    let mut first = HashMap::new();
+    for &(name, side) in settled {
+        let subject = ["secret_values.", "secrets.", "import."]
+            .iter()
+            .find_map(|part| name.split_once(part));
+        if let Some(key) = subject.and_then(|(_, subject)| subject.rsplit('/').next())
+            && let (other, other_side) = *first.entry(key).or_insert((name, side))
+            && other_side != side
+        {
+            return Err(ChoiceError::Mixed(other.to_owned(), name.to_owned()));
+        }
+    }
+    Ok(())
 }
 
 /// Where `part` last ends in `name`, as whole words between dots and slashes.

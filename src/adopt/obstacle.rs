@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::{joined, listed};
-use crate::cluster::{Encoded, Owner, Secret, Stance, owner_of};
+use crate::cluster::{DataKey, Encoded, Owner, Secret, Stance, owner_of};
 use crate::repo::{Config, Entry, Feature};
 use crate::terraform::is_text;
 
@@ -16,6 +16,8 @@ pub enum Obstacle {
     Terminating(Vec<String>),
     /// Terraform makes it already.
     Declared,
+    /// The values file's rule, given second, would not encrypt this key.
+    WouldBeClear(DataKey, String),
     /// The module would harm it, for each of these reasons.
     Unsupported(Vec<(Feature, String)>),
 }
@@ -80,6 +82,7 @@ impl Obstacle {
             ),
             Self::Declared => Some("name it to replace its computed data with the live values".to_owned()),
             Self::Terminating(_) => None,
+Self::WouldBeClear(..) => Some("encrypt the values file anew under `encrypted_regex: ^secret_values$`".to_owned()),
             Self::Unsupported(needs) => {
                 let features: Vec<_> = needs.iter().map(|(feature, _)| feature.name()).collect();
                 Some(format!(
@@ -105,6 +108,10 @@ impl fmt::Display for Obstacle {
                 f,
                 "it is being deleted, and waits for {}",
                 listed(finalizers)
+            ),
+            Self::WouldBeClear(key, rule) => write!(
+                f,
+                "the values file's rule ({rule}) would leave `{key}` in clear"
             ),
             Self::Declared => f.write_str("Terraform makes it already"),
             Self::Unsupported(needs) => {

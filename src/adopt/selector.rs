@@ -20,10 +20,11 @@ pub enum SelectorError {
     NoNamespace(String),
     #[error("`{0}` is outside the namespaces given with -n")]
     OutsideNamespaces(String),
-    #[error("`{pattern}` matches no {among}")]
+    #[error("`{pattern}` matches no {among}{}", if *.has_labels { " with those labels" } else { "" })]
     NoMatch {
         pattern: String,
         among: &'static str,
+        has_labels: bool,
     },
 }
 
@@ -222,6 +223,11 @@ impl Selector {
         self.matches(&secret.reference) && self.matches_labels(&secret.metadata.labels)
     }
 
+    /// Whether it selects by labels.
+    pub fn has_labels(&self) -> bool {
+        self.labels.is_some()
+    }
+
     /// Whether these labels are selected.
     pub fn matches_labels(&self, labels: &std::collections::BTreeMap<String, String>) -> bool {
         self.labels
@@ -252,7 +258,11 @@ impl Selector {
                     .map(|namespace| format!("-n {namespace}"))
             });
         pattern.map_or(Ok(()), |pattern| {
-            Err(SelectorError::NoMatch { pattern, among })
+            Err(SelectorError::NoMatch {
+                pattern,
+                among,
+                has_labels: self.has_labels(),
+            })
         })
     }
 

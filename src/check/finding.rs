@@ -1,6 +1,6 @@
 //! A mistake and its place, and the file that collects them.
 
-use std::cell::{OnceCell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -50,6 +50,7 @@ pub(super) struct Sheet {
     text: Option<String>,
     lines: OnceCell<Vec<Range<usize>>>,
     findings: RefCell<Vec<Finding>>,
+    holds_values: Cell<bool>,
 }
 
 impl Sheet {
@@ -66,6 +67,7 @@ impl Sheet {
             text: None,
             lines: OnceCell::new(),
             findings: RefCell::default(),
+            holds_values: Cell::default(),
         }
     }
 
@@ -182,13 +184,24 @@ impl Sheet {
         });
     }
 
+    /// For a file that turns out to hold values.
+    pub fn hide_lines(&self) {
+        self.holds_values.set(true);
+    }
+
     /// How many findings there are so far.
     pub fn count(&self) -> usize {
         self.findings.borrow().len()
     }
 
     pub fn into_findings(self) -> Vec<Finding> {
-        self.findings.into_inner()
+        let mut findings = self.findings.into_inner();
+        if self.holds_values.get() {
+            findings
+                .iter_mut()
+                .for_each(|finding| finding.source = None);
+        }
+        findings
     }
 }
 

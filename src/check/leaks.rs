@@ -10,7 +10,13 @@ pub(super) fn may_hold_values(text: &str, values_key: &str) -> bool {
             .trim_end_matches([' ', '"', '\'', ':'])
             .ends_with("kind")
     };
-    text.match_indices("Secret").any(is_kind) || text.contains(values_key)
+    text.match_indices("Secret").any(is_kind)
+        || text.contains(values_key)
+        || is_terraform_json(text)
+}
+
+fn is_terraform_json(text: &str) -> bool {
+    text.contains("\"terraform_version\"") && text.contains("\"kubernetes_secret")
 }
 
 /// The first value in clear of a Secret's manifest, or of a decrypted values file.
@@ -18,6 +24,12 @@ pub(super) fn first_clear_value<'a>(
     document: &'a Document,
     values_path: &[String],
 ) -> Option<Node<'a>> {
+    // A state or a plan holds the values of every Secret in it.
+    if let Some(version) = document.root()?.get("terraform_version")
+        && is_terraform_json(document.text())
+    {
+        return Some(version);
+    }
     let in_manifest = |object: Node<'a>| {
         let is_secret = object.get("kind").and_then(Node::as_str) == Some("Secret");
         let maps = ["data", "stringData"]

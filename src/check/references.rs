@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::finding::{Sheet, suggestion};
+use super::finding::Sheet;
+use crate::adopt::nearest;
 use crate::repo::SourceType;
 use crate::yaml::Node;
 
@@ -38,7 +39,22 @@ pub(super) fn check_references(sheet: &Sheet, root: Node<'_>, environment: Node<
     let constants: Names<'_> = keys(root.get("constants"))
         .chain(keys(environment.get("constants")))
         .collect();
+    let namespaces = names(environment, &["namespaces"]);
     for secret in items(environment, &["secrets"]) {
+        // A namespace need not be declared here, so only a near miss is worth a word.
+        if let Some((node, name)) = secret
+            .get("namespace")
+            .and_then(|node| Some((node, node.as_str()?)))
+            && !namespaces.contains(name)
+            && let Some(meant) = nearest(name, &namespaces)
+        {
+            sheet.warn(
+                node,
+                "reference",
+                format!("`{name}` is not under `namespaces`"),
+                format!("did you mean `{meant}`?"),
+            );
+        }
         cluster(secret.at(&["dependencies", "kafka_ref"]));
         user(secret.at(&["dependencies", "kafka_user"]));
         for constant in values(secret.get("constant_keys")) {
@@ -133,16 +149,9 @@ fn check_rabbitmq(sheet: &Sheet, rabbitmq: Node<'_>) {
 }
 
 fn refers(sheet: &Sheet, node: Option<Node<'_>>, what: &str, known: &Names<'_>) {
-    if let Some((node, name)) = node
-        .and_then(|node| Some((node, node.as_str()?)))
-        .filter(|(_, name)| !known.contains(name))
+    if let Some(node) = node.filter(|node| node.as_str().is_some_and(|name| !known.contains(name)))
     {
-        sheet.report(
-            node,
-            "reference",
-            format!("`{name}` is not {what}"),
-            suggestion(name, known.iter().copied()),
-        );
+        sheet.require_among(node, "reference", what, known.iter().copied());
     }
 }
 

@@ -9,7 +9,9 @@ use super::inventory_shape::inventory;
 use super::leaks::{first_clear_value, may_hold_values, values_maps};
 use super::manifests::check_manifests;
 use super::references::check_references;
-use super::secrets::{Declared, check_duplicates, check_entry, check_orphans, read_entries};
+use super::secrets::{
+    Declared, check_duplicates, check_entry, check_misplaced, check_orphans, read_entries,
+};
 use super::validate::validate;
 use super::values::ValuesFile;
 use super::{Finding, Resources};
@@ -42,6 +44,16 @@ pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Ou
     if root.observe(&config.inventory)?.exists() {
         run.check_inventory(keyring)?;
         run.check_tracked_files();
+        for path in root.unmerged_files(&config) {
+            let sheet = Sheet::of_values(&path);
+            sheet.report_at(
+                START,
+                "unmerged",
+                "git has this file in conflict, so it may lack the other side's changes",
+                "run `sadopt merge-driver --repair`, and then `git add`",
+            );
+            run.finish([sheet]);
+        }
     } else if !has_manifests {
         return Err(Error::Missing(config.inventory));
     }
@@ -130,6 +142,7 @@ impl Run<'_> {
             let environments = root.get("environments").into_iter().flat_map(Node::entries);
             for (name, environment) in environments {
                 check_references(&sheet, root, environment);
+                check_misplaced(&sheet, environment);
                 let entries = read_entries(environment);
                 let are_entries_known = entries.iter().all(Option::is_some);
                 let entries: Vec<_> = entries.into_iter().flatten().collect();

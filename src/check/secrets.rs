@@ -34,6 +34,30 @@ pub(super) fn read_entries(environment: Node<'_>) -> Vec<Option<Declared<'_>>> {
         .collect()
 }
 
+/// Reports fields that the module would pass over in silence, though they show what was meant.
+pub(super) fn check_misplaced(sheet: &Sheet, environment: Node<'_>) {
+    for (key, _) in items(environment, &["secrets"]).flat_map(Node::entries) {
+        match key.text() {
+            Some("ignore_changes") => sheet.report(
+                key,
+                "unknown-field",
+                "`ignore_changes` has no effect here",
+                "put it under `lifecycle`",
+            ),
+            Some("data" | "stringData") => {
+                sheet.hide_lines();
+                sheet.report(
+                    key,
+                    "clear-value",
+                    "values do not belong in the inventory",
+                    "treat them as leaked; remove them, and use `sadopt capture` or `sadopt set`",
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
 pub(super) fn check_duplicates(sheet: &Sheet, entries: &[Declared<'_>]) {
     let (mut by_secret, mut by_key) = (HashMap::new(), HashMap::new());
     for declared @ Declared { node, entry } in entries {

@@ -10,7 +10,7 @@ use super::error::Context;
 use super::text::shell_command;
 use super::{Error, Result, Ui};
 use crate::adopt::listed;
-use crate::repo::{Access, EnvName, Recovery, Repository, Root};
+use crate::repo::{Access, Backup, Editor, EnvName, Recovery, Repository, Root, Transaction};
 use crate::sops::Keyring;
 use crate::terraform::{Runner, Unit};
 use crate::yaml::read_limited;
@@ -69,9 +69,17 @@ impl<'a> Invocation<'a> {
 
     /// The repository around the working folder, locked until it is dropped.
     pub fn repository(&self, access: Access) -> Result<Repository> {
-        Ok(Repository::open(
-            self.lock(Root::find(&self.folder)?, access)?,
-        )?)
+        let repository = Repository::open(self.lock(Root::find(&self.folder)?, access)?)?;
+        if access == Access::Write
+            && let Some(path) = repository.root.unmerged_files(&repository.config).first()
+        {
+            return Err(Error::new(format!(
+                "git has {} in conflict, and settling that would drop this change",
+                path.display()
+            ))
+            .hint("run `sadopt merge-driver --repair`, and then `git add`"));
+        }
+        Ok(repository)
     }
 
     /// The environment that was named, or else the only one that can be meant.
@@ -124,6 +132,24 @@ impl<'a> Invocation<'a> {
         }
     }
 
+    /// The writes that keep `backup`, and copy it to the `chosen` path or to backup.yaml.
+    pub fn stage_backup(
+        &self,
+        editor: &Editor<'_>,
+        backup: &Backup<'_>,
+        chosen: Option<&Path>,
+    ) -> Result<Transaction> {
+        let root = &editor.repository.root;
+        let copy = root.backup_copy(chosen.map(|path| self.folder.join(path)).as_deref())?;
+        let mut transaction = editor.values.stage_backup(backup, copy.as_ref())?;
+        match &copy {
+            Some(copy) if chosen.is_none() && !copy.exists() => root.hide_from_git(&copy.path, &mut transaction)?,
+            Some(_) => {}
+            None => self.ui.warn("backup.yaml is not sadopt's, and stays as it is; roll back from the file in .sadopt/backups"),
+        }
+        Ok(transaction)
+    }
+
     /// A path from the root, as it is typed in the working folder.
     pub fn shown(&self, root: &Root, path: &Path) -> PathBuf {
         let absolute = root.path().join(path);
@@ -156,7 +182,7 @@ impl<'a> Invocation<'a> {
             "-e",
             env.as_str(),
             "--",
-            unit.runner.program(),
+            program_of(unit.runner),
             &place,
         ];
         shell_command(start.into_iter().chain(arguments.iter().copied()))
@@ -169,4 +195,18 @@ pub fn input_name(path: &Path) -> String {
         Some("-") => "standard input".to_owned(),
         _ => path.display().to_string(),
     }
+}
+
+/// The program that runs a unit. It is `tofu` where that is installed and `terraform` is not.
+pub fn program_of(runner: Runner) -> &'static str {
+    match runner {
+        Runner::Terragrunt => "terragrunt",
+        Runner::Terraform if !is_on_path("terraform") && is_on_path("tofu") => "tofu",
+        Runner::Terraform => "terraform",
+    }
+}
+
+pub fn is_on_path(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }

@@ -49,7 +49,7 @@ impl Selection {
             Ok(()) => return Ok(()),
             Err(error) => error.into(),
         };
-        Err(failure.hint(place))
+        Err(failure.hint(format!("this was searched: {place}")))
     }
 }
 
@@ -160,10 +160,13 @@ impl Invocation<'_> {
         } else {
             let kubeconfig = Kubeconfig::load(self.global.kubeconfig.as_deref())?;
             let context = context.map_or_else(|| self.only_context(&kubeconfig, env), Ok)?;
-            (
-                Cluster::connect(&kubeconfig, &context, timeout)?,
-                Some(context),
-            )
+            let is_stale = binding.context.as_ref() == Some(&context)
+                && !kubeconfig.context_names().contains(&&*context);
+            let cluster = Cluster::connect(&kubeconfig, &context, timeout).map_err(|error| match is_stale {
+                true => Error::from(error).hint(format!("that is `environments.{env}.context` in sadopt.yaml; --context overrides it")),
+                false => error.into(),
+            });
+            (cluster?, Some(context))
         };
         self.ui.detail(format!("Server: {}", cluster.server()));
         Ok(Connection {

@@ -12,6 +12,7 @@ mod markdown;
 mod plan;
 mod plan_input;
 mod prepare;
+mod prompt;
 mod review;
 mod table;
 mod text;

@@ -34,7 +34,10 @@ impl PlanInput {
     /// The plan, unless it shows that it is another environment's.
     pub fn parse(self, repository: &Repository, env: &EnvName) -> Result<Plan> {
         let plan = Plan::read(self.json).map_err(|error| {
-            let is_misuse = !matches!(error, PlanError::Errored | PlanError::Version(_));
+            let is_misuse = !matches!(
+                error,
+                PlanError::Errored | PlanError::Unfinished | PlanError::Version(_)
+            );
             let error = Error::from(error).context(format!("cannot use {} as a plan", self.name));
             if is_misuse {
                 error.hint(HOW_TO_MAKE_IT)

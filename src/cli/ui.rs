@@ -1,8 +1,7 @@
 //! Everything that is printed or asked. Results go to standard output, the rest to standard error.
 
 use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
-use std::str::FromStr;
+use std::io::{self, Write};
 
 use anstream::ColorChoice;
 use anstyle::Style;
@@ -15,7 +14,6 @@ use super::error::Context;
 use super::markdown::Markdown;
 use super::text::{BAD, NOTABLE, PLAIN, STRONG, printable};
 use super::{Error, Result};
-use crate::sensitive::SecretBytes;
 
 /// A result that can be printed in every format.
 pub trait Report: Serialize {
@@ -127,82 +125,6 @@ impl Ui {
         self.aside(&format!("{style}{label}{style:#}{}\n", lines.join("\n  ")));
     }
 
-    /// Whether someone is there to answer.
-    pub fn is_interactive(&self) -> bool {
-        io::stdin().is_terminal() && io::stderr().is_terminal()
-    }
-
-    /// Fails unless the answer is yes.
-    pub fn confirm(&self, question: &str) -> Result<()> {
-        if !self.is_interactive() {
-            return Err(Error::new(format!(
-                "{question} There is no terminal to ask on, so nothing was changed"
-            ))
-            .hint("pass --yes to go ahead"));
-        }
-        let prompt = dialoguer::Confirm::new().with_prompt(printable(question));
-        match prompt
-            .default(false)
-            .wait_for_newline(true)
-            .interact_opt()?
-        {
-            Some(true) => Ok(()),
-            _ => Err(cancelled()),
-        }
-    }
-
-    /// Asks for a line until it parses.
-    pub fn input<T: FromStr<Err: Display>>(&self, question: &str, default: &str) -> Result<T> {
-        let parse = |text: &String| text.trim().parse::<T>().map_err(|error| error.to_string());
-        let prompt = dialoguer::Input::new()
-            .with_prompt(question)
-            .default(default.to_owned());
-        let answer = prompt
-            .validate_with(|text: &String| parse(text).map(drop))
-            .interact_text()?;
-        parse(&answer).map_err(Error::new)
-    }
-
-    /// Asks for one of `choices`. `None` if there are none, or no terminal.
-    pub fn choose<T: Display>(&self, question: &str, mut choices: Vec<T>) -> Result<Option<T>> {
-        if choices.is_empty() || !self.is_interactive() {
-            return Ok(None);
-        }
-        let prompt = dialoguer::Select::new()
-            .with_prompt(question)
-            .items(labels(&choices));
-        Ok(Some(choices.swap_remove(
-            prompt.interact_opt()?.ok_or_else(cancelled)?,
-        )))
-    }
-
-    /// Asks for a value twice, without showing it.
-    pub fn secret(&self, question: &str) -> Result<SecretBytes> {
-        let prompt = dialoguer::Password::new()
-            .with_prompt(question)
-            .allow_empty_password(true);
-        Ok(prompt
-            .with_confirmation("Once more", "The two differ")
-            .interact()?
-            .into())
-    }
-
-    /// Asks for any number of `choices`.
-    pub fn pick<'a, T: Display>(&self, question: &str, choices: &'a [T]) -> Result<Vec<&'a T>> {
-        let prompt = dialoguer::MultiSelect::new()
-            .with_prompt(question)
-            .items(labels(choices));
-        let picked = prompt
-            .report(false)
-            .interact_opt()?
-            .filter(|picked| !picked.is_empty());
-        Ok(picked
-            .ok_or_else(cancelled)?
-            .iter()
-            .map(|index| &choices[*index])
-            .collect())
-    }
-
     /// A counter that shows on a terminal while the work lasts.
     pub fn progress(&self, doing: &'static str) -> ProgressBar {
         let target = if self.quiet {
@@ -216,15 +138,4 @@ impl Ui {
             .with_message(doing)
             .with_finish(ProgressFinish::AndClear)
     }
-}
-
-fn labels<T: Display>(choices: &[T]) -> Vec<String> {
-    choices
-        .iter()
-        .map(|choice| printable(&choice.to_string()).into_owned())
-        .collect()
-}
-
-fn cancelled() -> Error {
-    Error::new("cancelled; nothing was changed")
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{EnvName, Error};
 use crate::cluster::{ClusterId, SecretRef};
-use crate::terraform::{Resource, UnitSettings, Version};
+use crate::terraform::{Addresses, Resource, UnitSettings, Version};
 use crate::yaml::{Document, Edit, Path, Value};
 
 /// The configuration's name in the repository's root.
@@ -88,6 +88,8 @@ pub struct Config {
     pub unit: String,
     /// The resource that holds the Secrets, where the unit does not show it.
     pub address: Option<Resource>,
+    /// Likewise for the entries that are not adopted, if they are elsewhere.
+    pub computed_address: Option<Resource>,
     /// Likewise for the entries with `lifecycle.ignore_changes`.
     pub ignore_changes_address: Option<Resource>,
     /// Whether to write import blocks.
@@ -126,6 +128,7 @@ impl Default for Config {
                 .into(),
             unit: "live/{env}/secrets".into(),
             address: None,
+            computed_address: None,
             ignore_changes_address: None,
             import_blocks: true,
             terraform_version: None,
@@ -172,10 +175,13 @@ impl Config {
 
     pub(super) fn unit_settings(&self) -> UnitSettings {
         UnitSettings {
-            address: self.address.clone(),
-            ignore_changes_address: self.ignore_changes_address.clone(),
+            addresses: Addresses {
+                own_module: self.module == Module::Sadopt,
+                adopted: self.address.clone(),
+                computed: self.computed_address.clone(),
+                ignoring: self.ignore_changes_address.clone(),
+            },
             version: self.terraform_version,
-            own_module: self.module == Module::Sadopt,
         }
     }
 }

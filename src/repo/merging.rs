@@ -90,24 +90,32 @@ impl Config {
             .map(String::as_str)
             .chain([BLOCKS_FILE])
             .map(|pattern| format!("{pattern} merge={MERGE_DRIVER}"));
-        let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        let missing = lines.filter(|line| {
-            !text
-                .lines()
-                .any(|known| known.trim_matches([' ', '\u{feff}']) == line)
-        });
-        let added: String = missing.map(|line| line + line_break).collect();
-        let gap = if text.is_empty() || text.ends_with('\n') {
-            ""
-        } else {
-            line_break
-        };
-        (!added.is_empty()).then(|| [text, gap, &added].concat())
+        with_lines(text, lines)
     }
 }
 
+/// `text` with those of `lines` that it lacks, or `None` if it has them all.
+pub(super) fn with_lines(text: &str, lines: impl IntoIterator<Item = String>) -> Option<String> {
+    let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let has = |line: &String| {
+        text.lines()
+            .any(|known| known.trim_matches([' ', '\u{feff}']) == line)
+    };
+    let added: String = lines
+        .into_iter()
+        .filter(|line| !has(line))
+        .map(|line| line + line_break)
+        .collect();
+    let gap = if text.is_empty() || text.ends_with('\n') {
+        ""
+    } else {
+        line_break
+    };
+    (!added.is_empty()).then(|| [text, gap, &added].concat())
+}
+
 /// The pattern that matches this one path from the root.
-fn pattern(path: &Path) -> String {
+pub(super) fn pattern(path: &Path) -> String {
     let literal = |c: char| match c {
         '*' | '?' | '[' | '\\' => format!("\\{c}"),
         ' ' | '\t' | '\n' | '\r' => "[[:space:]]".to_owned(),

@@ -22,6 +22,7 @@ mod source_type;
 mod transaction;
 mod values;
 mod wiring;
+mod work_tree;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};

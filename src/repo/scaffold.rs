@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::merging::with_lines;
 use super::{CONFIG_FILE, Config, EnvName, Error, Inventory, Module, Root, Source, Transaction};
 use crate::terraform::{
     MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit, is_own_module,
@@ -256,7 +257,7 @@ impl<'a> Scaffold<'a> {
     /// Adds the patterns that `.gitignore` lacks.
     pub fn add_ignores(&mut self) -> Result<(), Error> {
         let (source, text) = self.root.read(Path::new(".gitignore"))?;
-        let mut text = text.unwrap_or_default();
+        let text = text.unwrap_or_default();
         let bare = |line: &str| {
             line.trim()
                 .trim_start_matches("**/")
@@ -264,17 +265,10 @@ impl<'a> Scaffold<'a> {
                 .to_owned()
         };
         let present = BTreeSet::from_iter(text.trim_start_matches('\u{feff}').lines().map(bare));
-        let missing = Vec::from_iter(
-            IGNORED
-                .into_iter()
-                .filter(|pattern| !present.contains(&bare(pattern))),
-        );
-        if !missing.is_empty() {
-            let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
-            if !text.is_empty() && !text.ends_with('\n') {
-                text += line_break;
-            }
-            text += &(missing.join(line_break) + line_break);
+        let missing = IGNORED
+            .into_iter()
+            .filter(|pattern| !present.contains(&bare(pattern)));
+        if let Some(text) = with_lines(&text, missing.map(String::from)) {
             self.add(&source, text, "keeps state, plans and backups out of git");
         }
         Ok(())

@@ -17,7 +17,9 @@ pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_sec
 #[derive(Debug, thiserror::Error)]
 pub enum AddressError {
     /// The key is empty, holds a control character, or would be normalised by Terraform.
-    #[error("{0:?} cannot be a resource key: it must be printable, NFC-normalised text")]
+    #[error(
+        "{0:?} cannot be a resource key: it must be printable, NFC-normalised text without `$${{` or `%%{{`"
+    )]
     Key(String),
     /// The address does not name a Secret resource.
     #[error(
@@ -44,7 +46,9 @@ impl FromStr for ResourceKey {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let printable = !text.is_empty() && !text.chars().any(char::is_control);
-        if printable && super::is_text(text.as_bytes()) {
+        // These two are HCL's own escapes, which its readers do not agree on escaping again.
+        let is_escape = text.contains("$${") || text.contains("%%{");
+        if printable && !is_escape && super::is_text(text.as_bytes()) {
             Ok(Self(text.into()))
         } else {
             Err(AddressError::Key(text.to_owned()))
@@ -272,6 +276,7 @@ mod tests {
 
         #[test]
         fn any_key_stays_text(key in r#"[a-c"\\$%{}~ #/.й]{1,12}"#) {
+            prop_assume!(!key.contains("$${") && !key.contains("%%{"));
             let instance = resource("kubernetes_secret.x").unwrap().instance(key.parse().unwrap());
             prop_assert_eq!(Instance::parse(&instance.to_string()), Some(instance));
         }

@@ -84,13 +84,15 @@ impl BlocksFile {
     /// The text without the comment lines that sadopt writes.
     fn take_notes(&mut self, text: &str) -> String {
         let mut lines: Vec<_> = text.lines().collect();
-        lines.retain(|line| match line.strip_prefix(IMPORTED).map(str::parse) {
-            Some(Ok(secret)) => {
-                self.blocks.imported.insert(secret);
-                false
-            }
-            _ => *line != HEADER,
-        });
+        lines.retain(
+            |line| match line.trim().strip_prefix(IMPORTED).map(str::parse) {
+                Some(Ok(secret)) => {
+                    self.blocks.imported.insert(secret);
+                    false
+                }
+                _ => line.trim() != HEADER,
+            },
+        );
         lines.join("\n").trim().to_owned()
     }
 

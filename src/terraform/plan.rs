@@ -43,6 +43,10 @@ pub enum PlanError {
     Version(String),
     #[error("Terraform failed to finish this plan; mend its error and plan again")]
     Errored,
+    #[error(
+        "it leaves out Secrets, as when Terraform stopped at an error or was given -target; plan the whole unit"
+    )]
+    Unfinished,
 }
 
 impl From<serde_json::Error> for PlanError {
@@ -169,8 +173,10 @@ struct WirePlan<'a> {
     format_version: Option<String>,
     planned_values: Option<IgnoredAny>,
     timestamp: Option<Timestamp>,
+    /// Terraform 1.5 does not say.
+    errored: Option<bool>,
     #[serde(default)]
-    errored: bool,
+    checks: Vec<Json>,
     #[serde(default)]
     variables: WireVariables,
     #[serde(default, borrow)]
@@ -211,18 +217,26 @@ struct WireModule {
 #[derive(Deserialize)]
 struct WireAddress {
     address: String,
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
 }
 
 impl WireModule {
-    fn into_addresses(self) -> Vec<String> {
-        let own = self.resources.into_iter().map(|resource| resource.address);
-        own.chain(
-            self.child_modules
-                .into_iter()
-                .flat_map(Self::into_addresses),
-        )
-        .collect()
+    /// The addresses of its Secrets and of those in the modules below.
+    fn secrets(&self) -> Vec<&String> {
+        let own = self
+            .resources
+            .iter()
+            .filter(|resource| is_secret(&resource.mode, &resource.kind));
+        own.map(|resource| &resource.address)
+            .chain(self.child_modules.iter().flat_map(Self::secrets))
+            .collect()
     }
+}
+
+fn is_secret(mode: &str, kind: &str) -> bool {
+    mode == "managed" && SECRET_TYPES.contains(&kind)
 }
 
 #[derive(Deserialize)]
@@ -251,7 +265,24 @@ struct WireChange<'a> {
 
 impl WireResource<'_> {
     fn is_secret(&self) -> bool {
-        self.mode == "managed" && SECRET_TYPES.contains(&&*self.kind)
+        is_secret(&self.mode, &self.kind)
+    }
+}
+
+impl WirePlan<'_> {
+    /// Whether a precondition failed, or a Secret in the state has no change, not even a no-op.
+    fn is_unfinished(&self) -> bool {
+        let has_failed = |check: &Json| {
+            check["address"]["kind"] == "resource"
+                && (check["status"] == "fail" || check["status"] == "error")
+        };
+        let planned: HashSet<_> = self
+            .resource_changes
+            .iter()
+            .map(|resource| &resource.address)
+            .collect();
+        let mut secrets = self.prior_state.values.root_module.secrets().into_iter();
+        self.checks.iter().any(has_failed) || secrets.any(|address| !planned.contains(address))
     }
 }
 
@@ -261,9 +292,12 @@ impl TryFrom<WirePlan<'_>> for Plan {
     fn try_from(wire: WirePlan<'_>) -> Result<Self, PlanError> {
         match wire.format_version {
             Some(version) if !version.starts_with("1.") => return Err(PlanError::Version(version)),
-            _ if wire.errored => return Err(PlanError::Errored),
+            _ if wire.errored == Some(true) => return Err(PlanError::Errored),
             Some(_) if wire.planned_values.is_some() => {}
             _ => return Err(PlanError::NoPlan),
+        }
+        if wire.errored.is_none() && wire.is_unfinished() {
+            return Err(PlanError::Unfinished);
         }
         let drift = wire
             .resource_drift
@@ -280,7 +314,14 @@ impl TryFrom<WirePlan<'_>> for Plan {
             environment: wire.variables.environment["value"]
                 .as_str()
                 .map(str::to_owned),
-            addresses_in_state: wire.prior_state.values.root_module.into_addresses(),
+            addresses_in_state: wire
+                .prior_state
+                .values
+                .root_module
+                .secrets()
+                .into_iter()
+                .cloned()
+                .collect(),
             ..Self::default()
         };
         // A Secret that the refresh found deleted is gone from the prior state, but not from the real one.

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use hcl_edit::structure::Body;
 
-use super::sources::{Findings, ModuleSource, SecretResource};
-use super::{BLOCKS_FILE, GuardForm, Instance, Resource, SyntaxError, Version, parse_hcl};
+use super::sources::{Findings, Location};
+use super::terragrunt::TerragruntFile;
+use super::{
+    Addresses, BLOCKS_FILE, GuardForm, Instance, Placement, Resource, SyntaxError, Version,
+    parse_hcl,
+};
 use crate::cluster::SecretRef;
 
 pub(super) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
@@ -31,56 +35,24 @@ pub enum UnitError {
     #[error("cannot parse {0}: line {1} is not valid JSON")]
     Json(PathBuf, usize),
     #[error(
-        "found no Secret resource with `for_each` in {0} or its local modules; \
-         name it as `address` in sadopt.yaml"
+        "cannot tell which Secret resource of {folder} and its local modules holds the entry{}; \
+         name it as `{setting}` in sadopt.yaml",
+        if .found.is_empty() { String::new() } else { format!(" ({})", .found.join(", ")) }
     )]
-    NoResource(PathBuf),
-    #[error(
-        "cannot tell which resource of {0} holds the entries with `lifecycle.ignore_changes`; \
-         name it as `ignore_changes_address` in sadopt.yaml"
-    )]
-    NoIgnoringResource(PathBuf),
-    #[error(
-        "{0} has several resources that could hold the Secret ({1}); name one as `address` in sadopt.yaml"
-    )]
-    SeveralResources(PathBuf, String),
+    Uncertain {
+        folder: PathBuf,
+        setting: &'static str,
+        found: Vec<String>,
+    },
 }
 
 /// What the configuration says about a unit. It overrides what is discovered.
 #[derive(Clone, Debug, Default)]
 pub struct UnitSettings {
-    /// The resource that holds the Secrets.
-    pub address: Option<Resource>,
-    /// The one that holds those whose data is ignored.
-    pub ignore_changes_address: Option<Resource>,
+    /// The resources that hold the Secrets.
+    pub addresses: Addresses,
     /// The Terraform release that runs the unit.
     pub version: Option<Version>,
-    /// Whether the module is the one that `sadopt init` writes.
-    pub own_module: bool,
-}
-
-/// What decides the resource at which a module keeps a Secret. Lifecycle settings cannot vary
-/// within a resource, so modules have one for each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Placement {
-    /// The Secret was made elsewhere and imported.
-    pub adopted: bool,
-    /// It is immutable and holds a value that is not text.
-    pub frozen: bool,
-    /// Something else fills its data.
-    pub ignores_data: bool,
-}
-
-impl Placement {
-    /// The resource's name in sadopt's own module.
-    fn own_resource(self) -> &'static str {
-        match (self.adopted, self.frozen || self.ignores_data) {
-            (true, false) => "adopted",
-            (true, true) => "frozen",
-            (false, false) => "this",
-            (false, true) => "ignored",
-        }
-    }
 }
 
 /// The program that runs a unit.
@@ -90,21 +62,6 @@ pub enum Runner {
     Terraform,
     /// Terragrunt.
     Terragrunt,
-}
-
-impl Runner {
-    /// The program's name. It is `tofu` where that is installed and `terraform` is not.
-    pub fn program(self) -> &'static str {
-        let is_installed = |name| {
-            env::split_paths(&env::var_os("PATH").unwrap_or_default())
-                .any(|folder| folder.join(name).is_file())
-        };
-        match self {
-            Self::Terragrunt => "terragrunt",
-            Self::Terraform if !is_installed("terraform") && is_installed("tofu") => "tofu",
-            Self::Terraform => "terraform",
-        }
-    }
 }
 
 /// An import block of one Secret, and where it is written.
@@ -131,7 +88,7 @@ pub struct Unit {
     pub import_generator: Option<PathBuf>,
     /// Import blocks outside `sadopt.tf`.
     pub foreign_imports: BTreeMap<SecretRef, Vec<ImportBlock>>,
-    settings: UnitSettings,
+    version: Option<Version>,
     findings: Findings,
 }
 
@@ -146,9 +103,10 @@ impl Unit {
             runner: Runner::Terraform,
             import_generator: None,
             foreign_imports: BTreeMap::new(),
-            settings,
+            version: settings.version,
             findings: Findings::default(),
         };
+        unit.findings.resources.configured = settings.addresses;
         if root.join(folder).join(TERRAGRUNT_FILE).is_file() {
             unit.runner = Runner::Terragrunt;
             unit.read_terragrunt(root)?;
@@ -159,60 +117,23 @@ impl Unit {
 
     /// The resource that holds Secrets of this placement.
     pub fn resource(&self, placement: Placement) -> Result<Resource, UnitError> {
-        let matching = |wanted: &dyn Fn(&SecretResource) -> bool| -> Vec<&Resource> {
-            let matches = self.findings.resources.iter().filter(|found| wanted(found));
-            matches.map(|found| &found.resource).collect()
-        };
-        let mut candidates = if self.settings.own_module {
-            if let Some(address) = &self.settings.address {
-                return Ok(address.sibling(placement.own_resource()));
-            }
-            matching(&|found| found.resource.name() == placement.own_resource())
-        } else {
-            let configured = self.settings.ignore_changes_address.as_ref();
-            let ignoring = configured.map_or_else(
-                || matching(&|found| found.ignores_data),
-                |address| vec![address],
-            );
-            // A module that cannot be read must have a second resource for these, of unknown name.
-            if placement.ignores_data && ignoring.is_empty() && self.findings.resources.is_empty() {
-                return Err(UnitError::NoIgnoringResource(self.folder.clone()));
-            }
-            let managing = matching(&|found| !found.ignores_data);
-            match &self.settings.address {
-                _ if placement.ignores_data && !ignoring.is_empty() => ignoring,
-                Some(address) => vec![address],
-                None if managing.is_empty() => ignoring,
-                None => managing,
-            }
-        };
-        // Existing import blocks show where adopted Secrets go.
-        let targets = &self.findings.import_targets;
-        if candidates.is_empty() && placement.adopted {
-            candidates.extend(targets.first());
-        } else if candidates.len() > 1 && !targets.is_empty() {
-            candidates.retain(|candidate| targets.contains(candidate) == placement.adopted);
-        }
-        match candidates.as_slice() {
-            [] => Err(UnitError::NoResource(self.folder.clone())),
-            [only] => Ok((*only).clone()),
-            several => {
-                let names: Vec<_> = several.iter().map(ToString::to_string).collect();
-                Err(UnitError::SeveralResources(
-                    self.folder.clone(),
-                    names.join(", "),
-                ))
-            }
-        }
+        let resources = &self.findings.resources;
+        resources
+            .of(placement)
+            .map_err(|setting| UnitError::Uncertain {
+                folder: self.folder.clone(),
+                setting,
+                found: resources
+                    .found
+                    .iter()
+                    .map(|found| found.resource.to_string())
+                    .collect(),
+            })
     }
 
     /// Whether it has the resources of sadopt's own module.
     pub fn runs_own_module(&self) -> bool {
-        let has =
-            |name| (self.findings.resources.iter()).any(|found| found.resource.name() == name);
-        ["this", "ignored", "adopted", "frozen"]
-            .into_iter()
-            .all(has)
+        self.findings.resources.are_own()
     }
 
     /// The resources at which the inventory's entries live, as far as can be told.
@@ -231,27 +152,57 @@ impl Unit {
 
     /// The guard that the unit's Terraform is known to understand.
     pub fn guard_form(&self) -> GuardForm {
-        match self.settings.version.or(self.findings.version_floor) {
+        match self.version.or(self.findings.version_floor) {
             Some(version) if version >= Version::WITH_REMOVED => GuardForm::Removed,
             _ => GuardForm::PreventDestroy,
         }
     }
 
-    /// Reads the unit's Terragrunt file and, as it may include them, those in the folders above.
+    /// Reads the unit's Terragrunt file, those that it includes, and the module that they run.
     fn read_terragrunt(&mut self, root: &Path) -> Result<(), UnitError> {
         let folder = self.folder.clone();
-        let files = (folder.ancestors())
+        let own = self.read_terragrunt_file(root, &folder.join(TERRAGRUNT_FILE))?;
+        let mut parents = folder
+            .ancestors()
+            .skip(1)
             .flat_map(|parent| TERRAGRUNT_PARENTS.map(|name| parent.join(name)));
-        let mut source = None;
-        for file in files.filter(|file| root.join(file).is_file()) {
-            let text = read_text(root, &file)?;
-            source = source.or(self.findings.read_terragrunt(&read_hcl(&file, &text)?));
-            self.credit_imports(&file, &text);
+        let nearest = parents.find(|file| root.join(file).is_file());
+        let mut source = own.source;
+        for include in &own.includes {
+            // A bare `find_in_parent_folders()` names no file.
+            if let Some(file) = locate(root, &folder, include).or(nearest.clone()) {
+                source = source.or(self.read_terragrunt_file(root, &file)?.source);
+            }
         }
         match source.and_then(|source| locate(root, &folder, &source)) {
             Some(module) => self.read_module(root, &module, "", 0),
             None => Ok(()),
         }
+    }
+
+    fn read_terragrunt_file(
+        &mut self,
+        root: &Path,
+        path: &Path,
+    ) -> Result<TerragruntFile, UnitError> {
+        let body = read_hcl(path, &read_text(root, path)?)?;
+        self.findings
+            .read_version(&body, "terraform_version_constraint");
+        let mut file = TerragruntFile::read(&body);
+        for template in std::mem::take(&mut file.templates) {
+            let beside = || locate(root, path.parent()?, &template);
+            if let Some(template) = locate(root, &self.folder, &template).or_else(beside) {
+                file.add_template(&read_text(root, &template)?);
+            }
+        }
+        if file.generates_imports() {
+            self.import_generator.get_or_insert_with(|| path.to_owned());
+            self.findings
+                .resources
+                .import_targets
+                .extend(file.import_targets());
+        }
+        Ok(file)
     }
 
     fn read_module(
@@ -322,19 +273,22 @@ impl Unit {
     }
 }
 
-/// The folder of a local module, from the root.
-fn locate(root: &Path, caller: &Path, source: &ModuleSource) -> Option<PathBuf> {
-    let exists = |folder: &PathBuf| root.join(folder).is_dir();
+/// A local module or file, from the root.
+fn locate(root: &Path, caller: &Path, source: &Location) -> Option<PathBuf> {
+    let exists = |path: &PathBuf| root.join(path).exists();
     match source {
-        ModuleSource::Relative(path) => Some(caller.join(path)).filter(exists),
-        ModuleSource::BelowSomeParent(path) => {
-            let parents = root.join(caller);
-            parents
-                .ancestors()
-                .map(|parent| parent.join(path))
-                .find(exists)
+        Location::Relative(path) => Some(caller.join(path)).filter(exists),
+        Location::BelowSomeParent(path) => {
+            let mut places = caller.ancestors().map(|parent| parent.join(path));
+            // The git repository may begin above sadopt's root.
+            let above = || {
+                root.ancestors()
+                    .map(|parent| parent.join(path))
+                    .find(exists)
+            };
+            places.find(exists).or_else(above)
         }
-        ModuleSource::Remote => None,
+        Location::Unknown => None,
     }
 }
 

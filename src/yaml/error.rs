@@ -74,6 +74,8 @@ pub enum Error {
         "the changes of the two sides do not fit together, as when one takes away an anchor that the other uses"
     )]
     Unmergeable,
+    #[error("the change would leave invalid YAML; check the anchors and tags around it")]
+    Unspliceable,
 }
 
 impl Error {
@@ -96,6 +98,7 @@ impl Error {
             Self::NotUtf16
             | Self::TooLarge
             | Self::Unmergeable
+            | Self::Unspliceable
             | Self::TooManyNodes
             | Self::NotFound { .. }
             | Self::BadName { .. }

@@ -333,7 +333,8 @@ fn a_file_that_is_not_a_backup_keeps_its_name() {
         "is not a backup of sadopt's",
     );
     team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
+        .success()
+        .stderr_has("backup.yaml is not sadopt's");
     assert_eq!(team.read("backup.yaml"), "mine: true\n");
     team.with_dump(
         &["capture", "--backup", "saved/b.yaml"],
@@ -527,5 +528,56 @@ fn on_a_terminal_a_picker_opens_and_the_answer_decides() {
     assert_eq!(
         Vec::from_iter(team.stored().as_object().unwrap().keys()),
         ["first", "third"]
+    );
+}
+
+#[test]
+fn an_included_file_and_its_template_are_read() {
+    let team = Team::offline();
+    team.write(
+        "live/stage/secrets/terragrunt.hcl",
+        "include \"common\" {\n  path = \"${get_repo_root()}/_common/secrets.hcl\"\n}\n",
+    );
+    let generator = "generate \"more\" {\n  path = \"more.tf\"\n  contents = templatefile(\"${get_parent_terragrunt_dir()}/more.tftpl\", {})\n}\n";
+    team.write(
+        "_common/secrets.hcl",
+        format!(
+            "terraform {{\n  source = \"${{get_repo_root()}}/modules/k8s-secret\"\n}}\n{generator}"
+        ),
+    );
+    team.write("_common/more.tftpl", "%{ for s in adopted }\nimport {\n  to = kubernetes_secret.this[\"${s.name}\"]\n}\n%{ endfor }\n");
+    team.with_dump(&["capture"], &[marked("proc", "a")])
+        .success()
+        .stderr_has("_common/secrets.hcl supplies one");
+    team.write("_common/more.tftpl", "");
+    team.with_dump(&["capture"], &[marked("proc", "a")])
+        .success();
+    assert!(team.read(BLOCKS).contains("kubernetes_secret.this[\"a\"]"));
+}
+
+#[test]
+fn in_bulk_a_secret_that_the_rule_would_leave_in_clear_is_skipped() {
+    let team = Team::offline();
+    let live = [
+        marked("proc", "a"),
+        secret("proc", "b", &[("dsn_unencrypted", MARKER)]),
+    ];
+    team.with_dump(&["capture", "--yes"], &live)
+        .success()
+        .stdout_has("would leave `dsn_unencrypted` in clear");
+    team.assert_no_marker();
+}
+
+#[test]
+fn git_does_not_see_the_backups() {
+    let team = Team::offline();
+    team.git(&["init", "-q"]).success();
+    team.with_dump(&["capture"], &[marked("proc", "a")])
+        .success();
+    assert!(
+        !team
+            .git(&["status", "--porcelain", "-uall"])
+            .stdout
+            .contains("backup")
     );
 }

@@ -71,8 +71,8 @@ impl Scene {
         let before = json!({"metadata": [{"name": "kept", "namespace": team.namespace}]});
         let change = json!({"address": "kubernetes_secret.this[\"kept\"]", "mode": "managed",
             "type": "kubernetes_secret", "change": {"actions": ["no-op"], "before": before}});
-        let state = json!({"values": {"root_module": {"resources": [{"address": "kubernetes_secret.this[\"released\"]"}]}}});
-        let plan = json!({"format_version": "1.2", "planned_values": {}, "prior_state": state, "resource_changes": [change]});
+        let state = json!({"values": {"root_module": {"resources": [{"address": "kubernetes_secret.this[\"released\"]", "mode": "managed", "type": "kubernetes_secret"}]}}});
+        let plan = json!({"format_version": "1.2", "planned_values": {}, "errored": false, "prior_state": state, "resource_changes": [change]});
         team.write("plan.json", plan.to_string());
         Self {
             start: team.snapshot(),

@@ -114,6 +114,9 @@ fn what_cannot_be_compared_is_an_error_and_not_a_pass() {
     team.with_dump(&["diff", "proc/typo"], &live)
         .code(2)
         .stderr_has("matches no declared Secret");
+    team.with_dump(&["diff", "-l", "app=typo"], &live)
+        .code(2)
+        .stderr_has("has those labels");
     team.with_dump(&["diff", "-n", "typo"], &live)
         .code(2)
         .stderr_has("matches no declared Secret");

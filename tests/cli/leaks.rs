@@ -7,6 +7,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use clap::CommandFactory;
 use serde_json::json;
 
+use crate::support::secrets::marked;
 use crate::support::team::{Team, VALUES};
 use crate::support::{ApiServer, Fault, FaultProxy, MARKER, Output, Stack, holds_marker, tools};
 
@@ -30,7 +31,7 @@ const RUNS: &[(&str, i32)] = &[
     ("backup --state=./state", 0),
     ("backup --state=./failing", 2),
     ("backup --list", 0),
-    ("rollback stringdata.yaml --yes", 0),
+    ("rollback stringdata.yaml --yes --trust-cluster", 0),
     ("rollback invalid.yaml --yes", 2),
     ("rollback broken.yaml", 2),
     ("rollback backup.yaml --yes", 0),
@@ -195,5 +196,24 @@ fn the_marker_is_in_no_output_no_file_and_no_argument() {
     assert_eq!(
         run,
         cli.get_subcommands().map(clap::Command::get_name).collect()
+    );
+}
+
+#[test]
+fn a_credential_in_place_of_its_path_is_not_printed() {
+    let mut team = Team::offline();
+    team.with_dump(&["capture"], &[marked("proc", "db")])
+        .success();
+    team.set_env("KUBECONFIG", format!("users:\n- user: {{token: {MARKER}}}"));
+    team.refuses(&["diff"], "must hold the path");
+
+    let key = team.read(team.key_file());
+    fs::remove_file(team.key_file()).unwrap();
+    team.set_env("SOPS_AGE_KEY_FILE", key.trim());
+    assert!(
+        !team
+            .refuses(&["decrypt"], "must hold the path")
+            .stderr
+            .contains(key.trim())
     );
 }

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::support::secrets::secret;
 use crate::support::team::{BLOCKS, INVENTORY, Team, VALUES};
 use crate::support::{MARKER, Person, Terminal};
 
@@ -321,7 +322,7 @@ fn on_a_terminal_each_conflict_is_asked_about() {
         120,
     );
     terminal
-        .expect("db.password. Which stays?")
+        .expect("db.password.")
         .expect("theirs")
         .send("jj\n")
         .finish()
@@ -364,6 +365,43 @@ fn a_changed_value_can_follow_a_key_that_the_other_side_moved() {
         team.sadopt(&["merge-driver", "--repair", side, "db", "--yes"])
             .success();
         assert_eq!(team.sadopt(&["get", "pg", "password"]).stdout, expected);
+        team.refuses(&["set", "pg", "more", "--generate"], "in conflict");
+        team.sadopt(&["check"]).code(1).stdout_has("[unmerged]");
+        team.git(&["add", "-A"]).success();
         team.sadopt(&["check"]).success();
     }
+}
+
+#[test]
+fn two_secrets_that_took_one_key_are_never_mixed() {
+    let team = with_driver();
+    let capture = |namespace| {
+        drop(
+            team.with_dump(
+                &["capture"],
+                &[secret(namespace, "cache", &[("password", namespace)])],
+            )
+            .success(),
+        )
+    };
+    team.diverge(|| capture("proc"), || capture("shop"));
+    team.git(&["merge", "topic"]).code(1);
+    team.refuses(
+        &[
+            "merge-driver",
+            "--repair",
+            "--theirs",
+            "secret_values",
+            "--ours",
+            "*",
+            "--yes",
+        ],
+        "the other's values",
+    );
+    team.sadopt(&["merge-driver", "--repair", "--theirs", "cache", "--yes"])
+        .success();
+    assert_eq!(
+        team.sadopt(&["get", "shop/cache", "password"]).stdout,
+        "shop"
+    );
 }

@@ -218,7 +218,7 @@ fn random_sequence(stack: Stack, setting: &str, seed: u64) {
             ];
             let command = random.pick(&commands);
             let output = team.sadopt(&[command, &["--yes"][..]].concat());
-            assert!(matches!(output.status, Some(0 | 2)), "{output}");
+            assert!(matches!(output.status, Some(0..=2)), "{output}");
             advice.extend(
                 output
                     .stderr

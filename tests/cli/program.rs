@@ -121,3 +121,18 @@ fn imports_point_one_way() {
         }
     }
 }
+
+#[test]
+fn ctrl_c_at_a_question_leaves_the_cursor_shown() {
+    let mut team = Team::offline();
+    team.set_env("SADOPT_ENV", "");
+    let output = Terminal::start(&team.sadopt_command(&["imports"]), 80)
+        .expect("stage")
+        .send("\x03")
+        .finish();
+    let printed = String::from_utf8(output.stdout_bytes).unwrap();
+    assert!(
+        printed.rfind("\x1b[?25h") > printed.rfind("\x1b[?25l"),
+        "{printed:?}"
+    );
+}

@@ -49,7 +49,7 @@ fn later_work_survives() {
     team.edit(INVENTORY, "  prod:", "  # later\n  prod:");
 
     team.sadopt(&["rollback", "first.yaml", "--repo-only"])
-        .success()
+        .code(1)
         .stdout_has("edited after this backup");
     team.with_dump(&["diff", "proc/b", "proc/c"], &later)
         .success();
@@ -58,7 +58,7 @@ fn later_work_survives() {
     );
     let before = team.snapshot();
     team.sadopt(&["rollback", "first.yaml", "--repo-only"])
-        .success()
+        .code(1)
         .stdout_has("Nothing to write");
     team.assert_unchanged(&before);
 }
@@ -413,7 +413,6 @@ fn computed_data_returns_only_where_terraform_alone_wrote_the_secret() {
                 "-o",
                 "json",
             ])
-            .success()
             .json();
         assert_eq!(report["steps"][0]["action"], outcome);
     }

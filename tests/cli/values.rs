@@ -155,14 +155,27 @@ fn what_would_harm_the_secret_or_show_a_value_is_refused() {
 }
 
 #[test]
-fn on_a_terminal_the_value_is_asked_for_and_not_shown() {
+fn on_a_terminal_one_line_of_any_length_is_asked_for_and_not_shown() {
     let team = Team::under_git();
-    let mut terminal = Terminal::start(&team.sadopt_command(&["set", "db", "token"]), 80);
+    let start = || Terminal::start(&team.sadopt_command(&["set", "db", "token"]), 80);
+    let before = team.snapshot();
+    let pasted = format!("-----BEGIN KEY-----\n{MARKER}\n");
+    start()
+        .expect("Value of token")
+        .send(&pasted)
+        .finish()
+        .code(2)
+        .stdout_has("several lines")
+        .no_marker();
+    team.assert_unchanged(&before);
+
+    let value = MARKER.repeat(200);
+    let mut terminal = start();
     terminal
         .expect("Value of token")
-        .send_hidden(MARKER)
+        .send(&format!("{value}й\x7f\n"))
         .expect("Once more")
-        .send_hidden(MARKER);
+        .send(&format!("{value}\n"));
     terminal.finish().success().no_marker();
-    assert_eq!(get(&team, "db", "token"), MARKER.as_bytes());
+    assert_eq!(get(&team, "db", "token"), value.as_bytes());
 }

@@ -217,7 +217,10 @@ fn later_plans_are_judged(stack: Stack) {
     as_prod()
         .code(2)
         .stderr_has("the plan is for environment stage");
-    team.write("sadopt.yaml", "");
+    team.write(
+        "sadopt.yaml",
+        "address: module.secrets.kubernetes_secret.this",
+    );
     as_prod()
         .code(1)
         .stdout_has("overwrites a Secret that this environment does not declare");
@@ -296,4 +299,16 @@ fn deleting_a_namespace_deletes_its_secrets() {
         .stdout_has(&format!("and with it `{}`", team.reference("inside")));
     team.sadopt_with_input(&["verify", "--allow", "kubernetes_namespace_v1.own"], &plan)
         .success();
+
+    // Terraform 1.5 saves a plan that failed, and does not mark it.
+    team.sadopt(&["release", "db"]).success();
+    team.terraform(UNIT, &["plan", "-out=plan.tfstate.bin"])
+        .code(1);
+    let failed = team
+        .terraform(UNIT, &["show", "-json", "plan.tfstate.bin"])
+        .success()
+        .stdout;
+    team.sadopt_with_input(&["verify"], failed)
+        .code(2)
+        .stderr_has("stopped at an error");
 }

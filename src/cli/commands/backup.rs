@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::error::Context;
+use crate::cli::invocation::program_of;
 use crate::cli::markdown::Markdown;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::table::{Cell, Table};
@@ -60,12 +61,6 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     let (env, state) = pulled.unzip();
     let repository = cx.repository(Access::Write)?;
     let env = env.map_or_else(|| cx.environment(&repository), Ok)?;
-    let copy = repository.root.backup_copy(
-        args.backup
-            .as_ref()
-            .map(|path| cx.folder.join(path))
-            .as_deref(),
-    )?;
     let connection = cx.connect(&env, repository.binding(&env))?;
     let entries = repository.inventory.entries(&env)?;
     let declared: Vec<_> = entries
@@ -100,7 +95,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         revisions: held.map(|entry| editor.holdings.revision(entry)).collect(),
         state,
     };
-    let transaction = editor.values.stage_backup(&backup, copy.as_ref())?;
+    let transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
     let saved = (secrets.iter()).map(|(name, secret)| {
         Step::new(
             Weight::Adds,
@@ -133,7 +128,7 @@ fn pull_state(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, S
     let repository = cx.repository(Access::Read)?;
     let env = cx.environment(&repository)?;
     let unit = repository.unit(&env)?;
-    let program = program.unwrap_or(Path::new(unit.runner.program()));
+    let program = program.unwrap_or(Path::new(program_of(unit.runner)));
     // A relative path is meant from here, not from the unit.
     let mut command = Command::new(if program.components().count() > 1 {
         cx.folder.join(program)

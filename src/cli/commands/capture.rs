@@ -72,6 +72,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         include_owned: args.include_owned,
         config: &repository.config,
         holdings: &editor.holdings,
+        rule: editor.values.file.encrypted().rule(),
         blocks: wiring.blocks(),
     };
     if picks {
@@ -83,8 +84,6 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     }
 
     let blocks = wiring.revised(&plan.revisions)?;
-    let copy = args.backup.as_ref().map(|path| cx.folder.join(path));
-    let copy = repository.root.backup_copy(copy.as_deref())?;
     let mut transaction = Transaction::default();
     if plan.revisions.iter().any(Revision::is_change) {
         let backup = Backup {
@@ -93,7 +92,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
             revisions: Cow::Borrowed(&plan.revisions),
             state: None,
         };
-        transaction = editor.values.stage_backup(&backup, copy.as_ref())?;
+        transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
     }
     let shares_cluster = bind(cx, &repository, &place, &secrets, &mut transaction)?;
     transaction.extend(editor.stage(&plan.revisions, &wiring, &blocks)?);

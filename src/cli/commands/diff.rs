@@ -74,9 +74,17 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
         &selector,
         args.show_values,
     )?;
+    if drift.secrets.is_empty() && selector.has_labels() {
+        return Err(Error::new("no declared Secret has those labels"));
+    }
     cx.ui.report(&drift, args.output.output)?;
-    if drift.differing > 0 {
+    let is_missing =
+        |secret: &&Compared| secret.comparison.differences.contains(&Difference::Missing);
+    let missing = drift.secrets.iter().filter(is_missing).count();
+    if drift.differing > missing {
         cx.ui.next("`sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored ones");
+    } else if missing > 0 {
+        cx.ui.next("an apply creates a missing Secret; `sadopt rollback --cluster-only` restores it from a backup");
     }
     Ok(Exit::findings_if(drift.differing > 0))
 }

@@ -27,6 +27,7 @@ use crate::threads::concurrently;
 /// Restores the Secrets exactly, and undoes what that capture wrote in the repository; later work
 /// stays. An entry that is taken out leaves a guard, so that no apply deletes the Secret. Every
 /// write is first tried on the server as a dry run, and what is overwritten goes into a new backup.
+/// Exits with 1 if it has to leave an entry as it is.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -103,6 +104,8 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
         &mut steps,
     );
 
+    let is_partial = steps.iter().any(|step| step.weight == Weight::Skips);
+
     let mut transaction = Transaction::default();
     if !restores.is_empty() || !revisions.is_empty() {
         let overwritten = Backup {
@@ -156,7 +159,7 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
         .filter(|outcome| outcome.error.is_some())
         .count()
     {
-        0 => Ok(Exit::DONE),
+        0 => Ok(Exit::findings_if(is_partial)),
         failed => Err(Error::new(format!(
             "{} could not be restored",
             counted(failed, "Secret")
@@ -174,7 +177,9 @@ struct Saved {
 
 impl Saved {
     fn read(cx: &Invocation<'_>, path: &Path) -> Result<Self> {
-        let bytes = cx.read_input(path)?;
+        let bytes = cx
+            .read_input(path)
+            .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
         if Backup::is_encrypted(&bytes) {
             let Backup {
                 origin,

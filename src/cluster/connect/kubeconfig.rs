@@ -39,6 +39,9 @@ pub enum KubeconfigError {
     /// None of the files exists.
     #[error("there is no kubeconfig at {}; name one with --kubeconfig or KUBECONFIG", list(.0))]
     NotFound(Vec<PathBuf>),
+    /// The variable holds what should be in the file.
+    #[error("KUBECONFIG holds a kubeconfig's text, and must hold the path of a file")]
+    NotAPath,
     /// A file is unreadable or malformed.
     #[error("cannot read the kubeconfig {}: {problem}", path.display())]
     Unreadable {
@@ -59,6 +62,14 @@ impl Kubeconfig {
         let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
         Self::merge(match (explicit, listed) {
             (Some(path), _) => vec![path.to_owned()],
+            (None, Some(list))
+                if list
+                    .as_encoded_bytes()
+                    .iter()
+                    .any(|byte| b"\n{".contains(byte)) =>
+            {
+                return Err(KubeconfigError::NotAPath);
+            }
             (None, Some(list)) => env::split_paths(&list).collect(),
             (None, None) => vec![env::home_dir().unwrap_or_default().join(".kube/config")],
         })

@@ -28,6 +28,8 @@ pub(super) struct Source {
 
 enum Origin {
     Unset,
+    /// A key where its path belongs, which must not be printed as one.
+    Misplaced,
     Text(SecretBytes),
     File(PathBuf),
     Command(String),
@@ -58,7 +60,16 @@ pub(super) fn sources(environment: &Environment) -> Vec<Source> {
         found: HashMap::new(),
     };
     let variable = |name: &str, origin: fn(&OsStr) -> Origin| {
-        let origin = environment.get(name).map_or(Origin::Unset, origin);
+        // CI systems have variables of the types "file" and "text", and people mix them up.
+        let holds_key = |value: &OsStr| {
+            ["AGE-SECRET-KEY-", "AGE-PLUGIN-", "PRIVATE KEY-"]
+                .iter()
+                .any(|sign| value.to_string_lossy().contains(sign))
+        };
+        let origin = match environment.get(name) {
+            Some(value) if name.ends_with("_FILE") && holds_key(value) => Origin::Misplaced,
+            value => value.map_or(Origin::Unset, origin),
+        };
         let is_ssh = name.contains("SSH");
         match &origin {
             Origin::File(path) => source(format!("{name} ({})", path.display()), origin, is_ssh),
@@ -183,6 +194,7 @@ impl Origin {
         };
         match self {
             Self::Unset => Err("not set".to_owned()),
+            Self::Misplaced => Err("holds a key, and must hold the path of a file".to_owned()),
             Self::Text(text) => Ok(text.clone()),
             Self::File(path) => std::fs::read(path).map(SecretBytes::from).map_err(describe),
             Self::Command(line) => {

@@ -47,6 +47,8 @@ const BEYOND_THE_SCHEMA: &[Case] = &[
     ("replicationFactor", "replication_factor", "unknown-field", "did you mean `replicationFactor`?"),
     ("- name: reports", "- nmae: reports", "unknown-field", "did you mean `name`?"),
     ("    buckets:", "    bukets:", "unknown-field", "did you mean `buckets`?"),
+    ("lifecycle: { ignore_changes: true }", "ignore_changes: yes", "unknown-field", "under `lifecycle`"),
+    ("lifecycle: { ignore_changes: true }", "data: { k: MARKER-must-never-be-seen-7f3a }", "clear-value", "do not belong"),
     ("deletionPolicy: orphan", "deletionPolicy: Orphan", "value", "did you mean `orphan`?"),
     ("clusterRef: main", "clusterRef: mian", "reference", "did you mean `main`?"),
     ("clusterRef: \"main\"", "clusterRef: other", "reference", "use one of `main`"),
@@ -124,4 +126,13 @@ fn every_finding_is_shown_in_one_run_as_a_compiler_would() {
     | `infrastructure.yaml:11:9` | error | `tpye` is not a field of an item of `secrets` | did you mean `type`? |
     | `infrastructure.yaml:12:35` | error | Terraform reads `off` as a boolean | write it in quotes: `"off"` |
     "#);
+}
+
+#[test]
+fn a_near_miss_of_a_declared_namespace_draws_a_warning() {
+    let team = Team::offline();
+    team.edit(INVENTORY, "namespace: proc", "namespace: porc");
+    team.sadopt(&["check"])
+        .success()
+        .stdout_has("did you mean `proc`?");
 }

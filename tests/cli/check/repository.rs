@@ -209,8 +209,8 @@ fn values_in_clear_are_found_once_git_tracks_them() {
             "old/dump.json",
             format!("{:#}", list(&[marked("proc", "db")])),
         ),
-        (
-            "db.txt",
+        ("terraform.tfstate", json!({"terraform_version": "1.5.7", "resources": [{"type": "kubernetes_secret", "password": MARKER}]}).to_string()),
+        ("db.txt",
             format!("apiVersion: v1\nkind: Secret\nstringData:\n  password: {MARKER}\n"),
         ),
         (

@@ -8,9 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use pty_process::blocking::{self, Pty};
-use rustix::termios::{LocalModes, tcgetattr};
 
-use super::{Output, wait_until};
+use super::Output;
 
 /// A running program with a terminal of 24 lines.
 pub struct Terminal {
@@ -75,18 +74,6 @@ impl Terminal {
     pub fn send(&mut self, keys: &str) -> &mut Self {
         (&*self.pty).write_all(keys.as_bytes()).unwrap();
         self
-    }
-
-    /// Types a line once the program has turned the echo off, which discards earlier input.
-    pub fn send_hidden(&mut self, line: &str) -> &mut Self {
-        let is_hidden = || {
-            !tcgetattr(&*self.pty)
-                .unwrap()
-                .local_modes
-                .contains(LocalModes::ECHO)
-        };
-        wait_until("the echo to go off", is_hidden);
-        self.send(line).send("\n")
     }
 
     /// Waits for the end. Standard output is all that was shown; its bytes keep the escape codes.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Context;
+use crate::cli::invocation::is_on_path;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::shell_command;
 use crate::cli::{Exit, Invocation, Result};
@@ -54,8 +55,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
 
 /// The bare name outlives an upgrade that moves the program, so it is used if `PATH` has it.
 fn program() -> Result<String> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    if env::split_paths(&path).any(|folder| folder.join("sadopt").is_file()) {
+    if is_on_path("sadopt") {
         return Ok("sadopt".to_owned());
     }
     let program = env::current_exe().context("cannot find sadopt's own path")?;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::adopt::Choices;
+use crate::adopt::{Choices, require_one_side};
 use crate::cli::args::WriteArgs;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::{printable, shell_command};
@@ -72,6 +72,11 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
             "choose for each with --ours KEY or --theirs KEY, where KEY is any part of its name",
         ));
     }
+    require_one_side(&Vec::from_iter(
+        conflicts
+            .iter()
+            .filter_map(|(name, side)| Some((name.as_str(), (*side)?))),
+    ))?;
     steps.extend(conflicts.iter().map(|(name, side)| match side {
         Some(Side::Theirs) => Step::new(Weight::Replaces, "theirs", name, "our change is dropped"),
         _ => Step::new(Weight::Replaces, "ours", name, "their change is dropped"),
@@ -90,7 +95,7 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
                 .chain(paths.iter().map(String::as_str)),
         );
         cx.ui.next(format!(
-            "`sadopt check`, then `{add}`, and commit or continue"
+            "`{add}`, then `sadopt check`, and commit or continue"
         ));
     }
     Ok(Exit::DONE)
@@ -128,10 +133,16 @@ fn is_broken(cx: &Invocation<'_>, text: &str, is_values: bool) -> Result<bool> {
 }
 
 fn ask(cx: &Invocation<'_>, conflict: &str) -> Result<Option<Side>> {
-    let question = format!("Both sides changed {}. Which stays?", printable(conflict));
-    let answer = cx.ui.choose(&question, vec!["ours", "theirs"])?;
+    const OURS: &str = "ours: this branch or, in a rebase, the one that you rebase onto";
+    const THEIRS: &str = "theirs: the merged branch or, in a rebase, your commit";
+    if !cx.ui.is_interactive() {
+        return Ok(None);
+    }
+    cx.ui
+        .aside(&format!("Both sides changed {}.\n", printable(conflict)));
+    let answer = cx.ui.choose("The side that stays", vec![OURS, THEIRS])?;
     Ok(answer.map(|answer| {
-        if answer == "ours" {
+        if answer == OURS {
             Side::Ours
         } else {
             Side::Theirs
