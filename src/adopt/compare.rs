@@ -8,6 +8,7 @@ use serde_json::Value as Json;
 
 use super::Slip;
 use crate::cluster::{Data, DataKey, Encoded, Secret, SecretRef, SecretType};
+use crate::repo::ComputedKeys::{Constant, Credential, Custom, Random};
 use crate::repo::{Entry, SourceType};
 use crate::terraform::ResourceKey;
 
@@ -127,28 +128,20 @@ impl Expected {
     }
 
     fn computed(entry: &Entry) -> Self {
-        let names = |field| {
-            entry
-                .keys_of(field)
-                .into_iter()
-                .flat_map(|map| map.keys().map(String::as_str))
-        };
+        let names = |field| entry.computed(field).map(|(key, _)| key);
         let source = SourceType::named(entry.source.as_deref().unwrap_or("opaque"));
-        let picks_fields = names("credential_keys").next().is_some();
+        let picks_fields = names(Credential).next().is_some();
         let fields = source
             .filter(|_| !picks_fields)
             .map(|source| source.fields)
             .unwrap_or_default();
         let unknown = (fields.iter().copied())
-            .chain(
-                ["credential_keys", "random_keys", "constant_keys"]
-                    .into_iter()
-                    .flat_map(names),
-            )
+            .chain([Credential, Random, Constant].into_iter().flat_map(names))
             .map(|key| (key, None));
-        let literals = (entry.keys_of("custom_keys").into_iter().flatten())
+        let literals = entry
+            .computed(Custom)
             .filter(|(_, literal)| !literal.is_null())
-            .map(|(key, literal)| (key.as_str(), as_terraform_string(literal)));
+            .map(|(key, literal)| (key, as_terraform_string(literal)));
         Self {
             keys: (unknown
                 .chain(literals)

@@ -2,7 +2,7 @@
 
 use super::nearest;
 use crate::cluster::SecretRef;
-use crate::repo::{Entries, Entry, Holding, Holdings, Module, Revision};
+use crate::repo::{ComputedKeys, Entries, Entry, Holding, Holdings, Module, Revision};
 use crate::terraform::ResourceKey;
 
 /// A key that cannot be used as asked.
@@ -65,18 +65,12 @@ pub fn rename(
     } else if holdings.values.contains_key(key) {
         return Err(KeyError::HoldsValues(key.clone()));
     }
-    let is_pinned = |random: &String| {
+    let is_pinned = |(random, _)| {
         let values = revision.before.values.as_ref();
-        values.is_some_and(|values| !entry.merge || values.contains_key(random.as_str()))
+        values.is_some_and(|values| !entry.merge || values.contains_key(random))
     };
     // sadopt's own module keeps them by the Secret's name.
-    if module == Module::Custom
-        && !entry
-            .keys_of("random_keys")
-            .into_iter()
-            .flat_map(|keys| keys.keys())
-            .all(is_pinned)
-    {
+    if module == Module::Custom && !entry.computed(ComputedKeys::Random).all(is_pinned) {
         return Err(KeyError::RandomKeys(entry.secret.clone()));
     }
     revision.after.key = key.clone();

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{Difference, Expected, compare, joined};
 use crate::cluster::Secret;
-use crate::repo::{Entry, Holding, Holdings, Revision};
+use crate::repo::{ComputedKeys, Entry, Holding, Holdings, Revision};
 
 /// Whether an apply has run since the backup, which only the user can know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -115,8 +115,9 @@ fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, applied: Applied) -> O
         writers.peek().is_some() && writers.all(|manager| manager.name == "HashiCorp");
     let is_computed =
         !entry.adopt && !entry.ignores_data() && (earlier.values.is_none() || entry.merge);
-    let is_reproducible =
-        terraform_wrote_it && differences.is_empty() && entry.keys_of("random_keys").is_none();
+    let is_reproducible = terraform_wrote_it
+        && differences.is_empty()
+        && entry.computed(ComputedKeys::Random).next().is_none();
     if applied == Applied::Never && !entry.adopt {
         None
     } else if differences.iter().any(is_fixed) {

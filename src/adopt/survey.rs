@@ -17,6 +17,8 @@ pub enum Standing {
     Adopted,
     /// It has an entry, and differs from the repository.
     Drifted,
+    /// It has an entry, and is not in the cluster.
+    Missing,
     /// Terraform makes it.
     Declared,
     /// `capture` would take it.
@@ -62,6 +64,7 @@ impl Standing {
         match self {
             Self::Adopted => "adopted",
             Self::Drifted => "drifted",
+            Self::Missing => "missing",
             Self::Declared => "declared",
             Self::Adoptable => "adoptable",
             Self::Owned => "owned",
@@ -70,7 +73,7 @@ impl Standing {
     }
 }
 
-/// How much of what Terraform could manage it does. Owned Secrets do not count.
+/// How much of what Terraform could manage it does. Owned and missing Secrets do not count.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Coverage {
     /// Secrets with an entry.
@@ -83,7 +86,7 @@ impl FromIterator<Standing> for Coverage {
     fn from_iter<I: IntoIterator<Item = Standing>>(standings: I) -> Self {
         let counted = standings
             .into_iter()
-            .filter(|standing| *standing != Standing::Owned);
+            .filter(|standing| !matches!(standing, Standing::Owned | Standing::Missing));
         counted.fold(Self::default(), |Self { managed, total }, standing| Self {
             managed: managed
                 + usize::from(!matches!(standing, Standing::Adoptable | Standing::Blocked)),

@@ -1,5 +1,6 @@
 //! Offline validation: every mistake in the repository's YAML, each with its place and its fix.
 
+mod environments;
 mod finding;
 mod imports;
 mod inventory_shape;

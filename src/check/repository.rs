@@ -1,24 +1,14 @@
 //! Reads the files, and runs every rule on them.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::finding::{START, Sheet};
-use super::imports::check_imports;
-use super::inventory_shape::inventory;
-use super::leaks::{first_clear_value, may_hold_values, values_maps};
+use super::leaks::{first_clear_value, may_hold_values};
 use super::manifests::check_manifests;
-use super::references::check_references;
-use super::secrets::{
-    Declared, check_duplicates, check_entry, check_misplaced, check_orphans, read_entries,
-};
-use super::validate::validate;
-use super::values::ValuesFile;
 use super::{Finding, Resources};
-use crate::repo::{CONFIG_FILE, Config, EnvName, Error, Git, Root, Wiring};
+use crate::repo::{CONFIG_FILE, Config, Error, Git, Root};
 use crate::sops::Keyring;
-use crate::terraform::UnitError;
-use crate::yaml::{Document, Node, Position};
+use crate::yaml::Document;
 
 /// What a check found.
 #[derive(Debug, Default)]
@@ -66,15 +56,16 @@ pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Ou
     Ok(outcome)
 }
 
-struct Run<'a> {
-    root: &'a Root,
-    config: &'a Config,
-    outcome: Outcome,
+/// One check in progress.
+pub(super) struct Run<'a> {
+    pub root: &'a Root,
+    pub config: &'a Config,
+    pub outcome: Outcome,
 }
 
 impl Run<'_> {
     /// A file's sheet and its text, unless it is absent or not text.
-    fn read(&self, path: &Path) -> Result<(Sheet, Option<String>), Error> {
+    pub fn read(&self, path: &Path) -> Result<(Sheet, Option<String>), Error> {
         match self.root.read(path) {
             Ok((_, Some(text)))
                 if path != self.config.values && !self.may_hold_values(path, &text) =>
@@ -92,146 +83,15 @@ impl Run<'_> {
     }
 
     fn may_hold_values(&self, path: &Path, text: &str) -> bool {
-        let key = self
-            .config
-            .values_path
-            .iter()
-            .rfind(|key| !key.contains("{env}"));
         let is_code = path == self.config.inventory
             || path.extension().is_some_and(|extension| extension == "tf");
-        !is_code && may_hold_values(text, key.map_or("secret_values", String::as_str))
+        !is_code && may_hold_values(text, self.config.values_key().unwrap_or("secret_values"))
     }
 
-    fn finish(&mut self, sheets: impl IntoIterator<Item = Sheet>) {
+    pub fn finish(&mut self, sheets: impl IntoIterator<Item = Sheet>) {
         self.outcome
             .findings
             .extend(sheets.into_iter().flat_map(Sheet::into_findings));
-    }
-
-    fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
-        let (values_sheet, text) = self.read(&self.config.values)?;
-        let values = text.and_then(|text| {
-            ValuesFile::read(&values_sheet, text, keyring, &mut self.outcome.left_out)
-        });
-        let are_values_known = values.is_some() || values_sheet.count() == 0;
-        let mut stored = BTreeMap::new();
-        if let Some((file, root)) = values
-            .as_ref()
-            .and_then(|file| Some((file, file.document().root()?)))
-        {
-            let maps = values_maps(root, &self.config.values_path).into_iter();
-            stored.extend(maps.map(|(env, map)| (env, file.check(&values_sheet, map))));
-        }
-
-        let (sheet, text) = self.read(&self.config.inventory)?;
-        let document = text.and_then(|text| sheet.parse(text));
-        let mut roots = document
-            .iter()
-            .flat_map(Document::roots)
-            .filter(|root| !root.is_null());
-        if let Some(root) = roots.next() {
-            roots.for_each(|second| {
-                sheet.report(
-                    second,
-                    "syntax",
-                    "Terraform reads one YAML document",
-                    "remove the `---` above",
-                )
-            });
-            validate(&sheet, root, &inventory(), "the file");
-            let environments = root.get("environments").into_iter().flat_map(Node::entries);
-            for (name, environment) in environments {
-                check_references(&sheet, root, environment);
-                check_misplaced(&sheet, environment);
-                let entries = read_entries(environment);
-                let are_entries_known = entries.iter().all(Option::is_some);
-                let entries: Vec<_> = entries.into_iter().flatten().collect();
-                check_duplicates(&sheet, &entries);
-
-                let own = stored
-                    .remove(&name.text())
-                    .or_else(|| stored.remove(&None))
-                    .unwrap_or_default();
-                for declared in entries.iter().filter(|_| are_values_known) {
-                    check_entry(&sheet, declared, &own, self.config);
-                }
-                if are_entries_known {
-                    check_orphans(&values_sheet, &entries, &own);
-                }
-                if let Some(env) = name
-                    .text()
-                    .and_then(|name| name.parse().ok())
-                    .filter(|_| are_entries_known)
-                {
-                    self.check_unit(&sheet, &env, &entries)?;
-                }
-            }
-        }
-        if document.is_some() {
-            stored.values().for_each(|of_unknown_environment| {
-                check_orphans(&values_sheet, &[], of_unknown_environment)
-            });
-        }
-        self.finish([sheet, values_sheet]);
-        Ok(())
-    }
-
-    fn check_unit(
-        &mut self,
-        inventory: &Sheet,
-        env: &EnvName,
-        entries: &[Declared<'_>],
-    ) -> Result<(), Error> {
-        let wiring = match Wiring::read(self.root, self.config, env) {
-            Ok(wiring) => wiring,
-            Err(Error::Unit(UnitError::Missing(folder))) => {
-                let note = format!(
-                    "the import blocks of {env}, since {} does not exist",
-                    folder.display()
-                );
-                self.outcome.left_out.extend(
-                    entries
-                        .iter()
-                        .any(|declared| declared.entry.adopt)
-                        .then_some(note),
-                );
-                return Ok(());
-            }
-            Err(Error::Unit(UnitError::Syntax(path, error)) | Error::Hcl(path, error)) => {
-                let (sheet, _) = self.read(&path)?;
-                sheet.report_at(
-                    Position {
-                        line: error.line,
-                        ..START
-                    },
-                    "syntax",
-                    error,
-                    "mend the file",
-                );
-                self.finish([sheet]);
-                return Ok(());
-            }
-            Err(error) => return Err(error),
-        };
-        let (blocks, mut sheets) = (wiring.import_blocks(), BTreeMap::new());
-        for file in blocks
-            .iter()
-            .map(|block| &*block.file)
-            .chain([&*wiring.source.path])
-        {
-            if !sheets.contains_key(file) {
-                sheets.insert(file, self.read(file)?.0);
-            }
-        }
-        check_imports(
-            inventory,
-            |path| sheets.get(path),
-            entries,
-            &wiring,
-            &blocks,
-        );
-        self.finish(sheets.into_values());
-        Ok(())
     }
 
     fn check_tracked_files(&mut self) {

@@ -41,7 +41,7 @@ impl Ui {
         );
         Self {
             quiet: args.quiet,
-            verbose: args.verbose > 0,
+            verbose: args.verbose,
         }
     }
 

@@ -168,6 +168,14 @@ impl Config {
         env.fill(&self.unit).into()
     }
 
+    /// The last key above the values that is the same in every environment.
+    pub fn values_key(&self) -> Option<&str> {
+        self.values_path
+            .iter()
+            .map(String::as_str)
+            .rfind(|key| !key.contains("{env}"))
+    }
+
     /// The path to an environment's values in the values file.
     pub fn values_keys(&self, env: &EnvName) -> Vec<String> {
         self.values_path.iter().map(|key| env.fill(key)).collect()

@@ -21,6 +21,19 @@ pub struct EntryError {
     pub problem: String,
 }
 
+/// The fields of an entry that name keys with computed values.
+#[derive(Clone, Copy, Debug)]
+pub enum ComputedKeys {
+    /// Picked from the source.
+    Credential,
+    /// Drawn once, and kept in the state.
+    Random,
+    /// Taken from `constants`.
+    Constant,
+    /// Written in the entry.
+    Custom,
+}
+
 /// The declaration of one Secret. Backups store it in this form.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Entry {
@@ -141,9 +154,18 @@ impl Entry {
         }
     }
 
-    /// A map field that sadopt only reads, such as `custom_keys`.
-    pub fn keys_of(&self, field: &str) -> Option<&serde_json::Map<String, Json>> {
-        self.rest.get(field)?.as_object()
+    /// The Secret keys that one field computes, each with its setting.
+    pub fn computed(&self, keys: ComputedKeys) -> impl Iterator<Item = (&str, &Json)> {
+        let field = match keys {
+            ComputedKeys::Credential => "credential_keys",
+            ComputedKeys::Random => "random_keys",
+            ComputedKeys::Constant => "constant_keys",
+            ComputedKeys::Custom => "custom_keys",
+        };
+        let map = self.rest.get(field).and_then(Json::as_object);
+        map.into_iter()
+            .flatten()
+            .map(|(key, setting)| (key.as_str(), setting))
     }
 
     /// What decides its resource.

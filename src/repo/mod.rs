@@ -31,7 +31,7 @@ pub use backup::{Backup, BackupError, Origin};
 pub use backup_store::KeptBackup;
 pub use config::{Binding, CONFIG_FILE, Config, Feature, Module};
 pub use editor::Editor;
-pub use entry::{Entry, EntryError};
+pub use entry::{ComputedKeys, Entry, EntryError};
 pub use environment::{EnvName, EnvNameError};
 pub use error::Error;
 pub use git::{Git, GitError};

@@ -9,7 +9,6 @@ use crate::sops::{
 };
 use crate::yaml::{self, Edit, Value};
 
-const RULES_FILE: &str = ".sops.yaml";
 const NEW_RULES: &str = "creation_rules: []\nstores:\n  yaml:\n    indent: 2\n";
 
 impl Scaffold<'_> {
@@ -75,18 +74,14 @@ impl Scaffold<'_> {
     }
 
     fn add_rule(&mut self, recipients: &str) -> Result<CreationRule, Error> {
-        let (source, text) = self.root.read(Path::new(RULES_FILE))?;
+        let (source, text) = self.root.read(Path::new(sops::CONFIG_FILE))?;
         let values = &self.config.values;
         let mut rule = vec![(
             "path_regex",
             format!("(^|/){}$", regex::escape(&values.to_string_lossy())),
         )];
         // Without a rule of its own, sops leaves keys that end in `_unencrypted` in clear.
-        let section = self
-            .config
-            .values_path
-            .iter()
-            .rfind(|key| !key.contains("{env}"));
+        let section = self.config.values_key();
         rule.push((
             "encrypted_regex",
             section.map_or(".*".to_owned(), |key| format!("^{}$", regex::escape(key))),
@@ -102,10 +97,10 @@ impl Scaffold<'_> {
             &document,
             &[Edit::Append(yaml::Path::keys(["creation_rules"]), rule)],
         )?;
-        let rules = sops::Config::parse(text.clone(), &self.root.path().join(RULES_FILE));
+        let rules = sops::Config::parse(text.clone(), &self.root.path().join(sops::CONFIG_FILE));
         let rule = rules.and_then(|rules| rules.rule_for(&self.root.path().join(values)));
         self.add(&source, text, "who may read the values");
-        rule.map_err(Error::sops(RULES_FILE))
+        rule.map_err(Error::sops(sops::CONFIG_FILE))
     }
 }
 

@@ -165,7 +165,7 @@ fn the_marker_is_in_no_output_no_file_and_no_argument() {
             .arg(trace.path());
         let output = Output::of(
             strace
-                .args([env!("CARGO_BIN_EXE_sadopt"), "-vv"])
+                .args([env!("CARGO_BIN_EXE_sadopt"), "-v"])
                 .args(command.split(' ')),
         );
         assert_eq!(output.status, Some(*code), "{command}:\n{output}");

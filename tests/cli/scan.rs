@@ -14,6 +14,8 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
     let namespace = team.namespace.as_str();
     team.adopt("adopted");
     team.adopt("drifted");
+    team.adopt("gone");
+    server.delete_secret(namespace, "gone");
     team.rotate("drifted", "password", "rotated");
     team.create(
         "app-settings",
@@ -74,6 +76,7 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
         ns-0000/app-settings             declared
         ns-0000/drifted                  drifted    `password` changed
         ns-0000/free                     adoptable  used by `Deployment/web`, `passwordSource/app`
+        ns-0000/gone                     missing
         ns-0000/issued                   owned      cert-manager (annotation cert-manager.io/certificate-name); used by `Ingress/web`
         ns-0000/locked                   blocked    the module would replace or corrupt it: it is immutable
         ns-0000/sh.helm.release.v1.r.v1  owned      Helm release record

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::adopt::{Coverage, Standing, joined, listed};
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::live::{Live, Place, Selection};
+use crate::cli::live::{Live, Place};
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
@@ -56,21 +56,10 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         dump => Ok((dump.select(cx, &env, &selector)?, Usage::default())),
     };
     let (found, stored) = concurrently(read_live, || repository.stored(&env, &cx.keyring));
-    let (
-        (
-            place,
-            Selection {
-                secrets,
-                release_records,
-                mut unseen,
-            },
-        ),
-        Usage {
-            mut users,
-            unseen: unseen_users,
-        },
-    ) = found?;
-    unseen.extend(unseen_users);
+    let ((place, found), Usage { mut users, unseen }) = found?;
+    // With part of the cluster out of sight, absence proves nothing.
+    let saw_all = found.unseen.is_empty() && !selector.has_labels();
+    let (secrets, mut unseen) = (found.secrets, [found.unseen, unseen].concat());
     let stored = match stored {
         Err(error) if error.is_missing_key() => {
             unseen.push("drift: no key decrypts the values file".to_owned());
@@ -94,10 +83,21 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let mut standings: BTreeMap<_, _> = standings.collect();
     let record = (Standing::Owned, Some("Helm release record".to_owned()));
     standings.extend(
-        release_records
+        found
+            .release_records
             .into_iter()
             .map(|name| (name, record.clone())),
     );
+    if saw_all {
+        for entry in entries
+            .iter()
+            .filter(|entry| selector.matches(&entry.secret))
+        {
+            standings
+                .entry(entry.secret.clone())
+                .or_insert((Standing::Missing, None));
+        }
+    }
     let rows = standings.into_iter().map(|(secret, (state, reason))| Row {
         used_by: users.remove(&secret).unwrap_or_default(),
         secret,
@@ -163,7 +163,7 @@ impl Scan {
         let rows = self.secrets.iter().map(|row| {
             let style = match row.state {
                 Standing::Adopted | Standing::Declared => GOOD,
-                Standing::Drifted => NOTABLE,
+                Standing::Drifted | Standing::Missing => NOTABLE,
                 Standing::Adoptable => PLAIN,
                 Standing::Owned => FAINT,
                 Standing::Blocked => BAD,

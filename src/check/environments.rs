@@ -1,0 +1,172 @@
+//! Runs the rules of the inventory, the values and the units, one environment at a time.
+
+use super::finding::{START, Sheet};
+use super::imports::check_imports;
+use super::inventory_shape::inventory;
+use super::leaks::values_maps;
+use super::references::check_references;
+use super::repository::Run;
+use super::secrets::{
+    Declared, check_duplicates, check_entry, check_misplaced, check_orphans, read_entries,
+};
+use super::validate::validate;
+use super::values::{Stored, ValuesFile};
+use crate::repo::{EnvName, Error, Wiring};
+use crate::sops::Keyring;
+use crate::terraform::UnitError;
+use crate::yaml::{Document, Node, Position};
+use std::collections::BTreeMap;
+
+/// Each environment's values by resource key. The name is `None` where the file has no such level.
+type StoredValues<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, Stored>>;
+
+impl Run<'_> {
+    pub fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
+        let (values_sheet, text) = self.read(&self.config.values)?;
+        let values = text.and_then(|text| {
+            ValuesFile::read(&values_sheet, text, keyring, &mut self.outcome.left_out)
+        });
+        let mut stored = match &values {
+            Some(file) => Some(self.check_values(&values_sheet, file)),
+            // A file that is absent holds nothing, and one that is broken may hold anything.
+            None => (values_sheet.count() == 0).then(StoredValues::new),
+        };
+
+        let (sheet, text) = self.read(&self.config.inventory)?;
+        if let Some(document) = text.and_then(|text| sheet.parse(text)) {
+            for (name, environment) in check_document(&sheet, &document) {
+                let own = stored.as_mut().map(|stored| {
+                    stored
+                        .remove(&name)
+                        .or_else(|| stored.remove(&None))
+                        .unwrap_or_default()
+                });
+                self.check_secrets([&sheet, &values_sheet], name, environment, own.as_ref())?;
+            }
+            for of_unknown_environment in stored.iter().flat_map(BTreeMap::values) {
+                check_orphans(&values_sheet, &[], of_unknown_environment);
+            }
+        }
+        self.finish([sheet, values_sheet]);
+        Ok(())
+    }
+
+    fn check_values<'a>(&self, sheet: &Sheet, file: &'a ValuesFile) -> StoredValues<'a> {
+        let roots = file.document().root().into_iter();
+        let maps = roots.flat_map(|root| values_maps(root, &self.config.values_path));
+        maps.map(|(env, map)| (env, file.check(sheet, map)))
+            .collect()
+    }
+
+    fn check_secrets(
+        &mut self,
+        [sheet, values_sheet]: [&Sheet; 2],
+        name: Option<&str>,
+        environment: Node<'_>,
+        stored: Option<&BTreeMap<&str, Stored>>,
+    ) -> Result<(), Error> {
+        let entries = read_entries(environment);
+        let is_whole = entries.iter().all(Option::is_some);
+        let entries: Vec<_> = entries.into_iter().flatten().collect();
+        check_misplaced(sheet, environment);
+        check_duplicates(sheet, &entries);
+        if let Some(stored) = stored {
+            entries
+                .iter()
+                .for_each(|declared| check_entry(sheet, declared, stored, self.config));
+        }
+        // An entry that cannot be read would look like a missing one to the rules below.
+        if !is_whole {
+            return Ok(());
+        }
+        if let Some(stored) = stored {
+            check_orphans(values_sheet, &entries, stored);
+        }
+        match name.and_then(|name| name.parse().ok()) {
+            Some(env) => self.check_unit(sheet, &env, &entries),
+            None => Ok(()),
+        }
+    }
+
+    fn check_unit(
+        &mut self,
+        inventory: &Sheet,
+        env: &EnvName,
+        entries: &[Declared<'_>],
+    ) -> Result<(), Error> {
+        let wiring = match Wiring::read(self.root, self.config, env) {
+            Ok(wiring) => wiring,
+            Err(Error::Unit(UnitError::Missing(folder))) => {
+                let note = format!(
+                    "the import blocks of {env}, since {} does not exist",
+                    folder.display()
+                );
+                self.outcome.left_out.extend(
+                    entries
+                        .iter()
+                        .any(|declared| declared.entry.adopt)
+                        .then_some(note),
+                );
+                return Ok(());
+            }
+            Err(Error::Unit(UnitError::Syntax(path, error)) | Error::Hcl(path, error)) => {
+                let (sheet, _) = self.read(&path)?;
+                sheet.report_at(
+                    Position {
+                        line: error.line,
+                        ..START
+                    },
+                    "syntax",
+                    error,
+                    "mend the file",
+                );
+                self.finish([sheet]);
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        let (blocks, mut sheets) = (wiring.import_blocks(), BTreeMap::new());
+        for file in blocks
+            .iter()
+            .map(|block| &*block.file)
+            .chain([&*wiring.source.path])
+        {
+            if !sheets.contains_key(file) {
+                sheets.insert(file, self.read(file)?.0);
+            }
+        }
+        check_imports(
+            inventory,
+            |path| sheets.get(path),
+            entries,
+            &wiring,
+            &blocks,
+        );
+        self.finish(sheets.into_values());
+        Ok(())
+    }
+}
+
+/// Checks the inventory's shape and references, and returns its environments.
+fn check_document<'a>(sheet: &Sheet, document: &'a Document) -> Vec<(Option<&'a str>, Node<'a>)> {
+    let mut roots = document.roots().filter(|root| !root.is_null());
+    let Some(root) = roots.next() else {
+        return Vec::new();
+    };
+    for second in roots {
+        sheet.report(
+            second,
+            "syntax",
+            "Terraform reads one YAML document",
+            "remove the `---` above",
+        );
+    }
+    validate(sheet, root, &inventory(), "the file");
+    let environments = root.get("environments").into_iter().flat_map(Node::entries);
+    environments
+        .map(|(name, environment)| {
+            check_references(sheet, root, environment);
+            (name.text(), environment)
+        })
+        .collect()
+}

@@ -1,0 +1,182 @@
+//! One environment against its cluster.
+
+use crate::adopt::{Basis, Comparison, Difference, Expected, Selector, compare};
+use crate::cli::live::{Live, Place};
+use crate::cli::markdown::Markdown;
+use crate::cli::table::{Cell, Table};
+use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
+use crate::cli::ui::Report;
+use crate::cli::{Invocation, Result, Ui};
+use crate::cluster::{DataKey, Encoded};
+use crate::repo::{Entries, EnvName, Repository};
+use crate::threads::concurrently;
+use serde::Serialize;
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+#[derive(Serialize)]
+pub struct Drift {
+    #[serde(flatten)]
+    pub place: Place,
+    pub differing: usize,
+    pub secrets: Vec<Compared>,
+}
+
+#[derive(Serialize)]
+pub struct Compared {
+    #[serde(flatten)]
+    pub comparison: Comparison,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    values: BTreeMap<DataKey, ShownValues>,
+}
+
+/// What `--show-values` adds.
+#[derive(Serialize)]
+struct ShownValues {
+    stored: Option<String>,
+    live: Option<String>,
+}
+
+impl Drift {
+    pub fn find(
+        cx: &Invocation<'_>,
+        repository: &Repository,
+        env: &EnvName,
+        entries: &Entries,
+        live: Live,
+        selector: &Selector,
+        show_values: bool,
+    ) -> Result<Self> {
+        let entries: Vec<_> = entries
+            .iter()
+            .filter(|entry| selector.matches(&entry.secret))
+            .collect();
+        let wanted: Vec<_> = entries.iter().map(|entry| entry.secret.clone()).collect();
+        let (found, stored) = concurrently(
+            || live.get(cx, env, &wanted),
+            || repository.stored(env, &cx.keyring),
+        );
+        let ((place, live), stored) = (found?, stored?);
+
+        let mut secrets = Vec::new();
+        for entry in entries {
+            let (values, live) = (stored.get(&entry.key()), live.get(&entry.secret));
+            if !selector.matches_labels(live.map_or(&entry.labels, |live| &live.metadata.labels)) {
+                continue;
+            }
+            let comparison = compare(entry, values, live);
+            let keys = comparison
+                .differences
+                .iter()
+                .filter_map(Difference::key)
+                .filter(|_| show_values);
+            let shown = keys.map(|key| {
+                let values = ShownValues {
+                    stored: Expected::of(entry, values)
+                        .keys
+                        .get(key)
+                        .and_then(|value| value.as_ref().map(in_clear)),
+                    live: live.and_then(|live| live.data.get(key)).map(in_clear),
+                };
+                (key.clone(), values)
+            });
+            secrets.push(Compared {
+                values: shown.collect(),
+                comparison,
+            });
+        }
+        let differing = secrets
+            .iter()
+            .filter(|secret| !secret.comparison.differences.is_empty())
+            .count();
+        Ok(Self {
+            place,
+            differing,
+            secrets,
+        })
+    }
+
+    pub fn verdict(&self) -> String {
+        let all = counted(self.secrets.len(), "Secret");
+        let partly = self
+            .secrets
+            .iter()
+            .filter(|secret| secret.comparison.basis != Basis::Stored)
+            .count();
+        let verdict = match self.differing {
+            0 => format!("No differences in {all}"),
+            differing => format!("Differences in {differing} of {all}"),
+        };
+        match partly {
+            0 => verdict,
+            _ => format!("{verdict} ({partly} with computed or ignored data, compared in part)"),
+        }
+    }
+
+    fn table(&self, with_equal: bool) -> Table {
+        let mut rows = Vec::new();
+        for Compared { comparison, values } in &self.secrets {
+            let row = |text: Cell| [Cell::name(&comparison.secret), text];
+            if with_equal && comparison.differences.is_empty() {
+                rows.push(row(Cell::styled("none", FAINT)));
+            }
+            for difference in &comparison.differences {
+                let mut text = difference.to_string();
+                if let Some(ShownValues { stored, live }) =
+                    difference.key().and_then(|key| values.get(key))
+                {
+                    for (side, value) in [("stored", stored), ("live", live)] {
+                        value
+                            .iter()
+                            .for_each(|value| _ = write!(text, ", {side} \"{value}\""));
+                    }
+                }
+                rows.push(row(Cell::styled(
+                    text,
+                    if difference.key().is_some() {
+                        NOTABLE
+                    } else {
+                        BAD
+                    },
+                )));
+            }
+        }
+        Table::new(["Secret", "Difference"], rows)
+    }
+}
+
+/// A value as text, with escapes for what would not show.
+fn in_clear(value: &Encoded) -> String {
+    let bytes = value.decode().unwrap_or_else(|_| value.text().clone());
+    let chunks = bytes.expose().utf8_chunks();
+    chunks
+        .map(|chunk| {
+            format!(
+                "{}{}",
+                chunk.valid().escape_debug(),
+                chunk.invalid().escape_ascii()
+            )
+        })
+        .collect()
+}
+
+impl Report for Drift {
+    fn text(&self, ui: &Ui) -> String {
+        let style = if self.differing == 0 { GOOD } else { NOTABLE };
+        let (place, table) = (
+            self.place.to_string(),
+            self.table(ui.is_verbose()).to_text(ui.width()),
+        );
+        format!(
+            "{}\n{table}{style}{}.{style:#}\n",
+            printable(&place),
+            self.verdict()
+        )
+    }
+
+    fn markdown(&self) -> Markdown {
+        Markdown::new(&self.verdict())
+            .paragraph(&self.place.to_string())
+            .table(&self.table(false))
+    }
+}

@@ -1,0 +1,160 @@
+//! `sadopt diff --all-envs`
+
+use super::DiffArgs;
+use super::drift::{Compared, Drift};
+use crate::adopt::{Difference, Selector, joined, listed};
+use crate::cli::live::Live;
+use crate::cli::markdown::Markdown;
+use crate::cli::table::{Cell, Table};
+use crate::cli::text::{FAINT, GOOD, NOTABLE, counted, printable};
+use crate::cli::ui::Report;
+use crate::cli::{Error, Exit, Invocation, Result, Ui};
+use crate::cluster::SecretRef;
+use crate::repo::{EnvName, Repository};
+use serde::Serialize;
+use std::collections::BTreeMap;
+
+pub fn all_environments(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    selector: &Selector,
+    args: &DiffArgs,
+) -> Result<Exit> {
+    let names = repository.environments()?;
+    let declared = names
+        .iter()
+        .map(|env| repository.inventory.entries(env))
+        .collect::<Result<Vec<_>, _>>()?;
+    let secrets = declared
+        .iter()
+        .flat_map(|entries| entries.iter())
+        .map(|entry| &entry.secret);
+    selector.require_matches(&secrets.collect(), "declared Secret")?;
+
+    let mut report = Environments::default();
+    for (env, entries) in names
+        .iter()
+        .zip(&declared)
+        .filter(|(_, entries)| entries.iter().next().is_some())
+    {
+        let find = || {
+            let binding = repository.binding(env);
+            let context = binding.context.clone().ok_or_else(|| {
+                Error::new("it has no context")
+                    .hint(format!("set `environments.{env}.context` in sadopt.yaml"))
+            })?;
+            let live = Live::Cluster(cx.connect_through(Some(context), env, binding)?.into());
+            Drift::find(cx, repository, env, entries, live, selector, false)
+        };
+        match find() {
+            Ok(drift) => report.environments.push(drift),
+            Err(error) => {
+                cx.ui.error(&error.context(format!("cannot compare {env}")));
+                report.failed.push(env.clone());
+            }
+        }
+    }
+    cx.ui.report(&report, args.output.output)?;
+    let differs = report.environments.iter().any(|drift| drift.differing > 0);
+    Ok(if report.failed.is_empty() {
+        Exit::findings_if(differs)
+    } else {
+        Exit::FAILED
+    })
+}
+
+/// Every environment, each against its own cluster.
+#[derive(Default, Serialize)]
+struct Environments {
+    environments: Vec<Drift>,
+    failed: Vec<EnvName>,
+}
+
+impl Environments {
+    fn verdict(&self) -> String {
+        let differing = self
+            .environments
+            .iter()
+            .filter(|drift| drift.differing > 0)
+            .count();
+        let all = counted(self.environments.len(), "environment");
+        let verdict = if differing == 0 {
+            format!("No differences in {all}")
+        } else {
+            format!("Differences in {differing} of {all}")
+        };
+        match self.failed.as_slice() {
+            [] => verdict,
+            failed => format!("Could not compare {}. {verdict}", listed(failed)),
+        }
+    }
+
+    /// A column for each environment, and a row for each Secret that differs in any.
+    fn table(&self, with_equal: bool) -> Table {
+        let mut states: BTreeMap<&SecretRef, Vec<Option<&[Difference]>>> = BTreeMap::new();
+        for (column, drift) in self.environments.iter().enumerate() {
+            for Compared { comparison, .. } in &drift.secrets {
+                let row = states
+                    .entry(&comparison.secret)
+                    .or_insert_with(|| vec![None; self.environments.len()]);
+                row[column] = Some(&comparison.differences);
+            }
+        }
+        states.retain(|_, row| {
+            with_equal
+                || row
+                    .iter()
+                    .flatten()
+                    .any(|differences| !differences.is_empty())
+        });
+        let cell = |state: &Option<&[Difference]>| match state {
+            None => Cell::styled("not declared", FAINT),
+            Some([]) => Cell::styled("same", GOOD),
+            Some(all) => Cell::styled(joined(*all), NOTABLE),
+        };
+        let names = self
+            .environments
+            .iter()
+            .map(|drift| drift.place.environment.to_string());
+        Table {
+            headings: ["Secret".to_owned()].into_iter().chain(names).collect(),
+            rows: (states.iter())
+                .map(|(secret, row)| {
+                    [Cell::name(secret)]
+                        .into_iter()
+                        .chain(row.iter().map(cell))
+                        .collect()
+                })
+                .collect(),
+        }
+    }
+
+    fn summaries(&self) -> impl Iterator<Item = String> {
+        self.environments
+            .iter()
+            .map(|drift| format!("{}: {}.", drift.place, drift.verdict()))
+    }
+}
+
+impl Report for Environments {
+    fn text(&self, ui: &Ui) -> String {
+        let summaries: String = self
+            .summaries()
+            .map(|line| format!("{}\n", printable(&line)))
+            .collect();
+        format!(
+            "{summaries}{}{}.\n",
+            self.table(ui.is_verbose()).to_text(ui.width()),
+            self.verdict()
+        )
+    }
+
+    fn markdown(&self) -> Markdown {
+        let report = self
+            .summaries()
+            .fold(Markdown::new(&self.verdict()), |report, line| {
+                report.paragraph(&line)
+            });
+        report.table(&self.table(false))
+    }
+}

@@ -1,0 +1,100 @@
+//! The backup that a rollback starts from.
+
+use crate::adopt::Selector;
+use crate::cli::error::Context;
+use crate::cli::invocation::input_name;
+use crate::cli::live::{Connection, Place, Secrets, by_reference};
+use crate::cli::{Error, Invocation, Result};
+use crate::cluster::{SecretRef, read_dump};
+use crate::repo::{Backup, EnvName, Origin, Repository, Revision};
+use std::collections::BTreeSet;
+use std::path::Path;
+
+/// A backup of either kind. One that kubectl saved has no origin and no revisions.
+pub struct Saved {
+    origin: Option<Origin>,
+    pub secrets: Secrets,
+    pub revisions: Vec<Revision>,
+}
+
+impl Saved {
+    pub fn read(cx: &Invocation<'_>, path: &Path) -> Result<Self> {
+        let bytes = cx
+            .read_input(path)
+            .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
+        if Backup::is_encrypted(&bytes) {
+            let Backup {
+                origin,
+                secrets,
+                revisions,
+                ..
+            } = Backup::open(path, bytes, &cx.keyring)?;
+            return Ok(Self {
+                origin: Some(origin),
+                secrets: secrets.into_owned(),
+                revisions: revisions.into_owned(),
+            });
+        }
+        let secrets =
+            read_dump(bytes).context(format!("cannot use {} as a backup", input_name(path)))?;
+        Ok(Self {
+            origin: None,
+            secrets: by_reference(secrets),
+            revisions: Vec::new(),
+        })
+    }
+
+    pub fn narrow(&mut self, selector: &Selector) -> Result<()> {
+        let secrets = &self.secrets;
+        let is_selected = |name: &SecretRef| {
+            secrets
+                .get(name)
+                .map_or(selector.matches(name), |secret| selector.selects(secret))
+        };
+        let all = secrets
+            .keys()
+            .chain(self.revisions.iter().map(|revision| &revision.secret));
+        let selected: BTreeSet<_> = all.filter(|name| is_selected(name)).cloned().collect();
+        selector.require_matches(&selected.iter().collect(), "Secret in the backup")?;
+        if selected.is_empty() {
+            return Err(Error::new("the backup holds no Secret that is selected"));
+        }
+        self.secrets.retain(|name, _| selected.contains(name));
+        self.revisions
+            .retain(|revision| selected.contains(&revision.secret));
+        Ok(())
+    }
+
+    pub fn environment(&self, cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
+        match (
+            self.origin.as_ref().map(|origin| &origin.environment),
+            cx.global.env()?,
+        ) {
+            (Some(saved), Some(asked)) if *saved != asked => Err(Error::new(format!(
+                "the backup is of environment {saved}, not {asked}"
+            ))
+            .hint("`sadopt backup --list` shows the kept backups")),
+            (Some(saved), _) => Ok(saved.clone()),
+            (None, _) => cx.environment(repository),
+        }
+    }
+
+    /// The Secrets as they are now, from the cluster that the backup was made of.
+    pub fn read_live(
+        &self,
+        cx: &Invocation<'_>,
+        connection: &Connection,
+    ) -> Result<(Place, Secrets)> {
+        let (place, live) =
+            connection.get(cx, &self.secrets.keys().cloned().collect::<Vec<_>>())?;
+        let cluster = self
+            .origin
+            .as_ref()
+            .and_then(|origin| origin.cluster.as_ref());
+        place
+            .sighting
+            .iter()
+            .try_for_each(|sighting| sighting.check_backup(cluster, &self.secrets, &live))?;
+        Ok((place, live))
+    }
+}
