@@ -62,10 +62,8 @@ impl Document {
     /// The text with `edits` made. All other bytes stay, and new text follows the style around it.
     pub fn apply(&self, edits: &[Edit]) -> Result<String, Error> {
         let text = self.apply_with(edits, &Extras::default())?;
-        // The parser lets some broken anchors and tags pass, and a splice beside one can misfire.
-        if text.contains(['&', '!']) {
-            Self::parse(text.clone()).map_err(|_| Error::Unspliceable)?;
-        }
+        // The parser lets some odd YAML pass, beside which a splice can misfire.
+        Self::parse(text.clone()).map_err(|_| Error::Unspliceable)?;
         Ok(text)
     }
 

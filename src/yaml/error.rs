@@ -74,7 +74,9 @@ pub enum Error {
         "the changes of the two sides do not fit together, as when one takes away an anchor that the other uses"
     )]
     Unmergeable,
-    #[error("the change would leave invalid YAML; check the anchors and tags around it")]
+    #[error(
+        "the change would leave invalid YAML; write the part around it without anchors, tags or `?` keys"
+    )]
     Unspliceable,
 }
 
