@@ -189,6 +189,7 @@ fn review(w: &Workload) -> Job<'_> {
     Job::reading(w, Repository::Copy, "sadopt diff --base HEAD", |report| {
         assert!(report.contains(&inputs::name(0)), "{report}");
     })
+    .finding()
 }
 
 fn scan(w: &Workload) -> Job<'_> {

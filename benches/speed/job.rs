@@ -15,6 +15,7 @@ pub struct Job<'a> {
     line: String,
     repository: Repository,
     preparations: Vec<Box<dyn Fn() + 'a>>,
+    exit_code: i32,
     check: Box<dyn Fn(&str) + 'a>,
 }
 
@@ -38,6 +39,7 @@ impl<'a> Job<'a> {
             line: line.into(),
             repository,
             preparations: Vec::new(),
+            exit_code: 0,
             check: Box::new(check),
         }
     }
@@ -59,6 +61,14 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Expects the exit code for differences.
+    pub fn finding(self) -> Self {
+        Self {
+            exit_code: 1,
+            ..self
+        }
+    }
+
     /// Times one run, from the start of the process to its end.
     fn run(&self, wrapper: &str) -> Duration {
         self.preparations.iter().for_each(|prepare| prepare());
@@ -77,7 +87,10 @@ impl<'a> Job<'a> {
         let elapsed = start.elapsed();
 
         let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
-        assert!(status.success(), "{line}: {status}\n{stderr}{stdout:.2000}");
+        assert!(
+            status.code() == Some(self.exit_code),
+            "{line}: {status}\n{stderr}{stdout:.2000}"
+        );
         (self.check)(&stdout);
         elapsed
     }
@@ -85,7 +98,7 @@ impl<'a> Job<'a> {
     /// The peak memory of one run; of a pipeline, that of its largest process. GNU time measures
     /// it, because a child of this process would start with this process's peak.
     fn warm_up(&self) -> u64 {
-        self.run("time --format %M --output ../peak");
+        self.run("time --quiet --format %M --output ../peak");
         let kibibytes = fs::read_to_string(self.workload.path("peak")).unwrap();
         kibibytes.trim().parse::<u64>().unwrap() * 1024
     }

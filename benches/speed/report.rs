@@ -19,6 +19,7 @@ pub fn rivals(outcomes: &[Outcome]) {
             Target::AtMostTimesSlower(times) => {
                 (format!("at most {times}x its time"), speed * times >= 1.0)
             }
+            Target::Floor => ("none: a floor".to_owned(), true),
             Target::Under(limit) => (format!("under {}", time(limit)), ours.median < limit),
         };
         let ratio = if speed >= 1.0 {
@@ -33,7 +34,12 @@ pub fn rivals(outcomes: &[Outcome]) {
             cost(theirs),
             ratio,
             target,
-            if is_met { "yes" } else { "**no**" }.to_owned(),
+            match (outcome.target, is_met) {
+                (Target::Floor, _) => "",
+                (_, true) => "yes",
+                (_, false) => "**no**",
+            }
+            .to_owned(),
         ]
     });
     let header = [

@@ -22,6 +22,8 @@ pub enum Target {
     TimesFasterInMegabytes(f64, u64),
     AtMostTimesSlower(f64),
     Under(Duration),
+    /// Nothing: this rival does only a part of the work that sadopt cannot leave out.
+    Floor,
 }
 
 /// sadopt against one rival.
@@ -47,9 +49,7 @@ const CONTESTS: [(&str, Setup); 8] = [
         let selector = format!("-n {}", w.shape.namespace(0));
         capture_many(w, &selector, 100, Target::TimesFaster(5.0))
     }),
-    ("capture 10,000", |w| {
-        capture_many(w, "-A", 10_000, Target::TimesFasterInMegabytes(10.0, 200))
-    }),
+    ("capture 10,000", capture_all),
     ("diff 10,000", diff_all),
     ("get one value of 10,000", get),
     ("set one value of 10,000", set),
@@ -90,6 +90,25 @@ fn capture_one(w: &Workload) -> Contest<'_> {
     capture(w, &w.shape.reference(0), &script, 1, target)
 }
 
+fn capture_all(w: &Workload) -> Contest<'_> {
+    let target = Target::TimesFasterInMegabytes(10.0, 200);
+    let mut contest = capture_many(w, "-A", w.shape.count, target);
+    w.adopted();
+    let script = format!(
+        "{} && cp ../adoption.yaml kept.yaml && cp ../adoption.yaml backup.yaml &&
+        cp ../adopted/{VALUES} . && sync kept.yaml backup.yaml {VALUES}",
+        download(w)
+    );
+    let floor = Job::writing(w, Repository::Empty, shell(&script), |size| {
+        assert_downloaded(w, size);
+        w.assert_captured(w.shape.count);
+    });
+    contest
+        .rivals
+        .push(("curl, then cp and sync of the files", floor, Target::Floor));
+    contest
+}
+
 fn capture_many<'a>(w: &'a Workload, selector: &str, count: usize, target: Target) -> Contest<'a> {
     let script = format!(
         "kubectl get secrets {selector} --chunk-size 0 -o json |
@@ -126,21 +145,27 @@ fn capture<'a>(
 }
 
 fn diff_all(w: &Workload) -> Contest<'_> {
-    let server = w.server();
-    let line = format!(
-        "curl --silent --fail --cacert {:?} --header 'Authorization: Bearer {}'
-        --output /dev/null --write-out %{{size_download}} {}/api/v1/secrets",
-        server.file("apiserver.crt"),
-        server.token(),
-        server.url()
-    );
-    let curl = Job::reading(w, Repository::Empty, line, |size| {
-        assert!(size.parse::<usize>().unwrap() > 2500 * w.shape.count);
+    let curl = Job::reading(w, Repository::Empty, download(w), |size| {
+        assert_downloaded(w, size)
     });
     Contest {
         ours: diff(w, "", w.shape.count),
         rivals: vec![("curl of the list", curl, Target::AtMostTimesSlower(1.5))],
     }
+}
+
+fn curl(w: &Workload) -> String {
+    let (authority, token) = (w.server().file("apiserver.crt"), w.server().token());
+    format!("curl --silent --fail --cacert {authority:?} -H 'Authorization: Bearer {token}'")
+}
+
+fn download(w: &Workload) -> String {
+    let (curl, url) = (curl(w), w.server().url());
+    format!("{curl} -o /dev/null --write-out %{{size_download}} {url}/api/v1/secrets")
+}
+
+fn assert_downloaded(w: &Workload, size: &str) {
+    assert!(size.parse::<usize>().unwrap() > 2500 * w.shape.count);
 }
 
 /// A diff that must find `count` Secrets equal.
@@ -254,9 +279,23 @@ fn rollback(w: &Workload) -> Contest<'_> {
     };
     let kubectl = format!("kubectl replace --validate=false -f {}", w.json_dump(100));
     let kubectl = restoring(kubectl);
+    for index in 0..100 {
+        w.input(&inputs::name(index), || w.shape.secret(index).to_string());
+    }
+    let puts = |query| {
+        let url = format!("{}/api/v1/namespaces/{namespace}/secrets", server.url());
+        let puts = (0..100).map(inputs::name);
+        let puts = puts.map(|name| format!("-T ../{name} '{url}/{name}{query}'"));
+        let (curl, puts) = (curl(w), Vec::from_iter(puts).join(" "));
+        format!("{curl} --parallel -H 'Content-Type: application/json' {puts}")
+    };
+    let floor = restoring(shell(&format!("{} && {}", puts("?dryRun=All"), puts(""))));
     Contest {
         ours: restoring("sadopt rollback ../saved.yaml --yes".to_owned()),
-        rivals: vec![("kubectl replace", kubectl, Target::TimesFaster(3.0))],
+        rivals: vec![
+            ("kubectl replace", kubectl, Target::TimesFaster(3.0)),
+            ("curl of the dry runs and writes", floor, Target::Floor),
+        ],
     }
 }
 

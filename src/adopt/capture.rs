@@ -112,8 +112,9 @@ impl Capture<'_> {
         }
 
         let mut plan = CapturePlan {
+            revisions: Vec::with_capacity(taken.len()),
             skipped,
-            ..CapturePlan::default()
+            cautions: Vec::new(),
         };
         let released = self.blocks.guards().collect();
         for (secret, key) in taken.iter().zip(self.keys(&taken, &released)?) {

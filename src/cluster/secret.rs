@@ -31,9 +31,7 @@ pub struct Secret {
     pub data: Data,
     /// The rest, which holds no values.
     pub metadata: Metadata,
-    json: SecretBytes,
-    /// The members that `json` lacks to be a manifest, as the items of a list do.
-    missing_header: &'static str,
+    manifest: SecretBytes,
 }
 
 /// The metadata of a Secret, less anything that repeats its values.
@@ -132,14 +130,25 @@ impl Secret {
     /// Reads one object. `stringData` is laid over `data`, as the API server does it.
     pub fn from_json(json: SecretBytes) -> Result<Self, ManifestError> {
         let json = json.share(json.expose().trim_ascii());
-        if !json.expose().starts_with(b"{") {
-            return Err(ManifestError::Shape);
-        }
+        let members = json
+            .expose()
+            .strip_prefix(b"{")
+            .ok_or(ManifestError::Shape)?;
         let wire: WireSecret = serde_json::from_slice(json.expose())?;
         if wire.kind.as_ref().is_some_and(|kind| kind.0 != "Secret") {
             return Err(ManifestError::OtherKind);
         }
         let metadata = wire.metadata.ok_or(ManifestError::NoName)?;
+        // The items of a list lack a header. The copy that has one lets go of the list's buffer.
+        let header: &[u8] = match (wire.api_version, wire.kind) {
+            (None, None) => br#"{"apiVersion":"v1","kind":"Secret","#,
+            (None, Some(_)) => br#"{"apiVersion":"v1","#,
+            (Some(_), None) => br#"{"kind":"Secret","#,
+            (Some(_), Some(_)) => b"",
+        };
+        if !header.is_empty() {
+            return Self::from_json([header, members].concat().into());
+        }
 
         let mut data = Data::new();
         for (key, value) in wire.data.into_iter().flatten() {
@@ -160,26 +169,13 @@ impl Secret {
             immutable: wire.immutable.unwrap_or(false),
             data,
             metadata: metadata.without_values(&json)?,
-            missing_header: match (wire.api_version, wire.kind) {
-                (None, None) => r#""apiVersion":"v1","kind":"Secret","#,
-                (None, Some(_)) => r#""apiVersion":"v1","#,
-                (Some(_), None) => r#""kind":"Secret","#,
-                (Some(_), Some(_)) => "",
-            },
-            json,
+            manifest: json,
         })
     }
 
     /// The object as it was read, unknown fields included, with `apiVersion` and `kind`.
     pub fn manifest(&self) -> SecretBytes {
-        match self.json.expose().strip_prefix(b"{") {
-            Some(members) if !self.missing_header.is_empty() => {
-                [b"{", self.missing_header.as_bytes(), members]
-                    .concat()
-                    .into()
-            }
-            _ => self.json.clone(),
-        }
+        self.manifest.clone()
     }
 }
 

@@ -50,7 +50,8 @@ impl KeptBackup {
 impl Backup<'_> {
     /// Whether the bytes are of a sops file, as opposed to one that kubectl saved.
     pub fn is_encrypted(bytes: &[u8]) -> bool {
-        let mut lines = bytes.split(|byte| *byte == b'\n');
+        // sops puts its metadata last.
+        let mut lines = bytes.rsplit(|byte| *byte == b'\n');
         lines.any(|line| line.trim_ascii_end() == b"sops:")
     }
 

@@ -95,10 +95,12 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
     }
     let shares_cluster = bind(cx, &repository, &place, &secrets, &mut transaction)?;
+    let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);
+    // What follows is the peak of a large capture's memory.
+    drop(secrets);
     transaction.extend(editor.stage(&plan.revisions, &wiring, &blocks)?);
 
     let effects: Vec<_> = plan.revisions.iter().map(Effect::of).collect();
-    let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);
     let needs_consent = is_bulk || shares_cluster || effects.iter().any(Effect::replaces_data);
     let changed = effects
         .iter()
