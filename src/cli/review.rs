@@ -21,8 +21,7 @@ pub fn run(
     format: Format,
 ) -> Result<Exit> {
     let (selector, repository) = (selection.selector()?, cx.repository(Access::Read)?);
-    let values = repository.reading(&cx.keyring)?;
-    let past = repository.past(revision, &cx.keyring)?;
+    let (values, past) = repository.reading_and_past(revision, &cx.keyring)?;
     let entries = repository.inventory.all_entries()?;
     let past_entries = past
         .inventory

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Error, Git, Inventory, Repository, Root, Source};
 use crate::sops::{Keyring, Reading};
+use crate::threads::concurrently;
 use crate::yaml::{self, Versions};
 
 /// The inventory and the values at one commit. Either may not have existed.
@@ -18,41 +19,51 @@ pub struct Past {
 
 impl Repository {
     /// The values file if it exists, decrypted if there is a key for it.
-    pub fn reading(&self, keyring: &Keyring) -> Result<Option<Reading>, Error> {
+    fn reading(&self, keyring: &Keyring) -> Result<Option<Reading>, Error> {
         let (source, text) = self.root.read(&self.config.values)?;
         text.map(|text| Reading::new(text, keyring))
             .transpose()
             .map_err(Error::sops(source.path))
     }
 
-    /// The repository at a git revision, with today's file names.
-    pub fn past(&self, revision: &str, keyring: &Keyring) -> Result<Past, Error> {
-        let commit = self.root.git().commit(revision)?;
+    /// The values file as it is now, and the repository at a git revision, with today's file names.
+    pub fn reading_and_past(
+        &self,
+        revision: &str,
+        keyring: &Keyring,
+    ) -> Result<(Option<Reading>, Past), Error> {
         let source = |path: &Path| Source {
             path: PathBuf::from(format!("{revision}:{}", path.display())),
             stamp: None,
         };
-        let inventory = self
-            .root
-            .read_from_git(&commit, &self.config.inventory)?
-            .map(|text| {
-                let source = source(&self.config.inventory);
-                Ok::<_, Error>(Inventory {
-                    document: source.parse(text)?,
-                    source,
-                })
-            });
-        let values = self
-            .root
-            .read_from_git(&commit, &self.config.values)?
-            .map(|text| Reading::new(text, keyring));
-        Ok(Past {
-            inventory: inventory.transpose()?,
-            values: values
-                .transpose()
-                .map_err(Error::sops(source(&self.config.values).path))?,
-            commit,
-        })
+        let from_git = || {
+            let commit = self.root.git().commit(revision)?;
+            let inventory = self
+                .root
+                .read_from_git(&commit, &self.config.inventory)?
+                .map(|text| {
+                    let source = source(&self.config.inventory);
+                    Ok::<_, Error>(Inventory {
+                        document: source.parse(text)?,
+                        source,
+                    })
+                });
+            let values = self.root.read_from_git(&commit, &self.config.values)?;
+            Ok::<_, Error>((inventory.transpose()?, values, commit))
+        };
+        // Today's data key comes first: it may be a newcomer's only way into the past.
+        let (now, past) = concurrently(|| self.reading(keyring), from_git);
+        let (now, (inventory, values, commit)) = (now?, past?);
+        let values = values.map(|text| Reading::new(text, keyring)).transpose();
+        let values = values.map_err(Error::sops(source(&self.config.values).path))?;
+        Ok((
+            now,
+            Past {
+                commit,
+                inventory,
+                values,
+            },
+        ))
     }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::cipher::Token;
 use super::leaves::is_metadata;
 use super::{EncryptedFile, Error, Keyring, OpenFile};
+use crate::threads::concurrently;
 use crate::yaml::Node;
 
 /// A file, decrypted if that was possible.
@@ -64,10 +65,10 @@ impl Reading {
         fn visit<'a>(
             node: Node<'a>,
             keys: &mut Vec<&'a str>,
-            values: &mut BTreeMap<Vec<&'a str>, Vec<Node<'a>>>,
+            values: &mut Vec<(Vec<&'a str>, Node<'a>)>,
         ) {
             if node.numbers().len() == 1 {
-                values.entry(keys.clone()).or_default().push(node);
+                values.push((keys.clone(), node));
             }
             for (key, value) in node.own_entries() {
                 if !(keys.is_empty() && is_metadata(key)) {
@@ -78,20 +79,30 @@ impl Reading {
             }
             node.items().for_each(|item| visit(item, keys, values));
         }
-        let mut values = BTreeMap::new();
+        let mut values = Vec::new();
         self.encrypted()
             .document()
             .roots()
             .for_each(|root| visit(root, &mut Vec::new(), &mut values));
-        values
+        // Paths are slow to compare, and a file is nearly sorted: this beats inserting each one.
+        values.sort_by(|a, b| a.0.cmp(&b.0));
+        let paths = values.chunk_by(|a, b| a.0 == b.0);
+        paths
+            .map(|same| {
+                (
+                    same[0].0.clone(),
+                    same.iter().map(|(_, node)| *node).collect(),
+                )
+            })
+            .collect()
     }
 }
 
 impl<'a> Comparison<'a> {
     /// Compares two versions, either of which may not exist.
     pub fn new(old: Option<&'a Reading>, new: Option<&'a Reading>) -> Self {
-        let [mut before, after] =
-            [old, new].map(|file| file.map(Reading::values).unwrap_or_default());
+        let values = |file: Option<&'a Reading>| file.map(Reading::values).unwrap_or_default();
+        let (mut before, after) = concurrently(|| values(old), || values(new));
         let open = match (old, new) {
             (Some(Reading::Open(old)), Some(Reading::Open(new))) => Some((old, new)),
             _ => None,
@@ -119,7 +130,7 @@ impl<'a> Comparison<'a> {
             (None, Some((a, b))) if is_rotated && a.plain_len() == b.plain_len() => Delta::Unknown,
             _ => Delta::Changed,
         };
-        let mut values = BTreeMap::new();
+        let mut values = Vec::new();
         for (keys, nodes) in after {
             let delta = match before.remove(&keys) {
                 None => Delta::Added,
@@ -131,10 +142,13 @@ impl<'a> Comparison<'a> {
                     .min()
                     .unwrap_or(Delta::Same),
             };
-            values.insert(keys, delta);
+            values.push((keys, delta));
         }
         values.extend(before.into_keys().map(|keys| (keys, Delta::Removed)));
-        Self { values, is_rotated }
+        Self {
+            values: values.into_iter().collect(),
+            is_rotated,
+        }
     }
 }
 

@@ -16,11 +16,12 @@ pub fn merge(
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
 ) -> Result<String, Error> {
-    let Versions { base, ours, theirs } = texts;
-    let base = (!base.trim().is_empty())
-        .then(|| EncryptedFile::parse(base))
-        .transpose()?;
-    let (ours, theirs) = (EncryptedFile::parse(ours)?, EncryptedFile::parse(theirs)?);
+    let Versions { base, ours, theirs } = texts.try_map_at_once(|text| {
+        (!text.trim().is_empty())
+            .then(|| EncryptedFile::parse(text))
+            .transpose()
+    })?;
+    let (ours, theirs) = ours.zip(theirs).ok_or(Error::NotSops)?;
     // A newcomer is a recipient of one version only, whose data key then opens the others.
     for file in [&ours, &theirs].into_iter().chain(&base) {
         if file.key(keyring).is_ok() {
@@ -74,8 +75,8 @@ pub fn merge(
         },
         arbiter,
     )?;
-    let (file, _stale_mac) = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?;
-    file.relock(&lock)
+    let (file, mac) = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?;
+    file.relock_with(&lock, |blank| *blank = mac)
 }
 
 fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Error> {
@@ -149,7 +150,8 @@ fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
         .zip(&comments)
         .map(|(file, comments)| file.sealed(comments))
         .collect();
-    let mut numbers: HashMap<&Unsealed<'_>, usize> = HashMap::new();
+    let mut numbers: HashMap<&Unsealed<'_>, usize> =
+        HashMap::with_capacity(sealed.first().map_or(0, |(spans, _)| spans.len()));
     let mut number = |value| {
         let next = numbers.len();
         *numbers.entry(value).or_insert(next)

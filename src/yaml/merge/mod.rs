@@ -42,7 +42,7 @@ pub fn merge(
     arbiter: &mut Arbiter<'_>,
 ) -> Result<Document, Error> {
     let has_crlf = texts.ours.contains('\r');
-    let documents = texts.try_map(|text| {
+    let documents = texts.try_map_at_once(|text| {
         let document = Document::parse(if text.contains('\r') {
             text.replace("\r\n", "\n")
         } else {
