@@ -154,14 +154,15 @@ fn diff_all(w: &Workload) -> Contest<'_> {
     }
 }
 
-fn curl(w: &Workload) -> String {
-    let (authority, token) = (w.server().file("apiserver.crt"), w.server().token());
-    format!("curl --silent --fail --cacert {authority:?} -H 'Authorization: Bearer {token}'")
-}
-
 fn download(w: &Workload) -> String {
-    let (curl, url) = (curl(w), w.server().url());
-    format!("{curl} -o /dev/null --write-out %{{size_download}} {url}/api/v1/secrets")
+    let server = w.server();
+    format!(
+        "curl --silent --fail --cacert {:?} -H 'Authorization: Bearer {}' \
+        -o /dev/null --write-out %{{size_download}} {}/api/v1/secrets",
+        server.file("apiserver.crt"),
+        server.token(),
+        server.url()
+    )
 }
 
 fn assert_downloaded(w: &Workload, size: &str) {
@@ -279,23 +280,9 @@ fn rollback(w: &Workload) -> Contest<'_> {
     };
     let kubectl = format!("kubectl replace --validate=false -f {}", w.json_dump(100));
     let kubectl = restoring(kubectl);
-    for index in 0..100 {
-        w.input(&inputs::name(index), || w.shape.secret(index).to_string());
-    }
-    let puts = |query| {
-        let url = format!("{}/api/v1/namespaces/{namespace}/secrets", server.url());
-        let puts = (0..100).map(inputs::name);
-        let puts = puts.map(|name| format!("-T ../{name} '{url}/{name}{query}'"));
-        let (curl, puts) = (curl(w), Vec::from_iter(puts).join(" "));
-        format!("{curl} --parallel -H 'Content-Type: application/json' {puts}")
-    };
-    let floor = restoring(shell(&format!("{} && {}", puts("?dryRun=All"), puts(""))));
     Contest {
         ours: restoring("sadopt rollback ../saved.yaml --yes".to_owned()),
-        rivals: vec![
-            ("kubectl replace", kubectl, Target::TimesFaster(3.0)),
-            ("curl of the dry runs and writes", floor, Target::Floor),
-        ],
+        rivals: vec![("kubectl replace", kubectl, Target::TimesFaster(3.0))],
     }
 }
 

@@ -67,18 +67,16 @@ impl Editor<'_> {
         blocks: &Blocks,
     ) -> Result<Transaction, Error> {
         let inventory = &self.repository.inventory;
-        let (values, entries) = concurrently(
-            || self.values.revised(self.env, revisions, true),
-            || inventory.revised(self.env, &self.holdings.entries, revisions),
-        );
+        // One after the other, so that the second reuses the memory of the first.
+        let entries = inventory.revised(self.env, &self.holdings.entries, revisions)?;
         let mut transaction = Transaction::default();
-        if let Some(text) = values? {
+        if let Some(text) = self.values.revised(self.env, revisions, true)? {
             transaction.write(&self.values.source, text);
         }
         if blocks.moves() != wiring.blocks().moves() {
             transaction.write(&wiring.source, BlocksFile::INTERLOCK.to_owned());
         }
-        if let Some(text) = entries? {
+        if let Some(text) = entries {
             transaction.write(&inventory.source, text);
         }
         wiring.stage(blocks, &mut transaction);

@@ -57,6 +57,7 @@ impl OpenFile {
         let tree = PathTree::new(changes.iter().map(|change| (change.path(), change)));
         let mut planner = Planner::new(self, false);
         planner.visit(root, &tree, self.encrypted.rule().top())?;
+        drop(tree);
         planner
             .plan
             .is_needed()

@@ -226,17 +226,13 @@ impl<'a> Planner<'a> {
                 Ok(Value::Room(Room { number, length }))
             }
             Content::Map(entries) => {
-                let entry = |(name, content): &'a (String, Content)| {
-                    Ok((
-                        name.clone(),
-                        self.below(name, scope, |planner, scope| planner.seal(content, scope))?,
-                    ))
-                };
-                entries
-                    .iter()
-                    .map(entry)
-                    .collect::<Result<_, _>>()
-                    .map(Value::Map)
+                let mut sealed = Vec::with_capacity(entries.len());
+                for (name, content) in entries {
+                    let value =
+                        self.below(name, scope, |planner, scope| planner.seal(content, scope))?;
+                    sealed.push((name.clone(), value));
+                }
+                Ok(Value::Map(sealed))
             }
         }
     }
