@@ -8,10 +8,11 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let Ok(document) = Document::parse(text.to_owned()) else {
         return;
     };
-    // Removing a key that a merge key also supplies uncovers the other value.
+    // Removing a key that a merge key also supplies uncovers the other value. And the parser
+    // accepts `?` keys that no other reader does.
     let Some(root) = document
         .root()
-        .filter(|root| root.is_map() && !text.contains("<<"))
+        .filter(|root| root.is_map() && !text.contains("<<") && !text.contains('?'))
     else {
         return;
     };
@@ -24,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
 
     for (key, value) in root
         .entries()
-        .filter_map(|(key, value)| Some((key.text()?, value)))
+        .filter_map(|(key, value)| Some((key.as_str()?, value)))
         .take(4)
     {
         let at = Path::keys([key]);

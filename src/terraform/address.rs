@@ -18,7 +18,7 @@ pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_sec
 pub enum AddressError {
     /// The key is empty, holds a control character, or would be normalised by Terraform.
     #[error(
-        "{0:?} cannot be a resource key: it must be printable, NFC-normalised text without `$${{` or `%%{{`"
+        "{0:?} cannot be a resource key: it must be printable, NFC-normalised text that HCL can quote"
     )]
     Key(String),
     /// The address does not name a Secret resource.
@@ -46,9 +46,7 @@ impl FromStr for ResourceKey {
 
     fn from_str(text: &str) -> Result<Self, AddressError> {
         let printable = !text.is_empty() && !text.chars().any(char::is_control);
-        // These two are HCL's own escapes, which its readers do not agree on escaping again.
-        let is_escape = text.contains("$${") || text.contains("%%{");
-        if printable && !is_escape && super::is_text(text.as_bytes()) {
+        if printable && survives_hcl(text) && super::is_text(text.as_bytes()) {
             Ok(Self(text.into()))
         } else {
             Err(AddressError::Key(text.to_owned()))
@@ -219,6 +217,16 @@ impl Serialize for Instance {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
+}
+
+/// Whether the text reads back from a literal. Readers differ on escaping HCL's own escapes.
+fn survives_hcl(text: &str) -> bool {
+    let reads_back = || {
+        quote(text)
+            .parse()
+            .is_ok_and(|literal: Expression| literal.as_str() == Some(text))
+    };
+    !text.contains('{') || (!text.contains("$${") && !text.contains("%%{") && reads_back())
 }
 
 /// An HCL string literal in which nothing is interpolated.

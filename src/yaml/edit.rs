@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::document::Id;
+use super::node::block_scalars;
 use super::render::{Draft, MAX_SIMPLE_KEY, Writer};
 use super::{Document, Error, Node, Path, PathTree, Step, Style, Value, misread_as, splice};
 
@@ -63,8 +64,15 @@ impl Document {
     pub fn apply(&self, edits: &[Edit]) -> Result<String, Error> {
         let text = self.apply_with(edits, &Extras::default())?;
         // The parser lets some odd YAML pass, beside which a splice can misfire.
-        Self::parse(text.clone()).map_err(|_| Error::Unspliceable)?;
-        Ok(text)
+        let edited = Self::parse(text.clone()).map_err(|_| Error::Unspliceable)?;
+        let mut blocks: HashSet<_> = block_scalars(self.root()).collect();
+        for edit in edits {
+            if let Edit::Set(_, value) | Edit::Append(_, value) = edit {
+                value.collect_paragraphs(&mut blocks);
+            }
+        }
+        let is_intact = block_scalars(edited.root()).all(|block| blocks.contains(block));
+        is_intact.then_some(text).ok_or(Error::Unspliceable)
     }
 
     /// As [`Self::apply`], with [`Extras`].

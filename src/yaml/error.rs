@@ -75,7 +75,7 @@ pub enum Error {
     )]
     Unmergeable,
     #[error(
-        "the change would leave invalid YAML; write the part around it without anchors, tags or `?` keys"
+        "the change would disturb the YAML around it; remove any trailing white space, anchors, tags or `?` keys there"
     )]
     Unspliceable,
 }

@@ -220,3 +220,12 @@ impl fmt::Debug for Node<'_> {
         write!(f, "Node({})", self.position())
     }
 }
+
+/// The text of each block scalar within `node`. One takes in the indented lines that follow it,
+/// so a splice can change it from a distance.
+pub(super) fn block_scalars(node: Option<Node<'_>>) -> impl Iterator<Item = &str> {
+    let nodes = node.into_iter().flat_map(Node::written_within);
+    nodes
+        .filter(|node| node.style() == Some(Style::Block))
+        .filter_map(Node::text)
+}

@@ -8,7 +8,8 @@ mod versions;
 
 use self::entry::{Entry, Shape};
 pub use self::versions::{Side, Versions};
-use super::{Document, Error, Node, Style, Value};
+use super::node::block_scalars;
+use super::{Document, Error, Node, Value};
 
 /// Picks a side for each conflict, given its name: the keys that lead to it, joined by dots.
 pub type Arbiter<'a> = dyn FnMut(&str) -> Side + 'a;
@@ -75,13 +76,6 @@ pub fn merge(
     let merged = Document::parse(text).map_err(|_| Error::Unmergeable)?;
     let is_intact = block_scalars(merged.root()).eq(merger.block_scalars);
     is_intact.then_some(merged).ok_or(Error::Unmergeable)
-}
-
-fn block_scalars(node: Option<Node<'_>>) -> impl Iterator<Item = &str> {
-    let nodes = node.into_iter().flat_map(Node::written_within);
-    nodes
-        .filter(|node| node.style() == Some(Style::Block))
-        .filter_map(Node::text)
 }
 
 type Entries<'e, 'a> = Versions<Option<&'e Entry<'a>>>;
