@@ -259,17 +259,12 @@ fn from_json(json: &Json) -> Value {
         Json::Bool(flag) => Value::Bool(*flag),
         Json::String(text) => Value::Str(text.clone()),
         Json::Array(items) => Value::List(items.iter().map(from_json).collect()),
-        Json::Object(fields) => {
-            let set = fields.iter().filter(|(_, value)| !value.is_null());
-            Value::Map(
-                set.map(|(key, value)| (key.clone(), from_json(value)))
-                    .collect(),
-            )
-        }
-        // Terraform turns the text of a fraction back into the number.
-        other => other
-            .as_i64()
-            .map_or_else(|| Value::Str(other.to_string()), Value::Int),
+        Json::Object(fields) => Value::map(
+            fields
+                .iter()
+                .map(|(key, value)| (key.as_str(), from_json(value))),
+        ),
+        Json::Null | Json::Number(_) => Value::Bare(json.to_string()),
     }
 }
 
