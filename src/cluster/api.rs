@@ -27,7 +27,7 @@ pub(super) const CONCURRENCY: usize = 64;
 const RETRIES: u32 = 4;
 /// A busy server asks for patience, so it gets as many tries as kubectl gives it.
 const RETRIES_WHEN_ASKED: u32 = 10;
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 /// Each byte that arrives moves the deadline this much, so 16 kB/s is never cut off.
 const TIME_PER_BYTE: Duration = Duration::from_micros(60);
 const MAX_REPLY_BYTES: u64 = 4 << 30;
@@ -93,7 +93,7 @@ pub(super) struct Api {
     pub context: String,
     pub server: String,
     pub access: Access,
-    timeout: Duration,
+    pub timeout: Duration,
     transport: Mutex<Arc<Transport>>,
     first_contact: OnceCell<()>,
     slots: Semaphore,

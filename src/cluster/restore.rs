@@ -1,12 +1,14 @@
 //! Writes saved Secrets back to the cluster.
 
+use std::time::Instant;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Method;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::api::{Api, CONCURRENCY, Call, collection};
+use super::api::{Api, CONCURRENCY, Call, FIRST_BACKOFF, collection};
 use super::fetch::{Object, secret_path};
 use super::restoration::{create_body, same_content, update_body};
 use super::secret_type::SERVICE_ACCOUNT_TOKEN;
@@ -16,7 +18,7 @@ use super::{
 };
 
 /// How many failed writes one Secret is allowed.
-const ATTEMPTS: usize = 3;
+const ATTEMPTS: u32 = 3;
 
 /// One Secret to restore.
 #[derive(Clone, Copy, Debug)]
@@ -180,22 +182,32 @@ impl Api {
         write: impl Fn(Option<&Secret>) -> Result<Call, Error>,
     ) -> Result<(), Error> {
         let mut now = from.cloned();
-        let mut attempts = 0;
+        let (mut attempts, started) = (0, Instant::now());
         loop {
             let Err(error) = self.send(&write(now.as_ref())?).await else {
                 return Ok(());
             };
             let is_uncertain = error.failure().is_some_and(|failure| {
-                failure.is_transient() || matches!(failure, Failure::TimedOut(_))
+                failure.is_transient()
+                    || matches!(failure, Failure::TimedOut(_) | Failure::Unreachable(_))
             });
             if !is_uncertain && !is_conflict(&error, reference) {
                 return Err(explain(error, reference));
             }
-            now = self
-                .get_secret(reference)
-                .await
-                .map_err(|error| Error::Unconfirmed(reference.clone(), Box::new(error)))?;
             attempts += 1;
+            // A Secret that is absent is worth waiting longer for.
+            let is_last =
+                attempts >= ATTEMPTS && (from.is_some() || started.elapsed() > self.timeout);
+            if is_uncertain {
+                tokio::time::sleep(FIRST_BACKOFF * 2u32.pow(attempts.min(4))).await;
+            }
+            now = match self.get_secret(reference).await {
+                Ok(now) => now,
+                Err(error) if is_last => {
+                    return Err(Error::Unconfirmed(reference.clone(), Box::new(error)));
+                }
+                Err(_) => continue,
+            };
             if is_in_state(now.as_ref(), to) {
                 return Ok(());
             }
@@ -206,7 +218,7 @@ impl Api {
             if !is_in_state(now.as_ref(), from) || gained_finalizer {
                 return Err(Error::ChangedMeanwhile(reference.clone()));
             }
-            if attempts == ATTEMPTS {
+            if is_last {
                 return Err(error);
             }
         }

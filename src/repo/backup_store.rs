@@ -48,13 +48,6 @@ impl KeptBackup {
 }
 
 impl Backup<'_> {
-    /// Whether the bytes are of a sops file, as opposed to one that kubectl saved.
-    pub fn is_encrypted(bytes: &[u8]) -> bool {
-        // sops puts its metadata last.
-        let mut lines = bytes.rsplit(|byte| *byte == b'\n');
-        lines.any(|line| line.trim_ascii_end() == b"sops:")
-    }
-
     /// Decrypts the bytes of the backup at `path`.
     pub fn open(path: &Path, bytes: Vec<u8>, keyring: &Keyring) -> Result<Backup<'static>, Error> {
         let text = yaml::decode(bytes).map_err(|error| Error::Yaml(path.to_owned(), error))?;
@@ -108,7 +101,7 @@ impl Values<'_> {
         backup: &Backup<'_>,
         copy: Option<&Source>,
     ) -> Result<Transaction, Error> {
-        let text = self.file.sibling(&backup.to_content(), None);
+        let text = self.file.sibling(&backup.to_content());
         let text = Arc::new(text.map_err(Error::sops(&self.source.path))?);
         let (time, origin) = (Timestamp::now().strftime(TIME_FORMAT), &backup.origin);
         let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);

@@ -1,7 +1,7 @@
 //! `sadopt.yaml`: what differs from the default layout, and each environment's cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
+use std::path::{Component, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 
@@ -79,8 +79,10 @@ pub struct Config {
     /// The version of this file's format.
     pub version: String,
     /// The inventory, from the root.
+    #[serde(deserialize_with = "as_git_names_it")]
     pub inventory: PathBuf,
     /// The sops-encrypted values file, from the root.
+    #[serde(deserialize_with = "as_git_names_it")]
     pub values: PathBuf,
     /// The keys that lead to an environment's values in that file. `{env}` is its name.
     pub values_path: Vec<String>,
@@ -105,6 +107,13 @@ pub struct Config {
     /// Each environment's cluster.
     #[serde(deserialize_with = "bindings")]
     pub environments: BTreeMap<EnvName, Binding>,
+}
+
+fn as_git_names_it<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
+    Ok(PathBuf::deserialize(from)?
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect())
 }
 
 /// An environment whose last line was deleted has nothing after its name.
@@ -264,6 +273,10 @@ mod tests {
 
     #[test]
     fn what_editing_by_hand_leaves_is_read() {
+        assert_eq!(
+            read("values: ./v//x.yaml").unwrap().values.as_os_str(),
+            "v/x.yaml"
+        );
         assert_eq!(
             read("version: '1'\nenvironments:\n  stage:\n")
                 .unwrap()

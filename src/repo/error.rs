@@ -44,6 +44,8 @@ pub enum Error {
     },
     #[error("{0} exists and is not a backup of sadopt's; choose another path")]
     NotOurBackup(PathBuf),
+    #[error("{0} was made without {1}, who may have been removed on another branch")]
+    NotForRecipient(PathBuf, String),
     #[error(
         "{0} was changed by someone else while sadopt worked, so nothing was written; run the command again"
     )]

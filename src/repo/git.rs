@@ -65,13 +65,29 @@ impl<'a> Git<'a> {
 
     /// The files that a merge or rebase in progress has left in conflict.
     pub fn unmerged(&self) -> Result<Vec<PathBuf>, GitError> {
-        self.paths([
-            "diff-files",
-            "-z",
-            "--relative",
-            "--name-only",
-            "--diff-filter=U",
-        ])
+        // Only the index is read. It lists each file once for every side, after a tab.
+        let entries = self.paths(["ls-files", "-z", "--unmerged"])?;
+        let name = |entry: &PathBuf| {
+            Some(
+                OsStr::from_bytes(
+                    entry
+                        .as_os_str()
+                        .as_bytes()
+                        .splitn(2, |byte| *byte == b'\t')
+                        .nth(1)?,
+                )
+                .into(),
+            )
+        };
+        let mut paths: Vec<PathBuf> = entries.iter().filter_map(name).collect();
+        paths.dedup();
+        Ok(paths)
+    }
+
+    /// The file of patterns that this clone alone ignores.
+    pub fn excludes_file(&self) -> Result<PathBuf, GitError> {
+        let path = self.run(["rev-parse", "--git-path", "info/exclude"])?;
+        Ok(OsStr::from_bytes(path.trim_ascii_end()).into())
     }
 
     /// The commits of the merge that is in progress, or else of the one that last changed `path`.

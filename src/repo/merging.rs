@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Backup, CONFIG_FILE, Config, Error};
+use super::{CONFIG_FILE, Config, Error};
 use crate::sops::{self, Keyring};
 use crate::terraform::{BLOCKS_FILE, BlocksFile};
 use crate::yaml::{self, Arbiter, Node, Policy, Versions};
@@ -14,7 +14,7 @@ pub const MERGE_DRIVER: &str = "sadopt";
 pub fn is_encrypted(texts: &Versions<String>) -> bool {
     [&texts.ours, &texts.theirs]
         .iter()
-        .any(|text| Backup::is_encrypted(text.as_bytes()))
+        .any(|text| sops::is_sops_file(text.as_bytes()))
 }
 
 /// Merges the versions of the file at `path` by key.
@@ -121,7 +121,7 @@ pub(super) fn pattern(path: &Path) -> String {
         ' ' | '\t' | '\n' | '\r' => "[[:space:]]".to_owned(),
         _ => c.to_string(),
     };
-    let path = path.strip_prefix(".").unwrap_or(path).to_string_lossy();
+    let path = path.to_string_lossy();
     "/".to_owned() + &path.chars().map(literal).collect::<String>()
 }
 
@@ -190,6 +190,20 @@ mod tests {
         assert_eq!(
             merged(CONFIG_FILE, ["", &binding("a", "c"), &binding("b", "d")]).1,
             ["environments.stage.cluster"]
+        );
+    }
+
+    #[test]
+    fn key_groups_keep_their_order() {
+        let rules = |first, second| {
+            format!(
+                "creation_rules:\n  - key_groups:\n      - age:\n          - age1a{first}\n      - age:\n          - age1b{second}\n"
+            )
+        };
+        let (c, d) = ("\n          - age1c", "\n          - age1d");
+        assert_eq!(
+            merged(".sops.yaml", [&rules("", ""), &rules("", d), &rules(c, "")]),
+            (rules(c, d), Vec::new())
         );
     }
 

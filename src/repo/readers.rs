@@ -76,9 +76,26 @@ impl Repository {
             .map(|copy| copy.path);
         let relock = |path: &Path| {
             let (source, text) = self.root.read(path)?;
-            let text = EncryptedFile::parse(text.unwrap_or_default())
-                .and_then(|file| file.unlock(keyring)?.relock(lock));
-            Ok((source, text.map_err(Error::sops(path))?))
+            let file = EncryptedFile::parse(text.unwrap_or_default())
+                .and_then(|file| file.unlock(keyring));
+            let file = file.map_err(Error::sops(path))?;
+            // Backups are shared by all branches, and this one's recipients may be out of date.
+            let readers = file.encrypted().recipients();
+            let mut strangers = values
+                .file
+                .encrypted()
+                .recipients()
+                .into_iter()
+                .filter(|_| !file.shares_data_key(&values.file));
+            if let Some(stranger) =
+                strangers.find(|recipient| !readers.contains(recipient) && lock.is_for(recipient))
+            {
+                return Err(Error::NotForRecipient(
+                    path.to_owned(),
+                    stranger.to_string(),
+                ));
+            }
+            Ok((source, file.relock(lock).map_err(Error::sops(path))?))
         };
         let mut failures = Vec::new();
         for path in kept.chain(copy) {

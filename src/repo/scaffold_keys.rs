@@ -1,7 +1,5 @@
 //! Plans the encrypted part of a new repository: a key, the rule for it, and the values file.
 
-use std::path::Path;
-
 use super::{EnvName, Error, Scaffold};
 use crate::sops::{
     self, Change, Content, CreationRule, EncryptedFile, Keyring, NewKey, OpenFile, OwnKey,
@@ -74,11 +72,19 @@ impl Scaffold<'_> {
     }
 
     fn add_rule(&mut self, recipients: &str) -> Result<CreationRule, Error> {
-        let (source, text) = self.root.read(Path::new(sops::CONFIG_FILE))?;
-        let values = &self.config.values;
+        let (root, values) = (self.root.path(), &self.config.values);
+        // A new file would hide the rules of one further up.
+        let path = sops::Config::locate(root.join(values).parent().unwrap_or(root))
+            .unwrap_or_else(|| root.join(sops::CONFIG_FILE));
+        let (source, text) = self.root.read(path.strip_prefix(root).unwrap_or(&path))?;
+        let file = root.join(values);
+        let seen_as = path
+            .parent()
+            .and_then(|folder| file.strip_prefix(folder).ok())
+            .unwrap_or(values);
         let mut rule = vec![(
             "path_regex",
-            format!("(^|/){}$", regex::escape(&values.to_string_lossy())),
+            format!("(^|/){}$", regex::escape(&seen_as.to_string_lossy())),
         )];
         // Without a rule of its own, sops leaves keys that end in `_unencrypted` in clear.
         let section = self.config.values_key();
@@ -97,8 +103,8 @@ impl Scaffold<'_> {
             &document,
             &[Edit::Append(yaml::Path::keys(["creation_rules"]), rule)],
         )?;
-        let rules = sops::Config::parse(text.clone(), &self.root.path().join(sops::CONFIG_FILE));
-        let rule = rules.and_then(|rules| rules.rule_for(&self.root.path().join(values)));
+        let rules = sops::Config::parse(text.clone(), &path);
+        let rule = rules.and_then(|rules| rules.rule_for(&file));
         self.add(&source, text, "who may read the values");
         rule.map_err(Error::sops(sops::CONFIG_FILE))
     }

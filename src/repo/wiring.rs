@@ -106,6 +106,12 @@ impl Wiring {
             may_be_in_state,
         } in revisions
         {
+            // An import block shows where the state has the Secret, even if the entry or the module has changed since.
+            if let Some(old) = &before.entry
+                && let Some(imported_at) = blocks.imports.get(secret).cloned()
+            {
+                blocks.relocate(&imported_at, &self.address(old)?)?;
+            }
             match (&before.entry, &after.entry) {
                 (Some(old), None) => {
                     let address = self.address(old)?;

@@ -55,7 +55,7 @@ impl OpenFile {
         }
         let root = self.document().root().ok_or(Error::NotSops)?;
         let tree = PathTree::new(changes.iter().map(|change| (change.path(), change)));
-        let mut planner = Planner::new(self, false);
+        let mut planner = Planner::new(self);
         planner.visit(root, &tree, self.encrypted.rule().top())?;
         drop(tree);
         planner
@@ -65,10 +65,10 @@ impl OpenFile {
             .transpose()
     }
 
-    /// The text of this file with `content` alone, in clear wherever the rule says so.
+    /// The text of this file with `content` alone.
     pub(super) fn filled_with(&self, content: &Content) -> Result<String, Error> {
         let root = self.document().root().ok_or(Error::NotSops)?;
-        let mut planner = Planner::new(self, true);
+        let mut planner = Planner::new(self);
         planner.assign(root, content, self.encrypted.rule().top())?;
         planner.plan.carry_out(self)
     }

@@ -16,6 +16,14 @@ pub fn merge(
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
 ) -> Result<String, Error> {
+    if [&texts.ours, &texts.theirs]
+        .iter()
+        .any(|text| text.starts_with('{'))
+    {
+        return Err(Error::Unmergeable {
+            problem: "it is in JSON, and only YAML is merged",
+        });
+    }
     let Versions { base, ours, theirs } = texts.try_map_at_once(|text| {
         (!text.trim().is_empty())
             .then(|| EncryptedFile::parse(text))

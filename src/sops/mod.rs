@@ -37,3 +37,9 @@ pub use rule::Rule;
 
 /// The top-level key that holds a file's metadata.
 pub const METADATA_KEY: &str = "sops";
+
+/// Whether these are the bytes of a sops file, in YAML or JSON, even a damaged one.
+pub fn is_sops_file(bytes: &[u8]) -> bool {
+    let mut lines = bytes.rsplit(|byte| *byte == b'\n');
+    lines.any(|line| line.trim_ascii_end() == b"sops:" || line.trim_ascii() == b"\"sops\": {")
+}

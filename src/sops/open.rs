@@ -59,6 +59,11 @@ impl OpenFile {
         EncryptedFile::parse(text)?.unlock_with(key)
     }
 
+    /// Whether whoever can read one of the two files can read the other.
+    pub fn shares_data_key(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+
     /// The file as it is stored: its rule, recipients and time.
     pub fn encrypted(&self) -> &EncryptedFile {
         &self.encrypted

@@ -14,7 +14,6 @@ type Tree<'a> = PathTree<'a, &'a Change>;
 /// Walks a file and its changes together.
 pub(super) struct Planner<'a> {
     file: &'a OpenFile,
-    allows_clear: bool,
     /// The keys above the present node, as a list and in the form that the cipher takes.
     keys: Vec<&'a str>,
     cipher_path: String,
@@ -22,10 +21,9 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(file: &'a OpenFile, allows_clear: bool) -> Self {
+    pub fn new(file: &'a OpenFile) -> Self {
         Self {
             file,
-            allows_clear,
             keys: Vec::new(),
             cipher_path: String::new(),
             plan: Plan::default(),
@@ -209,15 +207,13 @@ impl<'a> Planner<'a> {
 
     fn seal(&mut self, content: &'a Content, scope: Scope<'_>) -> Result<Value, Error> {
         match content {
-            Content::Text(_) if !scope.is_encrypted() && !self.allows_clear => {
-                Err(self.would_be_clear())
-            }
+            Content::Text(_) if !scope.is_encrypted() => Err(self.would_be_clear()),
             Content::Text(text) => {
                 let text = std::str::from_utf8(text.expose()).map_err(|_| Error::NotText {
                     path: Path::keys(&self.keys),
                 })?;
                 self.plan.written.push(text.as_bytes());
-                if !scope.is_encrypted() || text.is_empty() {
+                if text.is_empty() {
                     return Ok(text.into());
                 }
                 let value = self.unsealed(text.as_bytes(), Kind::Str);

@@ -68,13 +68,9 @@ impl Rule {
         })
     }
 
-    /// Encrypts all that is below one of `keys`, or else everything. No other key can undo that.
-    pub(super) fn encrypting<'a>(keys: Option<impl Iterator<Item = &'a str>>) -> Option<Self> {
-        let choice = keys.map(|keys| keys.map(regex::escape).collect::<Vec<_>>().join("|"));
-        Self::new(
-            SETTINGS[1],
-            choice.map_or(".*".to_owned(), |choice| format!("^({choice})$")),
-        )
+    /// The rule under which no key can leave a value in clear.
+    pub(super) fn everything() -> Self {
+        Self::new(SETTINGS[1], ".*".to_owned()).expect("the pattern is valid")
     }
 
     fn new(setting: (&'static str, Subject, bool), pattern: String) -> Option<Self> {

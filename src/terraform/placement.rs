@@ -98,8 +98,8 @@ impl Resources {
         };
         let targets = || self.import_targets.iter();
         (self.configured.adopted.as_ref())
-            .or_else(|| only(targets()))
             .or_else(|| only(targets().filter(|target| !ignores_data(target))))
+            .or_else(|| only(targets()).filter(|_| self.splits_by_adoption()))
             .or_else(|| self.only(|_| true))
             .or_else(|| self.only(|found| !found.ignores_data && !self.splits_by_adoption()))
             .ok_or("address")
@@ -199,6 +199,10 @@ mod tests {
         );
         assert_eq!(
             placed(&["this", "helm*"], &["this", "helm"], None),
+            ["this", "this", "helm"]
+        );
+        assert_eq!(
+            placed(&["this", "helm*"], &["helm"], None),
             ["this", "this", "helm"]
         );
     }

@@ -258,3 +258,27 @@ fn asks_on_a_terminal() {
     let mut unasked = Terminal::start(&sandbox.sadopt_command(INIT), 100);
     unasked.finish().success().stdout_has("Wrote");
 }
+
+#[test]
+fn rules_further_up_stay_in_force_and_a_key_in_the_repository_is_ignored() {
+    let mut sandbox = Sandbox::new();
+    fs::remove_file(sandbox.key_file()).unwrap();
+    sandbox.set_env("SOPS_AGE_KEY_FILE", sandbox.path("infra/age.key"));
+    sandbox.write(
+        ".sops.yaml",
+        format!(
+            "creation_rules:\n  - path_regex: other\n    age: {}\n",
+            sandbox.recipient()
+        ),
+    );
+    sandbox.write("infra/README", "");
+    sandbox
+        .sadopt(&["-C", "infra", "init", "-e", "stage", "--yes"])
+        .success();
+    assert!(
+        !sandbox.path("infra/.sops.yaml").exists()
+            && sandbox.read(".sops.yaml").contains("infra/infrastructure")
+    );
+    sandbox.git(&["init", "-q"]).success();
+    sandbox.git(&["check-ignore", "infra/age.key"]).success();
+}

@@ -267,3 +267,20 @@ fn a_passphrase_is_asked_for_once_and_only_when_needed() {
         .env("ANSWER", "sesame");
     assert_eq!(Output::of(&mut get).success().stdout, "admin");
 }
+
+#[test]
+fn an_older_branch_does_not_open_newer_backups_to_a_removed_key() {
+    let (team, leaver, joiner) = (Team::under_git(), Person::new(), Person::new());
+    team.sadopt(&["keys", "add", &leaver.recipient, "--yes"])
+        .success();
+    team.commit();
+    team.git(&["branch", "older"]).success();
+    team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"])
+        .success();
+    team.commit();
+    team.git(&["switch", "-q", "older"]).success();
+    team.sadopt(&["keys", "add", &joiner.recipient, "--yes"])
+        .success()
+        .stderr_has("a backup stays as it is");
+    assert!(!team.read("backup.yaml").contains(&leaver.recipient));
+}

@@ -294,3 +294,16 @@ fn a_guard_is_never_written_for_a_guessed_address() {
             .contains("from = kubernetes_secret.filled[")
     );
 }
+
+#[test]
+fn a_secret_is_guarded_where_it_was_imported_too() {
+    let (team, _) = captured(&["a"]);
+    team.configure("address: kubernetes_secret.other");
+    team.sadopt(&["release", "a"])
+        .success()
+        .stderr_has(r#"'kubernetes_secret.this["a"]'"#);
+    assert!(
+        team.read(BLOCKS)
+            .contains("from = kubernetes_secret.this[\"a\"]\n  to   = kubernetes_secret.other[")
+    );
+}

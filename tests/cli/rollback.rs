@@ -417,3 +417,31 @@ fn computed_data_returns_only_where_terraform_alone_wrote_the_secret() {
         assert_eq!(report["steps"][0]["action"], outcome);
     }
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_recreation_outlasts_a_failing_server() {
+    let (team, server) = (Team::online(Stack::Current), ApiServer::shared());
+    let original = team.create("db", json!({"immutable": true}));
+    team.sadopt(&["backup", "-n", &team.namespace]).success();
+    server.delete_secret(&team.namespace, "db");
+    team.create(
+        "db",
+        json!({"immutable": true, "stringData": {"password": "other"}}),
+    );
+    let failures = Mutex::new(0..4);
+    let proxy = FaultProxy::start(server, move |request| {
+        let fails = request.is_write()
+            && request.method == "POST"
+            && failures.lock().unwrap().next().is_some();
+        if fails {
+            Fault::status(500, "InternalError")
+        } else {
+            Fault::None
+        }
+    });
+    team.write_kubeconfig(&proxy.kubeconfig("stage"));
+    team.sadopt(&["rollback", "backup.yaml", "--yes", "--recreate"])
+        .success();
+    assert_eq!(content(&team.live("db").unwrap()), content(&original));
+}

@@ -119,7 +119,7 @@ fn add_everything(
             scaffold.add_unit(env, &module, runner)?;
         }
     }
-    scaffold.add_ignores()?;
+    scaffold.add_ignores(new_key.as_ref().map(|key| &*key.path))?;
     scaffold.add_environments(&environments, inventory_schema())?;
 
     let context = match environments.as_slice() {

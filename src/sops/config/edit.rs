@@ -12,6 +12,7 @@ impl Config {
     /// How two versions of the file are merged: rules by their pattern, and recipients as a set.
     pub const MERGE_POLICY: Policy = Policy {
         names: rule_names,
+        is_positional: |keys| keys.last() == Some(&"key_groups"),
         blend: blend_recipients,
         ..Policy::PLAIN
     };

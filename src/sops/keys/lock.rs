@@ -91,6 +91,11 @@ pub struct Lock {
 }
 
 impl Lock {
+    /// Whether `recipient` holds the key, or a share of it.
+    pub fn is_for(&self, recipient: &Recipient) -> bool {
+        self.wrapping.audience().recipients().contains(&recipient)
+    }
+
     /// A new data key for `audience`.
     pub fn new(audience: &Audience, keyring: &Keyring) -> Result<Self, Error> {
         Self::wrap(DataKey::generate()?, audience, &[], keyring)

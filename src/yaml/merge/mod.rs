@@ -21,6 +21,8 @@ pub struct Policy {
     /// have. Changes made under different second names are not mixed. An item without names is
     /// known by its content.
     pub names: fn(Node<'_>) -> Option<(String, String)>,
+    /// Whether the items of a list are known by their place, as long as its length stays.
+    pub is_positional: fn(&[&str]) -> bool,
     /// Whether a map that both sides added must not be mixed from the two.
     pub is_unit: fn(&[&str], Node<'_>) -> bool,
     /// The text for a scalar that each side changed in its own way, if that is no conflict.
@@ -31,6 +33,7 @@ impl Policy {
     /// Items are known by their content, maps are always mixed, and scalars never.
     pub const PLAIN: Self = Self {
         names: |_| None,
+        is_positional: |_| false,
         is_unit: |_, _| false,
         blend: |_, _| None,
     };
@@ -144,7 +147,12 @@ impl<'a> Merger<'a, '_, '_> {
         let children = entries.map(|entry| entry.map(Entry::children).unwrap_or_default());
         Some(Outcome::Enter(
             shape,
-            pairing::rows(children, shape, self.policy)?,
+            pairing::rows(
+                children,
+                shape,
+                self.policy,
+                &Vec::from_iter(self.keys.iter().map(String::as_str)),
+            )?,
         ))
     }
 

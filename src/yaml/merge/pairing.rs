@@ -17,6 +17,7 @@ pub(super) fn rows<'a>(
     children: Versions<Vec<Entry<'a>>>,
     shape: Shape,
     policy: Policy,
+    keys: &[&str],
 ) -> Option<Vec<Row<'a>>> {
     let lists = children.each_ref();
     let names = match shape {
@@ -25,6 +26,14 @@ pub(super) fn rows<'a>(
                 .map(|entry| entry.key.unwrap_or_default().to_owned())
                 .collect()
         }),
+        Shape::List
+            if (policy.is_positional)(keys)
+                && [lists.ours, lists.theirs]
+                    .iter()
+                    .all(|list| list.len() == lists.base.len()) =>
+        {
+            lists.map(|list| (1..=list.len()).map(|place| place.to_string()).collect())
+        }
         Shape::List => by_names(lists, policy).or_else(|| by_content(lists))?,
     };
     let places = names

@@ -197,7 +197,7 @@ fn each_kind_of_damage_has_its_own_error() {
 
 #[test]
 #[ignore = "needs the real tools"]
-fn a_sibling_encrypts_all_but_its_clear_key_whatever_the_rule_is() {
+fn a_sibling_encrypts_everything_whatever_the_rule_is() {
     let sandbox = Sandbox::new();
     let file = create(&sandbox, json!({"encrypted_regex": "^data$"}));
     let large = "x".repeat(600_000);
@@ -212,16 +212,12 @@ fn a_sibling_encrypts_all_but_its_clear_key_whatever_the_rule_is() {
         ("a.b".into(), hidden),
     ]);
 
-    let sibling = file.sibling(&content, Some("about")).unwrap();
+    let sibling = file.sibling(&content).unwrap();
 
-    assert!(sibling.starts_with("about:\n  version: \"1\"\n") && !sibling.contains("hunter2"));
+    assert!(sibling.starts_with("about:\n  version: ENC[") && !sibling.contains("hunter2"));
     let expected = json!([{"about": {"version": "1"}, "a.b": {"about": "hunter2", "k_unencrypted": "hunter2", "large": large, "empty": ""}}]);
     assert!(data(&decrypt_with(&sandbox, tools::legacy("sops"), &sibling)) == expected);
     assert!(clear(&open(&sandbox, &sibling).unwrap()) == expected);
-    assert!(matches!(
-        open(&sandbox, &sibling.replacen("\"1\"", "\"2\"", 1)),
-        Err(Error::MacMismatch)
-    ));
 }
 
 #[test]

@@ -8,6 +8,7 @@ use rops::integration::{AgeIntegration, Integration};
 use sadopt::sops::{Audience, Lock};
 
 use super::*;
+use crate::support::free_ports;
 
 /// Reads `before` as sops does, changes two Secrets, and rotates the data key if `rotates`.
 #[track_caller]
@@ -164,7 +165,14 @@ fn files_as_editors_and_git_leave_them() {
 #[test]
 #[ignore = "needs the real tools"]
 fn keys_that_are_not_ours_survive() {
-    let sandbox = Sandbox::new();
+    // If the age key ever failed, sops would try the other entries. It must reach nothing then.
+    let (mut sandbox, [closed_port]) = (Sandbox::new(), free_ports());
+    for name in ["HTTP_PROXY", "HTTPS_PROXY"] {
+        sandbox.set_env(name, format!("http://127.0.0.1:{closed_port}"));
+    }
+    sandbox.set_env("AWS_EC2_METADATA_DISABLED", "true");
+    sandbox.set_env("GOOGLE_APPLICATION_CREDENTIALS", sandbox.home("absent"));
+    sandbox.set_env("AZURE_TOKEN_CREDENTIALS", "dev");
     configure(&sandbox, json!({}));
     let stamp = "created_at: \"2024-01-01T00:00:00Z\", enc: ZmFrZQ==";
     let foreign = format!(
@@ -177,7 +185,7 @@ fn keys_that_are_not_ours_survive() {
     round_trip(&sandbox, &before, false);
 
     let file = open(&sandbox, &before).unwrap();
-    let sibling = file.sibling(&map(&[("k", "v")]), None).unwrap();
+    let sibling = file.sibling(&map(&[("k", "v")])).unwrap();
     assert_eq!(data(&decrypt(&sandbox, &sibling)), json!([{"k": "v"}]));
     let Audience { groups, .. } = open(&sandbox, &sibling).unwrap().encrypted().audience();
     assert_eq!(

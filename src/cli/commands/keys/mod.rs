@@ -160,7 +160,7 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
         Some("Remove them?"),
         transaction,
     )? {
-        cx.ui.warn("git history still holds the present values, and a removed key still opens it; change the values that it must not know");
+        cx.ui.warn("git history still holds the present values, and a removed key still opens it, and any backup that was copied elsewhere; change the values that it must not know");
     }
     Ok(())
 }

@@ -11,6 +11,7 @@ use crate::cli::args::WriteArgs;
 use crate::cli::error::Context;
 use crate::cli::{Error, Exit, Invocation, Result};
 use crate::repo::{self, Git};
+use crate::sops::{EncryptedFile, Recipient, is_sops_file};
 use crate::yaml::{self, Side, Versions};
 
 /// Merge the values, the inventory and sadopt's own files key by key, for git
@@ -70,11 +71,22 @@ fn drive(cx: &Invocation<'_>, files: Versions<&Path>, path: &Path, dry_run: bool
         yaml::decode(cx.read_input(file)?).context(format!("cannot use {}", path.display()))
     })?;
     let spare = (!repo::is_encrypted(&texts)).then(|| texts.clone());
+    let readers = recipients(&texts.ours);
     let mut conflicts = Vec::new();
     let merged = repo::merge(path, texts, &cx.keyring, &mut |name| {
         conflicts.push(name.to_owned());
         Side::Ours
     });
+    // Three versions cannot show that a recipient whom the other side adds was removed here before.
+    let mut newcomers = merged.as_deref().map(recipients).unwrap_or_default();
+    newcomers.retain(|recipient| !readers.contains(recipient));
+    if !newcomers.is_empty() {
+        cx.ui.warn(format!(
+            "this merge lets {} read {}",
+            listed(newcomers),
+            path.display()
+        ));
+    }
     let git = Git::at(&cx.folder);
     let is_clean = merged.is_ok() && conflicts.is_empty();
     let bytes = match (merged, spare) {
@@ -105,6 +117,13 @@ fn drive(cx: &Invocation<'_>, files: Versions<&Path>, path: &Path, dry_run: bool
         );
     }
     Ok(Exit::findings_if(!is_clean))
+}
+
+fn recipients(text: &str) -> Vec<Recipient> {
+    let file = is_sops_file(text.as_bytes()).then(|| EncryptedFile::parse(text.to_owned()).ok());
+    file.flatten()
+        .map(|file| file.recipients())
+        .unwrap_or_default()
 }
 
 /// One text with conflict markers wherever these two differ.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::adopt::{Choices, require_one_side};
+use crate::check::{Severity, check};
 use crate::cli::args::WriteArgs;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::{printable, shell_command};
@@ -94,9 +95,15 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
                 .into_iter()
                 .chain(paths.iter().map(String::as_str)),
         );
-        cx.ui.next(format!(
-            "`{add}`, then `sadopt check`, and commit or continue"
-        ));
+        cx.ui.next(format!("`{add}`, and commit or continue"));
+        // Each file is merged alone, so the sides chosen may not fit together.
+        let mut findings = check(&root, &[], &cx.keyring)?.findings;
+        findings
+            .retain(|finding| finding.severity == Severity::Error && finding.rule != "unmerged");
+        if let Some(first) = findings.first() {
+            cx.ui.warn(format!("the result does not pass `sadopt check`: {}; repair again with the other side, or mend it", first.message));
+            return Ok(Exit::FINDINGS);
+        }
     }
     Ok(Exit::DONE)
 }

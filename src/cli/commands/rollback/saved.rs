@@ -7,6 +7,7 @@ use crate::cli::live::{Connection, Place, Secrets, by_reference};
 use crate::cli::{Error, Invocation, Result};
 use crate::cluster::{SecretRef, read_dump};
 use crate::repo::{Backup, EnvName, Origin, Repository, Revision};
+use crate::sops::is_sops_file;
 use std::collections::BTreeSet;
 use std::path::Path;
 
@@ -22,7 +23,7 @@ impl Saved {
         let bytes = cx
             .read_input(path)
             .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
-        if Backup::is_encrypted(&bytes) {
+        if is_sops_file(&bytes) {
             let Backup {
                 origin,
                 secrets,
