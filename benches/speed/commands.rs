@@ -15,9 +15,7 @@ type Row = (&'static str, fn(&Workload) -> Job<'_>);
 
 /// Those that are also timed on more Secrets than a server can be filled with in good time.
 const GROWING: [Row; 5] = [
-    ("capture --from JSON", |w| {
-        capture(w, &format!("--from {}", w.json_dump(w.shape.count)))
-    }),
+    ("capture --from JSON", |w| capture(w, &format!("--from {}", w.json_dump(w.shape.count)))),
     ("diff --from JSON", |w| {
         let arguments = format!("--from {}", w.json_dump(w.shape.count));
         rivals::diff(w, &arguments, w.shape.count)
@@ -60,9 +58,7 @@ pub struct Column {
 /// Times every command.
 pub fn measure(workload: Workload, filter: &Filter) -> Column {
     let rows = [&GROWING[..], &OTHERS].concat();
-    column(&workload, &rows, filter, |row| {
-        format!("commands/{row}/{}", workload.shape.name)
-    })
+    column(&workload, &rows, filter, |row| format!("commands/{row}/{}", workload.shape.name))
 }
 
 /// Times the commands whose growth is reported.
@@ -76,10 +72,7 @@ fn column(w: &Workload, rows: &[Row], filter: &Filter, name: impl Fn(&str) -> St
         let measure = || job::measure(&name, &[&setup(w)], BUDGET)[0];
         (row, filter.wants(&name).then(measure))
     });
-    Column {
-        shape: w.shape,
-        costs: costs.collect(),
-    }
+    Column { shape: w.shape, costs: costs.collect() }
 }
 
 fn online(w: &Workload) -> &Workload {
@@ -101,9 +94,7 @@ fn capture_one_more(w: &Workload) -> Job<'_> {
     secret["metadata"]["name"] = "one-more".into();
     server.create_secret(&secret);
     let line = format!("sadopt capture {}/one-more", shape.namespace(shape.last()));
-    Job::writing(w, w.adopted(), line, |_| {
-        assert_last_is_under(w, "one-more")
-    })
+    Job::writing(w, w.adopted(), line, |_| assert_last_is_under(w, "one-more"))
 }
 
 fn assert_last_is_under(w: &Workload, key: &str) {

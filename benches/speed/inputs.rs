@@ -36,18 +36,9 @@ impl Shape {
             ("username", 16),
         ],
     };
-    pub const SMALL: Self = Self {
-        name: "small",
-        title: "10 Secrets",
-        count: 10,
-        ..Self::LARGE
-    };
-    pub const TENFOLD: Self = Self {
-        name: "tenfold",
-        title: "100,000 Secrets",
-        count: 100_000,
-        ..Self::LARGE
-    };
+    pub const SMALL: Self = Self { name: "small", title: "10 Secrets", count: 10, ..Self::LARGE };
+    pub const TENFOLD: Self =
+        Self { name: "tenfold", title: "100,000 Secrets", count: 100_000, ..Self::LARGE };
     pub const TINY: Self = Self {
         name: "tiny",
         title: "20,000 of 8 bytes",
@@ -175,9 +166,7 @@ fn object(members: impl Iterator<Item = (&'static str, String)>) -> Map<String, 
 /// Text that looks random and is the same in every run.
 fn noise(seed: &str, length: usize) -> String {
     let blocks = (0u32..).flat_map(|block| {
-        Sha256::new_with_prefix(seed)
-            .chain_update(block.to_be_bytes())
-            .finalize()
+        Sha256::new_with_prefix(seed).chain_update(block.to_be_bytes()).finalize()
     });
     let mut text = BASE64_URL_SAFE.encode(Vec::from_iter(blocks.take(length * 3 / 4 + 3)));
     text.truncate(length);

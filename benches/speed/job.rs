@@ -63,10 +63,7 @@ impl<'a> Job<'a> {
 
     /// Expects the exit code for differences.
     pub fn finding(self) -> Self {
-        Self {
-            exit_code: 1,
-            ..self
-        }
+        Self { exit_code: 1, ..self }
     }
 
     /// Times one run, from the start of the process to its end.
@@ -87,10 +84,7 @@ impl<'a> Job<'a> {
         let elapsed = start.elapsed();
 
         let [stdout, stderr] = [stdout, stderr].map(|path| fs::read_to_string(path).unwrap());
-        assert!(
-            status.code() == Some(self.exit_code),
-            "{line}: {status}\n{stderr}{stdout:.2000}"
-        );
+        assert!(status.code() == Some(self.exit_code), "{line}: {status}\n{stderr}{stdout:.2000}");
         (self.check)(&stdout);
         elapsed
     }
@@ -120,10 +114,7 @@ pub fn measure(name: &str, jobs: &[&Job<'_>], budget: Duration) -> Vec<Cost> {
     }
     let cost = |(mut times, peak_bytes): (Vec<_>, _)| {
         times.sort();
-        Cost {
-            median: times[times.len() / 2],
-            peak_bytes,
-        }
+        Cost { median: times[times.len() / 2], peak_bytes }
     };
     times.into_iter().zip(peaks).map(cost).collect()
 }

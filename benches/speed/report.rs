@@ -42,9 +42,7 @@ pub fn rivals(outcomes: &[Outcome]) {
             .to_owned(),
         ]
     });
-    let header = [
-        "Work", "sadopt", "Rival", "Takes", "Result", "Target", "Met",
-    ];
+    let header = ["Work", "sadopt", "Rival", "Takes", "Result", "Target", "Met"];
     table(&header, rows.collect());
 }
 
@@ -81,8 +79,7 @@ fn table(header: &[&str], rows: Vec<Vec<String>>) {
     if !rows.is_empty() {
         println!("\n| {} |", header.join(" | "));
         println!("|{}", "---|".repeat(header.len()));
-        rows.iter()
-            .for_each(|row| println!("| {} |", row.join(" | ")));
+        rows.iter().for_each(|row| println!("| {} |", row.join(" | ")));
     }
 }
 

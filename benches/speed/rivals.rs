@@ -67,13 +67,7 @@ pub fn measure(workload: &Workload, filter: &Filter) -> Vec<Outcome> {
             jobs.extend(rivals.iter().map(|(_, job, _)| job));
             let costs = job::measure(&name, &jobs, BUDGET);
             for (&(rival, _, target), &theirs) in rivals.iter().zip(&costs[1..]) {
-                outcomes.push(Outcome {
-                    work,
-                    ours: costs[0],
-                    rival,
-                    theirs,
-                    target,
-                });
+                outcomes.push(Outcome { work, ours: costs[0], rival, theirs, target });
             }
         }
     }
@@ -103,9 +97,7 @@ fn capture_all(w: &Workload) -> Contest<'_> {
         assert_downloaded(w, size);
         w.assert_captured(w.shape.count);
     });
-    contest
-        .rivals
-        .push(("curl, then cp and sync of the files", floor, Target::Floor));
+    contest.rivals.push(("curl, then cp and sync of the files", floor, Target::Floor));
     contest
 }
 
@@ -138,16 +130,11 @@ fn capture<'a>(
     let script = Job::writing(w, Repository::Empty, shell(script), move |_| {
         w.assert_captured(count);
     });
-    Contest {
-        ours,
-        rivals: vec![("kubectl, jq and sops", script, target)],
-    }
+    Contest { ours, rivals: vec![("kubectl, jq and sops", script, target)] }
 }
 
 fn diff_all(w: &Workload) -> Contest<'_> {
-    let curl = Job::reading(w, Repository::Empty, download(w), |size| {
-        assert_downloaded(w, size)
-    });
+    let curl = Job::reading(w, Repository::Empty, download(w), |size| assert_downloaded(w, size));
     Contest {
         ours: diff(w, "", w.shape.count),
         rivals: vec![("curl of the list", curl, Target::AtMostTimesSlower(1.5))],
@@ -182,10 +169,7 @@ fn get(w: &Workload) -> Contest<'_> {
     let name = inputs::name(index);
     let rival = |line| {
         Job::reading(w, w.adopted(), line, move |value| {
-            assert_eq!(
-                value.trim_end(),
-                BASE64_STANDARD.encode(w.shape.password(index))
-            );
+            assert_eq!(value.trim_end(), BASE64_STANDARD.encode(w.shape.password(index)));
         })
     };
     let sops = format!("sops decrypt --extract '{INDEX}[{name:?}][{KEY:?}]' {VALUES}");
@@ -253,10 +237,7 @@ fn diff_far_away(w: &Workload) -> Contest<'_> {
         assert_eq!(list.matches(r#""kind": "Secret""#).count(), 100);
     });
     let target = Target::Under(Duration::from_millis(400));
-    Contest {
-        ours: diff(w, &arguments, 100),
-        rivals: vec![("kubectl get", kubectl, target)],
-    }
+    Contest { ours: diff(w, &arguments, 100), rivals: vec![("kubectl get", kubectl, target)] }
 }
 
 fn rollback(w: &Workload) -> Contest<'_> {

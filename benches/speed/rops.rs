@@ -33,9 +33,7 @@ pub fn run(args: &[String]) {
                 serde_json::from_slice(&copy).unwrap();
             let mut map = copy.into_inner_map();
             map["environments"]["stage"]["secret_values"][name][KEY] = value.as_str().into();
-            let file = file
-                .set_map(RopsFileFormatMap::from_inner_map(map))
-                .unwrap();
+            let file = file.set_map(RopsFileFormatMap::from_inner_map(map)).unwrap();
             let file = file.encrypt_with_saved_parameters::<_, Yaml>(nonces);
             fs::write(VALUES, file.unwrap().to_string()).unwrap();
         }

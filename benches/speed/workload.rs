@@ -38,11 +38,7 @@ pub struct Workload {
 impl Workload {
     pub fn new(shape: Shape) -> Self {
         let scratch = TempDir::with_prefix("sadopt-bench-").unwrap();
-        let this = Self {
-            shape,
-            scratch,
-            server: OnceCell::new(),
-        };
+        let this = Self { shape, scratch, server: OnceCell::new() };
         let sadopt = env::var_os("SADOPT").unwrap_or(env!("CARGO_BIN_EXE_sadopt").into());
         fs::create_dir(this.path("bin")).unwrap();
         symlink(fs::canonicalize(sadopt).unwrap(), this.path("bin/sadopt")).unwrap();
@@ -88,9 +84,7 @@ impl Workload {
 
     /// Runs a command that is not timed, and gives its output.
     pub fn run(&self, repository: Repository, line: &str) -> String {
-        Output::of(&mut self.command(repository, line))
-            .success()
-            .stdout
+        Output::of(&mut self.command(repository, line)).success().stdout
     }
 
     /// Writes an input, unless it is there, and gives its path as commands see it.

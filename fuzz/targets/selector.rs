@@ -7,15 +7,10 @@ use sadopt::cluster::LabelSelector;
 use sadopt::terraform::{Instance, Resource};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = (
-        text.parse::<Pattern>(),
-        text.parse::<LabelSelector>(),
-        Instance::parse(text),
-    );
+    let _ = (text.parse::<Pattern>(), text.parse::<LabelSelector>(), Instance::parse(text));
     if let Ok(key) = text.parse() {
-        let instance = Resource::try_from("kubernetes_secret.this".to_owned())
-            .unwrap()
-            .instance(key);
+        let instance =
+            Resource::try_from("kubernetes_secret.this".to_owned()).unwrap().instance(key);
         assert_eq!(Instance::parse(&instance.to_string()), Some(instance));
     }
 });

@@ -26,9 +26,6 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     if let Ok(Some(edited)) =
         file.apply(&[Change::Set(path, Content::Text("eA==".to_owned().into()))])
     {
-        EncryptedFile::parse(edited)
-            .unwrap()
-            .unlock(&KEYRING)
-            .unwrap();
+        EncryptedFile::parse(edited).unwrap().unlock(&KEYRING).unwrap();
     }
 });

@@ -34,15 +34,9 @@ pub enum AssignError {
     #[error("{secret} would hold {size} bytes, and Kubernetes allows {MAX_DATA_BYTES}")]
     TooLarge { secret: SecretRef, size: usize },
     #[error("Kubernetes requires `{key}` to be a JSON object in a Secret of type `{secret_type}`")]
-    NotJson {
-        key: DataKey,
-        secret_type: SecretType,
-    },
+    NotJson { key: DataKey, secret_type: SecretType },
     #[error("Kubernetes requires `{key}` in a Secret of type `{secret_type}`")]
-    Required {
-        key: DataKey,
-        secret_type: SecretType,
-    },
+    Required { key: DataKey, secret_type: SecretType },
     #[error("`{key}` of {secret} is computed, not stored; change its entry in the inventory")]
     NotAStoredKey { secret: SecretRef, key: DataKey },
     #[error(
@@ -81,10 +75,7 @@ impl Slot<'_> {
     pub fn set(&self, value: &SecretBytes) -> Result<(Revision, Assignment), AssignError> {
         let (entry, key, secret) = (self.entry, self.key, self.entry.secret.clone());
         let mut revision = self.holdings.revision(entry);
-        let (stored, encoded) = (
-            revision.before.values.as_ref(),
-            Encoded::encode(value.expose()),
-        );
+        let (stored, encoded) = (revision.before.values.as_ref(), Encoded::encode(value.expose()));
         let old = stored.and_then(|values| values.get(key));
         if old == Some(&encoded) {
             return Ok((revision, Assignment::Unchanged));
@@ -104,10 +95,7 @@ impl Slot<'_> {
         let is_registry_login = key.as_str().starts_with(".docker")
             && secret_type.required_keys().contains(&key.as_str());
         if is_registry_login && !is_json_object(value) {
-            return Err(AssignError::NotJson {
-                key: key.clone(),
-                secret_type,
-            });
+            return Err(AssignError::NotJson { key: key.clone(), secret_type });
         }
         let others = expected.keys.iter().filter(|&(other, _)| other != key);
         let size = value.len()
@@ -123,11 +111,7 @@ impl Slot<'_> {
             None if expected.keys.contains_key(key) => Assignment::OverridesComputed,
             None => Assignment::Adds,
         };
-        revision
-            .after
-            .values
-            .get_or_insert_default()
-            .insert(key.clone(), encoded);
+        revision.after.values.get_or_insert_default().insert(key.clone(), encoded);
         Ok((revision, assignment))
     }
 
@@ -135,15 +119,9 @@ impl Slot<'_> {
     pub fn unset(&self) -> Result<Revision, AssignError> {
         let (entry, key, secret) = (self.entry, self.key.clone(), self.entry.secret.clone());
         let mut revision = self.holdings.revision(entry);
-        let was_stored = revision
-            .after
-            .values
-            .as_mut()
-            .and_then(|values| values.remove(&key))
-            .is_some();
-        let is_left = Expected::of(entry, revision.after.values.as_ref())
-            .keys
-            .contains_key(&key);
+        let was_stored =
+            revision.after.values.as_mut().and_then(|values| values.remove(&key)).is_some();
+        let is_left = Expected::of(entry, revision.after.values.as_ref()).keys.contains_key(&key);
         if !was_stored {
             return if is_left {
                 Err(AssignError::NotAStoredKey { secret, key })
@@ -196,17 +174,10 @@ mod tests {
         work: impl FnOnce(Slot<'_>) -> T,
     ) -> T {
         let (entry, mut holdings) = (Entry::example(fields), Holdings::default());
-        let data: Data = stored
-            .iter()
-            .map(|key| (key.parse().unwrap(), Encoded::encode(b"old")))
-            .collect();
-        holdings
-            .values
-            .extend((!data.is_empty()).then(|| (entry.key(), data)));
-        let config = Config {
-            supports: supports.iter().copied().collect(),
-            ..Config::default()
-        };
+        let data: Data =
+            stored.iter().map(|key| (key.parse().unwrap(), Encoded::encode(b"old"))).collect();
+        holdings.values.extend((!data.is_empty()).then(|| (entry.key(), data)));
+        let config = Config { supports: supports.iter().copied().collect(), ..Config::default() };
         work(Slot {
             holdings: &holdings,
             config: &config,
@@ -222,10 +193,8 @@ mod tests {
         key: &str,
         value: &[u8],
     ) -> Result<Assignment, AssignError> {
-        on(fields, stored, supports, key, |slot| {
-            slot.set(&value.to_vec().into())
-        })
-        .map(|(_, assignment)| assignment)
+        on(fields, stored, supports, key, |slot| slot.set(&value.to_vec().into()))
+            .map(|(_, assignment)| assignment)
     }
 
     #[test]
@@ -240,59 +209,30 @@ mod tests {
             first("type: kafka, merge: true", &[Feature::Merge]),
             Ok(Assignment::OverridesComputed)
         );
-        for fields in [
-            "type: kafka",
-            "type: kafka, merge: true",
-            "random_keys: {password: {}}",
-        ] {
-            assert!(
-                matches!(first(fields, &[]), Err(AssignError::Computed { .. })),
-                "{fields}"
-            );
+        for fields in ["type: kafka", "type: kafka, merge: true", "random_keys: {password: {}}"] {
+            assert!(matches!(first(fields, &[]), Err(AssignError::Computed { .. })), "{fields}");
         }
-        for fields in [
-            "adopt: true",
-            "type: unheard_of",
-            "lifecycle: {ignore_changes: [data]}",
-        ] {
-            assert!(
-                matches!(first(fields, &[]), Err(AssignError::NotStored(_))),
-                "{fields}"
-            );
+        for fields in ["adopt: true", "type: unheard_of", "lifecycle: {ignore_changes: [data]}"] {
+            assert!(matches!(first(fields, &[]), Err(AssignError::NotStored(_))), "{fields}");
         }
     }
 
     #[test]
     fn what_the_module_or_kubernetes_would_not_keep_is_refused() {
-        assert_eq!(
-            set("immutable: true", &["k"], &[], "k", b"old"),
-            Ok(Assignment::Unchanged)
-        );
+        assert_eq!(set("immutable: true", &["k"], &[], "k", b"old"), Ok(Assignment::Unchanged));
         assert!(matches!(
             set("immutable: true", &["k"], &[], "k", b"v"),
             Err(AssignError::Immutable(_))
         ));
         for value in [&b"\xff"[..], "e\u{301}".as_bytes()] {
             assert_eq!(set("", &["k"], &[], "k", value), Err(AssignError::NotText));
-            assert_eq!(
-                set("", &["k"], &[Feature::Binary], "k", value),
-                Ok(Assignment::Overwrites)
-            );
+            assert_eq!(set("", &["k"], &[Feature::Binary], "k", value), Ok(Assignment::Overwrites));
         }
         let full = vec![b'x'; MAX_DATA_BYTES];
         assert_eq!(set("", &["k"], &[], "k", &full), Ok(Assignment::Overwrites));
-        assert!(matches!(
-            set("", &["other"], &[], "k", &full),
-            Err(AssignError::TooLarge { .. })
-        ));
+        assert!(matches!(set("", &["other"], &[], "k", &full), Err(AssignError::TooLarge { .. })));
         let login = |value| {
-            set(
-                "type: dockerconfigjson",
-                &[".dockerconfigjson"],
-                &[],
-                ".dockerconfigjson",
-                value,
-            )
+            set("type: dockerconfigjson", &[".dockerconfigjson"], &[], ".dockerconfigjson", value)
         };
         assert!(
             login(b"{}").is_ok()
@@ -304,27 +244,14 @@ mod tests {
     fn a_needed_key_cannot_be_unset() {
         let unset =
             |fields, stored, key| on(fields, stored, &[Feature::Merge], key, |slot| slot.unset());
+        assert!(matches!(unset("adopt: true", &["k"], "k"), Err(AssignError::LastKey { .. })));
+        assert!(matches!(unset("type: s3", &[], "bucket"), Err(AssignError::NotAStoredKey { .. })));
         assert!(matches!(
-            unset("adopt: true", &["k"], "k"),
-            Err(AssignError::LastKey { .. })
-        ));
-        assert!(matches!(
-            unset("type: s3", &[], "bucket"),
-            Err(AssignError::NotAStoredKey { .. })
-        ));
-        assert!(matches!(
-            unset(
-                "k8s_type: kubernetes.io/tls",
-                &["tls.crt", "tls.key"],
-                "tls.key"
-            ),
+            unset("k8s_type: kubernetes.io/tls", &["tls.crt", "tls.key"], "tls.key"),
             Err(AssignError::Required { .. })
         ));
         assert_eq!(
-            unset("type: s3, merge: true", &["bucket"], "bucket")
-                .unwrap()
-                .after
-                .values,
+            unset("type: s3, merge: true", &["bucket"], "bucket").unwrap().after.values,
             None
         );
         assert!(!unset("adopt: true", &["k"], "other").unwrap().is_change());

@@ -98,15 +98,12 @@ impl Capture<'_> {
             return Err(CaptureError::KeyForMany(secrets.len()));
         }
         let (taken, obstacles): (Vec<_>, Vec<_>) =
-            secrets
-                .par_iter()
-                .partition_map(|(reference, secret)| match self.obstacle(secret) {
-                    None => rayon::iter::Either::Left(secret),
-                    Some(obstacle) => rayon::iter::Either::Right((reference.clone(), obstacle)),
-                });
-        let (refused, skipped): (Vec<_>, _) = obstacles
-            .into_iter()
-            .partition(|(secret, _)| self.selector.names(secret));
+            secrets.par_iter().partition_map(|(reference, secret)| match self.obstacle(secret) {
+                None => rayon::iter::Either::Left(secret),
+                Some(obstacle) => rayon::iter::Either::Right((reference.clone(), obstacle)),
+            });
+        let (refused, skipped): (Vec<_>, _) =
+            obstacles.into_iter().partition(|(secret, _)| self.selector.names(secret));
         if !refused.is_empty() {
             return Err(CaptureError::Refused(refused));
         }
@@ -126,17 +123,10 @@ impl Capture<'_> {
             let mut entry = (before.entry.clone())
                 .unwrap_or_else(|| Entry::new(reference.clone(), key.clone()));
             let cautions = declare(&mut entry, secret, self.config);
-            let after = Holding {
-                key,
-                entry: Some(entry),
-                values: Some(secret.data.clone()),
-            };
+            let after = Holding { key, entry: Some(entry), values: Some(secret.data.clone()) };
             if before.entry != after.entry {
-                plan.cautions.extend(
-                    cautions
-                        .into_iter()
-                        .map(|caution| (reference.clone(), caution)),
-                );
+                plan.cautions
+                    .extend(cautions.into_iter().map(|caution| (reference.clone(), caution)));
             }
             let may_be_in_state = before.entry.is_some() || released.contains_key(reference);
             plan.revisions.push(Revision {
@@ -184,10 +174,9 @@ impl Capture<'_> {
         let key_of = |secret: &SecretRef| {
             if let Some(key) = entries.of(secret).map(Entry::key) {
                 return match self.key {
-                    Some(asked) if *asked != key => Err(CaptureError::HasKey {
-                        secret: secret.clone(),
-                        key,
-                    }),
+                    Some(asked) if *asked != key => {
+                        Err(CaptureError::HasKey { secret: secret.clone(), key })
+                    }
                     _ => Ok(key),
                 };
             }
@@ -197,25 +186,16 @@ impl Capture<'_> {
                 bearers[&secret.name] == 1 && is_unused(&name) && !former.contains(&name);
             let key = (self.key.cloned())
                 .or_else(|| {
-                    released
-                        .get(secret)
-                        .map(|address| address.key.clone())
-                        .filter(is_unused)
+                    released.get(secret).map(|address| address.key.clone()).filter(is_unused)
                 })
                 .unwrap_or_else(|| if owns_name { name } else { secret.into() });
             if is_unused(&key) {
                 Ok(key)
             } else {
-                Err(CaptureError::KeyTaken {
-                    secret: secret.clone(),
-                    key,
-                })
+                Err(CaptureError::KeyTaken { secret: secret.clone(), key })
             }
         };
-        secrets
-            .iter()
-            .map(|secret| key_of(&secret.reference))
-            .collect()
+        secrets.iter().map(|secret| key_of(&secret.reference)).collect()
     }
 }
 
@@ -242,27 +222,15 @@ mod tests {
             blocks,
         };
         let plan = capture.plan(&secrets.collect()).unwrap();
-        plan.revisions
-            .iter()
-            .map(|revision| revision.after.key.to_string())
-            .collect()
+        plan.revisions.iter().map(|revision| revision.after.key.to_string()).collect()
     }
 
     #[test]
     fn a_shared_name_gets_its_namespace_and_a_declared_key_stays() {
         let (mut holdings, blocks) = (Holdings::default(), Blocks::default());
-        assert_eq!(
-            keys(&["a/db", "a/web", "b/db"], &holdings, &blocks),
-            ["a/db", "web", "b/db"]
-        );
-        holdings
-            .entries
-            .push(Entry::example("adopt: true"))
-            .unwrap();
-        assert_eq!(
-            keys(&["app/db", "b/db"], &holdings, &blocks),
-            ["db", "b/db"]
-        );
+        assert_eq!(keys(&["a/db", "a/web", "b/db"], &holdings, &blocks), ["a/db", "web", "b/db"]);
+        holdings.entries.push(Entry::example("adopt: true")).unwrap();
+        assert_eq!(keys(&["app/db", "b/db"], &holdings, &blocks), ["db", "b/db"]);
         assert_eq!(keys(&["b/db"], &holdings, &blocks), ["b/db"]);
     }
 

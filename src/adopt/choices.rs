@@ -29,11 +29,7 @@ impl<'a> Choices<'a> {
             return Err(ChoiceError::Both(both.clone()));
         }
         let of = |parts: &'a [String], side| parts.iter().map(move |part| (part.as_str(), side));
-        Ok(Self(
-            of(ours, Side::Ours)
-                .chain(of(theirs, Side::Theirs))
-                .collect(),
-        ))
+        Ok(Self(of(ours, Side::Ours).chain(of(theirs, Side::Theirs)).collect()))
     }
 
     /// The side for a conflict. The choice that reaches furthest into its name decides, and then
@@ -49,17 +45,12 @@ impl<'a> Choices<'a> {
     /// Refuses a choice that fits none of `conflicts`, since it is misspelt.
     pub fn require_used(&self, conflicts: &[&str]) -> Result<(), ChoiceError> {
         let is_unused = |part: &str| {
-            part != "*"
-                && conflicts
-                    .iter()
-                    .all(|conflict| reach(part, conflict).is_none())
+            part != "*" && conflicts.iter().all(|conflict| reach(part, conflict).is_none())
         };
         self.0
             .iter()
             .find(|(part, _)| is_unused(part))
-            .map_or(Ok(()), |(part, _)| {
-                Err(ChoiceError::Unused((*part).to_owned()))
-            })
+            .map_or(Ok(()), |(part, _)| Err(ChoiceError::Unused((*part).to_owned())))
     }
 }
 
@@ -67,9 +58,8 @@ impl<'a> Choices<'a> {
 pub fn require_one_side(settled: &[(&str, Side)]) -> Result<(), ChoiceError> {
     let mut first = HashMap::new();
     for &(name, side) in settled {
-        let subject = ["secret_values.", "secrets.", "import."]
-            .iter()
-            .find_map(|part| name.split_once(part));
+        let subject =
+            ["secret_values.", "secrets.", "import."].iter().find_map(|part| name.split_once(part));
         if let Some(key) = subject.and_then(|(_, subject)| subject.rsplit('/').next())
             && let (other, other_side) = *first.entry(key).or_insert((name, side))
             && other_side != side
@@ -86,9 +76,7 @@ fn reach(part: &str, name: &str) -> Option<usize> {
     if part == "*" {
         Some(0)
     } else {
-        words(name)
-            .rfind(&words(part))
-            .map(|start| start + part.len())
+        words(name).rfind(&words(part)).map(|start| start + part.len())
     }
 }
 
@@ -100,13 +88,8 @@ mod tests {
     fn the_most_specific_choice_decides() {
         let (ours, theirs) = (["*", "tls.key"].map(String::from), ["db".to_owned()]);
         let choices = Choices::new(&ours, &theirs).unwrap();
-        let sides = [
-            "stage.db.tls.crt",
-            "import.proc/db",
-            "stage.db.tls.key",
-            "stage.db2.k",
-        ]
-        .map(|name| choices.side(name).unwrap());
+        let sides = ["stage.db.tls.crt", "import.proc/db", "stage.db.tls.key", "stage.db2.k"]
+            .map(|name| choices.side(name).unwrap());
         assert_eq!(sides, [Side::Theirs, Side::Theirs, Side::Ours, Side::Ours]);
         assert_eq!(
             choices.require_used(&["stage.db.k"]),

@@ -19,24 +19,11 @@ use crate::terraform::ResourceKey;
 pub enum Difference {
     Missing,
     NoValues,
-    Type {
-        declared: SecretType,
-        live: SecretType,
-    },
-    Immutable {
-        declared: bool,
-        live: bool,
-    },
-    Changed {
-        key: DataKey,
-        slip: Option<Slip>,
-    },
-    OnlyStored {
-        key: DataKey,
-    },
-    OnlyLive {
-        key: DataKey,
-    },
+    Type { declared: SecretType, live: SecretType },
+    Immutable { declared: bool, live: bool },
+    Changed { key: DataKey, slip: Option<Slip> },
+    OnlyStored { key: DataKey },
+    OnlyLive { key: DataKey },
 }
 
 impl Difference {
@@ -60,10 +47,7 @@ impl fmt::Display for Difference {
             Self::Immutable { live: true, .. } => f.write_str("it is immutable, declared mutable"),
             Self::Immutable { live: false, .. } => f.write_str("it is mutable, declared immutable"),
             Self::Changed { key, slip: None } => write!(f, "`{key}` changed"),
-            Self::Changed {
-                key,
-                slip: Some(slip),
-            } => write!(f, "`{key}` changed: {slip}"),
+            Self::Changed { key, slip: Some(slip) } => write!(f, "`{key}` changed: {slip}"),
             Self::OnlyStored { key } => write!(f, "`{key}` only stored"),
             Self::OnlyLive { key } => write!(f, "`{key}` only live"),
         }
@@ -113,15 +97,9 @@ impl Expected {
     pub fn of(entry: &Entry, values: Option<&Data>) -> Self {
         let base = match Basis::of(entry, values) {
             Basis::Ignored => {
-                return Self {
-                    is_open: true,
-                    ..Self::default()
-                };
+                return Self { is_open: true, ..Self::default() };
             }
-            Basis::Stored => Self {
-                is_open: values.is_none(),
-                ..Self::default()
-            },
+            Basis::Stored => Self { is_open: values.is_none(), ..Self::default() },
             Basis::Computed => Self::computed(entry),
         };
         values.into_iter().fold(base, Self::overlaid)
@@ -131,10 +109,8 @@ impl Expected {
         let names = |field| entry.computed(field).map(|(key, _)| key);
         let source = SourceType::named(entry.source.as_deref().unwrap_or("opaque"));
         let picks_fields = names(Credential).next().is_some();
-        let fields = source
-            .filter(|_| !picks_fields)
-            .map(|source| source.fields)
-            .unwrap_or_default();
+        let fields =
+            source.filter(|_| !picks_fields).map(|source| source.fields).unwrap_or_default();
         let unknown = (fields.iter().copied())
             .chain([Credential, Random, Constant].into_iter().flat_map(names))
             .map(|key| (key, None));
@@ -152,31 +128,21 @@ impl Expected {
     }
 
     fn overlaid(mut self, values: &Data) -> Self {
-        self.keys.extend(
-            values
-                .iter()
-                .map(|(key, value)| (key.clone(), Some(value.clone()))),
-        );
+        self.keys.extend(values.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
         self
     }
 
     /// How `live` departs from this, by key.
     pub fn differences(&self, live: &Data) -> Vec<Difference> {
-        let expected = self
-            .keys
-            .iter()
-            .filter_map(|(key, value)| match (value, live.get(key)) {
-                (_, None) => Some(Difference::OnlyStored { key: key.clone() }),
-                (Some(stored), Some(live)) if stored != live => Some(Difference::Changed {
-                    key: key.clone(),
-                    slip: Slip::between(stored, live),
-                }),
-                _ => None,
-            });
-        let extra = (live
-            .keys()
-            .filter(|key| !self.is_open && !self.keys.contains_key(*key)))
-        .map(|key| Difference::OnlyLive { key: key.clone() });
+        let expected = self.keys.iter().filter_map(|(key, value)| match (value, live.get(key)) {
+            (_, None) => Some(Difference::OnlyStored { key: key.clone() }),
+            (Some(stored), Some(live)) if stored != live => {
+                Some(Difference::Changed { key: key.clone(), slip: Slip::between(stored, live) })
+            }
+            _ => None,
+        });
+        let extra = (live.keys().filter(|key| !self.is_open && !self.keys.contains_key(*key)))
+            .map(|key| Difference::OnlyLive { key: key.clone() });
         expected.chain(extra).collect()
     }
 }
@@ -217,10 +183,7 @@ pub fn compare(entry: &Entry, values: Option<&Data>, live: Option<&Secret>) -> C
         Some(live) => {
             let declared = entry.secret_type();
             if declared != live.secret_type {
-                differences.push(Difference::Type {
-                    declared,
-                    live: live.secret_type.clone(),
-                });
+                differences.push(Difference::Type { declared, live: live.secret_type.clone() });
             }
             if entry.immutable != live.immutable {
                 differences.push(Difference::Immutable {
@@ -233,12 +196,7 @@ pub fn compare(entry: &Entry, values: Option<&Data>, live: Option<&Secret>) -> C
             }
         }
     }
-    Comparison {
-        secret: entry.secret.clone(),
-        key: entry.key(),
-        basis,
-        differences,
-    }
+    Comparison { secret: entry.secret.clone(), key: entry.key(), basis, differences }
 }
 
 #[cfg(test)]
@@ -251,11 +209,7 @@ mod tests {
         let values = values.map(|values| Secret::example(json!({"stringData": values})).data);
         let live = Secret::example(json!({"stringData": live}));
         let comparison = compare(&Entry::example(entry), values.as_ref(), Some(&live));
-        comparison
-            .differences
-            .iter()
-            .map(ToString::to_string)
-            .collect()
+        comparison.differences.iter().map(ToString::to_string).collect()
     }
 
     #[test]
@@ -300,11 +254,7 @@ mod tests {
     #[test]
     fn the_declaration_itself_is_compared() {
         assert_eq!(
-            differences(
-                "adopt: true, k8s_type: a/b, immutable: true",
-                None,
-                json!({"b": "2"})
-            ),
+            differences("adopt: true, k8s_type: a/b, immutable: true", None, json!({"b": "2"})),
             [
                 "it is marked `adopt` and has no stored values",
                 "type is `Opaque`, declared `a/b`",

@@ -69,19 +69,10 @@ pub(super) fn declare(entry: &mut Entry, secret: &Secret, config: &Config) -> Ve
     entry.labels = shown(&secret.metadata.labels);
     entry.annotations = shown(&secret.metadata.annotations);
 
-    let copies = secret
-        .metadata
-        .withheld_annotations
-        .keys()
-        .filter(|key| !is_hidden_metadata(key));
+    let copies = secret.metadata.withheld_annotations.keys().filter(|key| !is_hidden_metadata(key));
     withheld.extend(copies.cloned());
-    let all_keys = (entry.labels.keys())
-        .chain(entry.annotations.keys())
-        .chain(&withheld);
-    let at_risk: Vec<_> = all_keys
-        .filter(|_| !config.has(Feature::Metadata))
-        .cloned()
-        .collect();
+    let all_keys = (entry.labels.keys()).chain(entry.annotations.keys()).chain(&withheld);
+    let at_risk: Vec<_> = all_keys.filter(|_| !config.has(Feature::Metadata)).cloned().collect();
     let owner = owner_of(secret).filter(|owner| owner.stance != Stance::Never);
     (owner.map(Caution::Owner).into_iter())
         .chain((!at_risk.is_empty()).then_some(Caution::MayDrop(at_risk)))
@@ -104,9 +95,7 @@ fn gives_away(key: &str, text: &str, values: &[SecretBytes]) -> bool {
         .iter()
         .any(|word| key.contains(word));
     let is_hash = is_named_so
-        || text
-            .split(|c: char| !c.is_ascii_hexdigit())
-            .any(|digits| digits.len() >= 32);
+        || text.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 32);
     is_hash || values.iter().any(|value| contains(text, value))
 }
 
@@ -144,11 +133,9 @@ mod tests {
 
     #[test]
     fn only_an_immutable_secret_with_bytes_that_are_not_text_is_frozen() {
-        for (immutable, value, frozen) in [
-            (true, "//4A", true),
-            (true, "eA==", false),
-            (false, "//4A", false),
-        ] {
+        for (immutable, value, frozen) in
+            [(true, "//4A", true), (true, "eA==", false), (false, "//4A", false)]
+        {
             let secret = Secret::example(json!({"immutable": immutable, "data": {"k": value}}));
             let mut entry = Entry::example("");
             declare(&mut entry, &secret, &Config::default());

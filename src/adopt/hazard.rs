@@ -76,11 +76,9 @@ impl fmt::Display for Hazard {
             Self::Replaces { attributes } if attributes.is_empty() => {
                 f.write_str("deletes and re-creates the Secret")
             }
-            Self::Replaces { attributes } => write!(
-                f,
-                "deletes and re-creates the Secret, for {}",
-                listed(attributes)
-            ),
+            Self::Replaces { attributes } => {
+                write!(f, "deletes and re-creates the Secret, for {}", listed(attributes))
+            }
             Self::DeletesNamespace { secrets } => {
                 write!(f, "deletes the namespace, and with it {}", listed(secrets))
             }

@@ -13,20 +13,11 @@ pub enum IdentityError {
         "environment {env} is bound to cluster {bound}, but {server} is cluster {found}; pass the right \
          --context or, if the cluster was rebuilt, remove `cluster` and `witnesses` from sadopt.yaml"
     )]
-    OtherThanBound {
-        env: EnvName,
-        bound: ClusterId,
-        server: String,
-        found: ClusterId,
-    },
+    OtherThanBound { env: EnvName, bound: ClusterId, server: String, found: ClusterId },
     #[error(
         "the backup is of cluster {saved}, but {server} is cluster {found}; pass the right --context"
     )]
-    OtherThanBackup {
-        saved: ClusterId,
-        server: String,
-        found: ClusterId,
-    },
+    OtherThanBackup { saved: ClusterId, server: String, found: ClusterId },
     #[error(
         "cannot tell that {server} is the cluster of {of}: there is no kube-system UID to compare, \
          and no Secret has its recorded UID; check the context, then pass --trust-cluster"
@@ -76,10 +67,7 @@ impl Sighting {
             (None, _) if binding.witnesses.is_empty() => Ok(()),
             _ => {
                 let attests = |(secret, uid): (_, &String)| uid_of(live, secret) == Some(uid);
-                self.require(
-                    binding.witnesses.iter().any(attests),
-                    format!("environment {env}"),
-                )
+                self.require(binding.witnesses.iter().any(attests), format!("environment {env}"))
             }
         }
     }
@@ -135,9 +123,7 @@ impl Sighting {
 
     fn require(&self, proven: bool, of: String) -> Result<(), IdentityError> {
         let server = self.server.clone();
-        (proven || self.trusted)
-            .then_some(())
-            .ok_or(IdentityError::Unproven { of, server })
+        (proven || self.trusted).then_some(()).ok_or(IdentityError::Unproven { of, server })
     }
 }
 
@@ -152,10 +138,9 @@ pub fn check_dump(
         .iter()
         .filter_map(|(secret, uid)| Some((secret, uid_of(dump, secret)? == uid)));
     match seen.max_by_key(|(_, is_same)| *is_same) {
-        Some((secret, false)) => Err(IdentityError::OtherDump {
-            env: env.clone(),
-            secret: secret.clone(),
-        }),
+        Some((secret, false)) => {
+            Err(IdentityError::OtherDump { env: env.clone(), secret: secret.clone() })
+        }
         _ => Ok(()),
     }
 }
@@ -172,12 +157,7 @@ mod tests {
 
     fn sighting(cluster: Option<&str>, trusted: bool) -> Sighting {
         let cluster = cluster.map(|id| id.parse().unwrap());
-        Sighting {
-            context: None,
-            server: "s".into(),
-            cluster,
-            trusted,
-        }
+        Sighting { context: None, server: "s".into(), cluster, trusted }
     }
 
     fn with_uid(uid: &str) -> BTreeMap<SecretRef, Secret> {
@@ -189,8 +169,7 @@ mod tests {
     fn a_binding_is_proven_by_the_cluster_or_a_witness() {
         let binding = sighting(Some("a"), false).bind(&Binding::default(), &with_uid("1"));
         let passes = |seen: Sighting, uid| {
-            seen.check_binding(&"e".parse().unwrap(), &binding, &with_uid(uid))
-                .is_ok()
+            seen.check_binding(&"e".parse().unwrap(), &binding, &with_uid(uid)).is_ok()
         };
         assert!(passes(sighting(Some("a"), false), "2"));
         assert!(passes(sighting(None, false), "1"));

@@ -10,10 +10,7 @@ use crate::terraform::ResourceKey;
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum KeyError {
     #[error("no entry has the key or Secret `{name}`{}", .nearest.iter().map(|key| format!("; did you mean `{key}`?")).collect::<String>())]
-    Unknown {
-        name: String,
-        nearest: Option<String>,
-    },
+    Unknown { name: String, nearest: Option<String> },
     #[error("the key `{0}` belongs to {1}")]
     Taken(ResourceKey, SecretRef),
     #[error(
@@ -29,9 +26,7 @@ pub enum KeyError {
 
 /// The entry that a user means by a resource key or by `namespace/name`.
 pub fn declared<'a>(entries: &'a Entries, name: &str) -> Result<&'a Entry, KeyError> {
-    let found = entries
-        .with_key(name)
-        .or_else(|| entries.of(&name.parse().ok()?));
+    let found = entries.with_key(name).or_else(|| entries.of(&name.parse().ok()?));
     found.ok_or_else(|| KeyError::Unknown {
         name: name.to_owned(),
         nearest: nearest(name, entries.iter().map(|entry| entry.key().to_string())),
@@ -41,11 +36,7 @@ pub fn declared<'a>(entries: &'a Entries, name: &str) -> Result<&'a Entry, KeyEr
 /// Takes out an entry and its values.
 pub fn release(holdings: &Holdings, entry: &Entry) -> Revision {
     Revision {
-        after: Holding {
-            key: entry.key(),
-            entry: None,
-            values: None,
-        },
+        after: Holding { key: entry.key(), entry: None, values: None },
         ..holdings.revision(entry)
     }
 }
@@ -74,11 +65,7 @@ pub fn rename(
         return Err(KeyError::RandomKeys(entry.secret.clone()));
     }
     revision.after.key = key.clone();
-    revision
-        .after
-        .entry
-        .iter_mut()
-        .for_each(|entry| entry.set_key(key.clone()));
+    revision.after.entry.iter_mut().for_each(|entry| entry.set_key(key.clone()));
     Ok(revision)
 }
 
@@ -88,10 +75,8 @@ mod tests {
 
     #[test]
     fn random_keys_hold_an_entry_to_its_key_until_they_are_pinned() {
-        let (entry, key) = (
-            Entry::example("random_keys: {salt: {length: 8}}"),
-            "new".parse().unwrap(),
-        );
+        let (entry, key) =
+            (Entry::example("random_keys: {salt: {length: 8}}"), "new".parse().unwrap());
         let mut holdings = Holdings::default();
         assert!(matches!(
             rename(&holdings, &entry, &key, Module::Custom),
@@ -99,12 +84,7 @@ mod tests {
         ));
         holdings.values.insert(entry.key(), Default::default());
         assert_eq!(
-            rename(&holdings, &entry, &key, Module::Custom)
-                .unwrap()
-                .after
-                .entry
-                .unwrap()
-                .key(),
+            rename(&holdings, &entry, &key, Module::Custom).unwrap().after.entry.unwrap().key(),
             key
         );
     }
@@ -112,9 +92,7 @@ mod tests {
     #[test]
     fn a_misspelt_key_gets_the_nearest() {
         let mut entries = Entries::default();
-        entries
-            .push(Entry::example("resource_key: postgres"))
-            .unwrap();
+        entries.push(Entry::example("resource_key: postgres")).unwrap();
         assert!(declared(&entries, "app/db").is_ok());
         assert!(
             declared(&entries, "postgers")
@@ -122,11 +100,6 @@ mod tests {
                 .to_string()
                 .ends_with("did you mean `postgres`?")
         );
-        assert!(
-            declared(&entries, "redis")
-                .unwrap_err()
-                .to_string()
-                .ends_with("`redis`")
-        );
+        assert!(declared(&entries, "redis").unwrap_err().to_string().ends_with("`redis`"));
     }
 }

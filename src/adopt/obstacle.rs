@@ -42,18 +42,12 @@ pub fn obstacle_to(
     }
     let is_binary = |value: &Encoded| value.decode().is_ok_and(|bytes| !is_text(bytes.expose()));
     let values = secret.data.iter().filter(|_| !config.has(Feature::Binary));
-    let binary: Vec<_> = values
-        .filter(|(_, value)| is_binary(value))
-        .map(|(key, _)| key)
-        .collect();
+    let binary: Vec<_> = values.filter(|(_, value)| is_binary(value)).map(|(key, _)| key).collect();
 
     let implied_type = declared.map(Entry::implied_type).unwrap_or_default();
     let mut needs = Vec::new();
     if secret.secret_type != implied_type {
-        needs.push((
-            Feature::K8sType,
-            format!("its type is `{}`", secret.secret_type),
-        ));
+        needs.push((Feature::K8sType, format!("its type is `{}`", secret.secret_type)));
     }
     if secret.immutable {
         needs.push((Feature::Immutable, "it is immutable".to_owned()));
@@ -98,21 +92,16 @@ Self::WouldBeClear(..) => Some("encrypt the values file anew under `encrypted_re
 impl fmt::Display for Obstacle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Owned(Owner {
-                name,
-                stance: Stance::Never,
-                ..
-            }) => write!(f, "never adopted: {name}"),
+            Self::Owned(Owner { name, stance: Stance::Never, .. }) => {
+                write!(f, "never adopted: {name}")
+            }
             Self::Owned(Owner { name, evidence, .. }) => write!(f, "owned by {name} ({evidence})"),
-            Self::Terminating(finalizers) => write!(
-                f,
-                "it is being deleted, and waits for {}",
-                listed(finalizers)
-            ),
-            Self::WouldBeClear(key, rule) => write!(
-                f,
-                "the values file's rule ({rule}) would leave `{key}` in clear"
-            ),
+            Self::Terminating(finalizers) => {
+                write!(f, "it is being deleted, and waits for {}", listed(finalizers))
+            }
+            Self::WouldBeClear(key, rule) => {
+                write!(f, "the values file's rule ({rule}) would leave `{key}` in clear")
+            }
             Self::Declared => f.write_str("Terraform makes it already"),
             Self::Unsupported(needs) => {
                 let reasons = joined(needs.iter().map(|(_, reason)| reason));
@@ -133,21 +122,14 @@ mod tests {
         let secret = Secret::example(json!({"type": "kubernetes.io/tls", "immutable": true,
             "metadata": {"generateName": "d"}, "data": {"nfd": "ZcyB", "text": "eA=="}}));
         let needs = |supports: &[Feature]| {
-            let config = Config {
-                supports: supports.iter().copied().collect(),
-                ..Config::default()
-            };
+            let config =
+                Config { supports: supports.iter().copied().collect(), ..Config::default() };
             match obstacle_to(&secret, None, &config, false) {
                 Some(Obstacle::Unsupported(needs)) => needs.iter().map(|(need, _)| *need).collect(),
                 _ => Vec::new(),
             }
         };
-        let all = [
-            Feature::K8sType,
-            Feature::Immutable,
-            Feature::Binary,
-            Feature::GenerateName,
-        ];
+        let all = [Feature::K8sType, Feature::Immutable, Feature::Binary, Feature::GenerateName];
         assert_eq!(needs(&[]), all);
         assert_eq!(needs(&all[1..]), [Feature::K8sType]);
         assert_eq!(needs(&all), []);
@@ -159,10 +141,7 @@ mod tests {
             json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}}),
         );
         let (config, adopted) = (Config::default(), Entry::example("adopt: true"));
-        assert!(matches!(
-            obstacle_to(&secret, None, &config, false),
-            Some(Obstacle::Owned(_))
-        ));
+        assert!(matches!(obstacle_to(&secret, None, &config, false), Some(Obstacle::Owned(_))));
         assert_eq!(obstacle_to(&secret, None, &config, true), None);
         assert_eq!(obstacle_to(&secret, Some(&adopted), &config, false), None);
     }

@@ -6,11 +6,7 @@ use std::fmt::Display;
 pub fn listed<T: Display>(names: impl IntoIterator<Item = T>) -> String {
     const SHOWN: usize = 8;
     let mut names = names.into_iter();
-    let shown: Vec<_> = names
-        .by_ref()
-        .take(SHOWN)
-        .map(|name| format!("`{name}`"))
-        .collect();
+    let shown: Vec<_> = names.by_ref().take(SHOWN).map(|name| format!("`{name}`")).collect();
     match names.count() {
         0 => shown.join(", "),
         more => format!("{} and {more} more", shown.join(", ")),
@@ -19,10 +15,7 @@ pub fn listed<T: Display>(names: impl IntoIterator<Item = T>) -> String {
 
 /// Several findings as one sentence.
 pub fn joined<T: Display>(findings: impl IntoIterator<Item = T>) -> String {
-    let findings: Vec<_> = findings
-        .into_iter()
-        .map(|finding| finding.to_string())
-        .collect();
+    let findings: Vec<_> = findings.into_iter().map(|finding| finding.to_string()).collect();
     findings.join("; ")
 }
 
@@ -32,9 +25,7 @@ pub fn nearest<T: AsRef<str>>(name: &str, known: impl IntoIterator<Item = T>) ->
     let bare = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let name = bare(name);
     let slips = if name.len() < 9 { 1 } else { 2 };
-    let candidates = known
-        .into_iter()
-        .map(|candidate| (bare(candidate.as_ref()), candidate));
+    let candidates = known.into_iter().map(|candidate| (bare(candidate.as_ref()), candidate));
     (candidates.filter(|(other, _)| other.len().abs_diff(name.len()) <= slips))
         .map(|(other, candidate)| (strsim::osa_distance(&name, &other), candidate))
         .filter(|(distance, _)| *distance <= slips)

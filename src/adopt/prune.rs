@@ -11,11 +11,7 @@ pub fn prune(blocks: &Blocks, plan: &Plan) -> Blocks {
     let mut pruned = blocks.clone();
 
     // The state may be at any address of a chain, so a chain goes as a whole or not at all.
-    for end in blocks
-        .moves()
-        .values()
-        .filter(|to| !blocks.moves().contains_key(*to))
-    {
+    for end in blocks.moves().values().filter(|to| !blocks.moves().contains_key(*to)) {
         let is_held = |address: &Instance| in_state.contains(address);
         let is_guarding = end.guarded_secret().is_some() && is_held(end);
         if !is_guarding && !blocks.former_addresses(end).iter().any(is_held) {
@@ -35,9 +31,8 @@ pub fn prune(blocks: &Blocks, plan: &Plan) -> Blocks {
             ))
         })
         .collect();
-    let finished = pruned
-        .imports
-        .extract_if(.., |secret, to| settled.contains(&(secret, to.clone())));
+    let finished =
+        pruned.imports.extract_if(.., |secret, to| settled.contains(&(secret, to.clone())));
     pruned.imported.extend(finished.map(|(secret, _)| secret));
     pruned
 }
@@ -50,9 +45,6 @@ pub fn is_plan_of(plan: &Plan, entries: &Entries, resources: &[Resource]) -> boo
             .filter(|found| resources.contains(&found.resource))?;
         Some((instance.key, planned.after.as_ref()?.secret.as_ref()?))
     });
-    let declared: HashSet<_> = entries
-        .iter()
-        .map(|entry| (entry.key(), &entry.secret))
-        .collect();
+    let declared: HashSet<_> = entries.iter().map(|entry| (entry.key(), &entry.secret)).collect();
     plan.configures_secrets && declared == planned.collect()
 }

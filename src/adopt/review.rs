@@ -66,34 +66,19 @@ impl<'a> Review<'a> {
     /// Compares two states.
     pub fn new(old: State<'a>, new: State<'a>, config: &Config) -> Self {
         let Comparison { values, is_rotated } = Comparison::new(old.values, new.values);
-        let decrypted = old
-            .values
-            .iter()
-            .chain(&new.values)
-            .all(|file| matches!(file, Reading::Open(_)));
-        let mut review = Self {
-            rotated: is_rotated,
-            decrypted,
-            ..Self::default()
-        };
+        let decrypted =
+            old.values.iter().chain(&new.values).all(|file| matches!(file, Reading::Open(_)));
+        let mut review = Self { rotated: is_rotated, decrypted, ..Self::default() };
         let environments: BTreeSet<_> = old.entries.keys().chain(new.entries.keys()).collect();
-        let homes: Vec<_> = environments
-            .iter()
-            .map(|&env| (env, config.values_keys(env)))
-            .collect();
-        for (keys, delta) in values
-            .into_iter()
-            .filter(|&(_, delta)| delta != Delta::Same)
-        {
+        let homes: Vec<_> =
+            environments.iter().map(|&env| (env, config.values_keys(env))).collect();
+        for (keys, delta) in values.into_iter().filter(|&(_, delta)| delta != Delta::Same) {
             let is_within = |home: &[String]| home.iter().zip(&keys).all(|(a, b)| a == b);
             let home = homes.iter().find(|(_, home)| is_within(home));
             match home.map(|(env, home)| (*env, keys.get(home.len()..).unwrap_or_default())) {
-                Some((env, &[key, data_key])) => drop(
-                    review
-                        .change(env, key.to_owned())
-                        .keys
-                        .insert(data_key, delta),
-                ),
+                Some((env, &[key, data_key])) => {
+                    drop(review.change(env, key.to_owned()).keys.insert(data_key, delta))
+                }
                 // An empty map above the Secrets comes and goes with them.
                 Some((_, [])) if delta != Delta::Changed => {}
                 _ => drop(review.other_values.insert(keys.join("."), delta)),
@@ -121,12 +106,7 @@ impl<'a> Review<'a> {
 
     fn add_entries(&mut self, env: &'a EnvName, versions: [Option<&'a Entries>; 2]) {
         let find = |key: &str| versions.map(|entries| entries?.with_key(key));
-        for key in versions
-            .into_iter()
-            .flatten()
-            .flat_map(Entries::iter)
-            .map(Entry::key)
-        {
+        for key in versions.into_iter().flatten().flat_map(Entries::iter).map(Entry::key) {
             let change = match find(key.as_str()) {
                 [Some(old), Some(new)] if old == new => continue,
                 [Some(old), Some(new)] => EntryChange::Changed(old.differing_fields(new)),
@@ -148,11 +128,8 @@ impl<'a> Review<'a> {
         let [before, after] = audiences
             .each_ref()
             .map(|audience| BTreeSet::from_iter(audience.iter().flat_map(Audience::recipients)));
-        self.recipients.extend(
-            before
-                .difference(&after)
-                .map(|gone| (gone.to_string(), Delta::Removed)),
-        );
+        self.recipients
+            .extend(before.difference(&after).map(|gone| (gone.to_string(), Delta::Removed)));
         for new in after.difference(&before) {
             // One KMS key with another context or profile has the same name.
             self.recipients
@@ -165,18 +142,9 @@ impl<'a> Review<'a> {
                 (old.rule() != new.rule()).then(|| [old, new].map(|file| file.rule().to_string()));
             let places = |audience: &Audience| {
                 let groups = before.intersection(&after).map(|recipient| {
-                    Vec::from_iter(
-                        audience
-                            .groups
-                            .iter()
-                            .map(|group| group.contains(recipient)),
-                    )
+                    Vec::from_iter(audience.groups.iter().map(|group| group.contains(recipient)))
                 });
-                (
-                    audience.threshold,
-                    audience.groups.len(),
-                    Vec::from_iter(groups),
-                )
+                (audience.threshold, audience.groups.len(), Vec::from_iter(groups))
             };
             self.regrouped = places(was) != places(is);
         }

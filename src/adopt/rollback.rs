@@ -66,10 +66,7 @@ pub fn undo(
     };
     // A key changed by `mv` is later work that survives the undoing.
     let under_current_key = |holding: &Holding| {
-        let mut holding = Holding {
-            key: current.key.clone(),
-            ..holding.clone()
-        };
+        let mut holding = Holding { key: current.key.clone(), ..holding.clone() };
         if let (Some(entry), Some(current)) = (&mut holding.entry, &current.entry) {
             entry.resource_key.clone_from(&current.resource_key);
         }
@@ -105,12 +102,8 @@ fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, applied: Applied) -> O
     let is_fixed =
         |difference: &Difference| saved.immutable || matches!(difference, Difference::Type { .. });
     // Computed data equals the live data only if Terraform alone wrote it, and random keys are drawn anew.
-    let mut writers = saved
-        .metadata
-        .managers
-        .iter()
-        .filter(|manager| manager.wrote_data)
-        .peekable();
+    let mut writers =
+        saved.metadata.managers.iter().filter(|manager| manager.wrote_data).peekable();
     let terraform_wrote_it =
         writers.peek().is_some() && writers.all(|manager| manager.name == "HashiCorp");
     let is_computed =
@@ -129,17 +122,16 @@ fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, applied: Applied) -> O
 
 /// What restoring `wanted` changes in `live`, as a sentence.
 pub fn restored_parts(wanted: &Secret, live: &Secret) -> String {
-    let data = Expected::exactly(&wanted.data)
-        .differences(&live.data)
-        .into_iter()
-        .filter_map(|difference| {
+    let data = Expected::exactly(&wanted.data).differences(&live.data).into_iter().filter_map(
+        |difference| {
             let verb = match difference {
                 Difference::OnlyStored { .. } => "returns",
                 Difference::OnlyLive { .. } => "goes",
                 _ => "changes back",
             };
             Some(format!("`{}` {verb}", difference.key()?))
-        });
+        },
+    );
     let (saved, now) = (&wanted.metadata, &live.metadata);
     let same_annotations = saved.annotations == now.annotations
         && saved.withheld_annotations == now.withheld_annotations;
@@ -151,9 +143,7 @@ pub fn restored_parts(wanted: &Secret, live: &Secret) -> String {
     ];
     joined(
         data.chain(
-            rest.into_iter()
-                .filter(|(differs, _)| *differs)
-                .map(|(_, part)| part.to_owned()),
+            rest.into_iter().filter(|(differs, _)| *differs).map(|(_, part)| part.to_owned()),
         ),
     )
 }
@@ -183,19 +173,10 @@ mod tests {
         let saved = Secret::example(json!({"immutable": immutable, "stringData": {"k": "new"}}));
         let after = holding(Some("adopt: true"), Some("new"));
         let mut holdings = Holdings::default();
-        holdings
-            .values
-            .extend(current.values.map(|values| (current.key, values)));
-        current
-            .entry
-            .into_iter()
-            .for_each(|entry| holdings.entries.push(entry).unwrap());
-        let recorded = Revision {
-            secret: saved.reference.clone(),
-            before,
-            after,
-            may_be_in_state: true,
-        };
+        holdings.values.extend(current.values.map(|values| (current.key, values)));
+        current.entry.into_iter().for_each(|entry| holdings.entries.push(entry).unwrap());
+        let recorded =
+            Revision { secret: saved.reference.clone(), before, after, may_be_in_state: true };
         match undo(&recorded, &holdings, Some(&saved), applied) {
             Undo::Revise(revision) => Ok(revision.after),
             Undo::Keep(kept) => Err(Some(kept)),
@@ -210,29 +191,17 @@ mod tests {
     #[test]
     fn an_adoption_is_undone_once() {
         let nothing = || holding(None, None);
-        assert_eq!(
-            undone(nothing(), captured(), false, Applied::Perhaps),
-            Ok(nothing())
-        );
-        assert_eq!(
-            undone(nothing(), nothing(), false, Applied::Perhaps),
-            Err(None)
-        );
+        assert_eq!(undone(nothing(), captured(), false, Applied::Perhaps), Ok(nothing()));
+        assert_eq!(undone(nothing(), nothing(), false, Applied::Perhaps), Err(None));
     }
 
     #[test]
     fn later_values_stay_and_a_later_key_is_followed() {
         let earlier = || holding(Some("adopt: true"), Some("old"));
         let edited = holding(Some("adopt: true"), Some("later"));
-        assert_eq!(
-            undone(earlier(), edited, false, Applied::Perhaps),
-            Err(Some(Kept::LaterWork))
-        );
+        assert_eq!(undone(earlier(), edited, false, Applied::Perhaps), Err(Some(Kept::LaterWork)));
         let moved = |value| holding(Some("adopt: true, resource_key: x"), Some(value));
-        assert_eq!(
-            undone(earlier(), moved("new"), false, Applied::Perhaps),
-            Ok(moved("old"))
-        );
+        assert_eq!(undone(earlier(), moved("new"), false, Applied::Perhaps), Ok(moved("old")));
     }
 
     #[test]
@@ -242,10 +211,7 @@ mod tests {
             undone(computed(), captured(), false, Applied::Perhaps),
             Err(Some(Kept::WouldRecompute))
         );
-        assert_eq!(
-            undone(computed(), captured(), false, Applied::Never),
-            Ok(computed())
-        );
+        assert_eq!(undone(computed(), captured(), false, Applied::Never), Ok(computed()));
         let earlier = holding(Some("adopt: true, immutable: true"), Some("old"));
         assert_eq!(
             undone(earlier, captured(), true, Applied::Perhaps),

@@ -21,11 +21,7 @@ pub enum SelectorError {
     #[error("`{0}` is outside the namespaces given with -n")]
     OutsideNamespaces(String),
     #[error("`{pattern}` matches no {among}{}", if *.has_labels { " with those labels" } else { "" })]
-    NoMatch {
-        pattern: String,
-        among: &'static str,
-        has_labels: bool,
-    },
+    NoMatch { pattern: String, among: &'static str, has_labels: bool },
 }
 
 #[derive(Clone, Debug)]
@@ -70,9 +66,8 @@ impl FromStr for Pattern {
     type Err = SelectorError;
 
     fn from_str(text: &str) -> Result<Self, SelectorError> {
-        let (namespace, name) = text
-            .split_once('/')
-            .map_or((None, text), |(ns, name)| (Some(ns), name));
+        let (namespace, name) =
+            text.split_once('/').map_or((None, text), |(ns, name)| (Some(ns), name));
         Ok(Self {
             text: text.to_owned(),
             namespace: namespace.map(Part::parse).transpose()?,
@@ -102,10 +97,8 @@ impl Pattern {
             None if namespaces.is_empty() => return None,
             None => namespaces,
         };
-        let reference = |namespace: &Namespace| SecretRef {
-            namespace: namespace.clone(),
-            name: name.clone(),
-        };
+        let reference =
+            |namespace: &Namespace| SecretRef { namespace: namespace.clone(), name: name.clone() };
         Some(namespaces.iter().map(reference).collect())
     }
 }
@@ -129,12 +122,7 @@ impl Selector {
         labels: Option<LabelSelector>,
         exclude: Vec<Pattern>,
     ) -> Result<Self, SelectorError> {
-        let mut selector = Self {
-            namespaces,
-            labels,
-            exclude,
-            ..Self::default()
-        };
+        let mut selector = Self { namespaces, labels, exclude, ..Self::default() };
         for pattern in patterns {
             let namespace = pattern.namespace.as_ref().and_then(Part::exact);
             if namespace.is_some_and(|namespace| !selector.covers(namespace)) {
@@ -150,11 +138,7 @@ impl Selector {
 
     /// Refuses a pattern that would reach into every namespace without saying so.
     pub fn require_namespaces(&self) -> Result<(), SelectorError> {
-        match self
-            .globs
-            .iter()
-            .find(|pattern| pattern.namespace.is_none())
-        {
+        match self.globs.iter().find(|pattern| pattern.namespace.is_none()) {
             Some(bare) if self.namespaces.is_empty() => {
                 Err(SelectorError::NoNamespace(bare.text.clone()))
             }
@@ -169,11 +153,7 @@ impl Selector {
 
     /// The Secrets that the user spelt out.
     pub fn named(&self) -> Vec<SecretRef> {
-        self.named
-            .iter()
-            .filter(|secret| self.matches(secret))
-            .cloned()
-            .collect()
+        self.named.iter().filter(|secret| self.matches(secret)).cloned().collect()
     }
 
     /// What to list in order to find the rest, or `None` if every Secret is named.
@@ -196,17 +176,9 @@ impl Selector {
 
     /// The namespaces that selected Secrets can be in, or `None` for any.
     pub fn namespaces(&self) -> Option<Vec<Namespace>> {
-        let listed = self
-            .query()
-            .map_or(Some(Vec::new()), |query| query.namespaces)?;
+        let listed = self.query().map_or(Some(Vec::new()), |query| query.namespaces)?;
         let named = self.named.iter().map(|secret| secret.namespace.clone());
-        Some(
-            named
-                .chain(listed)
-                .collect::<BTreeSet<_>>()
-                .into_iter()
-                .collect(),
-        )
+        Some(named.chain(listed).collect::<BTreeSet<_>>().into_iter().collect())
     }
 
     /// Whether the name is selected, whatever the labels.
@@ -230,9 +202,7 @@ impl Selector {
 
     /// Whether these labels are selected.
     pub fn matches_labels(&self, labels: &std::collections::BTreeMap<String, String>) -> bool {
-        self.labels
-            .as_ref()
-            .is_none_or(|selector| selector.matches(labels))
+        self.labels.as_ref().is_none_or(|selector| selector.matches(labels))
     }
 
     /// Refuses a name, glob or namespace that matches none of `secrets`. A misspelt one must not
@@ -242,27 +212,17 @@ impl Selector {
         secrets: &BTreeSet<&SecretRef>,
         among: &'static str,
     ) -> Result<(), SelectorError> {
-        let absent = self
-            .named()
-            .into_iter()
-            .find(|secret| !secrets.contains(secret));
+        let absent = self.named().into_iter().find(|secret| !secrets.contains(secret));
         let unmatched = |pattern: &&Pattern| !secrets.iter().any(|secret| pattern.matches(secret));
         let empty =
             |namespace: &&Namespace| !secrets.iter().any(|secret| secret.namespace == **namespace);
         let pattern = (absent.map(|secret| secret.to_string()))
             .or_else(|| self.globs.iter().find(unmatched).map(ToString::to_string))
             .or_else(|| {
-                self.namespaces
-                    .iter()
-                    .find(empty)
-                    .map(|namespace| format!("-n {namespace}"))
+                self.namespaces.iter().find(empty).map(|namespace| format!("-n {namespace}"))
             });
         pattern.map_or(Ok(()), |pattern| {
-            Err(SelectorError::NoMatch {
-                pattern,
-                among,
-                has_labels: self.has_labels(),
-            })
+            Err(SelectorError::NoMatch { pattern, among, has_labels: self.has_labels() })
         })
     }
 
@@ -294,38 +254,18 @@ mod tests {
 
     #[test]
     fn patterns_are_narrowed_by_namespaces_and_exclusions() {
-        assert_eq!(
-            selected(&Selector::example(&["*/db"], &[], &[])),
-            ["a/db", "b/db"]
-        );
-        assert_eq!(
-            selected(&Selector::example(&["db*"], &["a"], &[])),
-            ["a/db", "a/db.tls"]
-        );
-        assert_eq!(
-            selected(&Selector::example(&[], &[], &["b/*", "*.tls"])),
-            ["a/db", "a/web"]
-        );
+        assert_eq!(selected(&Selector::example(&["*/db"], &[], &[])), ["a/db", "b/db"]);
+        assert_eq!(selected(&Selector::example(&["db*"], &["a"], &[])), ["a/db", "a/db.tls"]);
+        assert_eq!(selected(&Selector::example(&[], &[], &["b/*", "*.tls"])), ["a/db", "a/web"]);
     }
 
     #[test]
     fn only_what_is_not_named_is_listed() {
         let namespaces = |selector: Selector| {
-            selector
-                .query()
-                .map(|query| query.namespaces.map(|all| all.len()))
+            selector.query().map(|query| query.namespaces.map(|all| all.len()))
         };
-        assert_eq!(
-            namespaces(Selector::example(&["db", "a/web"], &["a"], &[])),
-            None
-        );
-        assert_eq!(
-            namespaces(Selector::example(&["a/*", "b/db"], &[], &[])),
-            Some(Some(1))
-        );
-        assert_eq!(
-            namespaces(Selector::example(&["a/*", "b*/db"], &[], &[])),
-            Some(None)
-        );
+        assert_eq!(namespaces(Selector::example(&["db", "a/web"], &["a"], &[])), None);
+        assert_eq!(namespaces(Selector::example(&["a/*", "b/db"], &[], &[])), Some(Some(1)));
+        assert_eq!(namespaces(Selector::example(&["a/*", "b*/db"], &[], &[])), Some(None));
     }
 }

@@ -35,9 +35,7 @@ impl Slip {
         };
         let encodes = |outer: &SecretBytes, inner: &SecretBytes| {
             !inner.is_empty()
-                && Encoded::from_text(outer.clone())
-                    .decode()
-                    .is_ok_and(|bytes| bytes == *inner)
+                && Encoded::from_text(outer.clone()).decode().is_ok_and(|bytes| bytes == *inner)
         };
         let (stored, live) = (stored_bytes.expose(), live_bytes.expose());
         let adds_newline =
@@ -46,22 +44,13 @@ impl Slip {
         [
             (adds_newline(stored, live), Self::StoredTrailingNewline),
             (adds_newline(live, stored), Self::LiveTrailingNewline),
-            (
-                encodes(&stored_bytes, &live_bytes),
-                Self::StoredEncodedTwice,
-            ),
+            (encodes(&stored_bytes, &live_bytes), Self::StoredEncodedTwice),
             (encodes(&live_bytes, &stored_bytes), Self::LiveEncodedTwice),
             (
-                stored
-                    .iter()
-                    .filter(not_return)
-                    .eq(live.iter().filter(not_return)),
+                stored.iter().filter(not_return).eq(live.iter().filter(not_return)),
                 Self::LineEndings,
             ),
-            (
-                stored.trim_ascii() == live.trim_ascii(),
-                Self::SurroundingSpace,
-            ),
+            (stored.trim_ascii() == live.trim_ascii(), Self::SurroundingSpace),
         ]
         .into_iter()
         .find_map(|(fits, slip)| fits.then_some(slip))
@@ -100,11 +89,7 @@ mod tests {
             (encoded(""), "pass", Some(Slip::StoredEmpty)),
             (raw("p@ss"), "p@ss", Some(Slip::StoredNotEncoded)),
             (raw("p@ss"), "pass", Some(Slip::StoredNotBase64)),
-            (
-                encoded("cGFzcw==\n"),
-                "pass",
-                Some(Slip::StoredEncodedTwice),
-            ),
+            (encoded("cGFzcw==\n"), "pass", Some(Slip::StoredEncodedTwice)),
             (encoded("pass"), "cGFzcw==", Some(Slip::LiveEncodedTwice)),
             (encoded("pass\n"), "pass", Some(Slip::StoredTrailingNewline)),
             (encoded("pass"), "pass\r\n", Some(Slip::LiveTrailingNewline)),

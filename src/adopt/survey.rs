@@ -43,10 +43,9 @@ impl Standing {
                 Some(Obstacle::Owned(owner)) if owner.stance == Stance::Never => {
                     (Self::Owned, Some(owner.name))
                 }
-                Some(Obstacle::Owned(owner)) => (
-                    Self::Owned,
-                    Some(format!("{} ({})", owner.name, owner.evidence)),
-                ),
+                Some(Obstacle::Owned(owner)) => {
+                    (Self::Owned, Some(format!("{} ({})", owner.name, owner.evidence)))
+                }
                 Some(obstacle) => (Self::Blocked, Some(obstacle.to_string())),
             };
         };

@@ -42,11 +42,8 @@ pub fn dismiss(
     configured: Option<&Audience>,
     recipients: &[Recipient],
 ) -> Result<Audience, TeamError> {
-    let known: Vec<_> = configured
-        .into_iter()
-        .chain([audience])
-        .flat_map(Audience::recipients)
-        .collect();
+    let known: Vec<_> =
+        configured.into_iter().chain([audience]).flat_map(Audience::recipients).collect();
     if let Some(unknown) = recipients
         .iter()
         .find(|recipient| !known.iter().any(|known| known.is_named_like(recipient)))
@@ -55,15 +52,9 @@ pub fn dismiss(
     }
     let mut narrower = audience.clone();
     for group in &mut narrower.groups {
-        group.retain(|known| {
-            !recipients
-                .iter()
-                .any(|recipient| known.is_named_like(recipient))
-        });
+        group.retain(|known| !recipients.iter().any(|recipient| known.is_named_like(recipient)));
         if group.is_empty() {
-            return Err(TeamError::Last {
-                in_group: audience.groups.len() > 1,
-            });
+            return Err(TeamError::Last { in_group: audience.groups.len() > 1 });
         }
     }
     Ok(narrower)

@@ -36,10 +36,7 @@ pub struct Verifier {
 
 /// The Secrets of which the plan does not show all that it would overwrite.
 pub fn unsettled(plan: &Plan) -> Vec<SecretRef> {
-    let updates = plan
-        .secrets
-        .iter()
-        .filter(|planned| planned.change.action == Action::Update);
+    let updates = plan.secrets.iter().filter(|planned| planned.change.action == Action::Update);
     let sides = updates.filter_map(|planned| planned.before.as_ref().zip(planned.after.as_ref()));
     sides
         .filter(|(before, after)| needs_live(before, after))
@@ -53,22 +50,15 @@ impl Verifier {
         let mut addresses: HashMap<_, Vec<_>> = HashMap::new();
         for planned in &plan.secrets {
             if let Some(secret) = named(&planned.after) {
-                addresses
-                    .entry(secret)
-                    .or_default()
-                    .push(planned.change.address.clone());
+                addresses.entry(secret).or_default().push(planned.change.address.clone());
             }
         }
         let secrets = plan.secrets.iter().map(|planned| {
             let mut verdict = self.judge_secret(planned);
-            if let Some(all) = verdict
-                .secret
-                .and_then(|secret| addresses.get(secret))
-                .filter(|all| all.len() > 1)
+            if let Some(all) =
+                verdict.secret.and_then(|secret| addresses.get(secret)).filter(|all| all.len() > 1)
             {
-                verdict.hazards.push(Hazard::TwoAddresses {
-                    addresses: all.clone(),
-                });
+                verdict.hazards.push(Hazard::TwoAddresses { addresses: all.clone() });
             }
             verdict
         });
@@ -85,10 +75,8 @@ impl Verifier {
         namespace: &Namespace,
     ) -> Option<Verdict<'a>> {
         let declared = self.holdings.entries.iter().map(|entry| &entry.secret);
-        let secrets: Vec<_> = declared
-            .filter(|secret| secret.namespace == *namespace)
-            .cloned()
-            .collect();
+        let secrets: Vec<_> =
+            declared.filter(|secret| secret.namespace == *namespace).cloned().collect();
         (!secrets.is_empty()).then(|| Verdict {
             change,
             secret: None,
@@ -104,49 +92,33 @@ impl Verifier {
         let creates = matches!(change.action, Action::Create | Action::Replace);
         let writes = match (&planned.before, &planned.after) {
             (_, Some(after)) if creates => Writes::of_creation(after),
-            (Some(before), Some(after)) if change.action == Action::Update => Writes::of_update(
-                before,
-                after,
-                secret.and_then(|secret| self.live.get(secret)),
-            ),
+            (Some(before), Some(after)) if change.action == Action::Update => {
+                Writes::of_update(before, after, secret.and_then(|secret| self.live.get(secret)))
+            }
             _ => Writes::default(),
         };
 
         let mut hazards = match change.action {
             Action::Delete => vec![Hazard::Deletes],
-            Action::Replace => vec![Hazard::Replaces {
-                attributes: planned.replaced_for.clone(),
-            }],
+            Action::Replace => vec![Hazard::Replaces { attributes: planned.replaced_for.clone() }],
             Action::Create if entry.is_some_and(|entry| entry.adopt) => {
                 vec![Hazard::CreatesAdopted]
             }
             Action::Update => hazards_of_update(planned, &writes),
             _ => Vec::new(),
         };
-        if let Some(after) = planned
-            .after
-            .as_ref()
-            .filter(|_| creates || writes.touches_data())
-        {
+        if let Some(after) = planned.after.as_ref().filter(|_| creates || writes.touches_data()) {
             hazards.extend(match entry {
                 _ if writes.unknown && change.importing => Some(Hazard::UnknownData),
                 Some(entry) if entry.ignores_data() && !entry.adopt => None,
-                Some(entry) => against_stored(
-                    after,
-                    entry,
-                    self.holdings.values.get(&entry.key()),
-                    creates,
-                ),
+                Some(entry) => {
+                    against_stored(after, entry, self.holdings.values.get(&entry.key()), creates)
+                }
                 None => (!creates && self.is_entry_address(&change.address))
                     .then_some(Hazard::Undeclared),
             });
         }
-        Verdict {
-            change,
-            secret,
-            writes,
-            hazards,
-        }
+        Verdict { change, secret, writes, hazards }
     }
 
     fn is_entry_address(&self, address: &str) -> bool {
@@ -169,9 +141,7 @@ fn hazards_of_update(planned: &SecretChange, writes: &Writes) -> Vec<Hazard> {
         hazards.push(Hazard::UndoesLiveChange { keys });
     }
     if !writes.dropped_metadata.is_empty() {
-        hazards.push(Hazard::DropsMetadata {
-            keys: writes.dropped_metadata.clone(),
-        });
+        hazards.push(Hazard::DropsMetadata { keys: writes.dropped_metadata.clone() });
     }
     hazards
 }
@@ -187,24 +157,17 @@ fn undone(planned: &SecretChange, writes: &Writes) -> Vec<String> {
             writes.metadata.iter().filter(is_live).cloned().collect()
         }
         (Some(applied), Some(live)) => {
-            let written: BTreeSet<_> = if writes.unknown {
-                applied.keys_with(live)
-            } else {
-                writes.data_keys().collect()
-            };
+            let written: BTreeSet<_> =
+                if writes.unknown { applied.keys_with(live) } else { writes.data_keys().collect() };
             let bytes = |side: &PlannedSecret, key| {
                 side.values.get(key).and_then(PlannedValue::bytes).cloned()
             };
-            let data = written
-                .into_iter()
-                .filter(|key| bytes(applied, *key) != bytes(live, *key));
+            let data = written.into_iter().filter(|key| bytes(applied, *key) != bytes(live, *key));
             let metadata = writes.metadata.iter().filter(|key| {
                 applied.labels.get(*key) != live.labels.get(*key)
                     || applied.annotations.get(*key) != live.annotations.get(*key)
             });
-            data.map(ToString::to_string)
-                .chain(metadata.cloned())
-                .collect()
+            data.map(ToString::to_string).chain(metadata.cloned()).collect()
         }
         _ => Vec::new(),
     }
@@ -226,20 +189,11 @@ fn against_stored(
     if (after.has_unknown_keys && !is_whole && !entry.merge) || stored.keys().any(is_unknown) {
         return Some(Hazard::UnknownData);
     }
-    let differing = stored
-        .iter()
-        .filter(|(key, value)| match after.values.get(*key) {
-            Some(planned) => planned.bytes() != value.decode().ok().as_ref(),
-            None => !after.has_unknown_keys,
-        });
-    let extra = after
-        .values
-        .keys()
-        .filter(|key| !entry.merge && !stored.contains_key(*key));
-    let keys: Vec<_> = differing
-        .map(|(key, _)| key)
-        .chain(extra)
-        .cloned()
-        .collect();
+    let differing = stored.iter().filter(|(key, value)| match after.values.get(*key) {
+        Some(planned) => planned.bytes() != value.decode().ok().as_ref(),
+        None => !after.has_unknown_keys,
+    });
+    let extra = after.values.keys().filter(|key| !entry.merge && !stored.contains_key(*key));
+    let keys: Vec<_> = differing.map(|(key, _)| key).chain(extra).cloned().collect();
     (!keys.is_empty()).then_some(Hazard::DiffersFromStored { keys })
 }

@@ -60,11 +60,7 @@ impl Writes {
                 _ => {}
             }
         }
-        writes.add_metadata(
-            &before.labels,
-            &after.labels,
-            live.map(|live| &live.metadata.labels),
-        );
+        writes.add_metadata(&before.labels, &after.labels, live.map(|live| &live.metadata.labels));
         writes.add_metadata(
             &before.annotations,
             &after.annotations,
@@ -87,12 +83,8 @@ impl Writes {
         {
             present.extend(live.keys().filter(|key| is_hidden_metadata(key)));
         }
-        self.dropped_metadata.extend(
-            present
-                .into_iter()
-                .filter(|key| !new.contains_key(*key))
-                .cloned(),
-        );
+        self.dropped_metadata
+            .extend(present.into_iter().filter(|key| !new.contains_key(*key)).cloned());
     }
 
     pub(super) fn data_keys(&self) -> impl Iterator<Item = &DataKey> {
@@ -105,11 +97,7 @@ impl Writes {
 
     /// The writes as a sentence, which is empty if there are none.
     pub fn describe(&self) -> String {
-        let data = [
-            ("adds", &self.added),
-            ("changes", &self.changed),
-            ("removes", &self.removed),
-        ];
+        let data = [("adds", &self.added), ("changes", &self.changed), ("removes", &self.removed)];
         let data =
             data.map(|(verb, keys)| (!keys.is_empty()).then(|| format!("{verb} {}", listed(keys))));
         let rest = [
@@ -149,11 +137,7 @@ fn is_rewritten(
 ) -> bool {
     match new.bytes() {
         Some(bytes) if old.may_have_been(bytes) => live.is_some_and(|live| {
-            live.data
-                .get(key)
-                .and_then(|value| value.decode().ok())
-                .as_ref()
-                != Some(bytes)
+            live.data.get(key).and_then(|value| value.decode().ok()).as_ref() != Some(bytes)
         }),
         Some(bytes) => old.bytes() != Some(bytes),
         None => true,

@@ -36,10 +36,7 @@ impl Run<'_> {
         if let Some(document) = text.and_then(|text| sheet.parse(text)) {
             for (name, environment) in check_document(&sheet, &document) {
                 let own = stored.as_mut().map(|stored| {
-                    stored
-                        .remove(&name)
-                        .or_else(|| stored.remove(&None))
-                        .unwrap_or_default()
+                    stored.remove(&name).or_else(|| stored.remove(&None)).unwrap_or_default()
                 });
                 self.check_secrets([&sheet, &values_sheet], name, environment, own.as_ref())?;
             }
@@ -54,8 +51,7 @@ impl Run<'_> {
     fn check_values<'a>(&self, sheet: &Sheet, file: &'a ValuesFile) -> StoredValues<'a> {
         let roots = file.document().root().into_iter();
         let maps = roots.flat_map(|root| values_maps(root, &self.config.values_path));
-        maps.map(|(env, map)| (env, file.check(sheet, map)))
-            .collect()
+        maps.map(|(env, map)| (env, file.check(sheet, map))).collect()
     }
 
     fn check_secrets(
@@ -71,9 +67,7 @@ impl Run<'_> {
         check_misplaced(sheet, environment);
         check_duplicates(sheet, &entries);
         if let Some(stored) = stored {
-            entries
-                .iter()
-                .for_each(|declared| check_entry(sheet, declared, stored, self.config));
+            entries.iter().for_each(|declared| check_entry(sheet, declared, stored, self.config));
         }
         // An entry that cannot be read would look like a missing one to the rules below.
         if !is_whole {
@@ -101,21 +95,15 @@ impl Run<'_> {
                     "the import blocks of {env}, since {} does not exist",
                     folder.display()
                 );
-                self.outcome.left_out.extend(
-                    entries
-                        .iter()
-                        .any(|declared| declared.entry.adopt)
-                        .then_some(note),
-                );
+                self.outcome
+                    .left_out
+                    .extend(entries.iter().any(|declared| declared.entry.adopt).then_some(note));
                 return Ok(());
             }
             Err(Error::Unit(UnitError::Syntax(path, error)) | Error::Hcl(path, error)) => {
                 let (sheet, _) = self.read(&path)?;
                 sheet.report_at(
-                    Position {
-                        line: error.line,
-                        ..START
-                    },
+                    Position { line: error.line, ..START },
                     "syntax",
                     error,
                     "mend the file",
@@ -126,22 +114,12 @@ impl Run<'_> {
             Err(error) => return Err(error),
         };
         let (blocks, mut sheets) = (wiring.import_blocks(), BTreeMap::new());
-        for file in blocks
-            .iter()
-            .map(|block| &*block.file)
-            .chain([&*wiring.source.path])
-        {
+        for file in blocks.iter().map(|block| &*block.file).chain([&*wiring.source.path]) {
             if !sheets.contains_key(file) {
                 sheets.insert(file, self.read(file)?.0);
             }
         }
-        check_imports(
-            inventory,
-            |path| sheets.get(path),
-            entries,
-            &wiring,
-            &blocks,
-        );
+        check_imports(inventory, |path| sheets.get(path), entries, &wiring, &blocks);
         self.finish(sheets.into_values());
         Ok(())
     }

@@ -55,10 +55,7 @@ pub(super) struct Sheet {
 
 impl Sheet {
     pub fn new(path: &Path, text: &str) -> Self {
-        Self {
-            text: Some(text.trim_start_matches('\u{feff}').to_owned()),
-            ..Self::of_values(path)
-        }
+        Self { text: Some(text.trim_start_matches('\u{feff}').to_owned()), ..Self::of_values(path) }
     }
 
     pub fn of_values(path: &Path) -> Self {
@@ -73,12 +70,9 @@ impl Sheet {
 
     /// Parses the file's text, and reports what keeps it from being YAML.
     pub fn parse(&self, text: String) -> Option<Document> {
-        let document = Document::parse_with_duplicates(text)
-            .map_err(|error| self.yaml_error(&error))
-            .ok()?;
-        document
-            .duplicate_keys()
-            .for_each(|error| self.yaml_error(&error));
+        let document =
+            Document::parse_with_duplicates(text).map_err(|error| self.yaml_error(&error)).ok()?;
+        document.duplicate_keys().for_each(|error| self.yaml_error(&error));
         Some(document)
     }
 
@@ -143,16 +137,10 @@ impl Sheet {
         what: &str,
         known: impl IntoIterator<Item = &'a str> + Clone,
     ) {
-        if let Some(name) = node
-            .as_str()
-            .filter(|name| known.clone().into_iter().all(|known| known != *name))
+        if let Some(name) =
+            node.as_str().filter(|name| known.clone().into_iter().all(|known| known != *name))
         {
-            self.report(
-                node,
-                rule,
-                format!("`{name}` is not {what}"),
-                suggestion(name, known),
-            );
+            self.report(node, rule, format!("`{name}` is not {what}"), suggestion(name, known));
         }
     }
 
@@ -197,9 +185,7 @@ impl Sheet {
     pub fn into_findings(self) -> Vec<Finding> {
         let mut findings = self.findings.into_inner();
         if self.holds_values.get() {
-            findings
-                .iter_mut()
-                .for_each(|finding| finding.source = None);
+            findings.iter_mut().for_each(|finding| finding.source = None);
         }
         findings
     }

@@ -21,31 +21,16 @@ pub(super) fn check_imports<'a>(
     wiring: &Wiring,
     blocks: &[ImportBlock],
 ) {
-    let by_secret: HashMap<_, _> = entries
-        .iter()
-        .map(|declared| (&declared.entry.secret, &declared.entry))
-        .collect();
-    let by_key: HashMap<_, _> = entries
-        .iter()
-        .map(|declared| (declared.entry.key(), &declared.entry))
-        .collect();
+    let by_secret: HashMap<_, _> =
+        entries.iter().map(|declared| (&declared.entry.secret, &declared.entry)).collect();
+    let by_key: HashMap<_, _> =
+        entries.iter().map(|declared| (declared.entry.key(), &declared.entry)).collect();
     let resources = wiring.unit.entry_resources();
     let mut first_blocks: BTreeMap<&SecretRef, &ImportBlock> = BTreeMap::new();
-    for block @ ImportBlock {
-        secret,
-        to,
-        file,
-        line,
-    } in blocks
-    {
+    for block @ ImportBlock { secret, to, file, line } in blocks {
         let report = |rule, message: String, fix: &str| {
-            let at = Position {
-                line: *line,
-                column: 1,
-            };
-            sheet_of(file)
-                .into_iter()
-                .for_each(|sheet| sheet.report_at(at, rule, &message, fix));
+            let at = Position { line: *line, column: 1 };
+            sheet_of(file).into_iter().for_each(|sheet| sheet.report_at(at, rule, &message, fix));
         };
         let entry = by_secret.get(secret);
         let generator = wiring
@@ -61,10 +46,8 @@ pub(super) fn check_imports<'a>(
             );
             report("duplicate-import", message, "keep one of the blocks");
         } else if let Some(generator) = generator {
-            let message = format!(
-                "`{}` generates an import block for `{secret}` too",
-                generator.display()
-            );
+            let message =
+                format!("`{}` generates an import block for `{secret}` too", generator.display());
             report("duplicate-import", message, "remove this block");
         } else if let Some(to) = to.as_ref().filter(|to| resources.contains(&to.resource)) {
             match entry.map(|entry| wiring.address(entry)) {
@@ -78,10 +61,9 @@ pub(super) fn check_imports<'a>(
                 Some(_) => {}
                 None => {
                     let message = match by_key.get(&to.key) {
-                        Some(other) => format!(
-                            "this imports `{secret}` where `{}` is declared",
-                            other.secret
-                        ),
+                        Some(other) => {
+                            format!("this imports `{secret}` where `{}` is declared", other.secret)
+                        }
                         None => format!("no entry declares `{secret}`"),
                     };
                     report("dangling-import", message, PUT_BACK);
@@ -91,18 +73,11 @@ pub(super) fn check_imports<'a>(
     }
 
     // Either way the state holds a Secret that nothing declares, and an apply would destroy it.
-    let ends = wiring
-        .blocks()
-        .moves()
-        .values()
-        .filter(|to| !wiring.blocks().moves().contains_key(*to));
+    let ends =
+        wiring.blocks().moves().values().filter(|to| !wiring.blocks().moves().contains_key(*to));
     let ends =
         ends.filter(|end| resources.contains(&end.resource) && !by_key.contains_key(&end.key));
-    let imported = wiring
-        .blocks()
-        .imported
-        .iter()
-        .filter(|secret| !by_secret.contains_key(secret));
+    let imported = wiring.blocks().imported.iter().filter(|secret| !by_secret.contains_key(secret));
     let moved = ends.map(|end| format!("a Secret is moved to `{end}`"));
     for fact in moved.chain(imported.map(|secret| format!("`{secret}` was imported"))) {
         if let Some(sheet) = sheet_of(&wiring.source.path) {
@@ -133,10 +108,8 @@ pub(super) fn check_imports<'a>(
                 .address(entry)
                 .is_ok_and(|address| wiring.blocks().moves().contains_key(&address))
         {
-            let message = format!(
-                "a block in sadopt.tf moves `{}` away, which fails the plan",
-                entry.key()
-            );
+            let message =
+                format!("a block in sadopt.tf moves `{}` away, which fails the plan", entry.key());
             inventory.report(
                 *node,
                 "moved-away",

@@ -7,10 +7,7 @@ use super::shape::{
 use crate::repo::SOURCE_TYPES;
 
 pub(super) fn inventory() -> Shape {
-    object([
-        optional("environments", map(Naming::Environment, environment())),
-        constants(),
-    ])
+    object([optional("environments", map(Naming::Environment, environment())), constants()])
 }
 
 fn environment() -> Shape {
@@ -18,11 +15,7 @@ fn environment() -> Shape {
     object([
         optional(
             "namespaces",
-            list(object([
-                required("name", named(Naming::Namespace)),
-                labels,
-                annotations,
-            ])),
+            list(object([required("name", named(Naming::Namespace)), labels, annotations])),
         ),
         optional("buckets", list(bucket())),
         optional("yc_service_accounts", list(service_account())),
@@ -30,10 +23,7 @@ fn environment() -> Shape {
         optional("kafka_cluster_refs", map(Naming::Free, kafka_cluster())),
         optional(
             "kafka",
-            object([
-                optional("topics", list(topic())),
-                optional("users", list(kafka_user())),
-            ]),
+            object([optional("topics", list(topic())), optional("users", list(kafka_user()))]),
         ),
         optional("rabbitmq", rabbitmq()),
         constants(),
@@ -42,26 +32,14 @@ fn environment() -> Shape {
 }
 
 fn constants() -> Field {
-    optional(
-        "constants",
-        map(
-            Naming::Free,
-            Either(Literal(Naming::Free).into(), Any.into()),
-        ),
-    )
-    .about("Shared values, which `constant_keys` refers to by name")
+    optional("constants", map(Naming::Free, Either(Literal(Naming::Free).into(), Any.into())))
+        .about("Shared values, which `constant_keys` refers to by name")
 }
 
 fn metadata() -> [Field; 2] {
     [
-        optional(
-            "labels",
-            map(Naming::MetadataKey, Literal(Naming::LabelValue)),
-        ),
-        optional(
-            "annotations",
-            map(Naming::MetadataKey, Literal(Naming::Free)),
-        ),
+        optional("labels", map(Naming::MetadataKey, Literal(Naming::LabelValue))),
+        optional("annotations", map(Naming::MetadataKey, Literal(Naming::Free))),
     ]
 }
 
@@ -73,17 +51,11 @@ fn bucket() -> Shape {
     object([
         required("name", TEXT),
         optional("acl", TEXT),
-        optional(
-            "role",
-            OneOf(vec!["storage.uploader", "storage.viewer", "storage.editor"]),
-        ),
+        optional("role", OneOf(vec!["storage.uploader", "storage.viewer", "storage.editor"])),
         optional("versioning", object([optional("enabled", Bool)])),
         optional(
             "cors",
-            object([
-                optional("enabled", Bool),
-                optional("allowed_methods", list(TEXT)),
-            ]),
+            object([optional("enabled", Bool), optional("allowed_methods", list(TEXT))]),
         ),
     ])
 }
@@ -106,10 +78,7 @@ fn database() -> Shape {
     ];
     object([
         required("cluster_id", TEXT),
-        required(
-            "database",
-            object([required("name", TEXT), optional("extensions", list(Any))]),
-        ),
+        required("database", object([required("name", TEXT), optional("extensions", list(Any))])),
         optional("user", object(user)),
     ])
 }
@@ -118,13 +87,7 @@ fn kafka_cluster() -> Shape {
     object([
         optional("cluster_id", TEXT),
         optional("host", TEXT),
-        optional(
-            "port",
-            Integer(Bounds {
-                min: Some(1),
-                max: Some(65_535),
-            }),
-        ),
+        optional("port", Integer(Bounds { min: Some(1), max: Some(65_535) })),
         optional("sasl_mechanism", TEXT),
         optional("security_protocol", TEXT),
         optional("default_partitions", positive()),
@@ -146,11 +109,7 @@ fn topic() -> Shape {
 }
 
 fn kafka_user() -> Shape {
-    let roles = OneOf(vec![
-        "ACCESS_ROLE_PRODUCER",
-        "ACCESS_ROLE_CONSUMER",
-        "ACCESS_ROLE_ADMIN",
-    ]);
+    let roles = OneOf(vec!["ACCESS_ROLE_PRODUCER", "ACCESS_ROLE_CONSUMER", "ACCESS_ROLE_ADMIN"]);
     let source = [
         required("namespace", named(Naming::Namespace)),
         required("secret", named(Naming::SecretName)),
@@ -161,10 +120,7 @@ fn kafka_user() -> Shape {
         optional("clusterRef", TEXT).about("A key of `kafka_cluster_refs`"),
         optional(
             "permissions",
-            list(object([
-                required("topic", TEXT),
-                required("roles", list(roles)),
-            ])),
+            list(object([required("topic", TEXT), required("roles", list(roles))])),
         ),
         optional("passwordSource", object(source)).about("The live Secret that holds the password"),
     ])
@@ -172,11 +128,8 @@ fn kafka_user() -> Shape {
 
 fn rabbitmq() -> Shape {
     let section = |name, fields: &[Field]| optional(name, list(object(fields)));
-    let (name, vhost, user) = (
-        || required("name", TEXT),
-        || optional("vhost", TEXT),
-        || required("user", TEXT),
-    );
+    let (name, vhost, user) =
+        (|| required("name", TEXT), || optional("vhost", TEXT), || required("user", TEXT));
     let names = |section| optional(section, list(Either(TEXT.into(), object([name()]).into())));
     let binding = [
         vhost(),
@@ -190,10 +143,7 @@ fn rabbitmq() -> Shape {
         names("vhosts"),
         names("users"),
         section("permissions", &[vhost(), user()]),
-        section(
-            "topic_permissions",
-            &[vhost(), user(), optional("exchange", TEXT)],
-        ),
+        section("topic_permissions", &[vhost(), user(), optional("exchange", TEXT)]),
         section("exchanges", &[vhost(), name()]),
         section("queues", &[vhost(), name()]),
         section("bindings", &binding),
@@ -211,11 +161,8 @@ fn secret() -> Shape {
         required("namespace", named(Naming::Namespace)),
         optional("resource_key", named(Naming::ResourceKey))
             .about("Its key in Terraform and in the values file; by default its name"),
-        optional(
-            "type",
-            OneOf(SOURCE_TYPES.iter().map(|source| source.name).collect()),
-        )
-        .about("Where computed data comes from; not the Kubernetes type"),
+        optional("type", OneOf(SOURCE_TYPES.iter().map(|source| source.name).collect()))
+            .about("Where computed data comes from; not the Kubernetes type"),
         optional(
             "dependencies",
             object([optional("kafka_ref", TEXT), optional("kafka_user", TEXT)]),

@@ -5,11 +5,8 @@ use crate::yaml::{Document, Node};
 
 /// Whether `text` could hold values, which is far cheaper to tell than whether it does.
 pub(super) fn may_hold_values(text: &str, values_key: &str) -> bool {
-    let is_kind = |(at, _): (usize, _)| {
-        text[..at]
-            .trim_end_matches([' ', '"', '\'', ':'])
-            .ends_with("kind")
-    };
+    let is_kind =
+        |(at, _): (usize, _)| text[..at].trim_end_matches([' ', '"', '\'', ':']).ends_with("kind");
     text.match_indices("Secret").any(is_kind)
         || text.contains(values_key)
         || is_terraform_json(text)
@@ -38,25 +35,17 @@ pub(super) fn first_clear_value<'a>(
         maps.flat_map(children)
     };
     let values_of = |root: Node<'a>| {
-        let objects = [root]
-            .into_iter()
-            .chain(root.get("items").unwrap_or(root).items());
+        let objects = [root].into_iter().chain(root.get("items").unwrap_or(root).items());
         let stored = values_maps(root, values_path)
             .into_iter()
             .flat_map(|(_, map)| children(map))
             .flat_map(children);
-        objects
-            .flat_map(in_manifest)
-            .chain(stored)
-            .collect::<Vec<_>>()
+        objects.flat_map(in_manifest).chain(stored).collect::<Vec<_>>()
     };
     let is_template = |text: &str| text.contains("{{") || text.contains("${");
     let is_clear =
         |text: &str| !text.is_empty() && sops::outline(text).is_none() && !is_template(text);
-    document
-        .roots()
-        .flat_map(values_of)
-        .find(|value| value.as_str().is_some_and(is_clear))
+    document.roots().flat_map(values_of).find(|value| value.as_str().is_some_and(is_clear))
 }
 
 /// Each environment's name and its map of stored Secrets, found by following `path`.
@@ -64,11 +53,7 @@ pub(super) fn values_maps<'a>(root: Node<'a>, path: &[String]) -> Vec<(Option<&'
     path.iter().fold(vec![(None, root)], |found, step| {
         let below = |(env, node): (Option<&'a str>, Node<'a>)| -> Vec<_> {
             let Some((prefix, suffix)) = step.split_once("{env}") else {
-                return node
-                    .get(step)
-                    .map(|child| (env, child))
-                    .into_iter()
-                    .collect();
+                return node.get(step).map(|child| (env, child)).into_iter().collect();
             };
             let name = |key: Node<'a>| {
                 key.text()?
@@ -76,9 +61,7 @@ pub(super) fn values_maps<'a>(root: Node<'a>, path: &[String]) -> Vec<(Option<&'
                     .strip_suffix(suffix)
                     .filter(|name| *name != sops::METADATA_KEY)
             };
-            node.entries()
-                .filter_map(|(key, child)| Some((Some(name(key)?), child)))
-                .collect()
+            node.entries().filter_map(|(key, child)| Some((Some(name(key)?), child))).collect()
         };
         found.into_iter().flat_map(below).collect()
     })

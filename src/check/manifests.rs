@@ -49,10 +49,7 @@ pub(super) fn check_manifests(documents: &[(&Sheet, Node<'_>)]) -> Resources {
                 "rename or remove one",
             );
         } else {
-            versions
-                .entry(version)
-                .or_default()
-                .insert(name, to_json(node));
+            versions.entry(version).or_default().insert(name, to_json(node));
         }
     }
     resources
@@ -66,15 +63,10 @@ fn define<'a>(sheet: &Sheet, node: Node<'a>, known: &mut Definitions<'a>) {
         optional("deprecated", Shape::Bool),
     ]);
     let versions = Shape::List(version.into(), Bounds::at_least(1));
-    let spec = object([
-        required("group", TEXT),
-        required("kind", TEXT),
-        required("versions", versions),
-    ]);
-    let definition = object([
-        required("apiVersion", Shape::OneOf(vec![DEFINITION.0])),
-        required("spec", spec),
-    ]);
+    let spec =
+        object([required("group", TEXT), required("kind", TEXT), required("versions", versions)]);
+    let definition =
+        object([required("apiVersion", Shape::OneOf(vec![DEFINITION.0])), required("spec", spec)]);
     validate(sheet, node, &definition, "the definition");
 
     for version in items(node, &["spec", "versions"]) {
@@ -93,11 +85,7 @@ fn define<'a>(sheet: &Sheet, node: Node<'a>, known: &mut Definitions<'a>) {
             text(node, &["spec", "group"]),
             text(node, &["spec", "kind"]),
             text(version, &["name"]),
-        ) && known
-            .entry(format!("{group}/{name}"))
-            .or_default()
-            .insert(kind, found)
-            .is_some()
+        ) && known.entry(format!("{group}/{name}")).or_default().insert(kind, found).is_some()
         {
             sheet.report(
                 version,
@@ -129,18 +117,14 @@ fn translate(sheet: &Sheet, schema: Node<'_>) -> Shape {
     let shape = match text(schema, &["type"]) {
         Some("bool") => Shape::Bool,
         Some("integer") => Shape::Integer(bounds(["minimum", "maximum"], Bounds::NONE)),
-        Some("string") => Shape::Text(
-            Naming::Free,
-            bounds(["minLength", "maxLength"], Bounds::at_least(0)),
-        ),
+        Some("string") => {
+            Shape::Text(Naming::Free, bounds(["minLength", "maxLength"], Bounds::at_least(0)))
+        }
         Some("array") => {
             let bounds = bounds(["minItems", "maxItems"], Bounds::at_least(0));
             fields.push(required("items", Shape::Any));
             Shape::List(
-                schema
-                    .get("items")
-                    .map_or(Shape::Any, |item| translate(sheet, item))
-                    .into(),
+                schema.get("items").map_or(Shape::Any, |item| translate(sheet, item)).into(),
                 bounds,
             )
         }
@@ -186,14 +170,10 @@ fn check_instance(sheet: &Sheet, node: Node<'_>, known: &Definitions<'_>) -> Opt
     let version = kinds.get(kind)?;
 
     let is_current = |kinds: &BTreeMap<_, Version>| {
-        kinds
-            .get(kind)
-            .is_some_and(|other| other.enabled && !other.deprecated)
+        kinds.get(kind).is_some_and(|other| other.enabled && !other.deprecated)
     };
-    let current = known
-        .iter()
-        .filter(|(_, kinds)| is_current(kinds))
-        .map(|(name, _)| name.as_str());
+    let current =
+        known.iter().filter(|(_, kinds)| is_current(kinds)).map(|(name, _)| name.as_str());
     let fix = current
         .map(|name| format!("use `{name}`"))
         .next_back()

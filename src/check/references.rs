@@ -12,10 +12,8 @@ type Names<'a> = BTreeSet<&'a str>;
 /// Checks the references within `environment`, a child of `root`.
 pub(super) fn check_references(sheet: &Sheet, root: Node<'_>, environment: Node<'_>) {
     let clusters: Names<'_> = keys(environment.get("kafka_cluster_refs")).collect();
-    let (users, topics) = (
-        names(environment, &["kafka", "users"]),
-        names(environment, &["kafka", "topics"]),
-    );
+    let (users, topics) =
+        (names(environment, &["kafka", "users"]), names(environment, &["kafka", "topics"]));
     let cluster = |node| refers(sheet, node, "a key of `kafka_cluster_refs`", &clusters);
     let user = |node| refers(sheet, node, "a Kafka user", &users);
 
@@ -36,15 +34,13 @@ pub(super) fn check_references(sheet: &Sheet, root: Node<'_>, environment: Node<
         check_rabbitmq(sheet, rabbitmq);
     }
 
-    let constants: Names<'_> = keys(root.get("constants"))
-        .chain(keys(environment.get("constants")))
-        .collect();
+    let constants: Names<'_> =
+        keys(root.get("constants")).chain(keys(environment.get("constants"))).collect();
     let namespaces = names(environment, &["namespaces"]);
     for secret in items(environment, &["secrets"]) {
         // A namespace need not be declared here, so only a near miss is worth a word.
-        if let Some((node, name)) = secret
-            .get("namespace")
-            .and_then(|node| Some((node, node.as_str()?)))
+        if let Some((node, name)) =
+            secret.get("namespace").and_then(|node| Some((node, node.as_str()?)))
             && !namespaces.contains(name)
             && let Some(meant) = nearest(name, &namespaces)
         {
@@ -60,10 +56,7 @@ pub(super) fn check_references(sheet: &Sheet, root: Node<'_>, environment: Node<
         for constant in values(secret.get("constant_keys")) {
             refers(sheet, Some(constant), "in `constants`", &constants);
         }
-        let source = secret
-            .get("type")
-            .and_then(Node::as_str)
-            .unwrap_or("opaque");
+        let source = secret.get("type").and_then(Node::as_str).unwrap_or("opaque");
         for (field, source) in values(secret.get("credential_keys"))
             .filter_map(|field| Some((field, SourceType::named(source)?)))
         {
@@ -88,19 +81,14 @@ pub(super) fn check_references(sheet: &Sheet, root: Node<'_>, environment: Node<
 fn check_rabbitmq(sheet: &Sheet, rabbitmq: Node<'_>) {
     const DEFAULT_VHOST: &str = "/";
     fn vhost_of(item: Node<'_>) -> &str {
-        item.get("vhost")
-            .and_then(Node::as_str)
-            .unwrap_or(DEFAULT_VHOST)
+        item.get("vhost").and_then(Node::as_str).unwrap_or(DEFAULT_VHOST)
     }
     let (mut vhosts, users) = (names(rabbitmq, &["vhosts"]), names(rabbitmq, &["users"]));
     vhosts.insert(DEFAULT_VHOST);
     let mut declared: HashMap<_, Names<'_>> = HashMap::new();
     for (kind, section) in [("exchange", "exchanges"), ("queue", "queues")] {
         for item in items(rabbitmq, &[section]) {
-            declared
-                .entry((kind, vhost_of(item)))
-                .or_default()
-                .extend(name_of(item));
+            declared.entry((kind, vhost_of(item))).or_default().extend(name_of(item));
         }
     }
     // A misspelt vhost is reported once, and not again for each name in it.
@@ -109,9 +97,7 @@ fn check_rabbitmq(sheet: &Sheet, rabbitmq: Node<'_>) {
         let is_built_in = |node: &Node<'_>| {
             kind == "exchange" && node.as_str().is_some_and(|name| name.starts_with("amq."))
         };
-        let node = item
-            .get(field)
-            .filter(|node| vhosts.contains(vhost) && !is_built_in(node));
+        let node = item.get(field).filter(|node| vhosts.contains(vhost) && !is_built_in(node));
         let known = declared.get(&(kind, vhost));
         refers(
             sheet,
@@ -121,14 +107,9 @@ fn check_rabbitmq(sheet: &Sheet, rabbitmq: Node<'_>) {
         );
     };
 
-    for section in [
-        "permissions",
-        "topic_permissions",
-        "exchanges",
-        "queues",
-        "bindings",
-        "policies",
-    ] {
+    for section in
+        ["permissions", "topic_permissions", "exchanges", "queues", "bindings", "policies"]
+    {
         for item in items(rabbitmq, &[section]) {
             refers(sheet, item.get("vhost"), "a RabbitMQ vhost", &vhosts);
             refers(sheet, item.get("user"), "a RabbitMQ user", &users);
@@ -138,10 +119,8 @@ fn check_rabbitmq(sheet: &Sheet, rabbitmq: Node<'_>) {
         .for_each(|permission| in_vhost(permission, "exchange", "exchange"));
     for binding in items(rabbitmq, &["bindings"]) {
         in_vhost(binding, "source", "exchange");
-        if let kind @ ("queue" | "exchange") = binding
-            .get("destination_type")
-            .and_then(Node::as_str)
-            .unwrap_or("queue")
+        if let kind @ ("queue" | "exchange") =
+            binding.get("destination_type").and_then(Node::as_str).unwrap_or("queue")
         {
             in_vhost(binding, "destination", kind);
         }
@@ -160,15 +139,11 @@ pub(super) fn items<'a>(node: Node<'a>, path: &[&str]) -> impl Iterator<Item = N
 }
 
 fn keys(map: Option<Node<'_>>) -> impl Iterator<Item = &str> {
-    map.into_iter()
-        .flat_map(Node::entries)
-        .filter_map(|(key, _)| key.text())
+    map.into_iter().flat_map(Node::entries).filter_map(|(key, _)| key.text())
 }
 
 fn values(map: Option<Node<'_>>) -> impl Iterator<Item = Node<'_>> {
-    map.into_iter()
-        .flat_map(Node::entries)
-        .map(|(_, value)| value)
+    map.into_iter().flat_map(Node::entries).map(|(_, value)| value)
 }
 
 fn name_of(item: Node<'_>) -> Option<&str> {

@@ -25,11 +25,7 @@ pub struct Outcome {
 pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Outcome, Error> {
     let (source, text) = root.read(Path::new(CONFIG_FILE))?;
     let config = Config::read(&source.parse(text.unwrap_or_default())?)?;
-    let mut run = Run {
-        root,
-        config: &config,
-        outcome: Outcome::default(),
-    };
+    let mut run = Run { root, config: &config, outcome: Outcome::default() };
     let has_manifests = !(manifests.is_empty() && config.manifests.is_empty());
     if root.observe(&config.inventory)?.exists() {
         run.check_inventory(keyring)?;
@@ -89,9 +85,7 @@ impl Run<'_> {
     }
 
     pub fn finish(&mut self, sheets: impl IntoIterator<Item = Sheet>) {
-        self.outcome
-            .findings
-            .extend(sheets.into_iter().flat_map(Sheet::into_findings));
+        self.outcome.findings.extend(sheets.into_iter().flat_map(Sheet::into_findings));
     }
 
     fn check_tracked_files(&mut self) {
@@ -127,10 +121,8 @@ impl Run<'_> {
     fn check_manifest_files(&mut self, given: &[PathBuf]) -> Result<(), Error> {
         let mut paths = given.to_vec();
         for pattern in &self.config.manifests {
-            let absolute = format!(
-                "{}/{pattern}",
-                glob::Pattern::escape(&self.root.path().to_string_lossy())
-            );
+            let absolute =
+                format!("{}/{pattern}", glob::Pattern::escape(&self.root.path().to_string_lossy()));
             let found = glob::glob(&absolute).map_err(|error| {
                 Error::Config(format!("`{pattern}` is not a glob: {}", error.msg))
             })?;
@@ -144,20 +136,15 @@ impl Run<'_> {
         }
         let real = |path: PathBuf| path.canonicalize().unwrap_or(path);
         let from_root = |path: PathBuf| {
-            path.strip_prefix(self.root.path())
-                .map_or(path.clone(), Path::to_owned)
+            path.strip_prefix(self.root.path()).map_or(path.clone(), Path::to_owned)
         };
         let mut paths: Vec<_> = paths.into_iter().map(real).map(from_root).collect();
         paths.sort();
         paths.dedup();
         // An editor or a hook may name the files that have been checked already.
         paths.retain(|path| {
-            ![
-                &*self.config.inventory,
-                &self.config.values,
-                Path::new(CONFIG_FILE),
-            ]
-            .contains(&&**path)
+            ![&*self.config.inventory, &self.config.values, Path::new(CONFIG_FILE)]
+                .contains(&&**path)
         });
 
         let mut files = Vec::new();
@@ -173,16 +160,10 @@ impl Run<'_> {
             files.push((text.and_then(|text| sheet.parse(text)), sheet));
         }
         let documents = files.iter().flat_map(|(document, sheet)| {
-            document
-                .iter()
-                .flat_map(Document::roots)
-                .map(move |root| (sheet, root))
+            document.iter().flat_map(Document::roots).map(move |root| (sheet, root))
         });
-        self.outcome.resources = check_manifests(
-            &documents
-                .filter(|(_, root)| !root.is_null())
-                .collect::<Vec<_>>(),
-        );
+        self.outcome.resources =
+            check_manifests(&documents.filter(|(_, root)| !root.is_null()).collect::<Vec<_>>());
         self.finish(files.into_iter().map(|(_, sheet)| sheet));
         Ok(())
     }

@@ -16,9 +16,7 @@ pub fn inventory_schema() -> String {
 fn of_shape(shape: &Shape) -> Json {
     let bounded = |mut schema: Json, Bounds { min, max }: Bounds, names: [&str; 2]| {
         for (name, bound) in names.into_iter().zip([min, max]) {
-            bound
-                .into_iter()
-                .for_each(|bound| schema[name] = bound.into());
+            bound.into_iter().for_each(|bound| schema[name] = bound.into());
         }
         schema
     };
@@ -28,11 +26,9 @@ fn of_shape(shape: &Shape) -> Json {
         Shape::Integer(bounds) => {
             bounded(json!({"type": "integer"}), *bounds, ["minimum", "maximum"])
         }
-        Shape::Text(naming, bounds) => bounded(
-            of_name(*naming, "string".into()),
-            *bounds,
-            ["minLength", "maxLength"],
-        ),
+        Shape::Text(naming, bounds) => {
+            bounded(of_name(*naming, "string".into()), *bounds, ["minLength", "maxLength"])
+        }
         Shape::Literal(naming) => of_name(*naming, json!(["string", "number", "boolean"])),
         Shape::OneOf(allowed) => json!({"enum": allowed}),
         Shape::Like(known) => json!({"type": "string", "examples": known}),
@@ -60,11 +56,7 @@ fn of_shape(shape: &Shape) -> Json {
 
 fn of_field(field: &Field) -> (String, Json) {
     let schema = of_shape(&field.shape);
-    let mut schema = if field.required {
-        schema
-    } else {
-        or_null(schema)
-    };
+    let mut schema = if field.required { schema } else { or_null(schema) };
     if !field.about.is_empty() {
         schema["description"] = field.about.into();
     }
@@ -73,11 +65,9 @@ fn of_field(field: &Field) -> (String, Json) {
 
 /// A key with nothing after it counts as absent.
 fn or_null(mut schema: Json) -> Json {
-    for (keyword, nothing) in [
-        ("type", json!("null")),
-        ("enum", Json::Null),
-        ("anyOf", json!({"type": "null"})),
-    ] {
+    for (keyword, nothing) in
+        [("type", json!("null")), ("enum", Json::Null), ("anyOf", json!({"type": "null"}))]
+    {
         match schema.get_mut(keyword) {
             Some(Json::Array(choices)) => choices.push(nothing),
             Some(only) => *only = json!([only.take(), nothing]),

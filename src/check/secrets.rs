@@ -25,12 +25,7 @@ impl<'a> Declared<'a> {
 /// The entries of `environment`, or `None` for each one that the shape's rules report.
 pub(super) fn read_entries(environment: Node<'_>) -> Vec<Option<Declared<'_>>> {
     items(environment, &["secrets"])
-        .map(|node| {
-            Some(Declared {
-                node,
-                entry: Entry::read(node).ok()?,
-            })
-        })
+        .map(|node| Some(Declared { node, entry: Entry::read(node).ok()? }))
         .collect()
 }
 
@@ -63,11 +58,7 @@ pub(super) fn check_duplicates(sheet: &Sheet, entries: &[Declared<'_>]) {
     for declared @ Declared { node, entry } in entries {
         let line_of = |first: Node<'_>| first.position().line;
         if let Some(first) = by_secret.insert(&entry.secret, *node) {
-            let message = format!(
-                "`{}` has an entry on line {} too",
-                entry.secret,
-                line_of(first)
-            );
+            let message = format!("`{}` has an entry on line {} too", entry.secret, line_of(first));
             sheet.report(
                 *node,
                 "duplicate-secret",
@@ -81,12 +72,7 @@ pub(super) fn check_duplicates(sheet: &Sheet, entries: &[Declared<'_>]) {
                 entry.key()
             );
             let fix = format!("give this one `resource_key: {}`", entry.secret);
-            sheet.report(
-                declared.at("resource_key"),
-                "duplicate-resource-key",
-                message,
-                fix,
-            );
+            sheet.report(declared.at("resource_key"), "duplicate-resource-key", message, fix);
         }
     }
 }
@@ -99,15 +85,11 @@ pub(super) fn check_entry(
     config: &Config,
 ) {
     let Declared { node, entry } = declared;
-    let (secret, values) = (
-        &entry.secret,
-        stored.get(entry.key().as_str()).map(|stored| &stored.data),
-    );
+    let (secret, values) =
+        (&entry.secret, stored.get(entry.key().as_str()).map(|stored| &stored.data));
     if entry.adopt && values.is_none() {
-        let message = format!(
-            "`{secret}` is adopted, and no values are stored under `{}`",
-            entry.key()
-        );
+        let message =
+            format!("`{secret}` is adopted, and no values are stored under `{}`", entry.key());
         return sheet.report(
             declared.at("adopt"),
             "adopt-without-values",
@@ -117,24 +99,13 @@ pub(super) fn check_entry(
     }
 
     let can_merge = config.has(Feature::Merge);
-    let computed = Expected::of(
-        &Entry {
-            adopt: false,
-            ..entry.clone()
-        },
-        None,
-    )
-    .keys;
+    let computed = Expected::of(&Entry { adopt: false, ..entry.clone() }, None).keys;
     if values.is_some() && !computed.is_empty() && !(entry.adopt || entry.merge) {
         let message = format!(
             "stored values replace all the computed data of `{secret}`: {}",
             listed(computed.keys())
         );
-        let keep_both = if can_merge {
-            "set `merge: true` to have both, "
-        } else {
-            ""
-        };
+        let keep_both = if can_merge { "set `merge: true` to have both, " } else { "" };
         let fix = format!("{keep_both}set `adopt: true` if that is meant, or remove the values");
         sheet.report(*node, "override", message, fix);
     } else if entry.merge && !can_merge {
@@ -151,12 +122,7 @@ pub(super) fn check_entry(
     let has = |key: &&str| expected.is_open || expected.keys.contains_key(*key);
     let lacking = match kind.as_str() {
         "kubernetes.io/basic-auth" if !["username", "password"].iter().any(has) => vec!["password"],
-        _ => kind
-            .required_keys()
-            .iter()
-            .copied()
-            .filter(|key| !has(key))
-            .collect(),
+        _ => kind.required_keys().iter().copied().filter(|key| !has(key)).collect(),
     };
     if !lacking.is_empty() {
         let message = format!("a Secret of type `{kind}` needs {}", listed(&lacking));
@@ -175,15 +141,9 @@ pub(super) fn check_orphans(
     entries: &[Declared<'_>],
     stored: &BTreeMap<&str, Stored>,
 ) {
-    let keys: HashSet<_> = entries
-        .iter()
-        .map(|declared| declared.entry.key())
-        .collect();
-    let without_values: Vec<_> = keys
-        .iter()
-        .map(|key| key.as_str())
-        .filter(|key| !stored.contains_key(key))
-        .collect();
+    let keys: HashSet<_> = entries.iter().map(|declared| declared.entry.key()).collect();
+    let without_values: Vec<_> =
+        keys.iter().map(|key| key.as_str()).filter(|key| !stored.contains_key(key)).collect();
     for (key, Stored { at, .. }) in stored.iter().filter(|(key, _)| !keys.contains(**key)) {
         let fix = match nearest(key, without_values.iter().copied()) {
             Some(meant) => suggestion(key, [meant]),

@@ -21,16 +21,10 @@ pub(super) struct Bounds {
 }
 
 impl Bounds {
-    pub const NONE: Self = Self {
-        min: None,
-        max: None,
-    };
+    pub const NONE: Self = Self { min: None, max: None };
 
     pub fn at_least(min: i64) -> Self {
-        Self {
-            min: Some(min),
-            max: None,
-        }
+        Self { min: Some(min), max: None }
     }
 }
 
@@ -91,17 +85,9 @@ pub(super) fn object(fields: impl Into<Vec<Field>>) -> Shape {
 }
 
 pub(super) fn optional(name: &str, shape: Shape) -> Field {
-    Field {
-        name: name.to_owned(),
-        shape,
-        required: false,
-        about: "",
-    }
+    Field { name: name.to_owned(), shape, required: false, about: "" }
 }
 
 pub(super) fn required(name: &str, shape: Shape) -> Field {
-    Field {
-        required: true,
-        ..optional(name, shape)
-    }
+    Field { required: true, ..optional(name, shape) }
 }

@@ -24,18 +24,14 @@ pub(super) fn validate(sheet: &Sheet, node: Node<'_>, shape: &Shape, what: &str)
         Shape::Bool => {}
         Shape::Integer(bounds) => match integer(node) {
             Some(number) => within(sheet, node, number, *bounds, &format!("{what} is {number}")),
-            None => wrong(
-                "a whole number",
-                "write decimal digits, without quotes or a leading zero",
-            ),
+            None => {
+                wrong("a whole number", "write decimal digits, without quotes or a leading zero")
+            }
         },
         Shape::Text(..) | Shape::Literal(_) | Shape::OneOf(_) | Shape::Like(_) => match node.text()
         {
             Some(text) => scalar(sheet, node, text, shape, what),
-            None => wrong(
-                "text",
-                "write one value here, in quotes if it holds `{`, `[` or `: `",
-            ),
+            None => wrong("text", "write one value here, in quotes if it holds `{`, `[` or `: `"),
         },
         Shape::List(item, bounds) if node.is_list() => {
             let count = node.items().count();
@@ -47,8 +43,7 @@ pub(super) fn validate(sheet: &Sheet, node: Node<'_>, shape: &Shape, what: &str)
                 &format!("the number of items in {what} is {count}"),
             );
             let what = format!("an item of {what}");
-            node.items()
-                .for_each(|node| validate(sheet, node, item, &what));
+            node.items().for_each(|node| validate(sheet, node, item, &what));
         }
         Shape::List(..) => wrong("a list", "start each item with `- `, or write `[a, b]`"),
         Shape::Map(..) | Shape::Object(_) | Shape::Closed(_) if !node.is_map() => {
@@ -56,19 +51,9 @@ pub(super) fn validate(sheet: &Sheet, node: Node<'_>, shape: &Shape, what: &str)
         }
         Shape::Map(naming, shape) => {
             for (key, value) in node.entries() {
-                validate(
-                    sheet,
-                    key,
-                    &Shape::Literal(*naming),
-                    &format!("a key of {what}"),
-                );
+                validate(sheet, key, &Shape::Literal(*naming), &format!("a key of {what}"));
                 if !value.is_null() {
-                    validate(
-                        sheet,
-                        value,
-                        shape,
-                        &format!("`{}`", key.text().unwrap_or_default()),
-                    );
+                    validate(sheet, value, shape, &format!("`{}`", key.text().unwrap_or_default()));
                 }
             }
         }
@@ -85,11 +70,8 @@ pub(super) fn boolean(node: Node<'_>) -> Option<bool> {
 }
 
 pub(super) fn integer(node: Node<'_>) -> Option<i128> {
-    plain(node).and_then(|text| {
-        text.parse()
-            .ok()
-            .filter(|number: &i128| number.to_string() == text)
-    })
+    plain(node)
+        .and_then(|text| text.parse().ok().filter(|number: &i128| number.to_string() == text))
 }
 
 fn plain(node: Node<'_>) -> Option<&str> {
@@ -200,23 +182,14 @@ fn members(sheet: &Sheet, node: Node<'_>, fields: &[Field], is_closed: bool, wha
         }
         let meant = nearest(name, names());
         if meant.is_some() || is_closed {
-            let fix = if fields.is_empty() {
-                "remove it".to_owned()
-            } else {
-                suggestion(name, names())
-            };
-            sheet.report(
-                key,
-                "unknown-field",
-                format!("`{name}` is not a field of {what}"),
-                fix,
-            );
+            let fix =
+                if fields.is_empty() { "remove it".to_owned() } else { suggestion(name, names()) };
+            sheet.report(key, "unknown-field", format!("`{name}` is not a field of {what}"), fix);
         }
         misspelt.extend(meant);
     }
-    for Field { name, .. } in fields
-        .iter()
-        .filter(|field| field.required && !misspelt.contains(&field.name.as_str()))
+    for Field { name, .. } in
+        fields.iter().filter(|field| field.required && !misspelt.contains(&field.name.as_str()))
     {
         if node.get(name).is_none_or(Node::is_null) {
             sheet.report(

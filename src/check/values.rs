@@ -31,10 +31,7 @@ impl ValuesFile {
         let file = EncryptedFile::parse(text.clone()).and_then(|file| {
             let in_clear = file.clear_values()?;
             in_clear.iter().for_each(|at| report_clear(sheet, *at));
-            in_clear
-                .is_empty()
-                .then(|| file.unlock(keyring))
-                .transpose()
+            in_clear.is_empty().then(|| file.unlock(keyring)).transpose()
         });
         match file {
             Ok(Some(file)) => return Some(Self::Open(file.into())),
@@ -63,9 +60,7 @@ impl ValuesFile {
             }
             Err(error) => {
                 let document = sheet.parse(text)?;
-                let mac = document
-                    .root()
-                    .and_then(|root| root.at(&[sops::METADATA_KEY, "mac"]));
+                let mac = document.root().and_then(|root| root.at(&[sops::METADATA_KEY, "mac"]));
                 sheet.report_at(mac.map_or(START, Node::position), "mac", error, REPAIR);
                 return Some(Self::Closed(document.into()));
             }
@@ -119,13 +114,7 @@ impl ValuesFile {
                     "Kubernetes refuses that; split the Secret",
                 );
             }
-            stored.insert(
-                resource_key,
-                Stored {
-                    at: name.position(),
-                    data,
-                },
-            );
+            stored.insert(resource_key, Stored { at: name.position(), data });
         }
         stored
     }
@@ -143,9 +132,7 @@ impl ValuesFile {
             None => (Kind::Bytes, 0),
         };
         let value = match self {
-            Self::Open(file) => file
-                .plaintext(node)
-                .map(|plain| Encoded::from_text(plain.bytes)),
+            Self::Open(file) => file.plaintext(node).map(|plain| Encoded::from_text(plain.bytes)),
             Self::Closed(_) => None,
         };
         let problem = match &value {
@@ -160,9 +147,7 @@ impl ValuesFile {
         problem
             .into_iter()
             .for_each(|problem| sheet.report(node, "base64", format!("{what} {problem}"), FIX));
-        let size = value
-            .as_ref()
-            .map_or((length / 4 * 3).saturating_sub(2), Encoded::decoded_len);
+        let size = value.as_ref().map_or((length / 4 * 3).saturating_sub(2), Encoded::decoded_len);
         (value.unwrap_or_default(), size)
     }
 }

@@ -14,21 +14,10 @@ pub fn advise_on_state(
     revisions: &[Revision],
     blocks: &Blocks,
 ) {
-    for Revision {
-        secret,
-        before,
-        after,
-        ..
-    } in revisions
-    {
+    for Revision { secret, before, after, .. } in revisions {
         let is_stale = before.entry.is_some() && (after.entry.is_none() || after.key != before.key);
-        for import in wiring
-            .unit
-            .foreign_imports
-            .get(secret)
-            .filter(|_| is_stale)
-            .into_iter()
-            .flatten()
+        for import in
+            wiring.unit.foreign_imports.get(secret).filter(|_| is_stale).into_iter().flatten()
         {
             let file = cx.shown(&repository.root, &import.file);
             cx.ui.warn(format!(
@@ -38,11 +27,8 @@ pub fn advise_on_state(
         }
     }
     let is_new = |from: &_| !wiring.blocks().moves().contains_key(from);
-    let released: Vec<_> = blocks
-        .guards()
-        .map(|(_, from)| from)
-        .filter(|from| is_new(*from))
-        .collect();
+    let released: Vec<_> =
+        blocks.guards().map(|(_, from)| from).filter(|from| is_new(*from)).collect();
     if released.is_empty() {
         return;
     } else if wiring.unit.guard_form() == GuardForm::Removed {
@@ -50,11 +36,8 @@ pub fn advise_on_state(
             .ui
             .next("plan and apply; Terraform then forgets the Secrets and leaves them alive");
     }
-    let addresses = (released.iter()).flat_map(|from| {
-        [(*from).clone()]
-            .into_iter()
-            .chain(blocks.former_addresses(from))
-    });
+    let addresses = (released.iter())
+        .flat_map(|from| [(*from).clone()].into_iter().chain(blocks.former_addresses(from)));
     let start = cx.terraform_command(repository, env, &wiring.unit, &["state", "rm"]);
     let commands: Vec<_> = addresses
         .map(|address| format!("{start} {}", shell_command([&*address.to_string()])))

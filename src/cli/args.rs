@@ -28,13 +28,7 @@ pub struct GlobalArgs {
     )]
     env: Option<String>,
     /// The kubeconfig context; the current one is never used
-    #[arg(
-        long,
-        global = true,
-        env = "KUBE_CONTEXT",
-        hide_env_values = true,
-        value_name = "NAME"
-    )]
+    #[arg(long, global = true, env = "KUBE_CONTEXT", hide_env_values = true, value_name = "NAME")]
     context: Option<String>,
     /// The kubeconfig to read instead of KUBECONFIG or ~/.kube/config
     #[arg(long, global = true, value_name = "FILE")]
@@ -62,12 +56,7 @@ pub struct GlobalArgs {
 // CI systems set a variable that has no value to the empty string.
 impl GlobalArgs {
     pub fn env(&self) -> Result<Option<EnvName>> {
-        Ok(self
-            .env
-            .as_deref()
-            .filter(|name| !name.is_empty())
-            .map(str::parse)
-            .transpose()?)
+        Ok(self.env.as_deref().filter(|name| !name.is_empty()).map(str::parse).transpose()?)
     }
 
     pub fn context(&self) -> Option<&str> {
@@ -77,16 +66,9 @@ impl GlobalArgs {
 
 /// As in kubectl, a bare number is seconds.
 fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let duration = text
-        .parse()
-        .map(SignedDuration::from_secs)
-        .or_else(|_| text.parse());
-    let duration = duration
-        .ok()
-        .filter(|time| time.is_positive() && time.as_hours() < 24);
-    duration
-        .map(|time| time.unsigned_abs())
-        .ok_or("expected a time such as 10s or 2m, under a day")
+    let duration = text.parse().map(SignedDuration::from_secs).or_else(|_| text.parse());
+    let duration = duration.ok().filter(|time| time.is_positive() && time.as_hours() < 24);
+    duration.map(|time| time.unsigned_abs()).ok_or("expected a time such as 10s or 2m, under a day")
 }
 
 #[derive(Args, Debug)]
@@ -95,12 +77,7 @@ pub struct SelectorArgs {
     #[arg(value_name = "SELECTOR")]
     patterns: Vec<Pattern>,
     /// Only this namespace; may be repeated
-    #[arg(
-        short,
-        long = "namespace",
-        value_name = "NAMESPACE",
-        value_delimiter = ','
-    )]
+    #[arg(short, long = "namespace", value_name = "NAMESPACE", value_delimiter = ',')]
     namespaces: Vec<Namespace>,
     /// Every namespace
     #[arg(short = 'A', long, conflicts_with = "namespaces")]
@@ -123,19 +100,8 @@ impl SelectorArgs {
     }
 
     pub fn selector(&self) -> Result<Selector> {
-        let Self {
-            patterns,
-            namespaces,
-            labels,
-            exclude,
-            ..
-        } = self;
-        Ok(Selector::new(
-            patterns.clone(),
-            namespaces.clone(),
-            labels.clone(),
-            exclude.clone(),
-        )?)
+        let Self { patterns, namespaces, labels, exclude, .. } = self;
+        Ok(Selector::new(patterns.clone(), namespaces.clone(), labels.clone(), exclude.clone())?)
     }
 }
 

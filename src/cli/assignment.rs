@@ -32,18 +32,12 @@ pub fn revise_values(
         &editor.repository.root,
         transaction,
     )? {
-        if revisions[0]
-            .after
-            .entry
-            .as_ref()
-            .is_some_and(Entry::ignores_data)
-        {
+        if revisions[0].after.entry.as_ref().is_some_and(Entry::ignores_data) {
             cx.ui.warn(
                 "the entry has `lifecycle.ignore_changes`, so no apply changes the live Secret",
             );
         } else {
-            cx.ui
-                .next("plan and apply, to bring the change to the cluster");
+            cx.ui.next("plan and apply, to bring the change to the cluster");
         }
     }
     Ok(())

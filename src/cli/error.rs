@@ -19,10 +19,7 @@ pub struct Error {
 
 impl Error {
     pub fn new(message: impl Display) -> Self {
-        Self {
-            causes: vec![message.to_string()],
-            hints: Vec::new(),
-        }
+        Self { causes: vec![message.to_string()], hints: Vec::new() }
     }
 
     /// Says what was being done when this happened.
@@ -42,13 +39,10 @@ impl Error {
 
 impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
-        let chain = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-            error.source()
-        });
+        let chain =
+            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         let repository = (&error as &dyn Any).downcast_ref::<repo::Error>();
-        let repair = repository
-            .is_some_and(repo::Error::suggests_bad_merge)
-            .then_some(REPAIR_HINT);
+        let repair = repository.is_some_and(repo::Error::suggests_bad_merge).then_some(REPAIR_HINT);
         Self {
             causes: chain.map(ToString::to_string).collect(),
             hints: repair.into_iter().map(str::to_owned).collect(),

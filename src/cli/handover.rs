@@ -75,10 +75,7 @@ impl Handover {
 
     fn inherited(path: PathBuf, lifeline: OwnedFd) -> io::Result<Self> {
         fcntl_setfd(&lifeline, FdFlags::empty())?;
-        Ok(Self {
-            path,
-            _lifeline: lifeline,
-        })
+        Ok(Self { path, _lifeline: lifeline })
     }
 }
 
@@ -89,12 +86,7 @@ fn claim_file(folder: &Path, env: &EnvName) -> io::Result<(PathBuf, File)> {
     let mut attempt = 0;
     loop {
         let path = folder.join(format!("sadopt-{env}-values-{}.yaml", attempt / TRIES_EACH));
-        match OpenOptions::new()
-            .write(true)
-            .create_new(true)
-            .mode(0o600)
-            .open(&path)
-        {
+        match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 thread::sleep(Duration::from_millis(40))
             }
@@ -115,20 +107,13 @@ mod tests {
     fn a_file_on_disk_is_private_and_goes_with_its_holder() {
         let folder = tempfile::tempdir().unwrap();
         let hand_over = |text: &str| {
-            Handover::on_disk(
-                &text.to_owned().into(),
-                folder.path(),
-                &"stage".parse().unwrap(),
-            )
-            .unwrap()
+            Handover::on_disk(&text.to_owned().into(), folder.path(), &"stage".parse().unwrap())
+                .unwrap()
         };
         let (first, second) = (hand_over("first"), hand_over("second"));
         assert_eq!(fs::read_to_string(first.path()).unwrap(), "first");
         assert_eq!(fs::read_to_string(second.path()).unwrap(), "second");
-        assert_eq!(
-            fs::metadata(first.path()).unwrap().permissions().mode() & 0o777,
-            0o600
-        );
+        assert_eq!(fs::metadata(first.path()).unwrap().permissions().mode() & 0o777, 0o600);
 
         let path = first.path().to_owned();
         drop((first, second));

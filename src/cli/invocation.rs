@@ -44,21 +44,19 @@ impl<'a> Invocation<'a> {
             Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
             _ => File::open(path),
         };
-        file.and_then(read_limited)
-            .context(format!("cannot read {}", input_name(path)))
+        file.and_then(read_limited).context(format!("cannot read {}", input_name(path)))
     }
 
     /// Locks a repository's folder, and says what became of an interrupted command's work.
     pub fn lock(&self, folder: PathBuf, access: Access) -> Result<Root> {
         self.ui.detail(format!("Repository: {}", folder.display()));
-        let (root, recovery) = Root::lock(folder, access, || {
-            self.ui.note("Waiting for another sadopt to finish...")
-        })?;
+        let (root, recovery) =
+            Root::lock(folder, access, || self.ui.note("Waiting for another sadopt to finish..."))?;
         match recovery {
             None => {}
-            Some(Recovery::Undone) => self
-                .ui
-                .warn("an earlier sadopt was interrupted; its work has been undone"),
+            Some(Recovery::Undone) => {
+                self.ui.warn("an earlier sadopt was interrupted; its work has been undone")
+            }
             Some(Recovery::Finished(paths)) => self.ui.warn(format!(
                 "an earlier sadopt was interrupted; its work on {} has been finished",
                 listed(paths.iter().map(|path| path.display()))
@@ -85,12 +83,7 @@ impl<'a> Invocation<'a> {
     /// The environment that was named, or else the only one that can be meant.
     pub fn environment(&self, repository: &Repository) -> Result<EnvName> {
         let known: Vec<_> = repository.environments()?.into_iter().collect();
-        let unit = |env| {
-            repository
-                .root
-                .path()
-                .join(repository.config.unit_folder(env))
-        };
+        let unit = |env| repository.root.path().join(repository.config.unit_folder(env));
         if let Some(env) = self.global.env()? {
             return if known.contains(&env) || unit(&env).is_dir() {
                 Ok(env)
@@ -108,27 +101,20 @@ impl<'a> Invocation<'a> {
                 .is_some_and(|name| repository.binding(env).context.as_deref() == Some(name))
         };
         let only = |fits: Vec<&EnvName>| {
-            if let [env] = fits[..] {
-                Some(env.clone())
-            } else {
-                None
-            }
+            if let [env] = fits[..] { Some(env.clone()) } else { None }
         };
         let evident = only(known.iter().collect())
             .or(repository.environment_at(&self.folder)?)
             .or_else(|| only(known.iter().filter(|env| has_context(env)).collect()));
         match evident {
             Some(env) => Ok(env),
-            None => self
-                .ui
-                .choose("Which environment?", known.clone())?
-                .ok_or_else(|| {
-                    Error::new(format!(
-                        "cannot tell which environment is meant; the repository has [{}]",
-                        listed(&known)
-                    ))
-                    .hint("pass --env or set SADOPT_ENV")
-                }),
+            None => self.ui.choose("Which environment?", known.clone())?.ok_or_else(|| {
+                Error::new(format!(
+                    "cannot tell which environment is meant; the repository has [{}]",
+                    listed(&known)
+                ))
+                .hint("pass --env or set SADOPT_ENV")
+            }),
         }
     }
 
@@ -153,9 +139,7 @@ impl<'a> Invocation<'a> {
     /// A path from the root, as it is typed in the working folder.
     pub fn shown(&self, root: &Root, path: &Path) -> PathBuf {
         let absolute = root.path().join(path);
-        absolute
-            .strip_prefix(&self.folder)
-            .map_or(absolute.clone(), Path::to_owned)
+        absolute.strip_prefix(&self.folder).map_or(absolute.clone(), Path::to_owned)
     }
 
     /// The command that runs Terraform with `arguments` in an environment's unit.
@@ -167,24 +151,13 @@ impl<'a> Invocation<'a> {
         arguments: &[&str],
     ) -> String {
         let folder = Path::new(".").join(self.shown(&repository.root, &unit.folder));
-        let folder = folder
-            .strip_prefix(".")
-            .ok()
-            .filter(|path| *path != Path::new(""))
-            .unwrap_or(&folder);
+        let folder =
+            folder.strip_prefix(".").ok().filter(|path| *path != Path::new("")).unwrap_or(&folder);
         let place = match unit.runner {
             Runner::Terraform => format!("-chdir={}", folder.display()),
             Runner::Terragrunt => format!("--working-dir={}", folder.display()),
         };
-        let start = [
-            "sadopt",
-            "exec",
-            "-e",
-            env.as_str(),
-            "--",
-            program_of(unit.runner),
-            &place,
-        ];
+        let start = ["sadopt", "exec", "-e", env.as_str(), "--", program_of(unit.runner), &place];
         shell_command(start.into_iter().chain(arguments.iter().copied()))
     }
 }

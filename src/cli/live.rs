@@ -40,9 +40,7 @@ impl Selection {
         selector: &Selector,
         place: &Place,
     ) -> Result<()> {
-        self.unseen
-            .iter()
-            .for_each(|part| cx.ui.warn(format!("could not see {part}")));
+        self.unseen.iter().for_each(|part| cx.ui.warn(format!("could not see {part}")));
         let found: BTreeSet<_> = self.secrets.keys().chain(&self.release_records).collect();
         let failure = match selector.require_matches(&found, "Secret") {
             Ok(()) if found.is_empty() => Error::new("found no object of kind Secret to select"),
@@ -78,13 +76,7 @@ pub struct Place {
 impl Place {
     /// The repository alone.
     pub fn offline(env: &EnvName) -> Self {
-        Self {
-            environment: env.clone(),
-            context: None,
-            server: None,
-            dump: None,
-            sighting: None,
-        }
+        Self { environment: env.clone(), context: None, server: None, dump: None, sighting: None }
     }
 
     /// What a backup made here records.
@@ -94,10 +86,7 @@ impl Place {
             environment: self.environment.clone(),
             context: self.context.clone(),
             server: self.server.clone(),
-            cluster: self
-                .sighting
-                .as_ref()
-                .and_then(|sighting| sighting.cluster.clone()),
+            cluster: self.sighting.as_ref().and_then(|sighting| sighting.cluster.clone()),
         }
     }
 }
@@ -105,15 +94,9 @@ impl Place {
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "Environment `{}`", self.environment)?;
-        let parts = [
-            ("context", &self.context),
-            ("server", &self.server),
-            ("dump", &self.dump),
-        ];
-        (parts
-            .into_iter()
-            .filter_map(|(label, name)| Some((label, name.as_ref()?))))
-        .try_for_each(|(label, name)| write!(f, ", {label} `{name}`"))
+        let parts = [("context", &self.context), ("server", &self.server), ("dump", &self.dump)];
+        (parts.into_iter().filter_map(|(label, name)| Some((label, name.as_ref()?))))
+            .try_for_each(|(label, name)| write!(f, ", {label} `{name}`"))
     }
 }
 
@@ -124,10 +107,7 @@ impl Invocation<'_> {
             let name = input_name(path);
             let secrets =
                 read_dump(self.read_input(path)?).context(format!("cannot use {name}"))?;
-            Ok(Live::Dump {
-                name,
-                secrets: by_reference(secrets),
-            })
+            Ok(Live::Dump { name, secrets: by_reference(secrets) })
         };
         path.map(read).transpose()
     }
@@ -169,32 +149,21 @@ impl Invocation<'_> {
             (cluster?, Some(context))
         };
         self.ui.detail(format!("Server: {}", cluster.server()));
-        Ok(Connection {
-            cluster,
-            context,
-            env: env.clone(),
-            binding,
-        })
+        Ok(Connection { cluster, context, env: env.clone(), binding })
     }
 
     fn only_context(&self, kubeconfig: &Kubeconfig, env: &EnvName) -> Result<String> {
-        let names: Vec<_> = kubeconfig
-            .context_names()
-            .into_iter()
-            .map(String::from)
-            .collect();
+        let names: Vec<_> = kubeconfig.context_names().into_iter().map(String::from).collect();
         if let [only] = names.as_slice() {
             return Ok(only.clone());
         }
-        self.ui
-            .choose(&format!("Which context is {env}?"), names.clone())?
-            .ok_or_else(|| {
-                Error::new(format!(
-                    "no context is set for {env}; the kubeconfig has [{}]",
-                    listed(&names)
-                ))
-                .hint("pass --context or set KUBE_CONTEXT; the current context is never used")
-            })
+        self.ui.choose(&format!("Which context is {env}?"), names.clone())?.ok_or_else(|| {
+            Error::new(format!(
+                "no context is set for {env}; the kubeconfig has [{}]",
+                listed(&names)
+            ))
+            .hint("pass --context or set KUBE_CONTEXT; the current context is never used")
+        })
     }
 }
 
@@ -218,22 +187,14 @@ impl Connection {
             trusted: cx.global.trust_cluster,
         };
         // One at a time, since this user may be allowed to read only some of them.
-        let witnesses = (self
-            .binding
-            .witnesses
-            .keys()
-            .filter(|_| sighting.needs_witnesses(&self.binding)))
-        .filter_map(|secret| {
-            self.cluster
-                .get_secrets(std::slice::from_ref(secret), &|_| {})
-                .ok()
-        });
+        let witnesses =
+            (self.binding.witnesses.keys().filter(|_| sighting.needs_witnesses(&self.binding)))
+                .filter_map(|secret| {
+                    self.cluster.get_secrets(std::slice::from_ref(secret), &|_| {}).ok()
+                });
         sighting.check_binding(&self.env, &self.binding, &witnesses.flatten().collect())?;
-        if let Some(recorded) = self
-            .binding
-            .server
-            .as_ref()
-            .filter(|recorded| **recorded != sighting.server)
+        if let Some(recorded) =
+            self.binding.server.as_ref().filter(|recorded| **recorded != sighting.server)
             && self.context.is_some()
         {
             cx.ui.warn(format!(
@@ -296,13 +257,9 @@ impl Live {
     ) -> Result<(Place, Secrets)> {
         match self {
             Self::Cluster(connection) => connection.get(cx, wanted),
-            Self::Dump { name, secrets } => Ok((
-                Place {
-                    dump: Some(name),
-                    ..Place::offline(env)
-                },
-                secrets,
-            )),
+            Self::Dump { name, secrets } => {
+                Ok((Place { dump: Some(name), ..Place::offline(env) }, secrets))
+            }
         }
     }
 
@@ -318,19 +275,10 @@ impl Live {
         }
         let (place, mut secrets) = self.get(cx, env, &[])?;
         secrets.retain(|_, secret| selector.selects(secret));
-        Ok((
-            place,
-            Selection {
-                secrets,
-                ..Selection::default()
-            },
-        ))
+        Ok((place, Selection { secrets, ..Selection::default() }))
     }
 }
 
 pub fn by_reference(secrets: Vec<Secret>) -> Secrets {
-    secrets
-        .into_iter()
-        .map(|secret| (secret.reference.clone(), secret))
-        .collect()
+    secrets.into_iter().map(|secret| (secret.reference.clone(), secret)).collect()
 }

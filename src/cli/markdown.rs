@@ -25,24 +25,13 @@ impl Markdown {
     pub fn table(mut self, table: &Table) -> Self {
         if !table.rows.is_empty() {
             let rule = "---|".repeat(table.headings.len());
-            let headings: Vec<_> = table
-                .headings
-                .iter()
-                .map(|heading| prose(heading))
-                .collect();
+            let headings: Vec<_> = table.headings.iter().map(|heading| prose(heading)).collect();
             self.0 += &format!("\n| {} |\n|{rule}\n", headings.join(" | "));
             let render = |cell: &Cell| {
-                if cell.is_name {
-                    code(&cell.text)
-                } else {
-                    prose(&cell.text)
-                }
+                if cell.is_name { code(&cell.text) } else { prose(&cell.text) }
             };
             let line = |row: &Vec<Cell>| {
-                format!(
-                    "| {} |",
-                    row.iter().map(render).collect::<Vec<_>>().join(" | ")
-                )
+                format!("| {} |", row.iter().map(render).collect::<Vec<_>>().join(" | "))
             };
             self.push_lines(table.rows.iter().map(line), "row");
         }
@@ -92,26 +81,14 @@ fn code(name: &str) -> String {
 fn prose(sentence: &str) -> String {
     let parts = sentence.split('`').enumerate();
     let plain = |text| escape(&printable(text)).replace("&#64;", "&#64;&#8203;");
-    parts
-        .map(|(place, part)| {
-            if place % 2 == 1 {
-                code(part)
-            } else {
-                plain(part)
-            }
-        })
-        .collect()
+    parts.map(|(place, part)| if place % 2 == 1 { code(part) } else { plain(part) }).collect()
 }
 
 /// Entities, unlike backslashes, mean the same in a table cell and inside HTML.
 fn escape(text: &str) -> String {
     let is_markup = |c: char| "\\`*_[]<>|&#@~$".contains(c);
     let entity = |c: char| {
-        if is_markup(c) {
-            format!("&#{};", u32::from(c))
-        } else {
-            c.to_string()
-        }
+        if is_markup(c) { format!("&#{};", u32::from(c)) } else { c.to_string() }
     };
     text.chars().map(entity).collect()
 }
@@ -125,14 +102,9 @@ mod tests {
 
     #[test]
     fn a_huge_report_fits_in_a_comment_and_says_what_was_cut() {
-        let table = Table::new(
-            ["Secret"],
-            (0..20_000).map(|n| [Cell::name(format!("ns/secret-{n}"))]),
-        );
-        let text = Markdown::new("Verdict")
-            .table(&table)
-            .folded("More", &table)
-            .finish();
+        let table =
+            Table::new(["Secret"], (0..20_000).map(|n| [Cell::name(format!("ns/secret-{n}"))]));
+        let text = Markdown::new("Verdict").table(&table).folded("More", &table).finish();
         assert!(text.len() < 65_536);
         assert!(text.contains("rows more did not fit") && text.ends_with("</details>\n"));
     }

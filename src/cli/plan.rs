@@ -44,12 +44,7 @@ impl Step {
         subject: impl ToString,
         detail: impl ToString,
     ) -> Self {
-        Self {
-            action,
-            subject: subject.to_string(),
-            detail: detail.to_string(),
-            weight,
-        }
+        Self { action, subject: subject.to_string(), detail: detail.to_string(), weight }
     }
 }
 
@@ -64,11 +59,7 @@ pub struct Plan {
 
 impl Plan {
     pub fn new(place: Option<Place>, steps: impl IntoIterator<Item = Step>) -> Self {
-        Self {
-            place,
-            steps: steps.into_iter().collect(),
-            ..Self::default()
-        }
+        Self { place, steps: steps.into_iter().collect(), ..Self::default() }
     }
 
     /// [`Self::commit`], and then says what was written.
@@ -95,11 +86,7 @@ impl Plan {
         root: &Root,
         transaction: Transaction,
     ) -> Result<bool> {
-        self.files = transaction
-            .paths()
-            .iter()
-            .map(|path| cx.shown(root, path))
-            .collect();
+        self.files = transaction.paths().iter().map(|path| cx.shown(root, path)).collect();
         self.dry_run = args.dry_run;
         let writes = !args.dry_run && !transaction.is_empty();
         let question = question.filter(|_| writes && !args.yes);
@@ -117,33 +104,21 @@ impl Plan {
 
     fn table(&self, with_idle: bool) -> Table {
         let with_idle = with_idle || self.steps.iter().all(|step| step.weight == Weight::Idle);
-        let shown = self
-            .steps
-            .iter()
-            .filter(|step| with_idle || step.weight != Weight::Idle);
+        let shown = self.steps.iter().filter(|step| with_idle || step.weight != Weight::Idle);
         let rows = shown.map(|step| {
             let style = match step.weight {
                 Weight::Idle | Weight::Skips => FAINT,
                 Weight::Adds => GOOD,
                 Weight::Replaces => NOTABLE,
             };
-            [
-                Cell::styled(step.action, style),
-                Cell::name(&step.subject),
-                Cell::prose(&step.detail),
-            ]
+            [Cell::styled(step.action, style), Cell::name(&step.subject), Cell::prose(&step.detail)]
         });
         Table::new(["Action", "Subject", "Detail"], rows)
     }
 
     fn steps_text(&self, ui: &Ui) -> String {
-        let place = self
-            .place
-            .iter()
-            .map(|place| format!("{}\n", printable(&place.to_string())));
-        place
-            .chain([self.table(ui.is_verbose()).to_text(ui.width())])
-            .collect()
+        let place = self.place.iter().map(|place| format!("{}\n", printable(&place.to_string())));
+        place.chain([self.table(ui.is_verbose()).to_text(ui.width())]).collect()
     }
 
     fn outcome(&self) -> &'static str {
@@ -158,11 +133,8 @@ impl Plan {
 impl Report for Plan {
     /// The steps have been shown by now.
     fn text(&self, _: &Ui) -> String {
-        let mut out = format!(
-            "{}{}\n",
-            self.outcome(),
-            if self.files.is_empty() { "." } else { ":" }
-        );
+        let mut out =
+            format!("{}{}\n", self.outcome(), if self.files.is_empty() { "." } else { ":" });
         for file in &self.files {
             let _ = writeln!(out, "  {}", printable(&file.to_string_lossy()));
         }
@@ -170,15 +142,11 @@ impl Report for Plan {
     }
 
     fn markdown(&self) -> Markdown {
-        let files = Table::new(
-            ["File"],
-            self.files.iter().map(|file| [Cell::name(file.display())]),
-        );
+        let files =
+            Table::new(["File"], self.files.iter().map(|file| [Cell::name(file.display())]));
         let report = Markdown::new(self.outcome()).table(&files);
-        let report = self
-            .place
-            .iter()
-            .fold(report, |report, place| report.paragraph(&place.to_string()));
+        let report =
+            self.place.iter().fold(report, |report, place| report.paragraph(&place.to_string()));
         report.table(&self.table(false))
     }
 }

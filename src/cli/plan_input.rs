@@ -23,10 +23,7 @@ impl Invocation<'_> {
         if path == "-" && io::stdin().is_terminal() {
             return Err(Error::new("no plan was given").hint(HOW_TO_MAKE_IT));
         }
-        Ok(PlanInput {
-            name: input_name(path),
-            json: self.read_input(path)?,
-        })
+        Ok(PlanInput { name: input_name(path), json: self.read_input(path)? })
     }
 }
 
@@ -39,34 +36,20 @@ impl PlanInput {
                 PlanError::Errored | PlanError::Unfinished | PlanError::Version(_)
             );
             let error = Error::from(error).context(format!("cannot use {} as a plan", self.name));
-            if is_misuse {
-                error.hint(HOW_TO_MAKE_IT)
-            } else {
-                error
-            }
+            if is_misuse { error.hint(HOW_TO_MAKE_IT) } else { error }
         })?;
-        let mut others = repository
-            .environments()?
-            .into_iter()
-            .filter(|other| other != env);
-        let live = plan
-            .secrets
-            .iter()
-            .filter_map(|planned| planned.before.as_ref()?.uid.as_ref());
+        let mut others = repository.environments()?.into_iter().filter(|other| other != env);
+        let live = plan.secrets.iter().filter_map(|planned| planned.before.as_ref()?.uid.as_ref());
         let live: HashSet<_> = live.collect();
         let has_witness = |env: &EnvName| {
-            repository
-                .binding(env)
-                .witnesses
-                .values()
-                .any(|uid| live.contains(uid))
+            repository.binding(env).witnesses.values().any(|uid| live.contains(uid))
         };
         let is_named = |env: &EnvName| plan.environment.as_deref() == Some(env.as_str());
         match others.find(|other| is_named(other) || (has_witness(other) && !has_witness(env))) {
-            Some(other) => Err(Error::new(format!(
-                "the plan is for environment {other}, not {env}"
-            ))
-            .hint("pass --env")),
+            Some(other) => {
+                Err(Error::new(format!("the plan is for environment {other}, not {env}"))
+                    .hint("pass --env"))
+            }
             None => Ok(plan),
         }
     }

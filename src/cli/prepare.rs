@@ -40,20 +40,14 @@ impl Invocation<'_> {
         env: &EnvName,
     ) -> Result<Handover> {
         let connection = self.connect(env, repository.binding(env))?;
-        let (place, values) = concurrently(
-            || connection.identify(self),
-            || repository.clear_values(&self.keyring),
-        );
+        let (place, values) =
+            concurrently(|| connection.identify(self), || repository.clear_values(&self.keyring));
         let (place, values) = (place?, values?);
         self.ui.note(&place);
 
         // sadopt's module reads this comment, and stops if it is another environment's.
-        let values = [
-            format!("# sadopt exec: {env}\n").as_bytes(),
-            values.expose(),
-        ]
-        .concat()
-        .into();
+        let values =
+            [format!("# sadopt exec: {env}\n").as_bytes(), values.expose()].concat().into();
         let handover = Handover::new(&values, env).context("cannot hand over the values")?;
         command.env("SADOPT_ENV", env.as_str());
         for name in PROVIDER_OVERRIDES {
@@ -71,20 +65,10 @@ impl Invocation<'_> {
         }
         // Terragrunt reads each under its own name; a plain root module can only read TF_VAR_ ones.
         let mut set = |name: &str, variable: &str, value: &OsStr| {
-            command
-                .env(name, value)
-                .env(format!("TF_VAR_{variable}"), value);
+            command.env(name, value).env(format!("TF_VAR_{variable}"), value);
         };
-        set(
-            "KUBE_CONTEXT",
-            "kube_context",
-            context.unwrap_or_default().as_ref(),
-        );
-        set(
-            "INFRA_SECRET_VALUES_FILE",
-            "secret_values_file",
-            handover.path().as_ref(),
-        );
+        set("KUBE_CONTEXT", "kube_context", context.unwrap_or_default().as_ref());
+        set("INFRA_SECRET_VALUES_FILE", "secret_values_file", handover.path().as_ref());
         for name in ["DOCKER_REGISTRY_USERNAME", "DOCKER_REGISTRY_PASSWORD"] {
             if let Some(value) = env::var_os(name) {
                 set(name, &name.to_lowercase(), &value);

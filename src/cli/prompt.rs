@@ -44,12 +44,8 @@ impl Ui {
     /// Asks for a line until it parses.
     pub fn input<T: FromStr<Err: Display>>(&self, question: &str, default: &str) -> Result<T> {
         let parse = |text: &String| text.trim().parse::<T>().map_err(|error| error.to_string());
-        let prompt = dialoguer::Input::new()
-            .with_prompt(question)
-            .default(default.to_owned());
-        let answer = prompt
-            .validate_with(|text: &String| parse(text).map(drop))
-            .interact_text()?;
+        let prompt = dialoguer::Input::new().with_prompt(question).default(default.to_owned());
+        let answer = prompt.validate_with(|text: &String| parse(text).map(drop)).interact_text()?;
         parse(&answer).map_err(Error::new)
     }
 
@@ -59,12 +55,8 @@ impl Ui {
             return Ok(None);
         }
         keep_cursor_on_interrupt();
-        let prompt = dialoguer::Select::new()
-            .with_prompt(question)
-            .items(labels(&choices));
-        Ok(Some(choices.swap_remove(
-            answered(prompt.interact_opt())?.ok_or_else(cancelled)?,
-        )))
+        let prompt = dialoguer::Select::new().with_prompt(question).items(labels(&choices));
+        Ok(Some(choices.swap_remove(answered(prompt.interact_opt())?.ok_or_else(cancelled)?)))
     }
 
     /// Asks for a value twice, without showing it.
@@ -90,16 +82,10 @@ impl Ui {
     /// Asks for any number of `choices`.
     pub fn pick<'a, T: Display>(&self, question: &str, choices: &'a [T]) -> Result<Vec<&'a T>> {
         keep_cursor_on_interrupt();
-        let prompt = dialoguer::MultiSelect::new()
-            .with_prompt(question)
-            .items(labels(choices));
+        let prompt = dialoguer::MultiSelect::new().with_prompt(question).items(labels(choices));
         let picked =
             answered(prompt.report(false).interact_opt())?.filter(|picked| !picked.is_empty());
-        Ok(picked
-            .ok_or_else(cancelled)?
-            .iter()
-            .map(|index| &choices[*index])
-            .collect())
+        Ok(picked.ok_or_else(cancelled)?.iter().map(|index| &choices[*index]).collect())
     }
 }
 
@@ -115,10 +101,8 @@ impl RawTerminal {
         let settings = termios::tcgetattr(&input)?;
         let mut raw = settings.clone();
         raw.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
-        (
-            raw.special_codes[SpecialCodeIndex::VMIN],
-            raw.special_codes[SpecialCodeIndex::VTIME],
-        ) = (1, 0);
+        (raw.special_codes[SpecialCodeIndex::VMIN], raw.special_codes[SpecialCodeIndex::VTIME]) =
+            (1, 0);
         termios::tcsetattr(&input, OptionalActions::Flush, &raw)?;
         Ok(Self { input, settings })
     }
@@ -145,10 +129,8 @@ impl RawTerminal {
         }
         thread::sleep(Duration::from_millis(50));
         if rustix::io::ioctl_fionread(&self.input)? > 0 {
-            return Err(
-                Error::new("the value has several lines, and this prompt takes one")
-                    .hint("pass it with --from-file"),
-            );
+            return Err(Error::new("the value has several lines, and this prompt takes one")
+                .hint("pass it with --from-file"));
         }
         Ok(std::mem::take(&mut *line).into())
     }
@@ -170,9 +152,7 @@ fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
 fn keep_cursor_on_interrupt() {
     static WATCH: Once = Once::new();
     let watch = || -> io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread()
-            .enable_io()
-            .build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
         let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
         thread::spawn(move || {
             runtime.block_on(interrupts.recv());
@@ -185,10 +165,7 @@ fn keep_cursor_on_interrupt() {
 }
 
 fn labels<T: Display>(choices: &[T]) -> Vec<String> {
-    choices
-        .iter()
-        .map(|choice| printable(&choice.to_string()).into_owned())
-        .collect()
+    choices.iter().map(|choice| printable(&choice.to_string()).into_owned()).collect()
 }
 
 fn cancelled() -> Error {

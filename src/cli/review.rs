@@ -23,39 +23,19 @@ pub fn run(
     let (selector, repository) = (selection.selector()?, cx.repository(Access::Read)?);
     let (values, past) = repository.reading_and_past(revision, &cx.keyring)?;
     let entries = repository.inventory.all_entries()?;
-    let past_entries = past
-        .inventory
-        .as_ref()
-        .map(Inventory::all_entries)
-        .transpose()?
-        .unwrap_or_default();
-    let declared = entries
-        .values()
-        .chain(past_entries.values())
-        .flat_map(Entries::iter);
+    let past_entries =
+        past.inventory.as_ref().map(Inventory::all_entries).transpose()?.unwrap_or_default();
+    let declared = entries.values().chain(past_entries.values()).flat_map(Entries::iter);
     selector.require_matches(
         &BTreeSet::from_iter(declared.map(|entry| &entry.secret)),
         "declared Secret",
     )?;
 
-    let old = State {
-        entries: &past_entries,
-        values: past.values.as_ref(),
-    };
-    let mut review = Review::new(
-        old,
-        State {
-            entries: &entries,
-            values: values.as_ref(),
-        },
-        &repository.config,
-    );
+    let old = State { entries: &past_entries, values: past.values.as_ref() };
+    let mut review =
+        Review::new(old, State { entries: &entries, values: values.as_ref() }, &repository.config);
     if let Some(env) = cx.global.env()? {
-        let env = if past_entries.contains_key(&env) {
-            env
-        } else {
-            cx.environment(&repository)?
-        };
+        let env = if past_entries.contains_key(&env) { env } else { cx.environment(&repository)? };
         review.secrets.retain(|other, _| **other == env);
     }
     for changes in review.secrets.values_mut() {
@@ -65,11 +45,7 @@ pub fn run(
             })
         });
     }
-    let changes = Changes {
-        base: revision,
-        commit: &past.commit,
-        review,
-    };
+    let changes = Changes { base: revision, commit: &past.commit, review };
     cx.ui.report(&changes, format)?;
     Ok(Exit::findings_if(!changes.review.is_empty()))
 }
@@ -83,11 +59,8 @@ struct Changes<'a> {
 }
 
 /// The deltas that are sure, and their words.
-const VERBS: [(Delta, &str); 3] = [
-    (Delta::Added, "added"),
-    (Delta::Changed, "changed"),
-    (Delta::Removed, "removed"),
-];
+const VERBS: [(Delta, &str); 3] =
+    [(Delta::Added, "added"), (Delta::Changed, "changed"), (Delta::Removed, "removed")];
 
 impl Changes<'_> {
     fn secret_rows(&self) -> Vec<[String; 3]> {
@@ -106,19 +79,11 @@ impl Changes<'_> {
             };
             [env.to_string(), subject, describe(change)]
         });
-        rows.filter(|[.., description]| !description.is_empty())
-            .collect()
+        rows.filter(|[.., description]| !description.is_empty()).collect()
     }
 
     fn table(&self) -> Table {
-        let Review {
-            other_values,
-            recipients,
-            regrouped,
-            rule,
-            rotated,
-            ..
-        } = &self.review;
+        let Review { other_values, recipients, regrouped, rule, rotated, .. } = &self.review;
         let of_file = |subject: &str, change: &str| {
             ["file".to_owned(), subject.to_owned(), change.to_owned()]
         };
@@ -129,12 +94,9 @@ impl Changes<'_> {
             });
             rows.collect::<Vec<_>>()
         };
-        let mut rows = [
-            self.secret_rows(),
-            named(other_values, "value"),
-            named(recipients, "recipient"),
-        ]
-        .concat();
+        let mut rows =
+            [self.secret_rows(), named(other_values, "value"), named(recipients, "recipient")]
+                .concat();
         rows.extend(regrouped.then(|| of_file("key groups", "changed")));
         rows.extend(
             rule.iter()
@@ -142,11 +104,7 @@ impl Changes<'_> {
         );
         rows.extend(rotated.then(|| of_file("data key", "rotated")));
         let cells = rows.into_iter().map(|[place, subject, change]| {
-            [
-                Cell::prose(place),
-                Cell::name(subject),
-                Cell::styled(change, NOTABLE),
-            ]
+            [Cell::prose(place), Cell::name(subject), Cell::styled(change, NOTABLE)]
         });
         Table::new(["Where", "Subject", "Change"], cells)
     }
@@ -181,11 +139,7 @@ impl Changes<'_> {
                 counted(unknown, "value")
             ));
         }
-        let has_lost_reader = self
-            .review
-            .recipients
-            .values()
-            .any(|&delta| delta == Delta::Removed);
+        let has_lost_reader = self.review.recipients.values().any(|&delta| delta == Delta::Removed);
         if has_lost_reader && !self.review.rotated {
             caveats.push("A recipient was removed without a new data key, and can still read new values; run `sadopt keys rotate`.".to_owned());
         }
@@ -200,12 +154,8 @@ fn describe(change: &SecretChange<'_>) -> String {
         EntryChange::Changed(fields) => format!("entry changed in {}", listed(fields)),
     });
     let keys = VERBS.iter().filter_map(|(sure, verb)| {
-        let keys: Vec<_> = change
-            .keys
-            .iter()
-            .filter(|(_, delta)| *delta == sure)
-            .map(|(key, _)| key)
-            .collect();
+        let keys: Vec<_> =
+            change.keys.iter().filter(|(_, delta)| *delta == sure).map(|(key, _)| key).collect();
         (!keys.is_empty()).then(|| format!("{} {verb}", listed(keys)))
     });
     joined(entry.into_iter().chain(keys))
@@ -213,16 +163,8 @@ fn describe(change: &SecretChange<'_>) -> String {
 
 impl Report for Changes<'_> {
     fn text(&self, ui: &Ui) -> String {
-        let style = if self.review.is_empty() {
-            GOOD
-        } else {
-            NOTABLE
-        };
-        let caveats: String = self
-            .caveats()
-            .into_iter()
-            .map(|caveat| caveat + "\n")
-            .collect();
+        let style = if self.review.is_empty() { GOOD } else { NOTABLE };
+        let caveats: String = self.caveats().into_iter().map(|caveat| caveat + "\n").collect();
         format!(
             "{}{style}{}.{style:#}\n{caveats}",
             self.table().to_text(ui.width()),
@@ -234,9 +176,7 @@ impl Report for Changes<'_> {
         let report = self
             .caveats()
             .iter()
-            .fold(Markdown::new(&self.verdict()), |report, caveat| {
-                report.paragraph(caveat)
-            });
+            .fold(Markdown::new(&self.verdict()), |report, caveat| report.paragraph(caveat));
         report.table(&self.table())
     }
 }

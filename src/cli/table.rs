@@ -20,10 +20,7 @@ pub struct Cell {
 
 impl Cell {
     pub fn name(name: impl ToString) -> Self {
-        Self {
-            is_name: true,
-            ..Self::prose(name)
-        }
+        Self { is_name: true, ..Self::prose(name) }
     }
 
     pub fn prose(sentence: impl ToString) -> Self {
@@ -31,11 +28,7 @@ impl Cell {
     }
 
     pub fn styled(sentence: impl ToString, style: Style) -> Self {
-        Self {
-            text: sentence.to_string(),
-            is_name: false,
-            style,
-        }
+        Self { text: sentence.to_string(), is_name: false, style }
     }
 }
 
@@ -58,17 +51,9 @@ impl Table {
 
     /// The rows in columns or, where those would not fit in `width`, one cell to a line.
     pub fn to_text(&self, width: Option<usize>) -> String {
-        let headings: Vec<_> = self
-            .headings
-            .iter()
-            .map(|name| Cell::styled(name.to_uppercase(), FAINT))
-            .collect();
-        let rows = || {
-            [&headings]
-                .into_iter()
-                .filter(|_| !self.rows.is_empty())
-                .chain(&self.rows)
-        };
+        let headings: Vec<_> =
+            self.headings.iter().map(|name| Cell::styled(name.to_uppercase(), FAINT)).collect();
+        let rows = || [&headings].into_iter().filter(|_| !self.rows.is_empty()).chain(&self.rows);
         let mut widths = vec![0; headings.len()];
         for row in rows() {
             for (width, cell) in widths.iter_mut().zip(row) {
@@ -101,11 +86,7 @@ impl Table {
 }
 
 fn text_width(text: &str) -> usize {
-    if text.is_ascii() {
-        text.len()
-    } else {
-        measure_text_width(text)
-    }
+    if text.is_ascii() { text.len() } else { measure_text_width(text) }
 }
 
 #[cfg(test)]

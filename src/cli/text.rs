@@ -19,11 +19,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
         return text.into();
     }
     let spelt = |c: char| {
-        if is_unsafe(c) {
-            c.escape_default().to_string()
-        } else {
-            c.to_string()
-        }
+        if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }
     };
     text.chars().map(spelt).collect::<String>().into()
 }

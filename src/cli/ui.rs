@@ -39,10 +39,7 @@ impl Ui {
         console::set_colors_enabled_stderr(
             anstream::AutoStream::choice(&io::stderr()) != ColorChoice::Never,
         );
-        Self {
-            quiet: args.quiet,
-            verbose: args.verbose,
-        }
+        Self { quiet: args.quiet, verbose: args.verbose }
     }
 
     pub fn is_verbose(&self) -> bool {
@@ -51,9 +48,7 @@ impl Ui {
 
     /// The width of the terminal that results go to, if they go to one.
     pub fn width(&self) -> Option<usize> {
-        Term::stdout()
-            .size_checked()
-            .map(|(_, columns)| columns.into())
+        Term::stdout().size_checked().map(|(_, columns)| columns.into())
     }
 
     pub fn report(&self, report: &impl Report, format: Format) -> Result<()> {
@@ -127,11 +122,8 @@ impl Ui {
 
     /// A counter that shows on a terminal while the work lasts.
     pub fn progress(&self, doing: &'static str) -> ProgressBar {
-        let target = if self.quiet {
-            ProgressDrawTarget::hidden()
-        } else {
-            ProgressDrawTarget::stderr()
-        };
+        let target =
+            if self.quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
         let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos}");
         ProgressBar::with_draw_target(None, target)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))

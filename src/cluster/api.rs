@@ -134,20 +134,14 @@ impl Api {
                 ),
                 Err(failure) => (failure, None),
             };
-            let has_expired = transport
-                .expiry
-                .is_some_and(|expiry| expiry <= Timestamp::now());
+            let has_expired = transport.expiry.is_some_and(|expiry| expiry <= Timestamp::now());
             if failure.code() == Some(401) && has_expired && retries == 0 {
                 self.renew(&transport).await?;
             } else {
                 // Only a 429 promises that a write was not carried out.
                 let may_retry =
                     failure.code() == Some(429) || (call.is_repeatable && failure.is_transient());
-                let limit = if asked_delay.is_some() {
-                    RETRIES_WHEN_ASKED
-                } else {
-                    RETRIES
-                };
+                let limit = if asked_delay.is_some() { RETRIES_WHEN_ASKED } else { RETRIES };
                 let delay = asked_delay.unwrap_or(FIRST_BACKOFF * 2u32.pow(retries));
                 waited += delay;
                 if !may_retry || retries >= limit || waited > self.timeout {
@@ -170,11 +164,7 @@ impl Api {
     }
 
     fn error(&self, call: &Call, failure: Failure) -> Error {
-        Error::Request {
-            action: call.action.clone(),
-            server: self.server.clone(),
-            failure,
-        }
+        Error::Request { action: call.action.clone(), server: self.server.clone(), failure }
     }
 
     /// Runs the credential plugin again, once for all the requests that found `stale` expired.
@@ -182,10 +172,11 @@ impl Api {
         let mut current = self.transport.lock().await;
         if Arc::ptr_eq(&current, stale) {
             let renewed = Transport::open(&self.access, self.timeout).await;
-            *current = Arc::new(renewed.map_err(|problem| Error::Connect {
-                context: self.context.clone(),
-                problem,
-            })?);
+            *current =
+                Arc::new(renewed.map_err(|problem| Error::Connect {
+                    context: self.context.clone(),
+                    problem,
+                })?);
         }
         Ok(())
     }
@@ -215,14 +206,7 @@ impl Api {
             .uri(&call.target)
             .header(USER_AGENT, concat!("sadopt/", env!("CARGO_PKG_VERSION")))
             .header(ACCEPT, call.accept)
-            .header(
-                ACCEPT_ENCODING,
-                if transport.wants_gzip {
-                    "gzip"
-                } else {
-                    "identity"
-                },
-            )
+            .header(ACCEPT_ENCODING, if transport.wants_gzip { "gzip" } else { "identity" })
             .header(CONTENT_TYPE, "application/json")
             .body(Bytes::from_owner(Zeroizing::new(call.body.expose().to_vec())).into())
             .map_err(|error| Failure::Unreachable(error.to_string()))?;
@@ -233,10 +217,7 @@ impl Api {
         let (head, mut body) = reply.map_err(timed_out)?.map_err(describe)?.into_parts();
         let mut chunks = Vec::new();
         let mut length = 0;
-        while let Some(frame) = timeout_at(deadline, body.frame())
-            .await
-            .map_err(timed_out)?
-        {
+        while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(timed_out)? {
             let chunk = frame.map_err(describe)?.into_data().unwrap_or_default();
             length += chunk.len() as u64;
             if length > MAX_REPLY_BYTES {
@@ -246,11 +227,7 @@ impl Api {
             chunks.push(chunk);
         }
         let mut body = SecretBytes::from(chunks.concat());
-        if head
-            .headers
-            .get(CONTENT_ENCODING)
-            .is_some_and(|coding| coding == "gzip")
-        {
+        if head.headers.get(CONTENT_ENCODING).is_some_and(|coding| coding == "gzip") {
             body = gunzip(&body).map_err(|error| Failure::Broken(error.to_string()))?;
         }
         Ok(Response::from_parts(head, body))
@@ -258,22 +235,13 @@ impl Api {
 }
 
 fn retry_after(reply: &Response<SecretBytes>) -> Option<Duration> {
-    let seconds: u32 = reply
-        .headers()
-        .get(RETRY_AFTER)?
-        .to_str()
-        .ok()?
-        .parse()
-        .ok()?;
+    let seconds: u32 = reply.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
     Some(Duration::from_secs(seconds.into()))
 }
 
 fn gunzip(packed: &SecretBytes) -> io::Result<SecretBytes> {
     // The trailer gives the length. A buffer that grew would leave copies that are not wiped.
-    let length = packed
-        .expose()
-        .last_chunk()
-        .map_or(0, |trailer| u32::from_le_bytes(*trailer));
+    let length = packed.expose().last_chunk().map_or(0, |trailer| u32::from_le_bytes(*trailer));
     let mut bytes = Vec::with_capacity((length as usize).min(packed.len().saturating_mul(1000)));
     let mut reader = flate2::bufread::GzDecoder::new(packed.expose()).take(MAX_REPLY_BYTES);
     let outcome = reader.read_to_end(&mut bytes);
@@ -287,10 +255,7 @@ fn describe(error: kube::Error) -> Failure {
         Some(&error as &(dyn StdError + 'static)),
         |&cause| {
             // An I/O error's `source` skips the error that it wraps.
-            match cause
-                .downcast_ref::<io::Error>()
-                .and_then(io::Error::get_ref)
-            {
+            match cause.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
                 Some(wrapped) => Some(wrapped as _),
                 None => cause.source(),
             }
@@ -304,16 +269,13 @@ fn describe(error: kube::Error) -> Failure {
         if cause.is::<kube::client::AuthError>() {
             return Failure::Oidc;
         }
-        is_connecting |= cause
-            .downcast_ref()
-            .is_some_and(hyper_util::client::legacy::Error::is_connect);
+        is_connecting |=
+            cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect);
     }
     if is_connecting {
         // These say whether it was the name, the proxy or the server that failed.
-        let steps = causes
-            .iter()
-            .map(ToString::to_string)
-            .filter(|step| !step.contains("client error"));
+        let steps =
+            causes.iter().map(ToString::to_string).filter(|step| !step.contains("client error"));
         let mut steps = Vec::from_iter(steps);
         steps.dedup();
         return Failure::Unreachable(steps.join(": "));

@@ -25,16 +25,10 @@ impl Cluster {
         context: &str,
         timeout: Duration,
     ) -> Result<Self, Error> {
-        let access = kubeconfig
-            .access(context)
-            .ok_or_else(|| Error::UnknownContext {
-                context: context.to_owned(),
-                known: kubeconfig
-                    .context_names()
-                    .into_iter()
-                    .map(str::to_owned)
-                    .collect(),
-            })?;
+        let access = kubeconfig.access(context).ok_or_else(|| Error::UnknownContext {
+            context: context.to_owned(),
+            known: kubeconfig.context_names().into_iter().map(str::to_owned).collect(),
+        })?;
         Self::open(context, access, timeout)
     }
 
@@ -54,10 +48,7 @@ impl Cluster {
             let api = runtime.block_on(Api::open(context, access, timeout))?;
             Ok(Self { api, runtime })
         });
-        opened.map_err(|problem| Error::Connect {
-            context: context.to_owned(),
-            problem,
-        })
+        opened.map_err(|problem| Error::Connect { context: context.to_owned(), problem })
     }
 
     /// The context's name.
@@ -82,8 +73,7 @@ impl Cluster {
         references: &[SecretRef],
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<BTreeMap<SecretRef, Secret>, Error> {
-        self.runtime
-            .block_on(self.api.get_secrets(references, progress))
+        self.runtime.block_on(self.api.get_secrets(references, progress))
     }
 
     /// Finds the Secrets that the user may read, except Helm's release records, which are large.
@@ -93,8 +83,7 @@ impl Cluster {
         query: &Query,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Listing, Error> {
-        self.runtime
-            .block_on(self.api.list_secrets(query, progress))
+        self.runtime.block_on(self.api.list_secrets(query, progress))
     }
 
     /// Names the release records that [`Self::list_secrets`] leaves out, as far as the user may

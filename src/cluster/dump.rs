@@ -57,30 +57,18 @@ pub enum DumpProblem {
 /// Reads one object, a list, or several of either, in their order. Other kinds are skipped.
 pub fn read_dump(bytes: Vec<u8>) -> Result<Vec<Secret>, DumpError> {
     let text = SecretBytes::from(yaml::decode(bytes)?);
-    let text = text.share(
-        text.expose()
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(text.expose()),
-    );
+    let text =
+        text.share(text.expose().strip_prefix("\u{feff}".as_bytes()).unwrap_or(text.expose()));
     let objects = match json_objects(&text) {
         Some(objects) => objects,
         None => yaml_objects(&text)?,
     };
     let fault = |offset: usize, problem| DumpError::Object {
-        line: 1 + text
-            .expose()
-            .iter()
-            .take(offset)
-            .filter(|&&byte| byte == b'\n')
-            .count(),
+        line: 1 + text.expose().iter().take(offset).filter(|&&byte| byte == b'\n').count(),
         problem,
     };
     let read = |(offset, json): (usize, Result<_, _>)| (offset, json.and_then(read_secret));
-    let outcomes: Vec<_> = objects
-        .into_par_iter()
-        .with_min_len(256)
-        .map(read)
-        .collect();
+    let outcomes: Vec<_> = objects.into_par_iter().with_min_len(256).map(read).collect();
 
     let mut seen = BTreeSet::new();
     let mut secrets = Vec::with_capacity(outcomes.len());
@@ -143,15 +131,10 @@ fn json_objects(text: &SecretBytes) -> Option<Objects> {
         objects: &mut Objects,
     ) -> Option<()> {
         let json = raw.get().as_bytes();
-        let header: Header = serde_json::from_str(raw.get())
-            .ok()
-            .filter(|_| depth < yaml::MAX_DEPTH)?;
+        let header: Header =
+            serde_json::from_str(raw.get()).ok().filter(|_| depth < yaml::MAX_DEPTH)?;
         let offset = json.as_ptr().addr() - text.expose().as_ptr().addr();
-        match role(
-            header.api_version,
-            header.kind.or(implied_kind),
-            header.sops.is_some(),
-        ) {
+        match role(header.api_version, header.kind.or(implied_kind), header.sops.is_some()) {
             Ok(Role::Secret) => objects.push((offset, Ok(text.share(json)))),
             Ok(Role::List(kind)) => {
                 for item in header.items.into_iter().flatten() {
@@ -176,11 +159,8 @@ fn yaml_objects(text: &SecretBytes) -> Result<Objects, DumpError> {
     fn visit(node: Node, implied_kind: Option<&str>, objects: &mut Objects) {
         let field = |name| node.get(name).and_then(Node::as_str);
         let offset = node.span().start;
-        match role(
-            field("apiVersion"),
-            field("kind").or(implied_kind),
-            node.get("sops").is_some(),
-        ) {
+        match role(field("apiVersion"), field("kind").or(implied_kind), node.get("sops").is_some())
+        {
             Ok(Role::Secret) => objects.push((offset, Ok(yaml_to_json(node)))),
             Ok(Role::List(kind)) => {
                 for item in node.get("items").into_iter().flat_map(Node::items) {
@@ -218,12 +198,8 @@ fn read_secret(json: SecretBytes) -> Result<Secret, DumpProblem> {
     let mut total = 0;
     for (key, value) in &secret.data {
         let unwrapped = || {
-            let digits = value
-                .text()
-                .expose()
-                .iter()
-                .copied()
-                .filter(|byte| !byte.is_ascii_whitespace());
+            let digits =
+                value.text().expose().iter().copied().filter(|byte| !byte.is_ascii_whitespace());
             Encoded::from_text(Vec::from_iter(digits).into()).decode()
         };
         let bytes = value.decode().or_else(|_| unwrapped());
@@ -281,14 +257,10 @@ mod tests {
             format!("{{\"kind\": \"ConfigMap\"}}\n{json}\n"),
             format!("\u{feff}{{\"kind\": \"SecretList\", \"items\": [{JSON}]}}"),
         ];
-        for bytes in texts
-            .map(String::into_bytes)
-            .into_iter()
-            .chain([powershell(&yaml), powershell(&json)])
+        for bytes in
+            texts.map(String::into_bytes).into_iter().chain([powershell(&yaml), powershell(&json)])
         {
-            let [secret] = &read_dump(bytes).unwrap()[..] else {
-                panic!()
-            };
+            let [secret] = &read_dump(bytes).unwrap()[..] else { panic!() };
             assert_eq!(secret.reference.to_string(), "app/db");
             for secret in [secret, &Secret::from_json(secret.manifest()).unwrap()] {
                 assert_eq!(secret.data["pw"].text().expose(), b"aHVudGVyMg==");
@@ -299,10 +271,7 @@ mod tests {
     #[test]
     fn errors_name_the_cause_and_the_line() {
         let json = format!("{{\"kind\": \"SecretList\", \"items\": [\n{JSON},\n{JSON}]}}");
-        assert_eq!(
-            error(&json),
-            "the object at line 3: app/db appears a second time; keep one"
-        );
+        assert_eq!(error(&json), "the object at line 3: app/db appears a second time; keep one");
         assert!(
             error("---\nkind: Secret\nmetadata: {name: db}")
                 .contains("line 2: Secret db has no metadata.namespace")
@@ -318,11 +287,8 @@ mod tests {
             error(&format!("{HEAD}stringData: {{pw: 'ENC[]'}}\nsops: {{}}")).contains("encrypted")
         );
         assert!(
-            error(&format!(
-                "{HEAD}stringData: {{pw: {}}}",
-                "x".repeat(MAX_DATA_BYTES + 1)
-            ))
-            .contains("total more")
+            error(&format!("{HEAD}stringData: {{pw: {}}}", "x".repeat(MAX_DATA_BYTES + 1)))
+                .contains("total more")
         );
         assert!(error("NAME TYPE DATA\nhunter2 Opaque 1").contains("no kind"));
         assert!(error("{\"kind\": \"Secret\",\n\"data\": {\"pw\": \"hunter2").contains("line 2"));

@@ -15,10 +15,8 @@ pub const MAX_DATA_BYTES: usize = 1024 * 1024;
 pub type Data = BTreeMap<DataKey, Encoded>;
 
 /// Like Go's decoder, this needs padding and tolerates stray bits in the last character.
-const API_SERVER: GeneralPurpose = GeneralPurpose::new(
-    &base64::alphabet::STANDARD,
-    PAD.with_decode_allow_trailing_bits(true),
-);
+const API_SERVER: GeneralPurpose =
+    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 /// Text that the API server would not accept as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -91,12 +89,7 @@ mod tests {
 
     #[test]
     fn decodes_what_the_api_server_accepts() {
-        for (encoded, bytes) in [
-            ("", ""),
-            ("eA==", "x"),
-            ("eB==", "x"),
-            ("eH\r\nl6\n", "xyz"),
-        ] {
+        for (encoded, bytes) in [("", ""), ("eA==", "x"), ("eB==", "x"), ("eH\r\nl6\n", "xyz")] {
             assert_eq!(text(encoded).decode().unwrap().expose(), bytes.as_bytes());
             assert_eq!(text(encoded).decoded_len(), bytes.len());
             assert_eq!(text(encoded), Encoded::encode(bytes.as_bytes()));

@@ -176,28 +176,18 @@ struct Cause {
 
 /// Names the webhook, policy or quota behind a refusal. What it said is dropped.
 fn objector(message: &str) -> Option<String> {
-    ["webhook \"", "ValidatingAdmissionPolicy '", "quota: "]
-        .iter()
-        .find_map(|opening| {
-            let (_, rest) = message.split_once(opening)?;
-            let name = rest.split(['"', '\'', ',', ' ']).next()?;
-            Some(format!("{} {name}", opening.split([' ', ':']).next()?))
-        })
+    ["webhook \"", "ValidatingAdmissionPolicy '", "quota: "].iter().find_map(|opening| {
+        let (_, rest) = message.split_once(opening)?;
+        let name = rest.split(['"', '\'', ',', ' ']).next()?;
+        Some(format!("{} {name}", opening.split([' ', ':']).next()?))
+    })
 }
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "the server answered {} {}",
-            self.code,
-            self.reason.escape_debug()
-        )?;
-        for Cause { reason, field } in self
-            .details
-            .causes
-            .iter()
-            .filter(|cause| !cause.field.is_empty())
+        write!(f, "the server answered {} {}", self.code, self.reason.escape_debug())?;
+        for Cause { reason, field } in
+            self.details.causes.iter().filter(|cause| !cause.field.is_empty())
         {
             write!(f, " ({}: {})", field.escape_debug(), reason.escape_debug())?;
         }

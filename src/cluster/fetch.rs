@@ -31,18 +31,11 @@ pub(super) fn if_allowed<T>(result: Result<T, Error>) -> Result<Option<T>, Error
 }
 
 pub(super) fn secret_path(reference: &SecretRef) -> String {
-    format!(
-        "{}/{}",
-        collection("/api/v1", Some(&reference.namespace), "secrets"),
-        reference.name
-    )
+    format!("{}/{}", collection("/api/v1", Some(&reference.namespace), "secrets"), reference.name)
 }
 
 pub(super) fn namespace_call(name: &str) -> Call {
-    Call::get(
-        format!("get namespace {name}"),
-        format!("/api/v1/namespaces/{name}"),
-    )
+    Call::get(format!("get namespace {name}"), format!("/api/v1/namespaces/{name}"))
 }
 
 /// Lists Secrets, of one namespace or of all, that pass a field selector.
@@ -88,10 +81,7 @@ impl Api {
                 listed
             }
         };
-        Ok(found
-            .into_iter()
-            .map(|secret| (secret.reference.clone(), secret))
-            .collect())
+        Ok(found.into_iter().map(|secret| (secret.reference.clone(), secret)).collect())
     }
 
     async fn get_in_one_namespace(
@@ -154,9 +144,7 @@ impl Api {
                     &format!("metadata.name={}", reference.name),
                 );
                 let listed = if_allowed(self.secrets_of(&by_name, &|_| ()).await)?.ok_or(error)?;
-                return Ok(listed
-                    .into_iter()
-                    .find(|secret| secret.reference == *reference));
+                return Ok(listed.into_iter().find(|secret| secret.reference == *reference));
             }
             Err(error) => return Err(error),
         };

@@ -56,15 +56,11 @@ impl Api {
         query: &Query,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Listing, Error> {
-        let selector: LabelSelector = query
-            .label_selector
-            .as_deref()
-            .unwrap_or_default()
-            .parse()?;
+        let selector: LabelSelector =
+            query.label_selector.as_deref().unwrap_or_default().parse()?;
         let fields = format!("type!={HELM_RELEASE}");
         let list = async |namespace: Option<&Namespace>| {
-            self.secrets_of(&query.call(namespace, &fields), progress)
-                .await
+            self.secrets_of(&query.call(namespace, &fields), progress).await
         };
         let survey = self.survey(query.namespaces.as_deref(), list).await?;
 
@@ -81,11 +77,7 @@ impl Api {
         secrets.sort_by(|a, b| a.reference.cmp(&b.reference));
 
         let mut unseen = Vec::from_iter(survey.forbidden.iter().map(|namespace| {
-            match permitted
-                .iter()
-                .filter(|reference| reference.namespace == *namespace)
-                .count()
-            {
+            match permitted.iter().filter(|reference| reference.namespace == *namespace).count() {
                 0 => format!("the Secrets in namespace {namespace}"),
                 count => format!(
                     "the Secrets in namespace {namespace}, beyond the {count} that your role names"
@@ -98,11 +90,8 @@ impl Api {
         // The server lists a namespace that does not exist as an empty one.
         let occupied =
             BTreeSet::from_iter(secrets.iter().map(|secret| &secret.reference.namespace));
-        for namespace in query
-            .namespaces
-            .iter()
-            .flatten()
-            .filter(|namespace| !occupied.contains(namespace))
+        for namespace in
+            query.namespaces.iter().flatten().filter(|namespace| !occupied.contains(namespace))
         {
             if !self.confirm_namespace(namespace).await? && !survey.forbidden.contains(namespace) {
                 unseen.push(format!("whether namespace {namespace} exists"));
@@ -114,14 +103,11 @@ impl Api {
     pub async fn release_records(&self, query: &Query) -> Result<Vec<SecretRef>, Error> {
         let fields = format!("type={HELM_RELEASE}");
         let list = async |namespace: Option<&Namespace>| {
-            self.objects_of(&query.call(namespace, &fields).metadata_only())
-                .await
+            self.objects_of(&query.call(namespace, &fields).metadata_only()).await
         };
         let survey = self.survey(query.namespaces.as_deref(), list).await?;
         let reference = |Object { metadata }| {
-            format!("{}/{}", metadata.namespace?, metadata.name?)
-                .parse()
-                .ok()
+            format!("{}/{}", metadata.namespace?, metadata.name?).parse().ok()
         };
         Ok(survey.items.into_iter().filter_map(reference).collect())
     }
@@ -132,11 +118,7 @@ impl Api {
         namespaces: Option<&[Namespace]>,
         list: impl AsyncFn(Option<&Namespace>) -> Result<Vec<T>, Error>,
     ) -> Result<Survey<T>, Error> {
-        let mut survey = Survey {
-            items: Vec::new(),
-            forbidden: Vec::new(),
-            is_partial: false,
-        };
+        let mut survey = Survey { items: Vec::new(), forbidden: Vec::new(), is_partial: false };
         let namespaces = if let Some(named) = namespaces {
             named.iter().cloned().collect()
         } else if let Some(items) = if_allowed(list(None).await)? {
@@ -145,13 +127,7 @@ impl Api {
             all
         } else {
             survey.is_partial = true;
-            BTreeSet::from_iter(
-                self.access
-                    .namespace
-                    .as_deref()
-                    .unwrap_or("default")
-                    .parse(),
-            )
+            BTreeSet::from_iter(self.access.namespace.as_deref().unwrap_or("default").parse())
         };
         let mut lists = stream::iter(&namespaces)
             .map(async |namespace| (namespace, list(Some(namespace)).await))
@@ -166,13 +142,9 @@ impl Api {
     }
 
     async fn namespaces(&self) -> Result<BTreeSet<Namespace>, Error> {
-        let all: Vec<Object> = self
-            .objects_of(&list_call("/api/v1", None, "namespaces").metadata_only())
-            .await?;
-        Ok(all
-            .into_iter()
-            .filter_map(|object| object.metadata.name?.parse().ok())
-            .collect())
+        let all: Vec<Object> =
+            self.objects_of(&list_call("/api/v1", None, "namespaces").metadata_only()).await?;
+        Ok(all.into_iter().filter_map(|object| object.metadata.name?.parse().ok()).collect())
     }
 
     /// Whether the namespace is known to exist. One that is known not to is an error.
@@ -204,13 +176,7 @@ impl Api {
             .flat_map(|rule| rule.resource_names.unwrap_or_default());
         let names = BTreeSet::from_iter(names.filter_map(|name| name.parse().ok()));
         let namespace = || namespace.clone();
-        Ok(names
-            .into_iter()
-            .map(|name| SecretRef {
-                namespace: namespace(),
-                name,
-            })
-            .collect())
+        Ok(names.into_iter().map(|name| SecretRef { namespace: namespace(), name }).collect())
     }
 }
 

@@ -145,13 +145,9 @@ impl FromStr for SecretRef {
     type Err = NameError;
 
     fn from_str(text: &str) -> Result<Self, NameError> {
-        let (namespace, name) = text
-            .split_once('/')
-            .ok_or(NameError("a Secret is written as namespace/name"))?;
-        Ok(Self {
-            namespace: namespace.parse()?,
-            name: name.parse()?,
-        })
+        let (namespace, name) =
+            text.split_once('/').ok_or(NameError("a Secret is written as namespace/name"))?;
+        Ok(Self { namespace: namespace.parse()?, name: name.parse()? })
     }
 }
 
@@ -177,9 +173,7 @@ mod tests {
             assert_eq!(good.parse::<SecretRef>().unwrap().to_string(), good);
         }
         let long = format!("{}/b", "a".repeat(64));
-        for bad in [
-            "", "a", "a/", "/b", "a.b/c", "a/B", "a/b/c", "a/b..c", "a/-b", "a/..", &long,
-        ] {
+        for bad in ["", "a", "a/", "/b", "a.b/c", "a/B", "a/b/c", "a/b..c", "a/-b", "a/..", &long] {
             assert!(bad.parse::<SecretRef>().is_err(), "{bad}");
         }
     }

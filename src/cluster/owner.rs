@@ -90,26 +90,14 @@ const OWNERS: &[(&str, Stance, &[Signal])] = &[
 ];
 
 /// How the field managers of tools that people drive by hand begin.
-const HAND_TOOLS: [&str; 8] = [
-    "kubectl",
-    "sadopt",
-    "k9s",
-    "oc",
-    "Mozilla",
-    "node-fetch",
-    "dashboard",
-    "before-first-apply",
-];
+const HAND_TOOLS: [&str; 8] =
+    ["kubectl", "sadopt", "k9s", "oc", "Mozilla", "node-fetch", "dashboard", "before-first-apply"];
 
 /// What looks after `secret`, if anything does.
 pub fn owner_of(secret: &Secret) -> Option<Owner> {
     let known = OWNERS.iter().find_map(|&(name, stance, signals)| {
         let signal = signals.iter().find(|signal| signal.is_on(secret))?;
-        Some(Owner {
-            name: name.to_owned(),
-            stance,
-            evidence: signal.describe(),
-        })
+        Some(Owner { name: name.to_owned(), stance, evidence: signal.describe() })
     });
     [known, referenced_owner(secret), unfamiliar_writer(secret)]
         .into_iter()
@@ -147,22 +135,15 @@ impl Signal {
         match self {
             Type(name) => secret.secret_type.as_str() == name,
             Label(name) => metadata.labels.contains_key(name),
-            LabelIs(name, value) => metadata
-                .labels
-                .get(name)
-                .is_some_and(|found| found == value),
+            LabelIs(name, value) => metadata.labels.get(name).is_some_and(|found| found == value),
             Annotation(name) => {
                 metadata.annotations.contains_key(name)
                     || metadata.withheld_annotations.contains_key(name)
             }
-            OwnerKind(kind) => metadata
-                .owner_references
-                .iter()
-                .any(|owner| owner.kind == kind),
-            Manager(name) => metadata
-                .managers
-                .iter()
-                .any(|found| found.wrote_data && found.name == name),
+            OwnerKind(kind) => metadata.owner_references.iter().any(|owner| owner.kind == kind),
+            Manager(name) => {
+                metadata.managers.iter().any(|found| found.wrote_data && found.name == name)
+            }
         }
     }
 

@@ -45,8 +45,7 @@ impl Api {
         call: &Call,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Vec<Secret>, Error> {
-        self.all_pages(call, |item| Secret::from_json(item).ok(), progress)
-            .await
+        self.all_pages(call, |item| Secret::from_json(item).ok(), progress).await
     }
 
     /// Every object of a list that holds no secrets.
@@ -54,12 +53,7 @@ impl Api {
         &self,
         call: &Call,
     ) -> Result<Vec<T>, Error> {
-        self.all_pages(
-            call,
-            |item| serde_json::from_slice(item.expose()).ok(),
-            &|_| (),
-        )
-        .await
+        self.all_pages(call, |item| serde_json::from_slice(item.expose()).ok(), &|_| ()).await
     }
 
     async fn all_pages<T: Send + 'static>(
@@ -88,15 +82,10 @@ impl Api {
                 .filter(|page| page.kind.ends_with("List"))
                 .ok_or_else(|| self.unexpected(call))?;
             let items = Vec::from_iter(
-                page.items
-                    .iter()
-                    .flatten()
-                    .map(|item| body.share(item.get().as_bytes())),
+                page.items.iter().flatten().map(|item| body.share(item.get().as_bytes())),
             );
             progress(items.len());
-            parsing.push(spawn_blocking(move || {
-                items.into_iter().map(parse).collect()
-            }));
+            parsing.push(spawn_blocking(move || items.into_iter().map(parse).collect()));
 
             let token = page.metadata.next;
             if token.is_empty() {
@@ -111,12 +100,7 @@ impl Api {
         }
         let mut all = Vec::new();
         for page in parsing {
-            all.extend(
-                page.await
-                    .ok()
-                    .flatten()
-                    .ok_or_else(|| self.unexpected(call))?,
-            );
+            all.extend(page.await.ok().flatten().ok_or_else(|| self.unexpected(call))?);
         }
         Ok(all)
     }

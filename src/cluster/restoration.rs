@@ -73,12 +73,7 @@ pub(super) fn same_content(a: &Secret, b: &Secret) -> bool {
     fn withheld(secret: &Secret) -> impl Iterator<Item = (&String, Option<Zeroizing<String>>)> {
         let annotations = secret.metadata.withheld_annotations.iter();
         annotations.map(|(name, json)| {
-            (
-                name,
-                serde_json::from_slice(json.expose())
-                    .ok()
-                    .map(Zeroizing::new),
-            )
+            (name, serde_json::from_slice(json.expose()).ok().map(Zeroizing::new))
         })
     }
     a.secret_type == b.secret_type
@@ -144,19 +139,11 @@ pub(super) fn create_body(
     let mut manifest = Manifest::of(wanted, &text)?;
     if let Some(saved) = manifest.metadata.rest.get("ownerReferences") {
         let saved: Option<Vec<&RawValue>> = serde_json::from_str(saved.get())?;
-        let pairs = saved
-            .into_iter()
-            .flatten()
-            .zip(&wanted.metadata.owner_references);
-        manifest.metadata.owners = pairs
-            .filter(|(_, owner)| owners.contains(owner))
-            .map(|(raw, _)| raw)
-            .collect();
+        let pairs = saved.into_iter().flatten().zip(&wanted.metadata.owner_references);
+        manifest.metadata.owners =
+            pairs.filter(|(_, owner)| owners.contains(owner)).map(|(raw, _)| raw).collect();
     }
-    manifest
-        .metadata
-        .rest
-        .retain(|name, _| !PAST_LIFE.contains(&name.as_str()));
+    manifest.metadata.rest.retain(|name, _| !PAST_LIFE.contains(&name.as_str()));
     manifest.to_bytes(text.len())
 }
 
@@ -170,15 +157,8 @@ impl<'a> Manifest<'a> {
             let value = str::from_utf8(value.text().expose()).map_err(|_| ManifestError::Shape)?;
             data.insert(key.as_str(), value);
         }
-        let metadata = Metadata {
-            rest: serde_json::from_str(metadata.get())?,
-            owners: Vec::new(),
-        };
-        Ok(Self {
-            rest,
-            metadata,
-            data,
-        })
+        let metadata = Metadata { rest: serde_json::from_str(metadata.get())?, owners: Vec::new() };
+        Ok(Self { rest, metadata, data })
     }
 
     fn to_bytes(&self, source_length: usize) -> Result<SecretBytes, ManifestError> {
@@ -198,30 +178,18 @@ mod tests {
     #[test]
     fn plans_the_least_that_will_do() {
         let plan = |wanted: &Value, live: Value| {
-            Restoration::plan(
-                &Secret::example(wanted.clone()),
-                Some(&Secret::example(live)),
-            )
+            Restoration::plan(&Secret::example(wanted.clone()), Some(&Secret::example(live)))
         };
         let plain = json!({"data": {"a": "eA=="}});
         let locked = json!({"data": {"a": "eA=="}, "immutable": true});
         let held = vec!["keep".to_owned()];
 
+        assert_eq!(Restoration::plan(&Secret::example(plain.clone()), None), Restoration::Create);
         assert_eq!(
-            Restoration::plan(&Secret::example(plain.clone()), None),
-            Restoration::Create
-        );
-        assert_eq!(
-            plan(
-                &plain,
-                json!({"data": {"a": "eA=="}, "metadata": {"uid": "2"}})
-            ),
+            plan(&plain, json!({"data": {"a": "eA=="}, "metadata": {"uid": "2"}})),
             Restoration::Unchanged
         );
-        assert_eq!(
-            plan(&plain, json!({"data": {"a": "eA==", "b": ""}})),
-            Restoration::Update
-        );
+        assert_eq!(plan(&plain, json!({"data": {"a": "eA==", "b": ""}})), Restoration::Update);
         assert_eq!(plan(&locked, json!({})), Restoration::Update);
         assert_eq!(
             plan(
@@ -238,19 +206,10 @@ mod tests {
             Restoration::Update
         );
         assert_eq!(plan(&plain, locked.clone()), Restoration::Recreate);
+        assert_eq!(plan(&locked, json!({"immutable": true})), Restoration::Recreate);
+        assert_eq!(plan(&plain, json!({"type": "other"})), Restoration::Recreate);
         assert_eq!(
-            plan(&locked, json!({"immutable": true})),
-            Restoration::Recreate
-        );
-        assert_eq!(
-            plan(&plain, json!({"type": "other"})),
-            Restoration::Recreate
-        );
-        assert_eq!(
-            plan(
-                &plain,
-                json!({"type": "other", "metadata": {"finalizers": held}})
-            ),
+            plan(&plain, json!({"type": "other", "metadata": {"finalizers": held}})),
             Restoration::Blocked(Obstacle::Finalizers(held.clone()))
         );
         assert_eq!(

@@ -62,11 +62,8 @@ impl Api {
         &self,
         RestoreStep { wanted, live }: RestoreStep<'_>,
     ) -> Result<(), Error> {
-        let dry_run = async |call: Call| {
-            self.send(&call.with("dryRun", "All").repeatable())
-                .await
-                .map(drop)
-        };
+        let dry_run =
+            async |call: Call| self.send(&call.with("dryRun", "All").repeatable()).await.map(drop);
         let outcome = match (Restoration::plan(wanted, live), live) {
             (Restoration::Unchanged, _) => Ok(()),
             (Restoration::Blocked(obstacle), _) => {
@@ -91,14 +88,9 @@ impl Api {
         let outcomes: Vec<_> = writes.buffered(CONCURRENCY).collect().await;
 
         let was_written = |outcome: &Result<Restored, Error>| {
-            outcome
-                .as_ref()
-                .is_ok_and(|restored| restored.restoration != Restoration::Unchanged)
+            outcome.as_ref().is_ok_and(|restored| restored.restoration != Restoration::Unchanged)
         };
-        let written = steps
-            .iter()
-            .zip(&outcomes)
-            .filter(|(_, outcome)| was_written(outcome));
+        let written = steps.iter().zip(&outcomes).filter(|(_, outcome)| was_written(outcome));
         let written = Vec::from_iter(written.map(|(step, _)| step.wanted.reference.clone()));
         let read_back = self.get_secrets(&written, &|_| ()).await;
 
@@ -140,10 +132,7 @@ impl Api {
             }
             _ => dropped = self.create_anew(wanted, live).await?,
         }
-        Ok(Restored {
-            restoration,
-            dropped,
-        })
+        Ok(Restored { restoration, dropped })
     }
 
     /// Returns what was dropped.
@@ -161,10 +150,7 @@ impl Api {
             })
             .await?;
         }
-        match self
-            .transition(reference, None, Some(wanted), |_| Ok(call.clone()))
-            .await
-        {
+        match self.transition(reference, None, Some(wanted), |_| Ok(call.clone())).await {
             Err(error) if live.is_some() && !matches!(error, Error::ChangedMeanwhile(_)) => {
                 Err(Error::LeftDeleted(reference.clone(), Box::new(error)))
             }
@@ -211,10 +197,8 @@ impl Api {
             if is_in_state(now.as_ref(), to) {
                 return Ok(());
             }
-            let gained_finalizer = to.is_none()
-                && now
-                    .as_ref()
-                    .is_some_and(|now| !now.metadata.finalizers.is_empty());
+            let gained_finalizer =
+                to.is_none() && now.as_ref().is_some_and(|now| !now.metadata.finalizers.is_empty());
             if !is_in_state(now.as_ref(), from) || gained_finalizer {
                 return Err(Error::ChangedMeanwhile(reference.clone()));
             }
@@ -230,10 +214,7 @@ impl Api {
         if let Some(account) = token_account(wanted)
             && self.presence(&account, &reference.namespace).await? == Presence::Gone
         {
-            return Err(Error::Blocked(
-                reference.clone(),
-                Obstacle::AccountGone(account.name),
-            ));
+            return Err(Error::Blocked(reference.clone(), Obstacle::AccountGone(account.name)));
         }
         let mut owners = Vec::new();
         let mut dropped = Vec::new();
@@ -247,22 +228,12 @@ impl Api {
                 }
             }
         }
-        dropped.extend(
-            wanted
-                .metadata
-                .finalizers
-                .iter()
-                .map(|name| format!("the finalizer {name}")),
-        );
+        dropped
+            .extend(wanted.metadata.finalizers.iter().map(|name| format!("the finalizer {name}")));
 
         let body = create_body(wanted, &owners).map_err(|error| malformed(wanted, error))?;
         let path = collection("/api/v1", Some(&reference.namespace), "secrets");
-        let call = Call::write(
-            format!("create Secret {reference}"),
-            Method::POST,
-            path,
-            body,
-        );
+        let call = Call::write(format!("create Secret {reference}"), Method::POST, path, body);
         Ok(Creation { call, dropped })
     }
 
@@ -275,11 +246,7 @@ impl Api {
             Ok(Some(Object { metadata })) => {
                 let is_same = owner.uid.is_empty() || metadata.uid.as_ref() == Some(&owner.uid);
                 let is_staying = metadata.deletion_timestamp.is_none();
-                Ok(if is_same && is_staying {
-                    Presence::Present
-                } else {
-                    Presence::Gone
-                })
+                Ok(if is_same && is_staying { Presence::Present } else { Presence::Gone })
             }
             Ok(None) => Ok(Presence::Gone),
             // A group that is no longer served answers 404 in plain text.
@@ -309,17 +276,8 @@ impl Api {
         else {
             return Ok(None);
         };
-        let objects = collection(
-            &root,
-            resource.namespaced.then_some(namespace),
-            &resource.name,
-        );
-        self.fetch(&Call::get(
-            action,
-            format!("{objects}/{}", escape(&owner.name)),
-        ))
-        .await
-        .map(Some)
+        let objects = collection(&root, resource.namespaced.then_some(namespace), &resource.name);
+        self.fetch(&Call::get(action, format!("{objects}/{}", escape(&owner.name)))).await.map(Some)
     }
 }
 
@@ -351,12 +309,7 @@ fn malformed(secret: &Secret, error: ManifestError) -> Error {
 fn update_call(wanted: &Secret, live: &Secret) -> Result<Call, Error> {
     let body = update_body(wanted, live).map_err(|error| malformed(wanted, error))?;
     let reference = &wanted.reference;
-    Ok(Call::write(
-        format!("update Secret {reference}"),
-        Method::PUT,
-        secret_path(reference),
-        body,
-    ))
+    Ok(Call::write(format!("update Secret {reference}"), Method::PUT, secret_path(reference), body))
 }
 
 /// The server reads a deletion's options from the body alone, `dryRun` included.
@@ -377,11 +330,7 @@ fn delete_call(live: &Secret, is_dry_run: bool) -> Call {
 /// The ServiceAccount without which Kubernetes deletes this Secret, if it is a token.
 fn token_account(secret: &Secret) -> Option<OwnerReference> {
     let annotation = |field| {
-        secret
-            .metadata
-            .annotations
-            .get(&format!("kubernetes.io/service-account.{field}"))
-            .cloned()
+        secret.metadata.annotations.get(&format!("kubernetes.io/service-account.{field}")).cloned()
     };
     (secret.secret_type.as_str() == SERVICE_ACCOUNT_TOKEN).then_some(OwnerReference {
         api_version: "v1".to_owned(),

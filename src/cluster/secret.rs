@@ -118,10 +118,7 @@ impl From<serde_json::Error> for ManifestError {
         if error.is_data() {
             Self::Shape
         } else {
-            Self::Syntax {
-                line: error.line(),
-                column: error.column(),
-            }
+            Self::Syntax { line: error.line(), column: error.column() }
         }
     }
 }
@@ -130,10 +127,7 @@ impl Secret {
     /// Reads one object. `stringData` is laid over `data`, as the API server does it.
     pub fn from_json(json: SecretBytes) -> Result<Self, ManifestError> {
         let json = json.share(json.expose().trim_ascii());
-        let members = json
-            .expose()
-            .strip_prefix(b"{")
-            .ok_or(ManifestError::Shape)?;
+        let members = json.expose().strip_prefix(b"{").ok_or(ManifestError::Shape)?;
         let wire: WireSecret = serde_json::from_slice(json.expose())?;
         if wire.kind.as_ref().is_some_and(|kind| kind.0 != "Secret") {
             return Err(ManifestError::OtherKind);
@@ -162,10 +156,7 @@ impl Secret {
 
         Ok(Self {
             reference: metadata.reference()?,
-            secret_type: wire
-                .secret_type
-                .and_then(|text| text.0.parse().ok())
-                .unwrap_or_default(),
+            secret_type: wire.secret_type.and_then(|text| text.0.parse().ok()).unwrap_or_default(),
             immutable: wire.immutable.unwrap_or(false),
             data,
             metadata: metadata.without_values(&json)?,
@@ -241,10 +232,7 @@ impl WireMetadata<'_> {
     fn reference(&self) -> Result<SecretRef, ManifestError> {
         let name = self.name.as_ref().ok_or(ManifestError::NoName)?.0.parse()?;
         match self.namespace.as_ref().filter(|text| !text.0.is_empty()) {
-            Some(namespace) => Ok(SecretRef {
-                namespace: namespace.0.parse()?,
-                name,
-            }),
+            Some(namespace) => Ok(SecretRef { namespace: namespace.0.parse()?, name }),
             None => Err(ManifestError::NoNamespace(name)),
         }
     }
@@ -266,9 +254,7 @@ impl WireMetadata<'_> {
             uid: self.uid,
             resource_version: self.resource_version,
             generate_name: self.generate_name.filter(|prefix| !prefix.is_empty()),
-            labels: labels
-                .map(|(name, value)| (name, value.unwrap_or_default()))
-                .collect(),
+            labels: labels.map(|(name, value)| (name, value.unwrap_or_default())).collect(),
             annotations,
             withheld_annotations,
             owner_references: self.owner_references.unwrap_or_default(),

@@ -63,10 +63,7 @@ impl FromStr for LabelSelector {
             .filter(|_| !text.is_empty())
             .map(|part| requirement(part.trim()).ok_or_else(|| SelectorError(part.to_owned())))
             .collect::<Result<_, _>>()?;
-        Ok(Self {
-            text: text.to_owned(),
-            requirements,
-        })
+        Ok(Self { text: text.to_owned(), requirements })
     }
 }
 
@@ -157,31 +154,16 @@ mod tests {
         ] {
             assert!(matches(text), "{text}");
         }
-        for text in [
-            "db",
-            "!app",
-            "app=db",
-            "app notin (web)",
-            "app>1",
-            "app,db=",
-        ] {
+        for text in ["db", "!app", "app=db", "app notin (web)", "app>1", "app,db="] {
             assert!(!matches(text), "{text}");
         }
     }
 
     #[test]
     fn refuses_what_kubernetes_refuses() {
-        for text in [
-            ",",
-            "app,",
-            "=x",
-            "app=a b",
-            "app in web",
-            "app in (a",
-            "a/b/c",
-            "app>x",
-            "!app=x",
-        ] {
+        for text in
+            [",", "app,", "=x", "app=a b", "app in web", "app in (a", "a/b/c", "app>x", "!app=x"]
+        {
             assert!(text.parse::<LabelSelector>().is_err(), "{text}");
         }
     }

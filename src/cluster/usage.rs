@@ -26,14 +26,8 @@ const KINDS: [(&str, &str, &str); 9] = [
 ];
 
 /// The fields of those kinds whose objects name a Secret in `name`. Others say `secretName`.
-const REFERENCE_FIELDS: [&str; 6] = [
-    "secretKeyRef",
-    "secretRef",
-    "nodePublishSecretRef",
-    "secret",
-    "secrets",
-    "imagePullSecrets",
-];
+const REFERENCE_FIELDS: [&str; 6] =
+    ["secretKeyRef", "secretRef", "nodePublishSecretRef", "secret", "secrets", "imagePullSecrets"];
 
 /// What uses which Secrets.
 #[derive(Debug, Default)]
@@ -108,16 +102,12 @@ impl From<WireReferrer> for Referrer {
 fn collect_names<'a>(field: &str, value: &'a Value, names: &mut Vec<&'a str>) {
     match value {
         Value::String(name) if field == "secretName" => names.push(name),
-        Value::Array(items) => items
-            .iter()
-            .for_each(|item| collect_names(field, item, names)),
+        Value::Array(items) => items.iter().for_each(|item| collect_names(field, item, names)),
         Value::Object(members) if field != "metadata" => {
             if REFERENCE_FIELDS.contains(&field) {
                 names.extend(value["name"].as_str());
             }
-            members
-                .iter()
-                .for_each(|(field, member)| collect_names(field, member, names));
+            members.iter().for_each(|(field, member)| collect_names(field, member, names));
         }
         _ => {}
     }
@@ -127,8 +117,7 @@ impl Api {
     pub async fn secret_users(&self, namespaces: Option<&[Namespace]>) -> Result<Usage, Error> {
         let surveys = try_join_all(KINDS.map(|(root, resource, _)| {
             self.survey(namespaces, async move |namespace: Option<&Namespace>| {
-                self.objects_of::<Referrer>(&list_call(root, namespace, resource))
-                    .await
+                self.objects_of::<Referrer>(&list_call(root, namespace, resource)).await
             })
         }));
         let mut usage = Usage::default();
@@ -136,10 +125,7 @@ impl Api {
         for ((_, resource, kind), survey) in KINDS.into_iter().zip(surveys.await?) {
             for Referrer { name, secrets } in survey.items {
                 for secret in secrets {
-                    usage.users.entry(secret).or_default().push(User {
-                        kind,
-                        name: name.clone(),
-                    });
+                    usage.users.entry(secret).or_default().push(User { kind, name: name.clone() });
                 }
             }
             let mut places = Vec::from_iter(survey.forbidden.iter().map(Namespace::as_str));

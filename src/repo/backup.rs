@@ -93,21 +93,14 @@ impl<'a> HoldingRecord<'a> {
         let spelt_out = |data: &'a Data| {
             let text = |value: &'a Encoded| String::from_utf8_lossy(value.text().expose());
             ValuesRecord::Other(
-                data.iter()
-                    .map(|(key, value)| (key.clone(), text(value)))
-                    .collect(),
+                data.iter().map(|(key, value)| (key.clone(), text(value))).collect(),
             )
         };
         Self {
             key: holding.key.clone(),
             entry: holding.entry.as_ref().map(Cow::Borrowed),
-            values: (holding.values.as_ref()).map(|data| {
-                if Some(data) == live {
-                    ValuesRecord::Live
-                } else {
-                    spelt_out(data)
-                }
-            }),
+            values: (holding.values.as_ref())
+                .map(|data| if Some(data) == live { ValuesRecord::Live } else { spelt_out(data) }),
         }
     }
 
@@ -119,33 +112,18 @@ impl<'a> HoldingRecord<'a> {
             Some(ValuesRecord::Live) => Some(live?.clone()),
             Some(ValuesRecord::Other(values)) => Some(values.into_iter().map(encoded).collect()),
         };
-        Some(Holding {
-            key: self.key,
-            entry: self.entry.map(Cow::into_owned),
-            values,
-        })
+        Some(Holding { key: self.key, entry: self.entry.map(Cow::into_owned), values })
     }
 }
 
 impl<'a> Backup<'a> {
     /// The backup of a command that reads no cluster.
     pub fn of_repository(origin: Origin, revisions: &'a [Revision]) -> Self {
-        Self {
-            origin,
-            secrets: Cow::default(),
-            revisions: revisions.into(),
-            state: None,
-        }
+        Self { origin, secrets: Cow::default(), revisions: revisions.into(), state: None }
     }
 
     pub(super) fn to_content(&self) -> Content {
-        let Origin {
-            command,
-            environment,
-            context,
-            server,
-            cluster,
-        } = self.origin.clone();
+        let Origin { command, environment, context, server, cluster } = self.origin.clone();
         let header = [
             ("version", Some(FORMAT_VERSION.to_owned())),
             ("command", Some(command)),
@@ -159,10 +137,7 @@ impl<'a> Backup<'a> {
         let secrets = (self.secrets.iter())
             .map(|(reference, secret)| (reference.to_string(), Content::Text(secret.manifest())));
         let revisions = self.revisions.par_iter().map(|revision| {
-            let live = self
-                .secrets
-                .get(&revision.secret)
-                .map(|secret| &secret.data);
+            let live = self.secrets.get(&revision.secret).map(|secret| &secret.data);
             let record = Record {
                 before: HoldingRecord::new(&revision.before, live),
                 after: HoldingRecord::new(&revision.after, live),
@@ -176,11 +151,7 @@ impl<'a> Backup<'a> {
             ("secrets".to_owned(), Content::Map(secrets.collect())),
             ("repository".to_owned(), Content::Map(revisions.collect())),
         ];
-        sections.extend(
-            self.state
-                .clone()
-                .map(|state| ("state".to_owned(), Content::Text(state))),
-        );
+        sections.extend(self.state.clone().map(|state| ("state".to_owned(), Content::Text(state))));
         Content::Map(sections)
     }
 

@@ -62,17 +62,11 @@ impl Root {
     pub fn kept_backups(&self) -> Result<Vec<KeptBackup>, Error> {
         let list = || -> io::Result<Vec<_>> {
             let files = if_present(fs::read_dir(self.path().join(FOLDER)))?;
-            files
-                .into_iter()
-                .flatten()
-                .map(|file| Ok(file?.file_name()))
-                .collect()
+            files.into_iter().flatten().map(|file| Ok(file?.file_name())).collect()
         };
         let names = list().map_err(Error::io("read", FOLDER))?;
-        let mut kept: Vec<_> = names
-            .iter()
-            .filter_map(|name| KeptBackup::from_name(name.to_str()?))
-            .collect();
+        let mut kept: Vec<_> =
+            names.iter().filter_map(|name| KeptBackup::from_name(name.to_str()?)).collect();
         kept.sort();
         Ok(kept)
     }
@@ -105,10 +99,7 @@ impl Values<'_> {
         let text = Arc::new(text.map_err(Error::sops(&self.source.path))?);
         let (time, origin) = (Timestamp::now().strftime(TIME_FORMAT), &backup.origin);
         let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);
-        let kept = Source {
-            path: Path::new(FOLDER).join(name),
-            stamp: None,
-        };
+        let kept = Source { path: Path::new(FOLDER).join(name), stamp: None };
         let mut transaction = Transaction::default();
         for source in [&kept].into_iter().chain(copy) {
             transaction.write_private(source, text.clone());

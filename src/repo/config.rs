@@ -110,20 +110,13 @@ pub struct Config {
 }
 
 fn as_git_names_it<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
-    Ok(PathBuf::deserialize(from)?
-        .components()
-        .filter(|part| *part != Component::CurDir)
-        .collect())
+    Ok(PathBuf::deserialize(from)?.components().filter(|part| *part != Component::CurDir).collect())
 }
 
 /// An environment whose last line was deleted has nothing after its name.
 fn bindings<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<EnvName, Binding>, D::Error> {
-    let bindings = Option::<BTreeMap<_, Option<Binding>>>::deserialize(from)?
-        .into_iter()
-        .flatten();
-    Ok(bindings
-        .map(|(env, binding)| (env, binding.unwrap_or_default()))
-        .collect())
+    let bindings = Option::<BTreeMap<_, Option<Binding>>>::deserialize(from)?.into_iter().flatten();
+    Ok(bindings.map(|(env, binding)| (env, binding.unwrap_or_default())).collect())
 }
 
 impl Default for Config {
@@ -132,9 +125,7 @@ impl Default for Config {
             version: FORMAT_VERSION.to_string(),
             inventory: DEFAULT_INVENTORY.into(),
             values: "infrastructure-secrets.yaml".into(),
-            values_path: ["environments", "{env}", "secret_values"]
-                .map(String::from)
-                .into(),
+            values_path: ["environments", "{env}", "secret_values"].map(String::from).into(),
             unit: "live/{env}/secrets".into(),
             address: None,
             computed_address: None,
@@ -179,10 +170,7 @@ impl Config {
 
     /// The last key above the values that is the same in every environment.
     pub fn values_key(&self) -> Option<&str> {
-        self.values_path
-            .iter()
-            .map(String::as_str)
-            .rfind(|key| !key.contains("{env}"))
+        self.values_path.iter().map(String::as_str).rfind(|key| !key.contains("{env}"))
     }
 
     /// The path to an environment's values in the values file.
@@ -229,16 +217,8 @@ pub(super) fn binding_edits(
             edits.push(set(at.key("witnesses").key(secret.to_string()), uid));
         }
     }
-    if !edits.is_empty()
-        && document
-            .root()
-            .and_then(|root| root.get("version"))
-            .is_none()
-    {
-        edits.insert(
-            0,
-            Edit::Set(Path::keys(["version"]), Value::Int(FORMAT_VERSION.into())),
-        );
+    if !edits.is_empty() && document.root().and_then(|root| root.get("version")).is_none() {
+        edits.insert(0, Edit::Set(Path::keys(["version"]), Value::Int(FORMAT_VERSION.into())));
     }
     edits
 }
@@ -259,31 +239,14 @@ mod tests {
 
     #[test]
     fn a_later_format_and_a_misspelt_field_are_told_apart() {
-        assert!(
-            read("version: 2\nnew: 1")
-                .unwrap_err()
-                .contains("upgrade sadopt")
-        );
-        assert!(
-            read("version: 1\nimport_block: no")
-                .unwrap_err()
-                .contains("import_block")
-        );
+        assert!(read("version: 2\nnew: 1").unwrap_err().contains("upgrade sadopt"));
+        assert!(read("version: 1\nimport_block: no").unwrap_err().contains("import_block"));
     }
 
     #[test]
     fn what_editing_by_hand_leaves_is_read() {
-        assert_eq!(
-            read("values: ./v//x.yaml").unwrap().values.as_os_str(),
-            "v/x.yaml"
-        );
-        assert_eq!(
-            read("version: '1'\nenvironments:\n  stage:\n")
-                .unwrap()
-                .environments
-                .len(),
-            1
-        );
+        assert_eq!(read("values: ./v//x.yaml").unwrap().values.as_os_str(), "v/x.yaml");
+        assert_eq!(read("version: '1'\nenvironments:\n  stage:\n").unwrap().environments.len(), 1);
     }
 
     #[test]
@@ -296,9 +259,8 @@ mod tests {
             witnesses: [("a/b".parse().unwrap(), "1e3".into())].into(),
         };
         let empty = Document::parse("# ours\n".to_owned()).unwrap();
-        let text = empty
-            .apply(&binding_edits(&empty, &env, &Binding::default(), &binding))
-            .unwrap();
+        let text =
+            empty.apply(&binding_edits(&empty, &env, &Binding::default(), &binding)).unwrap();
         assert!(text.starts_with("# ours\nversion: 1\n"), "{text}");
         assert_eq!(read(&text).unwrap().environments[&env], binding);
     }

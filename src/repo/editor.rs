@@ -20,21 +20,11 @@ pub struct Editor<'a> {
 impl Repository {
     /// Opens an environment for change.
     pub fn editor<'a>(&'a self, env: &'a EnvName, keyring: &Keyring) -> Result<Editor<'a>, Error> {
-        let (values, entries) = concurrently(
-            || self.values_or_new(keyring),
-            || self.inventory.entries(env),
-        );
+        let (values, entries) =
+            concurrently(|| self.values_or_new(keyring), || self.inventory.entries(env));
         let values = values?;
-        let holdings = Holdings {
-            entries: entries?,
-            values: values.stored(env)?,
-        };
-        Ok(Editor {
-            holdings,
-            values,
-            repository: self,
-            env,
-        })
+        let holdings = Holdings { entries: entries?, values: values.stored(env)? };
+        Ok(Editor { holdings, values, repository: self, env })
     }
 
     /// Opens an environment for a change that its generated blocks must follow.

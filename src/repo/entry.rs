@@ -142,11 +142,7 @@ impl Entry {
 
     /// Whether something other than Terraform fills the data.
     pub fn ignores_data(&self) -> bool {
-        match self
-            .rest
-            .get("lifecycle")
-            .map(|lifecycle| &lifecycle["ignore_changes"])
-        {
+        match self.rest.get("lifecycle").map(|lifecycle| &lifecycle["ignore_changes"]) {
             Some(Json::Bool(ignores)) => *ignores,
             Some(Json::Array(ignored)) => !ignored.is_empty(),
             Some(Json::String(word)) => word == "all" || terraform_boolean(word) == Some(true),
@@ -163,29 +159,19 @@ impl Entry {
             ComputedKeys::Custom => "custom_keys",
         };
         let map = self.rest.get(field).and_then(Json::as_object);
-        map.into_iter()
-            .flatten()
-            .map(|(key, setting)| (key.as_str(), setting))
+        map.into_iter().flatten().map(|(key, setting)| (key.as_str(), setting))
     }
 
     /// What decides its resource.
     pub fn placement(&self) -> Placement {
-        Placement {
-            adopted: self.adopt,
-            frozen: self.frozen,
-            ignores_data: self.ignores_data(),
-        }
+        Placement { adopted: self.adopt, frozen: self.frozen, ignores_data: self.ignores_data() }
     }
 
     /// The names of the fields in which `other` differs.
     pub fn differing_fields(&self, other: &Self) -> Vec<String> {
         let [ours, theirs] = [self, other].map(|entry| BTreeMap::from_iter(entry.fields()));
         let names: BTreeSet<_> = ours.keys().chain(theirs.keys()).collect();
-        names
-            .into_iter()
-            .filter(|&name| ours.get(name) != theirs.get(name))
-            .cloned()
-            .collect()
+        names.into_iter().filter(|&name| ours.get(name) != theirs.get(name)).cloned().collect()
     }
 
     /// The fields as they are written, without those at their defaults.
@@ -199,27 +185,18 @@ impl Entry {
         let known = [
             ("name", Some(text(&self.secret.name))),
             ("namespace", Some(text(&self.secret.namespace))),
-            (
-                "resource_key",
-                self.resource_key.as_ref().map(|key| text(key)),
-            ),
+            ("resource_key", self.resource_key.as_ref().map(|key| text(key))),
             ("type", self.source.as_ref().map(|source| text(source))),
             ("adopt", flag(self.adopt)),
             ("merge", flag(self.merge)),
             ("k8s_type", self.k8s_type.as_ref().map(|kind| text(kind))),
             ("immutable", flag(self.immutable)),
             ("frozen", flag(self.frozen)),
-            (
-                "generate_name",
-                self.generate_name.as_ref().map(|prefix| text(prefix)),
-            ),
+            ("generate_name", self.generate_name.as_ref().map(|prefix| text(prefix))),
             ("labels", map(&self.labels)),
             ("annotations", map(&self.annotations)),
         ];
-        let rest = self
-            .rest
-            .iter()
-            .map(|(field, json)| (field.as_str(), Some(from_json(json))));
+        let rest = self.rest.iter().map(|(field, json)| (field.as_str(), Some(from_json(json))));
         (known.into_iter().chain(rest))
             .filter_map(|(field, value)| Some((field.to_owned(), value?)))
             .collect()
@@ -232,11 +209,8 @@ fn fault(node: Node<'_>, problem: String) -> EntryError {
 }
 
 fn parsed<T: FromStr<Err: Display>>(field: &str, node: Node<'_>) -> Result<T, EntryError> {
-    let text = node
-        .text()
-        .ok_or_else(|| fault(node, format!("`{field}` must be text")))?;
-    text.parse()
-        .map_err(|error| fault(node, format!("`{field}` is not valid: {error}")))
+    let text = node.text().ok_or_else(|| fault(node, format!("`{field}` must be text")))?;
+    text.parse().map_err(|error| fault(node, format!("`{field}` is not valid: {error}")))
 }
 
 fn flag(field: &str, node: Node<'_>) -> Result<bool, EntryError> {
@@ -249,9 +223,7 @@ fn strings(field: &str, node: Node<'_>) -> Result<BTreeMap<String, String>, Entr
         return Err(fault(node, format!("`{field}` must be a map")));
     }
     let pairs = node.entries().filter(|(_, value)| !value.is_null());
-    pairs
-        .map(|(key, value)| Ok((parsed(field, key)?, parsed(field, value)?)))
-        .collect()
+    pairs.map(|(key, value)| Ok((parsed(field, key)?, parsed(field, value)?))).collect()
 }
 
 fn from_json(json: &Json) -> Value {
@@ -259,11 +231,9 @@ fn from_json(json: &Json) -> Value {
         Json::Bool(flag) => Value::Bool(*flag),
         Json::String(text) => Value::Str(text.clone()),
         Json::Array(items) => Value::List(items.iter().map(from_json).collect()),
-        Json::Object(fields) => Value::map(
-            fields
-                .iter()
-                .map(|(key, value)| (key.as_str(), from_json(value))),
-        ),
+        Json::Object(fields) => {
+            Value::map(fields.iter().map(|(key, value)| (key.as_str(), from_json(value))))
+        }
         Json::Null | Json::Number(_) => Value::Bare(json.to_string()),
     }
 }

@@ -37,11 +37,7 @@ pub enum Error {
     #[error("cannot use {CONFIG_FILE}: {0}")]
     Config(String),
     #[error("{path}:{}:{}: {problem}", .position.line, .position.column)]
-    Content {
-        path: PathBuf,
-        position: Position,
-        problem: String,
-    },
+    Content { path: PathBuf, position: Position, problem: String },
     #[error("{0} exists and is not a backup of sadopt's; choose another path")]
     NotOurBackup(PathBuf),
     #[error("{0} was made without {1}, who may have been removed on another branch")]
@@ -96,11 +92,7 @@ impl Error {
         action: &'static str,
         path: impl Into<PathBuf>,
     ) -> impl FnOnce(io::Error) -> Self {
-        move |source| Self::Io {
-            action,
-            path: path.into(),
-            source,
-        }
+        move |source| Self::Io { action, path: path.into(), source }
     }
 
     /// For `map_err`: a failure of the sops file at `path`.
@@ -109,10 +101,6 @@ impl Error {
     }
 
     pub(super) fn entry(path: impl Into<PathBuf>, error: EntryError) -> Self {
-        Self::Content {
-            path: path.into(),
-            position: error.position,
-            problem: error.problem,
-        }
+        Self::Content { path: path.into(), position: error.position, problem: error.problem }
     }
 }

@@ -47,15 +47,9 @@ impl<'a> Git<'a> {
             .as_deref()
             .zip(self.0.canonicalize().ok())
             .and_then(|(real, folder)| real.strip_prefix(folder).ok());
-        let name = [
-            place.as_bytes(),
-            b":./",
-            real.unwrap_or(path).as_os_str().as_bytes(),
-        ]
-        .concat();
+        let name = [place.as_bytes(), b":./", real.unwrap_or(path).as_os_str().as_bytes()].concat();
         let blob = self.object(OsStr::from_bytes(&name))?;
-        blob.map(|blob| self.run(["cat-file", "blob", &blob]))
-            .transpose()
+        blob.map(|blob| self.run(["cat-file", "blob", &blob])).transpose()
     }
 
     /// The files below the folder that git tracks and that match `pattern`.
@@ -70,11 +64,7 @@ impl<'a> Git<'a> {
         let name = |entry: &PathBuf| {
             Some(
                 OsStr::from_bytes(
-                    entry
-                        .as_os_str()
-                        .as_bytes()
-                        .splitn(2, |byte| *byte == b'\t')
-                        .nth(1)?,
+                    entry.as_os_str().as_bytes().splitn(2, |byte| *byte == b'\t').nth(1)?,
                 )
                 .into(),
             )
@@ -107,11 +97,7 @@ impl<'a> Git<'a> {
         let Ok([ours, theirs]) = <[String; 2]>::try_from(parents) else {
             return Ok(None);
         };
-        let bases = words(
-            &self
-                .ask(["merge-base", "--all", &ours, &theirs])?
-                .unwrap_or_default(),
-        );
+        let bases = words(&self.ask(["merge-base", "--all", &ours, &theirs])?.unwrap_or_default());
         let [base] =
             <[String; 1]>::try_from(bases).map_err(|bases| GitError::MergeBases(bases.len()))?;
         Ok(Some(Versions { base, ours, theirs }))
@@ -149,16 +135,12 @@ impl<'a> Git<'a> {
 
     fn object(&self, name: &OsStr) -> Result<Option<String>, GitError> {
         let options = ["rev-parse", "--quiet", "--verify", "--end-of-options"].map(OsStr::new);
-        Ok(self
-            .ask(options.into_iter().chain([name]))?
-            .and_then(|name| words(&name).pop()))
+        Ok(self.ask(options.into_iter().chain([name]))?.and_then(|name| words(&name).pop()))
     }
 
     fn paths<const N: usize>(&self, arguments: [&str; N]) -> Result<Vec<PathBuf>, GitError> {
         let listing = self.run(arguments)?;
-        let names = listing
-            .split(|&byte| byte == 0)
-            .filter(|name| !name.is_empty());
+        let names = listing.split(|&byte| byte == 0).filter(|name| !name.is_empty());
         let mut paths: Vec<PathBuf> = names.map(|name| OsStr::from_bytes(name).into()).collect();
         paths.dedup();
         Ok(paths)
@@ -192,11 +174,7 @@ impl<'a> Git<'a> {
             .stdin(Stdio::null())
             .output()
             .map_err(GitError::Start)?;
-        if output
-            .status
-            .code()
-            .is_some_and(|code| code <= highest_code)
-        {
+        if output.status.code().is_some_and(|code| code <= highest_code) {
             return Ok(output);
         }
         let mut words = git.get_args().map(OsStr::to_string_lossy);
@@ -211,8 +189,5 @@ impl<'a> Git<'a> {
 }
 
 fn words(output: &[u8]) -> Vec<String> {
-    String::from_utf8_lossy(output)
-        .split_whitespace()
-        .map(str::to_owned)
-        .collect()
+    String::from_utf8_lossy(output).split_whitespace().map(str::to_owned).collect()
 }

@@ -21,9 +21,7 @@ impl Repository {
     /// The values file if it exists, decrypted if there is a key for it.
     fn reading(&self, keyring: &Keyring) -> Result<Option<Reading>, Error> {
         let (source, text) = self.root.read(&self.config.values)?;
-        text.map(|text| Reading::new(text, keyring))
-            .transpose()
-            .map_err(Error::sops(source.path))
+        text.map(|text| Reading::new(text, keyring)).transpose().map_err(Error::sops(source.path))
     }
 
     /// The values file as it is now, and the repository at a git revision, with today's file names.
@@ -38,16 +36,10 @@ impl Repository {
         };
         let from_git = || {
             let commit = self.root.git().commit(revision)?;
-            let inventory = self
-                .root
-                .read_from_git(&commit, &self.config.inventory)?
-                .map(|text| {
-                    let source = source(&self.config.inventory);
-                    Ok::<_, Error>(Inventory {
-                        document: source.parse(text)?,
-                        source,
-                    })
-                });
+            let inventory = self.root.read_from_git(&commit, &self.config.inventory)?.map(|text| {
+                let source = source(&self.config.inventory);
+                Ok::<_, Error>(Inventory { document: source.parse(text)?, source })
+            });
             let values = self.root.read_from_git(&commit, &self.config.values)?;
             Ok::<_, Error>((inventory.transpose()?, values, commit))
         };
@@ -56,14 +48,7 @@ impl Repository {
         let (now, (inventory, values, commit)) = (now?, past?);
         let values = values.map(|text| Reading::new(text, keyring)).transpose();
         let values = values.map_err(Error::sops(source(&self.config.values).path))?;
-        Ok((
-            now,
-            Past {
-                commit,
-                inventory,
-                values,
-            },
-        ))
+        Ok((now, Past { commit, inventory, values }))
     }
 }
 
@@ -75,22 +60,13 @@ impl Root {
 
     /// The versions of a file that a merge or rebase in progress has left in conflict.
     pub fn unmerged_versions(&self, path: &Path) -> Result<Versions<String>, Error> {
-        self.versions(
-            Versions {
-                base: ":1",
-                ours: ":2",
-                theirs: ":3",
-            },
-            path,
-        )
+        self.versions(Versions { base: ":1", ours: ":2", theirs: ":3" }, path)
     }
 
     /// The versions of a file that went into the merge that last changed it.
     pub fn merged_versions(&self, path: &Path) -> Result<Versions<String>, Error> {
-        let commits = self
-            .git()
-            .last_merge(path)?
-            .ok_or_else(|| Error::NoMerge(path.to_owned()))?;
+        let commits =
+            self.git().last_merge(path)?.ok_or_else(|| Error::NoMerge(path.to_owned()))?;
         self.versions(commits.each_ref().map(String::as_str), path)
     }
 
@@ -100,7 +76,6 @@ impl Root {
 
     fn read_from_git(&self, place: &str, path: &Path) -> Result<Option<String>, Error> {
         let text = self.git().read(place, path)?.map(yaml::decode);
-        text.transpose()
-            .map_err(|error| Error::Yaml(path.to_owned(), error))
+        text.transpose().map_err(|error| Error::Yaml(path.to_owned(), error))
     }
 }

@@ -51,19 +51,12 @@ pub struct Holdings {
 impl Holdings {
     /// What is held for a declared Secret.
     pub fn of(&self, entry: &Entry) -> Holding {
-        Holding {
-            entry: Some(entry.clone()),
-            ..self.undeclared(entry.key())
-        }
+        Holding { entry: Some(entry.clone()), ..self.undeclared(entry.key()) }
     }
 
     /// What is held under a key that no entry has.
     pub fn undeclared(&self, key: ResourceKey) -> Holding {
-        Holding {
-            values: self.values.get(&key).cloned(),
-            entry: None,
-            key,
-        }
+        Holding { values: self.values.get(&key).cloned(), entry: None, key }
     }
 
     /// A revision of a declared Secret that changes nothing yet.

@@ -35,10 +35,7 @@ impl Entries {
     pub(crate) fn push(&mut self, entry: Entry) -> Result<(), String> {
         let (index, key) = (self.list.len(), entry.key());
         if self.by_secret.insert(entry.secret.clone(), index).is_some() {
-            return Err(format!(
-                "{} is declared twice; remove one entry",
-                entry.secret
-            ));
+            return Err(format!("{} is declared twice; remove one entry", entry.secret));
         }
         if self.by_key.insert(key.clone(), index).is_some() {
             return Err(format!(
@@ -101,9 +98,7 @@ impl Inventory {
         for item in list.items() {
             let entry =
                 Entry::read(item).map_err(|error| Error::entry(&self.source.path, error))?;
-            entries
-                .push(entry)
-                .map_err(|problem| self.source.fault(item, problem))?;
+            entries.push(entry).map_err(|problem| self.source.fault(item, problem))?;
         }
         Ok(entries)
     }
@@ -121,19 +116,14 @@ impl Inventory {
             };
             Some((secret, user.get("name")?.as_str()?.to_owned()))
         };
-        users
-            .into_iter()
-            .flat_map(|users| users.items())
-            .filter_map(source_of)
-            .collect()
+        users.into_iter().flat_map(|users| users.items()).filter_map(source_of).collect()
     }
 
     fn section(&self, keys: &[&str]) -> Result<Option<Node<'_>>, Error> {
         if let Some(second) = self.document.roots().skip(1).find(|root| !root.is_null()) {
-            return Err(self.source.fault(
-                second,
-                "Terraform reads one YAML document; remove the `---` above",
-            ));
+            return Err(self
+                .source
+                .fault(second, "Terraform reads one YAML document; remove the `---` above"));
         }
         self.source.map_at(&self.document, keys)
     }
@@ -161,9 +151,7 @@ impl Inventory {
                 }
             }
         }
-        (!edits.is_empty())
-            .then(|| self.source.edit(&self.document, &edits))
-            .transpose()
+        (!edits.is_empty()).then(|| self.source.edit(&self.document, &edits)).transpose()
     }
 }
 

@@ -76,8 +76,7 @@ impl Step {
     }
 
     fn sibling(&self, root: &Path, suffix: &str) -> PathBuf {
-        self.target(root)
-            .with_file_name(format!(".sadopt-{}.{suffix}", self.number))
+        self.target(root).with_file_name(format!(".sadopt-{}.{suffix}", self.number))
     }
 
     fn present(&self, root: &Path) -> Result<Option<Stamp>, Error> {
@@ -93,15 +92,13 @@ impl Step {
             fs::read(&displaced)
                 .is_ok_and(|old| fs::read(self.target(root)).is_ok_and(|now| now == old))
         };
-        Ok(
-            if present == self.after && (present.is_some() || left_its_trace) {
-                Progress::Made
-            } else if present == self.before || !left_its_trace || is_reverted() {
-                Progress::Pending
-            } else {
-                Progress::Overwritten
-            },
-        )
+        Ok(if present == self.after && (present.is_some() || left_its_trace) {
+            Progress::Made
+        } else if present == self.before || !left_its_trace || is_reverted() {
+            Progress::Pending
+        } else {
+            Progress::Overwritten
+        })
     }
 
     fn make(&self, root: &Path) -> Result<(), Error> {
@@ -196,13 +193,8 @@ impl<'a> Journal<'a> {
                 None => return Err(Error::ChangedMeanwhile(step.path.clone())),
             }
         }
-        let sync = |file: File| {
-            file.sync_all()
-                .and(sync_folder(&self.root.join(STATE_FOLDER)))
-        };
-        self.append()
-            .and_then(sync)
-            .map_err(Error::io("write", JOURNAL_FILE))
+        let sync = |file: File| file.sync_all().and(sync_folder(&self.root.join(STATE_FOLDER)));
+        self.append().and_then(sync).map_err(Error::io("write", JOURNAL_FILE))
     }
 
     /// Makes the remaining steps, or else undoes those made. If neither can be done, the journal
@@ -211,10 +203,7 @@ impl<'a> Journal<'a> {
         let settled = match self.finish() {
             Ok(()) => Settled::Finished,
             Err(reason) => {
-                self.steps
-                    .iter()
-                    .rev()
-                    .try_for_each(|step| step.undo(self.root))?;
+                self.steps.iter().rev().try_for_each(|step| step.undo(self.root))?;
                 Settled::Undone(reason)
             }
         };
@@ -229,16 +218,12 @@ impl<'a> Journal<'a> {
             .map(|step| step.progress(self.root))
             .collect::<Result<Vec<_>, _>>()?;
         // Steps are made in order, so all before the last one made were made too.
-        let next = progress
-            .iter()
-            .rposition(|step| *step != Progress::Pending)
-            .map_or(0, |last| last + 1);
+        let next =
+            progress.iter().rposition(|step| *step != Progress::Pending).map_or(0, |last| last + 1);
         let (made, left) = self.steps.split_at(next);
         // The steps that are left count on what the earlier ones wrote.
         for (number, step) in made.iter().enumerate() {
-            let is_latest = made[number + 1..]
-                .iter()
-                .all(|later| later.path != step.path);
+            let is_latest = made[number + 1..].iter().all(|later| later.path != step.path);
             if !left.is_empty() && is_latest && progress[number] != Progress::Made {
                 return Err(Error::ChangedMeanwhile(step.path.clone()));
             }
@@ -251,20 +236,15 @@ impl<'a> Journal<'a> {
         // In order, so that the trace of the last step made is the last to go.
         let working = (self.steps.iter())
             .flat_map(|step| [step.staged(self.root), step.displaced(self.root)]);
-        for file in working
-            .chain([self.root.join(JOURNAL_FILE)])
-            .filter(|file| file.exists())
-        {
+        for file in working.chain([self.root.join(JOURNAL_FILE)]).filter(|file| file.exists()) {
             fs::remove_file(&file).map_err(Error::io("remove", &file))?;
         }
         Ok(())
     }
 
     fn append(&self) -> io::Result<File> {
-        let mut file = File::options()
-            .append(true)
-            .create(true)
-            .open(self.root.join(JOURNAL_FILE))?;
+        let mut file =
+            File::options().append(true).create(true).open(self.root.join(JOURNAL_FILE))?;
         file.write_all((serde_json::to_string(&self.steps)? + "\n").as_bytes())?;
         Ok(file)
     }
@@ -277,14 +257,10 @@ pub(super) fn recover(root: &Path) -> Result<Option<Recovery>, Error> {
         return Ok(None);
     };
     let lines = text.split(|byte| *byte == b'\n');
-    let mut records: Vec<Vec<Step>> = lines
-        .map_while(|line| serde_json::from_slice(line).ok())
-        .collect();
+    let mut records: Vec<Vec<Step>> =
+        lines.map_while(|line| serde_json::from_slice(line).ok()).collect();
     let committed = records.len() > 1;
-    let journal = Journal {
-        root,
-        steps: records.pop().unwrap_or_default(),
-    };
+    let journal = Journal { root, steps: records.pop().unwrap_or_default() };
     if !committed {
         return journal.close().map(|()| Some(Recovery::Undone));
     }

@@ -12,9 +12,7 @@ pub const MERGE_DRIVER: &str = "sadopt";
 
 /// Whether either side is a sops file. Such files must never be merged line by line.
 pub fn is_encrypted(texts: &Versions<String>) -> bool {
-    [&texts.ours, &texts.theirs]
-        .iter()
-        .any(|text| sops::is_sops_file(text.as_bytes()))
+    [&texts.ours, &texts.theirs].iter().any(|text| sops::is_sops_file(text.as_bytes()))
 }
 
 /// Merges the versions of the file at `path` by key.
@@ -35,10 +33,7 @@ pub fn merge(
     let policy = if path.ends_with(sops::CONFIG_FILE) {
         sops::Config::MERGE_POLICY
     } else if path.ends_with(CONFIG_FILE) {
-        Policy {
-            blend: first_binding,
-            ..Policy::PLAIN
-        }
+        Policy { blend: first_binding, ..Policy::PLAIN }
     } else {
         Policy {
             names: item_names,
@@ -47,10 +42,7 @@ pub fn merge(
         }
     };
     let merged = yaml::merge(texts, policy, arbiter);
-    Ok(merged
-        .map_err(|error| Error::Yaml(path.to_owned(), error))?
-        .text()
-        .to_owned())
+    Ok(merged.map_err(|error| Error::Yaml(path.to_owned(), error))?.text().to_owned())
 }
 
 /// An item of the inventory is known by its name within its namespace or the like. A Secret has a
@@ -74,12 +66,7 @@ fn first_binding(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String>
 impl Config {
     /// The files at fixed places that are merged by key, the values first.
     pub fn merged_files(&self) -> [PathBuf; 4] {
-        [
-            self.values.clone(),
-            self.inventory.clone(),
-            CONFIG_FILE.into(),
-            sops::CONFIG_FILE.into(),
-        ]
+        [self.values.clone(), self.inventory.clone(), CONFIG_FILE.into(), sops::CONFIG_FILE.into()]
     }
 
     /// `.gitattributes` with the lines that `text` lacks, or `None` if it has them all.
@@ -97,20 +84,11 @@ impl Config {
 /// `text` with those of `lines` that it lacks, or `None` if it has them all.
 pub(super) fn with_lines(text: &str, lines: impl IntoIterator<Item = String>) -> Option<String> {
     let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let has = |line: &String| {
-        text.lines()
-            .any(|known| known.trim_matches([' ', '\u{feff}']) == line)
-    };
-    let added: String = lines
-        .into_iter()
-        .filter(|line| !has(line))
-        .map(|line| line + line_break)
-        .collect();
-    let gap = if text.is_empty() || text.ends_with('\n') {
-        ""
-    } else {
-        line_break
-    };
+    let has =
+        |line: &String| text.lines().any(|known| known.trim_matches([' ', '\u{feff}']) == line);
+    let added: String =
+        lines.into_iter().filter(|line| !has(line)).map(|line| line + line_break).collect();
+    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_break };
     (!added.is_empty()).then(|| [text, gap, &added].concat())
 }
 
@@ -144,10 +122,7 @@ mod tests {
     fn two_secrets_cannot_both_get_one_key() {
         let entry = |namespace| format!("secrets:\n  - name: db\n    namespace: {namespace}\n");
         assert_eq!(
-            merged(
-                "inventory.yaml",
-                ["secrets: []\n", &entry("a"), &entry("b")]
-            ),
+            merged("inventory.yaml", ["secrets: []\n", &entry("a"), &entry("b")]),
             (entry("b"), vec!["secrets.a/db".into()])
         );
 
@@ -157,10 +132,7 @@ mod tests {
             )
         };
         let (text, conflicts) = merged("live/sadopt.tf", ["", &import("a"), &import("b")]);
-        assert!(
-            text.ends_with(&import("b")) && !text.contains("a/db"),
-            "{text}"
-        );
+        assert!(text.ends_with(&import("b")) && !text.contains("a/db"), "{text}");
         assert_eq!(conflicts, ["import.a/db"]);
     }
 
@@ -169,11 +141,7 @@ mod tests {
         let entry = |field| format!("secrets:\n  - name: db\n    namespace: a\n    {field}\n");
         let (_, conflicts) = merged(
             "inventory.yaml",
-            [
-                &entry(""),
-                &entry("resource_key: new"),
-                &entry("adopt: true"),
-            ],
+            [&entry(""), &entry("resource_key: new"), &entry("adopt: true")],
         );
         assert_eq!(conflicts, ["secrets.a/db"]);
     }
@@ -211,18 +179,11 @@ mod tests {
     fn recipients_are_merged_in_either_form() {
         for form in ["age: @", "age: [@]", "key_groups:\n      - age: [@]"] {
             let rules = |keys| {
-                format!(
-                    "creation_rules:\n  - path_regex: f\n    {}\n",
-                    form.replace('@', keys)
-                )
+                format!("creation_rules:\n  - path_regex: f\n    {}\n", form.replace('@', keys))
             };
             let (text, conflicts) = merged(
                 ".sops.yaml",
-                [
-                    &rules("age1a,age1b"),
-                    &rules("age1a"),
-                    &rules("age1a,age1b,age1c"),
-                ],
+                [&rules("age1a,age1b"), &rules("age1a"), &rules("age1a,age1b,age1c")],
             );
             let audience = sops::Config::parse(text, "/.sops.yaml".as_ref())
                 .unwrap()

@@ -84,13 +84,10 @@ impl Repository {
         let mut names = self.inventory.environments()?;
         names.extend(self.config.environments.keys().cloned());
         // One environment's imports and values would be applied to another's cluster.
-        let settings = [
-            ("unit", self.config.unit.clone()),
-            ("values_path", self.config.values_path.concat()),
-        ];
-        if let Some((setting, _)) = settings
-            .iter()
-            .find(|(_, text)| names.len() > 1 && !text.contains("{env}"))
+        let settings =
+            [("unit", self.config.unit.clone()), ("values_path", self.config.values_path.concat())];
+        if let Some((setting, _)) =
+            settings.iter().find(|(_, text)| names.len() > 1 && !text.contains("{env}"))
         {
             return Err(Error::Config(format!(
                 "`{setting}` needs `{{env}}` in it, since there are several environments"
@@ -103,9 +100,7 @@ impl Repository {
     pub fn environment_at(&self, folder: &Path) -> Result<Option<EnvName>, Error> {
         // The unit's path up to the first part that differs between environments.
         let parts = Vec::from_iter(Path::new(&self.config.unit).iter());
-        let Some(last) = parts
-            .iter()
-            .position(|part| part.to_string_lossy().contains("{env}"))
+        let Some(last) = parts.iter().position(|part| part.to_string_lossy().contains("{env}"))
         else {
             return Ok(None);
         };
@@ -125,11 +120,7 @@ impl Repository {
 
     /// What is recorded of an environment's cluster.
     pub fn binding(&self, env: &EnvName) -> Binding {
-        self.config
-            .environments
-            .get(env)
-            .cloned()
-            .unwrap_or_default()
+        self.config.environments.get(env).cloned().unwrap_or_default()
     }
 
     /// Adds the write of `sadopt.yaml` that records `binding`, unless it is recorded already.

@@ -21,9 +21,7 @@ impl Repository {
     /// The values file as it is stored, if it exists.
     pub fn encrypted_values(&self) -> Result<Option<EncryptedFile>, Error> {
         let (source, text) = self.root.read(&self.config.values)?;
-        text.map(EncryptedFile::parse)
-            .transpose()
-            .map_err(Error::sops(source.path))
+        text.map(EncryptedFile::parse).transpose().map_err(Error::sops(source.path))
     }
 
     /// The rule for the values file, if there is one.
@@ -32,9 +30,8 @@ impl Repository {
         let Some(path) = sops::Config::locate(values.parent().unwrap_or(self.root.path())) else {
             return Ok(None);
         };
-        let (source, text) = self
-            .root
-            .read(path.strip_prefix(self.root.path()).unwrap_or(&path))?;
+        let (source, text) =
+            self.root.read(path.strip_prefix(self.root.path()).unwrap_or(&path))?;
         let text = text.ok_or_else(|| Error::Missing(source.path.clone()))?;
         let config = sops::Config::new(source.parse(text)?, &path);
         match config.rule_for(&values) {
@@ -59,21 +56,10 @@ impl Repository {
         let mut transaction = Transaction::default();
         transaction.write(
             &values.source,
-            values
-                .file
-                .relock(lock)
-                .map_err(Error::sops(&values.source.path))?,
+            values.file.relock(lock).map_err(Error::sops(&values.source.path))?,
         );
-        let kept = self
-            .root
-            .kept_backups()?
-            .into_iter()
-            .map(|backup| backup.path);
-        let copy = self
-            .root
-            .backup_copy(None)?
-            .filter(Source::exists)
-            .map(|copy| copy.path);
+        let kept = self.root.kept_backups()?.into_iter().map(|backup| backup.path);
+        let copy = self.root.backup_copy(None)?.filter(Source::exists).map(|copy| copy.path);
         let relock = |path: &Path| {
             let (source, text) = self.root.read(path)?;
             let file = EncryptedFile::parse(text.unwrap_or_default())
@@ -90,10 +76,7 @@ impl Repository {
             if let Some(stranger) =
                 strangers.find(|recipient| !readers.contains(recipient) && lock.is_for(recipient))
             {
-                return Err(Error::NotForRecipient(
-                    path.to_owned(),
-                    stranger.to_string(),
-                ));
+                return Err(Error::NotForRecipient(path.to_owned(), stranger.to_string()));
             }
             Ok((source, file.relock(lock).map_err(Error::sops(path))?))
         };

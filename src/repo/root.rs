@@ -60,8 +60,7 @@ impl Source {
 
     /// Whether the file was last written in a later second than `time`.
     pub fn changed_after(&self, time: jiff::Timestamp) -> bool {
-        self.stamp
-            .is_some_and(|stamp| stamp.modified.0 > time.as_second())
+        self.stamp.is_some_and(|stamp| stamp.modified.0 > time.as_second())
     }
 
     /// Parses this file's text as YAML.
@@ -85,11 +84,9 @@ impl Source {
             Some(node) if !node.is_map() => Err(self.fault(node, format!("{name} must be a map"))),
             map => Ok(map),
         };
-        keys.iter()
-            .map(AsRef::as_ref)
-            .try_fold(as_map(document.root(), "the file")?, |map, key| {
-                as_map(map.and_then(|map| map.get(key)), &format!("`{key}`"))
-            })
+        keys.iter().map(AsRef::as_ref).try_fold(as_map(document.root(), "the file")?, |map, key| {
+            as_map(map.and_then(|map| map.get(key)), &format!("`{key}`"))
+        })
     }
 
     /// An error that points at a node of this file.
@@ -116,9 +113,7 @@ impl Root {
         let markers = [CONFIG_FILE, DEFAULT_INVENTORY, JOURNAL_FILE];
         let is_root = |folder: &&Path| markers.iter().any(|name| folder.join(name).exists());
         let found = start.ancestors().find(is_root);
-        found
-            .map(Path::to_owned)
-            .ok_or_else(|| Error::NoRoot(start.to_owned()))
+        found.map(Path::to_owned).ok_or_else(|| Error::NoRoot(start.to_owned()))
     }
 
     /// Locks the folder, calling `on_wait` if another sadopt holds it, and settles the work of
@@ -150,13 +145,7 @@ impl Root {
             acquire(Access::Write)?;
             recovery = journal::recover(&path)?;
         }
-        Ok((
-            Self {
-                path,
-                _lock: folder,
-            },
-            recovery,
-        ))
+        Ok((Self { path, _lock: folder }, recovery))
     }
 
     /// The folder's absolute path.
@@ -177,9 +166,7 @@ impl Root {
         let source = self.observe(path)?;
         let bytes = if_present(File::open(self.path.join(path)).and_then(yaml::read_limited));
         let text = bytes.map_err(Error::io("read", path))?.map(yaml::decode);
-        let text = text
-            .transpose()
-            .map_err(|error| Error::Yaml(path.to_owned(), error))?;
+        let text = text.transpose().map_err(|error| Error::Yaml(path.to_owned(), error))?;
         Ok((source, text))
     }
 }

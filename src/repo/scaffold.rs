@@ -69,10 +69,8 @@ impl<'a> Scaffold<'a> {
         };
         let config_file = read(Path::new(CONFIG_FILE), NEW_CONFIG)?;
         let config = Config::read(&config_file.1)?;
-        let (source, document) = read(
-            &config.inventory,
-            &format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"),
-        )?;
+        let (source, document) =
+            read(&config.inventory, &format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"))?;
         let inventory = Inventory { source, document };
         let mut environments = inventory.environments()?;
         environments.extend(config.environments.keys().cloned());
@@ -112,13 +110,8 @@ impl<'a> Scaffold<'a> {
 
     /// A unit that runs a module other than sadopt's.
     pub fn foreign_unit(&self) -> Option<&Path> {
-        let mut units = self
-            .units
-            .iter()
-            .filter(|_| self.config.module != Module::Sadopt);
-        units
-            .find(|unit| !unit.runs_own_module())
-            .map(|unit| &*unit.folder)
+        let mut units = self.units.iter().filter(|_| self.config.module != Module::Sadopt);
+        units.find(|unit| !unit.runs_own_module()).map(|unit| &*unit.folder)
     }
 
     /// Whether a unit calls sadopt's module, and finds it gone.
@@ -129,9 +122,7 @@ impl<'a> Scaffold<'a> {
 
     /// Whether an environment has its unit.
     pub fn has_unit(&self, env: &EnvName) -> bool {
-        self.units
-            .iter()
-            .any(|unit| unit.folder == self.config.unit_folder(env))
+        self.units.iter().any(|unit| unit.folder == self.config.unit_folder(env))
     }
 
     /// Adds the files that sadopt's module lacks, and returns its folder.
@@ -185,11 +176,7 @@ impl<'a> Scaffold<'a> {
             parent: &parent,
         };
         let (path, text) = unit.render(runner);
-        self.add(
-            &self.root.observe(&path)?,
-            text,
-            &format!("the secrets unit of `{env}`"),
-        );
+        self.add(&self.root.observe(&path)?, text, &format!("the secrets unit of `{env}`"));
         Ok(())
     }
 
@@ -202,31 +189,20 @@ impl<'a> Scaffold<'a> {
     ) -> Result<(), Error> {
         let schema_path = self.config.inventory.with_file_name(SCHEMA_FILE);
         let (schema_file, old) = self.root.read(&schema_path)?;
-        let is_wired = self
-            .inventory
-            .document
-            .text()
-            .contains(&format!("{MODELINE}{SCHEMA_FILE}"));
+        let is_wired = self.inventory.document.text().contains(&format!("{MODELINE}{SCHEMA_FILE}"));
         if is_wired && old.as_ref() != Some(&schema) {
             self.add(&schema_file, schema, "the inventory's schema, for editors");
         }
         let declared = self.inventory.environments()?;
-        let edits = environments
-            .iter()
-            .filter(|env| !declared.contains(env))
-            .map(|env| {
-                let secrets = Value::map([("secrets", Value::List(Vec::new()))]);
-                Edit::Set(yaml::Path::keys(["environments", env.as_str()]), secrets)
-            });
+        let edits = environments.iter().filter(|env| !declared.contains(env)).map(|env| {
+            let secrets = Value::map([("secrets", Value::List(Vec::new()))]);
+            Edit::Set(yaml::Path::keys(["environments", env.as_str()]), secrets)
+        });
         let edits = Vec::from_iter(edits);
         if !edits.is_empty() {
             let Inventory { source, document } = &self.inventory;
             let (source, text) = (source.clone(), source.edit(document, &edits)?);
-            self.add(
-                &source,
-                text,
-                "the inventory, with a list of Secrets for each environment",
-            );
+            self.add(&source, text, "the inventory, with a list of Secrets for each environment");
         }
         Ok(())
     }
@@ -235,10 +211,7 @@ impl<'a> Scaffold<'a> {
     pub fn add_settings(&mut self, context: Option<(&EnvName, String)>) -> Result<(), Error> {
         let mut edits = Vec::new();
         if self.config.module != Module::Sadopt && self.foreign_unit().is_none() {
-            edits.push(Edit::Set(
-                yaml::Path::keys(["module"]),
-                Value::Str("sadopt".to_owned()),
-            ));
+            edits.push(Edit::Set(yaml::Path::keys(["module"]), Value::Str("sadopt".to_owned())));
         }
         if let Some((env, context)) = context {
             edits.push(Edit::Set(
@@ -258,20 +231,11 @@ impl<'a> Scaffold<'a> {
     pub fn add_ignores(&mut self, key: Option<&Path>) -> Result<(), Error> {
         let (source, text) = self.root.read(Path::new(".gitignore"))?;
         let text = text.unwrap_or_default();
-        let bare = |line: &str| {
-            line.trim()
-                .trim_start_matches("**/")
-                .trim_matches('/')
-                .to_owned()
-        };
+        let bare = |line: &str| line.trim().trim_start_matches("**/").trim_matches('/').to_owned();
         let present = BTreeSet::from_iter(text.trim_start_matches('\u{feff}').lines().map(bare));
         let key = key.and_then(|key| std::path::absolute(key).ok());
-        let key = key
-            .as_ref()
-            .and_then(|key| key.strip_prefix(self.root.path()).ok());
-        let missing = IGNORED
-            .into_iter()
-            .filter(|pattern| !present.contains(&bare(pattern)));
+        let key = key.as_ref().and_then(|key| key.strip_prefix(self.root.path()).ok());
+        let missing = IGNORED.into_iter().filter(|pattern| !present.contains(&bare(pattern)));
         if let Some(text) = with_lines(&text, missing.map(String::from).chain(key.map(pattern))) {
             self.add(&source, text, "keeps state, plans and backups out of git");
         }
@@ -285,18 +249,12 @@ impl<'a> Scaffold<'a> {
 
     pub(super) fn note(&mut self, path: &Path, purpose: &str) {
         if self.pieces.iter().all(|piece| piece.path != path) {
-            self.pieces.push(Piece {
-                path: path.to_owned(),
-                purpose: purpose.to_owned(),
-            });
+            self.pieces.push(Piece { path: path.to_owned(), purpose: purpose.to_owned() });
         }
     }
 
     fn holds_terraform(&self, folder: &Path) -> bool {
-        let mut files = fs::read_dir(self.root.path().join(folder))
-            .into_iter()
-            .flatten()
-            .flatten();
+        let mut files = fs::read_dir(self.root.path().join(folder)).into_iter().flatten().flatten();
         files.any(|file| {
             let name = file.file_name().to_string_lossy().into_owned();
             [".tf", ".tf.json", ".tofu", "terragrunt.hcl"]

@@ -46,23 +46,18 @@ impl Scaffold<'_> {
                 OwnKey::Found(recipient) => self.add_rule(&recipient)?,
                 OwnKey::New(key) => {
                     let key = new_key.insert(key);
-                    self.transaction
-                        .write_private(&self.root.observe(&key.path)?, key.file_text());
+                    self.transaction.write_private(&self.root.observe(&key.path)?, key.file_text());
                     self.note(&key.path, "a new age key");
                     self.add_rule(&key.recipient)?
                 }
             },
         };
         let paths = Vec::from_iter(environments.iter().map(|env| self.config.values_keys(env)));
-        if !paths
-            .iter()
-            .all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str)))
-        {
+        if !paths.iter().all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str))) {
             return Err(Error::RuleLeavesClear(source.path));
         }
-        let empty = paths
-            .iter()
-            .map(|keys| Change::Set(yaml::Path::keys(keys), Content::Map(Vec::new())));
+        let empty =
+            paths.iter().map(|keys| Change::Set(yaml::Path::keys(keys), Content::Map(Vec::new())));
         let text =
             OpenFile::create(&rule, keyring).and_then(|file| file.apply(&Vec::from_iter(empty)));
         if let Some(text) = text.map_err(in_values())? {
@@ -78,14 +73,10 @@ impl Scaffold<'_> {
             .unwrap_or_else(|| root.join(sops::CONFIG_FILE));
         let (source, text) = self.root.read(path.strip_prefix(root).unwrap_or(&path))?;
         let file = root.join(values);
-        let seen_as = path
-            .parent()
-            .and_then(|folder| file.strip_prefix(folder).ok())
-            .unwrap_or(values);
-        let mut rule = vec![(
-            "path_regex",
-            format!("(^|/){}$", regex::escape(&seen_as.to_string_lossy())),
-        )];
+        let seen_as =
+            path.parent().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(values);
+        let mut rule =
+            vec![("path_regex", format!("(^|/){}$", regex::escape(&seen_as.to_string_lossy())))];
         // Without a rule of its own, sops leaves keys that end in `_unencrypted` in clear.
         let section = self.config.values_key();
         rule.push((
@@ -93,16 +84,11 @@ impl Scaffold<'_> {
             section.map_or(".*".to_owned(), |key| format!("^{}$", regex::escape(key))),
         ));
         rule.push(("age", recipients.to_owned()));
-        let rule = Value::map(
-            rule.into_iter()
-                .map(|(field, text)| (field, Value::Str(text))),
-        );
+        let rule = Value::map(rule.into_iter().map(|(field, text)| (field, Value::Str(text))));
 
         let document = source.parse(text.unwrap_or_else(|| NEW_RULES.to_owned()))?;
-        let text = source.edit(
-            &document,
-            &[Edit::Append(yaml::Path::keys(["creation_rules"]), rule)],
-        )?;
+        let text =
+            source.edit(&document, &[Edit::Append(yaml::Path::keys(["creation_rules"]), rule)])?;
         let rules = sops::Config::parse(text.clone(), &path);
         let rule = rules.and_then(|rules| rules.rule_for(&file));
         self.add(&source, text, "who may read the values");

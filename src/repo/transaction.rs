@@ -65,11 +65,7 @@ impl Transaction {
 
     fn push(&mut self, source: &Source, text: Option<Arc<String>>, private: bool) {
         let source = source.clone();
-        self.changes.push(Change {
-            source,
-            text,
-            private,
-        });
+        self.changes.push(Change { source, text, private });
     }
 }
 
@@ -81,12 +77,7 @@ impl Root {
         }
         let changes = &transaction.changes;
         let steps = changes.iter().enumerate().map(|(number, change)| {
-            Step::new(
-                self.path(),
-                &change.source.path,
-                number,
-                change.source.stamp,
-            )
+            Step::new(self.path(), &change.source.path, number, change.source.stamp)
         });
         let mut journal = Journal::begin(self.path(), steps.collect())?;
         match stage_all(self.path(), changes, &journal.steps) {
@@ -102,13 +93,9 @@ fn stage_all(root: &Path, changes: &[Change], steps: &[Step]) -> Result<Vec<Opti
         let workers: Vec<_> = (changes.iter().zip(steps))
             .map(|(change, step)| {
                 scope.spawn(move || {
-                    let staged = change
-                        .text
-                        .as_ref()
-                        .map(|text| stage(root, step, text, change.private));
-                    staged
-                        .transpose()
-                        .map_err(Error::io("write", &change.source.path))
+                    let staged =
+                        change.text.as_ref().map(|text| stage(root, step, text, change.private));
+                    staged.transpose().map_err(Error::io("write", &change.source.path))
                 })
             })
             .collect();
@@ -122,17 +109,9 @@ fn stage(root: &Path, step: &Step, text: &str, private: bool) -> io::Result<Stam
         fs::create_dir_all(folder)?;
     }
     let old = if_present(fs::metadata(step.target(root)))?;
-    let mode = if private || old.is_some() {
-        0o600
-    } else {
-        0o666
-    };
+    let mode = if private || old.is_some() { 0o600 } else { 0o666 };
     if_present(fs::remove_file(&staged))?;
-    let mut file = OpenOptions::new()
-        .write(true)
-        .create_new(true)
-        .mode(mode)
-        .open(staged)?;
+    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(staged)?;
     if let Some(old) = old.filter(|_| !private) {
         inherit(&file, &old)?;
     }

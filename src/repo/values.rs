@@ -24,11 +24,7 @@ impl Repository {
         let file = text.map(|text| EncryptedFile::parse(text)?.unlock(keyring));
         let file = file.transpose().map_err(Error::sops(&source.path))?;
         let config = &self.config;
-        Ok(file.map(|file| Values {
-            source,
-            file,
-            config,
-        }))
+        Ok(file.map(|file| Values { source, file, config }))
     }
 
     /// The values file, or the empty one that `.sops.yaml` describes.
@@ -43,10 +39,7 @@ impl Repository {
         };
         Ok(Values {
             file: create().map_err(Error::sops(&self.config.values))?,
-            source: Source {
-                path: self.config.values.clone(),
-                stamp: None,
-            },
+            source: Source { path: self.config.values.clone(), stamp: None },
             config: &self.config,
         })
     }
@@ -55,9 +48,7 @@ impl Repository {
 impl Values<'_> {
     /// An environment's values by resource key. Terraform takes a null for an absent entry.
     pub fn stored(&self, env: &EnvName) -> Result<HashMap<ResourceKey, Data>, Error> {
-        let map = self
-            .source
-            .map_at(self.file.document(), &self.config.values_keys(env))?;
+        let map = self.source.map_at(self.file.document(), &self.config.values_keys(env))?;
         let secrets = map.into_iter().flat_map(|map| map.entries());
         (secrets.filter(|(_, data)| !data.is_null()))
             .map(|(key, data)| Ok((self.name(key)?, self.data(data)?)))
@@ -66,12 +57,8 @@ impl Values<'_> {
 
     /// The values under one resource key, without reading those of any other.
     pub fn of(&self, env: &EnvName, key: &str) -> Result<Option<Data>, Error> {
-        let map = self
-            .source
-            .map_at(self.file.document(), &self.config.values_keys(env))?;
-        let data = map
-            .and_then(|map| map.get(key))
-            .filter(|data| !data.is_null());
+        let map = self.source.map_at(self.file.document(), &self.config.values_keys(env))?;
+        let data = map.and_then(|map| map.get(key)).filter(|data| !data.is_null());
         data.map(|data| self.data(data)).transpose()
     }
 
@@ -133,8 +120,6 @@ impl Values<'_> {
         if changes.is_empty() {
             return Ok(None);
         }
-        self.file
-            .apply(&changes)
-            .map_err(Error::sops(&self.source.path))
+        self.file.apply(&changes).map_err(Error::sops(&self.source.path))
     }
 }

@@ -20,11 +20,7 @@ pub struct Wiring {
 impl Repository {
     /// Reads an environment's unit, without its `sadopt.tf`.
     pub fn unit(&self, env: &EnvName) -> Result<Unit, UnitError> {
-        Unit::discover(
-            self.root.path(),
-            &self.config.unit_folder(env),
-            self.config.unit_settings(),
-        )
+        Unit::discover(self.root.path(), &self.config.unit_folder(env), self.config.unit_settings())
     }
 
     /// Reads an environment's unit.
@@ -50,24 +46,13 @@ impl Wiring {
 
     /// Every import block of one Secret in the unit, those in `sadopt.tf` last.
     pub fn import_blocks(&self) -> Vec<ImportBlock> {
-        let own = self
-            .file
-            .import_lines
-            .iter()
-            .cloned()
-            .map(|(secret, to, line)| ImportBlock {
-                secret,
-                to: Some(to),
-                file: self.source.path.clone(),
-                line,
-            });
-        self.unit
-            .foreign_imports
-            .values()
-            .flatten()
-            .cloned()
-            .chain(own)
-            .collect()
+        let own = self.file.import_lines.iter().cloned().map(|(secret, to, line)| ImportBlock {
+            secret,
+            to: Some(to),
+            file: self.source.path.clone(),
+            line,
+        });
+        self.unit.foreign_imports.values().flatten().cloned().chain(own).collect()
     }
 
     /// The blocks as they stand.
@@ -82,11 +67,8 @@ impl Wiring {
 
     /// The file that imports `secret` without sadopt. A second block would fail the plan.
     pub fn foreign_importer(&self, secret: &SecretRef) -> Option<&Path> {
-        let written = self
-            .unit
-            .foreign_imports
-            .get(secret)
-            .and_then(|imports| Some(&*imports.first()?.file));
+        let written =
+            self.unit.foreign_imports.get(secret).and_then(|imports| Some(&*imports.first()?.file));
         written.or(self.unit.import_generator.as_deref())
     }
 
@@ -99,13 +81,7 @@ impl Wiring {
     pub fn revised(&self, revisions: &[Revision]) -> Result<Blocks, Error> {
         let mut blocks = self.blocks().clone();
         let released: HashMap<_, _> = self.blocks().guards().collect();
-        for Revision {
-            secret,
-            before,
-            after,
-            may_be_in_state,
-        } in revisions
-        {
+        for Revision { secret, before, after, may_be_in_state } in revisions {
             // An import block shows where the state has the Secret, even if the entry or the module has changed since.
             if let Some(old) = &before.entry
                 && let Some(imported_at) = blocks.imports.get(secret).cloned()

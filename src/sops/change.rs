@@ -49,20 +49,14 @@ impl OpenFile {
     /// file's rule would leave in clear is refused.
     pub fn apply(&self, changes: &[Change]) -> Result<Option<String>, Error> {
         if let Some(change) = changes.iter().find(|change| change.touches_metadata()) {
-            return Err(Error::Reserved {
-                path: change.path().clone(),
-            });
+            return Err(Error::Reserved { path: change.path().clone() });
         }
         let root = self.document().root().ok_or(Error::NotSops)?;
         let tree = PathTree::new(changes.iter().map(|change| (change.path(), change)));
         let mut planner = Planner::new(self);
         planner.visit(root, &tree, self.encrypted.rule().top())?;
         drop(tree);
-        planner
-            .plan
-            .is_needed()
-            .then(|| planner.plan.carry_out(self))
-            .transpose()
+        planner.plan.is_needed().then(|| planner.plan.carry_out(self)).transpose()
     }
 
     /// The text of this file with `content` alone.

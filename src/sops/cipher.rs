@@ -45,15 +45,8 @@ pub enum Kind {
 }
 
 impl Kind {
-    const ALL: [Self; 7] = [
-        Self::Str,
-        Self::Int,
-        Self::Float,
-        Self::Bool,
-        Self::Time,
-        Self::Bytes,
-        Self::Comment,
-    ];
+    const ALL: [Self; 7] =
+        [Self::Str, Self::Int, Self::Float, Self::Bool, Self::Time, Self::Bytes, Self::Comment];
 
     /// The word that sops uses for it.
     pub fn name(self) -> &'static str {
@@ -82,9 +75,8 @@ impl<'a> Token<'a> {
     /// Works from both ends, so that it never scans the data.
     pub fn parse(text: &'a str) -> Option<Self> {
         let rest = text.strip_prefix(PREFIX)?.strip_suffix(']')?;
-        let (rest, kind) = Kind::ALL
-            .into_iter()
-            .find_map(|kind| Some((rest.strip_suffix(kind.name())?, kind)))?;
+        let (rest, kind) =
+            Kind::ALL.into_iter().find_map(|kind| Some((rest.strip_suffix(kind.name())?, kind)))?;
         let field = |text: &'a str, label: &str, bytes: usize| {
             let (rest, value) =
                 text.split_at_checked(text.len().checked_sub(base64_len(bytes))?)?;
@@ -92,12 +84,7 @@ impl<'a> Token<'a> {
         };
         let (rest, tag) = field(rest.strip_suffix(",type:")?, ",tag:", TAG_BYTES)?;
         let (data, iv) = field(rest, ",iv:", IV_BYTES)?;
-        Some(Self {
-            data,
-            iv,
-            tag,
-            kind,
-        })
+        Some(Self { data, iv, tag, kind })
     }
 
     /// The length of the plaintext.
@@ -128,10 +115,7 @@ impl DataKey {
     pub fn generate() -> Result<Self, Error> {
         let mut bytes = Zeroizing::new([0; KEY_BYTES]);
         getrandom::fill(&mut *bytes).map_err(Error::Random)?;
-        Ok(Self {
-            cipher: Arc::new(AesGcm::new((&*bytes).into())),
-            bytes: bytes.to_vec().into(),
-        })
+        Ok(Self { cipher: Arc::new(AesGcm::new((&*bytes).into())), bytes: bytes.to_vec().into() })
     }
 
     pub fn bytes(&self) -> &SecretBytes {
@@ -141,11 +125,7 @@ impl DataKey {
     /// Decrypts `token`, which must have been made for `path`, into [`Token::plain_len`] bytes.
     pub fn open_into(&self, token: Token<'_>, path: &str, plain: &mut [u8]) -> Option<()> {
         let (mut iv, mut tag) = ([0; IV_BYTES], [0; TAG_BYTES]);
-        for (text, bytes) in [
-            (token.iv, &mut iv[..]),
-            (token.tag, &mut tag),
-            (token.data, plain),
-        ] {
+        for (text, bytes) in [(token.iv, &mut iv[..]), (token.tag, &mut tag), (token.data, plain)] {
             (BASE64.decode_slice(text, bytes).ok()? == bytes.len()).then_some(())?;
         }
         self.cipher
@@ -209,10 +189,7 @@ impl DataKey {
         }
         value.plain.clone_into(scratch);
         let (path, data) = (value.path.as_bytes(), scratch.as_mut_slice().into());
-        let tag = self
-            .cipher
-            .encrypt_inout_detached(iv.into(), path, data)
-            .ok()?;
+        let tag = self.cipher.encrypt_inout_detached(iv.into(), path, data).ok()?;
         for (label, bytes) in [(PREFIX, &scratch[..]), (",iv:", iv), (",tag:", &tag)] {
             token.write_all(label.as_bytes()).ok()?;
             let length = BASE64.encode_slice(bytes, token).ok()?;
@@ -263,11 +240,7 @@ mod tests {
     use super::*;
 
     fn value(plain: &[u8]) -> Unsealed<'_> {
-        Unsealed {
-            plain,
-            kind: Kind::Str,
-            path: "a:".into(),
-        }
+        Unsealed { plain, kind: Kind::Str, path: "a:".into() }
     }
 
     #[test]

@@ -11,20 +11,15 @@ impl OpenFile {
     /// The decrypted file without metadata or comments. Every string and key is quoted, so that no
     /// reader takes one for a number or a boolean.
     pub fn to_clear_yaml(&self) -> SecretBytes {
-        let documents: Vec<_> = self
-            .document()
-            .roots()
-            .map(|root| self.clear_map(root, Some(METADATA_KEY)))
-            .collect();
+        let documents: Vec<_> =
+            self.document().roots().map(|root| self.clear_map(root, Some(METADATA_KEY))).collect();
         Draft::to_quoted_yaml(&documents).into()
     }
 
     fn clear_map<'a>(&'a self, map: Node<'a>, except: Option<&str>) -> Draft<'a> {
         let entries = map.entries().filter(|(key, _)| key.text() != except);
         Draft::Map(
-            entries
-                .filter_map(|(key, value)| Some((key.text()?, self.clear(value)?)))
-                .collect(),
+            entries.filter_map(|(key, value)| Some((key.text()?, self.clear(value)?))).collect(),
         )
     }
 
@@ -33,9 +28,7 @@ impl OpenFile {
             return Some(self.clear_map(node, None));
         }
         if node.is_list() {
-            return Some(Draft::List(
-                node.items().filter_map(|item| self.clear(item)).collect(),
-            ));
+            return Some(Draft::List(node.items().filter_map(|item| self.clear(item)).collect()));
         }
         let Some((bytes, kind)) = self.value(node) else {
             return Some(Draft::Bare("null".into()));

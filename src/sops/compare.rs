@@ -88,12 +88,7 @@ impl Reading {
         values.sort_by(|a, b| a.0.cmp(&b.0));
         let paths = values.chunk_by(|a, b| a.0 == b.0);
         paths
-            .map(|same| {
-                (
-                    same[0].0.clone(),
-                    same.iter().map(|(_, node)| *node).collect(),
-                )
-            })
+            .map(|same| (same[0].0.clone(), same.iter().map(|(_, node)| *node).collect()))
             .collect()
     }
 }
@@ -116,10 +111,7 @@ impl<'a> Comparison<'a> {
         let is_rotated = match (open, old.zip(new)) {
             (Some((old, new)), _) => old.key != new.key,
             (None, Some((old, new))) => {
-                !old.encrypted()
-                    .metadata
-                    .wrapping
-                    .overlaps(&new.encrypted().metadata.wrapping)
+                !old.encrypted().metadata.wrapping.overlaps(&new.encrypted().metadata.wrapping)
                     && !keeps_ciphertext()
             }
             (None, None) => false,
@@ -135,20 +127,12 @@ impl<'a> Comparison<'a> {
             let delta = match before.remove(&keys) {
                 None => Delta::Added,
                 Some(was) if was.len() != nodes.len() => Delta::Changed,
-                Some(was) => was
-                    .iter()
-                    .zip(&nodes)
-                    .map(compare)
-                    .min()
-                    .unwrap_or(Delta::Same),
+                Some(was) => was.iter().zip(&nodes).map(compare).min().unwrap_or(Delta::Same),
             };
             values.push((keys, delta));
         }
         values.extend(before.into_keys().map(|keys| (keys, Delta::Removed)));
-        Self {
-            values: values.into_iter().collect(),
-            is_rotated,
-        }
+        Self { values: values.into_iter().collect(), is_rotated }
     }
 }
 

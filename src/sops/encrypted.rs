@@ -80,9 +80,7 @@ impl EncryptedFile {
     }
 
     pub(super) fn key(&self, keyring: &Keyring) -> Result<DataKey, NoKey> {
-        keyring.data_key(&self.metadata.wrapping, |key| {
-            self.metadata.stamp.open(key).is_some()
-        })
+        keyring.data_key(&self.metadata.wrapping, |key| self.metadata.stamp.open(key).is_some())
     }
 
     pub(super) fn unlock_with(self, key: DataKey) -> Result<OpenFile, Error> {
@@ -112,22 +110,14 @@ impl EncryptedFile {
                     }
                     Ok(())
                 }
-                Err(leaf) => Err(Error::Undecryptable {
-                    position: self.document.position(leaf.span.start),
-                }),
+                Err(leaf) => {
+                    Err(Error::Undecryptable { position: self.document.position(leaf.span.start) })
+                }
             },
         )?;
         let leaves = survey.leaves;
         let plain = std::mem::take(&mut *plain).into();
-        Ok((
-            OpenFile {
-                encrypted: self,
-                key,
-                leaves,
-                plain,
-            },
-            mac,
-        ))
+        Ok((OpenFile { encrypted: self, key, leaves, plain }, mac))
     }
 
     pub(super) fn is_hashed(&self, leaf: &Leaf) -> bool {

@@ -59,10 +59,7 @@ pub enum Error {
     #[error("no entry of creation_rules in {} matches {}", config.display(), file.display())]
     NoCreationRule { config: PathBuf, file: PathBuf },
     #[error("cannot use {}", path.display())]
-    Config {
-        path: PathBuf,
-        source: Box<dyn std::error::Error + Send + Sync>,
-    },
+    Config { path: PathBuf, source: Box<dyn std::error::Error + Send + Sync> },
     #[error("{problem}")]
     Unmergeable { problem: &'static str },
     #[error("the system gave no random bytes: {0}")]
@@ -71,10 +68,7 @@ pub enum Error {
 
 impl Error {
     pub(super) fn malformed(node: yaml::Node<'_>, problem: impl Into<String>) -> Self {
-        Self::Malformed {
-            position: node.position(),
-            problem: problem.into(),
-        }
+        Self::Malformed { position: node.position(), problem: problem.into() }
     }
 
     /// Whether a line-by-line merge of two good files can cause this.

@@ -101,10 +101,7 @@ impl<'a> Survey<'a> {
                 format!("the keys add up to over {MAX_PATH_BYTES} bytes"),
             ));
         }
-        self.visit(
-            value,
-            scope.below(name).commented(self.document, key, value),
-        )?;
+        self.visit(value, scope.below(name).commented(self.document, key, value))?;
         self.path.truncate(parent);
         Ok(())
     }
@@ -127,9 +124,7 @@ impl<'a> Survey<'a> {
             None => {
                 match text.filter(|text| is_encrypted && !text.is_empty()) {
                     Some(text) if text.starts_with("ENC[") => {
-                        return Err(Error::Undecryptable {
-                            position: node.position(),
-                        });
+                        return Err(Error::Undecryptable { position: node.position() });
                     }
                     Some(_) => self.exposed.push(node),
                     None => {}

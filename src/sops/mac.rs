@@ -46,11 +46,7 @@ impl Mac {
     }
 
     pub fn verify(self, key: &DataKey, stamp: &Stamp) -> Result<(), Error> {
-        if stamp.open(key) == Some(self.hex()) {
-            Ok(())
-        } else {
-            Err(Error::MacMismatch)
-        }
+        if stamp.open(key) == Some(self.hex()) { Ok(()) } else { Err(Error::MacMismatch) }
     }
 
     /// Encrypts the MAC for the time of a change.

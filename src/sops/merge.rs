@@ -16,18 +16,11 @@ pub fn merge(
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
 ) -> Result<String, Error> {
-    if [&texts.ours, &texts.theirs]
-        .iter()
-        .any(|text| text.starts_with('{'))
-    {
-        return Err(Error::Unmergeable {
-            problem: "it is in JSON, and only YAML is merged",
-        });
+    if [&texts.ours, &texts.theirs].iter().any(|text| text.starts_with('{')) {
+        return Err(Error::Unmergeable { problem: "it is in JSON, and only YAML is merged" });
     }
     let Versions { base, ours, theirs } = texts.try_map_at_once(|text| {
-        (!text.trim().is_empty())
-            .then(|| EncryptedFile::parse(text))
-            .transpose()
+        (!text.trim().is_empty()).then(|| EncryptedFile::parse(text)).transpose()
     })?;
     let (ours, theirs) = ours.zip(theirs).ok_or(Error::NotSops)?;
     // A newcomer is a recipient of one version only, whose data key then opens the others.
@@ -42,17 +35,10 @@ pub fn merge(
         settle_renames(base, &ours, (&mut theirs, Side::Theirs), arbiter)?;
         settle_renames(base, &theirs, (&mut ours, Side::Ours), arbiter)?;
     }
-    let files = Versions {
-        base: base.as_ref(),
-        ours: Some(&ours),
-        theirs: Some(&theirs),
-    };
+    let files = Versions { base: base.as_ref(), ours: Some(&ours), theirs: Some(&theirs) };
     let all: Vec<_> = [&ours, &theirs].into_iter().chain(&base).collect();
     let settings = |file: &OpenFile| {
-        (
-            file.encrypted.rule().clone(),
-            file.encrypted.metadata.mac_only_encrypted,
-        )
+        (file.encrypted.rule().clone(), file.encrypted.metadata.mac_only_encrypted)
     };
     if settings(&ours) != settings(&theirs) {
         return Err(Error::Unmergeable {
@@ -67,56 +53,29 @@ pub fn merge(
     };
     let mut texts = aligned(&all, &lock.key)?.into_iter();
     let mut next = || texts.next().unwrap_or_default();
-    let texts = Versions {
-        ours: next(),
-        theirs: next(),
-        base: next(),
-    };
+    let texts = Versions { ours: next(), theirs: next(), base: next() };
     // A Secret that both sides added is whole on each. A mix of the two is one that never existed.
     let is_unit =
         |_: &[&str], map: Node<'_>| map.entries().any(|(_, value)| value.as_str().is_some());
-    let merged = yaml::merge(
-        texts,
-        Policy {
-            is_unit,
-            ..Policy::PLAIN
-        },
-        arbiter,
-    )?;
+    let merged = yaml::merge(texts, Policy { is_unit, ..Policy::PLAIN }, arbiter)?;
     let (file, mac) = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?;
     file.relock_with(&lock, |blank| *blank = mac)
 }
 
 fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Error> {
     let like = |a: &Option<Audience>, b: &Option<Audience>| {
-        a.as_ref()
-            .zip(b.as_ref())
-            .is_some_and(|(a, b)| a.is_like(b))
+        a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| a.is_like(b))
     };
-    if let Some(audience) = audiences
-        .winner_by(like)
-        .and_then(|side| audiences.clone().of(side))
-    {
+    if let Some(audience) = audiences.winner_by(like).and_then(|side| audiences.clone().of(side)) {
         return Ok(audience);
     }
     match audiences {
-        Versions {
-            base,
-            ours: Some(ours),
-            theirs: Some(theirs),
-        } if base
-            .iter()
-            .chain([&theirs])
-            .all(|other| other.has_shape_of(&ours)) =>
+        Versions { base, ours: Some(ours), theirs: Some(theirs) }
+            if base.iter().chain([&theirs]).all(|other| other.has_shape_of(&ours)) =>
         {
             let group = |index: usize| {
                 let base = base.as_ref().map_or(&[][..], |base| &base.groups[index]);
-                Versions {
-                    base,
-                    ours: &ours.groups[index],
-                    theirs: &theirs.groups[index],
-                }
-                .union()
+                Versions { base, ours: &ours.groups[index], theirs: &theirs.groups[index] }.union()
             };
             Ok(Audience {
                 groups: (0..ours.groups.len()).map(group).collect(),
@@ -144,48 +103,34 @@ fn reusable<'a>(
         let mut holders = all.iter().filter(|file| file.key == side.key);
         holders.all(|file| file.encrypted.audience().is_within(audience))
     });
-    sides
-        .into_iter()
-        .min_by_key(|side| !side.encrypted.audience().is_like(audience))
+    sides.into_iter().min_by_key(|side| !side.encrypted.audience().is_like(audience))
 }
 
 /// The text of each file with the first one's metadata, and with its values under `key` in such a
 /// way that equal values have equal ciphertext. Then texts can be compared in place of values.
 fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
     let comments: Vec<_> = files.iter().map(|file| file.all_comments()).collect();
-    let sealed: Vec<_> = files
-        .iter()
-        .zip(&comments)
-        .map(|(file, comments)| file.sealed(comments))
-        .collect();
+    let sealed: Vec<_> =
+        files.iter().zip(&comments).map(|(file, comments)| file.sealed(comments)).collect();
     let mut numbers: HashMap<&Unsealed<'_>, usize> =
         HashMap::with_capacity(sealed.first().map_or(0, |(spans, _)| spans.len()));
     let mut number = |value| {
         let next = numbers.len();
         *numbers.entry(value).or_insert(next)
     };
-    let numbered: Vec<Vec<usize>> = sealed
-        .iter()
-        .map(|(_, values)| values.iter().map(&mut number).collect())
-        .collect();
+    let numbered: Vec<Vec<usize>> =
+        sealed.iter().map(|(_, values)| values.iter().map(&mut number).collect()).collect();
 
     let mut tokens: Vec<Option<&str>> = vec![None; numbers.len()];
-    for (index, file) in files
-        .iter()
-        .enumerate()
-        .filter(|(_, file)| file.key == *key)
-    {
+    for (index, file) in files.iter().enumerate().filter(|(_, file)| file.key == *key) {
         for (span, &number) in sealed[index].0.iter().zip(&numbered[index]) {
             tokens[number]
                 .get_or_insert(file.document().text()[span.clone()].trim_matches(['"', '\'']));
         }
     }
-    let lacking = numbers
-        .iter()
-        .filter(|&(_, &number)| tokens[number].is_none());
-    let (values, places): (Vec<_>, Vec<usize>) = lacking
-        .map(|(&value, &number)| (value.clone(), number))
-        .unzip();
+    let lacking = numbers.iter().filter(|&(_, &number)| tokens[number].is_none());
+    let (values, places): (Vec<_>, Vec<usize>) =
+        lacking.map(|(&value, &number)| (value.clone(), number)).unzip();
     let fresh = key.seal_all(&values)?;
     for (token, place) in fresh.iter().zip(places) {
         tokens[place] = Some(token);
@@ -207,18 +152,11 @@ fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
             .filter_map(|(span, &number)| Some((span, tokens[number]?)));
         let differing =
             wanted.filter(|&(span, token)| file.document().text()[span.clone()] != *token);
-        let mut swaps: Vec<_> = differing
-            .map(|(span, token)| file.swap(span.clone(), token.to_owned()))
-            .collect();
+        let mut swaps: Vec<_> =
+            differing.map(|(span, token)| file.swap(span.clone(), token.to_owned())).collect();
         swaps.extend(metadata(file).map(|span| (span, first.to_owned())));
         swaps.sort_unstable_by_key(|(span, _)| span.start);
-        Ok(file.document().apply_with(
-            &[],
-            &Extras {
-                swaps: &swaps,
-                last_key: None,
-            },
-        )?)
+        Ok(file.document().apply_with(&[], &Extras { swaps: &swaps, last_key: None })?)
     };
     files.iter().enumerate().map(rewrite).collect()
 }

@@ -19,27 +19,19 @@ pub(super) struct Metadata {
 impl Metadata {
     pub fn read(document: &Document) -> Result<Self, Error> {
         let map = node(document).ok_or(Error::NotSops)?;
-        let time = map
-            .get("lastmodified")
-            .and_then(Node::as_str)
-            .map(Scalar::of_plain);
+        let time = map.get("lastmodified").and_then(Node::as_str).map(Scalar::of_plain);
         let Some(Scalar::Time(mut last_modified)) = time else {
             return Err(Error::malformed(
                 map,
                 "`lastmodified` is missing or not a time in the metadata",
             ));
         };
-        if let Some((point, zone)) = last_modified
-            .find('.')
-            .zip(last_modified.rfind(['Z', '+', '-']))
+        if let Some((point, zone)) =
+            last_modified.find('.').zip(last_modified.rfind(['Z', '+', '-']))
         {
             last_modified.replace_range(point..zone, "");
         }
-        let mac = map
-            .get("mac")
-            .and_then(Node::as_str)
-            .unwrap_or_default()
-            .to_owned();
+        let mac = map.get("mac").and_then(Node::as_str).unwrap_or_default().to_owned();
         Ok(Self {
             wrapping: Wrapping::read(map)?,
             rule: Rule::read(map)?,
@@ -57,10 +49,8 @@ impl Metadata {
             ("version".to_owned(), VERSION.into()),
             self.rule.to_entry(),
         ]);
-        fields.extend(
-            self.mac_only_encrypted
-                .then(|| (MAC_ONLY_ENCRYPTED.to_owned(), true.into())),
-        );
+        fields
+            .extend(self.mac_only_encrypted.then(|| (MAC_ONLY_ENCRYPTED.to_owned(), true.into())));
         fields.sort_by(|a, b| a.0.cmp(&b.0));
         (METADATA_KEY.to_owned(), Value::Map(fields))
     }
@@ -71,10 +61,7 @@ pub(super) fn reads_mac_only_encrypted(map: Node<'_>) -> bool {
 }
 
 pub(super) fn node(document: &Document) -> Option<Node<'_>> {
-    document
-        .root()?
-        .get_own(METADATA_KEY)
-        .filter(|map| map.is_map())
+    document.root()?.get_own(METADATA_KEY).filter(|map| map.is_map())
 }
 
 pub(super) fn field(name: &str) -> Path {
@@ -84,10 +71,8 @@ pub(super) fn field(name: &str) -> Path {
 /// The edits that put a new stamp into a file, and the `version` that sops needs if it is missing.
 pub(super) fn restamp(document: &Document, last_modified: &str, mac: Value) -> Vec<Edit> {
     let lacks_version = node(document).is_some_and(|map| map.get("version").is_none());
-    let mut edits = vec![
-        Edit::Set(field("lastmodified"), last_modified.into()),
-        Edit::Set(field("mac"), mac),
-    ];
+    let mut edits =
+        vec![Edit::Set(field("lastmodified"), last_modified.into()), Edit::Set(field("mac"), mac)];
     edits.extend(lacks_version.then(|| Edit::Set(field("version"), VERSION.into())));
     edits
 }
@@ -101,11 +86,5 @@ pub(super) fn repeat(text: String) -> Result<String, Error> {
     });
     let first = &document.text()[spans.next().ok_or(Error::NotSops)?];
     let swaps: Vec<_> = spans.map(|span| (span, first.to_owned())).collect();
-    Ok(document.apply_with(
-        &[],
-        &Extras {
-            swaps: &swaps,
-            last_key: None,
-        },
-    )?)
+    Ok(document.apply_with(&[], &Extras { swaps: &swaps, last_key: None })?)
 }

@@ -77,10 +77,7 @@ impl OpenFile {
     /// The value of a scalar of this file. A null, a collection and the metadata have none.
     pub fn plaintext(&self, node: Node<'_>) -> Option<Plain> {
         let (bytes, kind) = self.value(node)?;
-        Some(Plain {
-            bytes: self.plain.share(bytes),
-            kind,
-        })
+        Some(Plain { bytes: self.plain.share(bytes), kind })
     }
 
     pub(super) fn value(&self, node: Node<'_>) -> Option<(&[u8], Kind)> {
@@ -90,11 +87,7 @@ impl OpenFile {
 
     pub(super) fn leaf(&self, node: Node<'_>) -> Option<&Leaf> {
         let leaves = &self.leaves.all;
-        leaves.get(
-            leaves
-                .binary_search_by_key(&node.numbers().start, |leaf| leaf.number)
-                .ok()?,
-        )
+        leaves.get(leaves.binary_search_by_key(&node.numbers().start, |leaf| leaf.number).ok()?)
     }
 
     pub(super) fn bytes(&self, leaf: &Leaf) -> &[u8] {
@@ -103,10 +96,7 @@ impl OpenFile {
 
     /// Adds the leaves at these places to `mac`.
     pub(super) fn hash(&self, places: Range<usize>, mac: &mut Mac) {
-        for leaf in self.leaves.all[places]
-            .iter()
-            .filter(|leaf| self.encrypted.is_hashed(leaf))
-        {
+        for leaf in self.leaves.all[places].iter().filter(|leaf| self.encrypted.is_hashed(leaf)) {
             mac.update(self.bytes(leaf));
         }
     }
@@ -114,14 +104,7 @@ impl OpenFile {
     /// Puts `token` in place of a value, in quotes if the value has them.
     pub(super) fn swap(&self, span: Range<usize>, token: String) -> Swap {
         let is_quoted = self.document().text()[span.clone()].ends_with(['"', '\'']);
-        (
-            span,
-            if is_quoted {
-                format!("\"{token}\"")
-            } else {
-                token
-            },
-        )
+        (span, if is_quoted { format!("\"{token}\"") } else { token })
     }
 
     /// The encrypted comments within `span`. One is encrypted for the map that sops attached it
@@ -130,20 +113,13 @@ impl OpenFile {
         self.document().comments(span).iter().filter_map(|span| {
             let text = self.document().text()[span.clone()].trim_end();
             let token = Token::parse(text)?;
-            let next = self
-                .leaves
-                .all
-                .partition_point(|leaf| leaf.span.start < span.start);
+            let next = self.leaves.all.partition_point(|leaf| leaf.span.start < span.start);
             let neighbours = self.leaves.all.iter().skip(next.saturating_sub(1)).take(2);
             let paths = neighbours.map(|leaf| self.leaves.path(leaf)).chain([":"]);
             let mut paths =
                 paths.flat_map(|path| path.match_indices(':').map(|(colon, _)| &path[..=colon]));
             let (path, plain) = paths.find_map(|path| Some((path, self.key.open(token, path)?)))?;
-            Some(Comment {
-                span: span.start..span.start + text.len(),
-                path,
-                plain,
-            })
+            Some(Comment { span: span.start..span.start + text.len(), path, plain })
         })
     }
 
@@ -158,20 +134,10 @@ impl OpenFile {
         hash: impl FnOnce(&mut Mac) + Send,
     ) -> Result<String, Error> {
         let last_modified = Stamp::now();
-        let room = Room {
-            number: values.len(),
-            length: Mac::token_len(),
-        };
-        edits.extend(metadata::restamp(
-            self.document(),
-            &last_modified,
-            Value::Room(room),
-        ));
+        let room = Room { number: values.len(), length: Mac::token_len() };
+        edits.extend(metadata::restamp(self.document(), &last_modified, Value::Room(room)));
         swaps.sort_unstable_by_key(|(span, _)| span.start);
-        let extras = Extras {
-            swaps: &swaps,
-            last_key: Some(METADATA_KEY),
-        };
+        let extras = Extras { swaps: &swaps, last_key: Some(METADATA_KEY) };
         let mut text = thread::scope(|threads| {
             let mac = threads.spawn(|| {
                 let mut mac = Mac::new(self.encrypted.metadata.mac_only_encrypted);
@@ -191,13 +157,9 @@ impl OpenFile {
         // A marker comment that loses its entry passes to the next one. Only reading shows that.
         let rule = self.encrypted.rule();
         if rule.reads_comments()
-            && EncryptedFile::parse(text.clone())?
-                .unlock_with(key.clone())
-                .is_err()
+            && EncryptedFile::parse(text.clone())?.unlock_with(key.clone()).is_err()
         {
-            return Err(Error::WouldMoveComment {
-                rule: rule.to_string(),
-            });
+            return Err(Error::WouldMoveComment { rule: rule.to_string() });
         }
         Ok(text)
     }

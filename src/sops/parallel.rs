@@ -17,13 +17,10 @@ pub(super) fn in_order<J: Send, R: Send + Sync, E>(
     let queue = Mutex::new(jobs.into_iter().zip(&results));
     let take_job = || {
         let job = queue.lock().ok().and_then(|mut queue| queue.next());
-        job.map(|(job, result)| result.get_or_init(|| work(job)))
-            .is_some()
+        job.map(|(job, result)| result.get_or_init(|| work(job))).is_some()
     };
     let threads = if results.len() > 1 {
-        thread::available_parallelism()
-            .map_or(1, usize::from)
-            .min(results.len())
+        thread::available_parallelism().map_or(1, usize::from).min(results.len())
     } else {
         1
     };

@@ -32,12 +32,9 @@ impl Plan<'_> {
 
     pub fn carry_out(mut self, file: &OpenFile) -> Result<String, Error> {
         // Additions at one place keep their order: the innermost map's were planned first.
-        self.patches
-            .sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
+        self.patches.sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
         let (edits, swaps) = (take(&mut self.edits), take(&mut self.swaps));
-        file.rewrite(edits, swaps, &self.blanks, &file.key, |mac| {
-            self.hash(file, mac)
-        })
+        file.rewrite(edits, swaps, &self.blanks, &file.key, |mac| self.hash(file, mac))
     }
 
     /// Hashes the values of the edited file, without reading that file.
@@ -46,9 +43,7 @@ impl Plan<'_> {
         for patch in &self.patches {
             let replaced = file.leaves.among(patch.nodes.clone());
             file.hash(next..replaced.start, mac);
-            self.written[patch.written.clone()]
-                .iter()
-                .for_each(|plain| mac.update(plain));
+            self.written[patch.written.clone()].iter().for_each(|plain| mac.update(plain));
             next = replaced.end;
         }
         file.hash(next..file.leaves.all.len(), mac);

@@ -22,12 +22,7 @@ pub(super) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(file: &'a OpenFile) -> Self {
-        Self {
-            file,
-            keys: Vec::new(),
-            cipher_path: String::new(),
-            plan: Plan::default(),
-        }
+        Self { file, keys: Vec::new(), cipher_path: String::new(), plan: Plan::default() }
     }
 
     pub fn visit(
@@ -46,12 +41,9 @@ impl<'a> Planner<'a> {
                 if let Some(value) = self.create(tree, scope)? {
                     if !node.is_null() {
                         let (path, position) = (tree.path(), node.position());
-                        return Err(yaml::Error::WrongShape {
-                            path,
-                            expected: "a map",
-                            position,
-                        }
-                        .into());
+                        return Err(
+                            yaml::Error::WrongShape { path, expected: "a map", position }.into()
+                        );
                     }
                     self.write(node.numbers(), first, value);
                 }
@@ -67,16 +59,12 @@ impl<'a> Planner<'a> {
             let change = only_change(below)?;
             match (map.own_entry(name), change) {
                 (Some((key, value)), Some(Change::Rename(path, new_name))) if new_name != name => {
-                    self.plan
-                        .edits
-                        .push(Edit::Rename(path.clone(), new_name.clone()));
+                    self.plan.edits.push(Edit::Rename(path.clone(), new_name.clone()));
                     self.rename(key, value, new_name, scope)?;
                 }
                 (Some((key, value)), _) => {
                     let scope = scope.commented(self.file.document(), key, value);
-                    self.below(name, scope, |planner, scope| {
-                        planner.visit(value, below, scope)
-                    })?;
+                    self.below(name, scope, |planner, scope| planner.visit(value, below, scope))?;
                 }
                 (None, _) => match map.merge_key().filter(|_| map.get(name).is_some()) {
                     Some(key) if !matches!(change, Some(Change::Set(..))) => {
@@ -91,9 +79,7 @@ impl<'a> Planner<'a> {
             }
         }
         for (name, below) in missing {
-            self.add(map, name, scope, |planner, scope| {
-                planner.create(below, scope)
-            })?;
+            self.add(map, name, scope, |planner, scope| planner.create(below, scope))?;
         }
         Ok(())
     }
@@ -108,14 +94,11 @@ impl<'a> Planner<'a> {
         match content {
             Content::Text(text) if self.file.value(node) == Some((text.expose(), Kind::Str)) => {}
             Content::Map(entries) if node.is_map() => {
-                let mut wanted: HashMap<&str, _> = entries
-                    .iter()
-                    .map(|(name, content)| (name.as_str(), content))
-                    .collect();
+                let mut wanted: HashMap<&str, _> =
+                    entries.iter().map(|(name, content)| (name.as_str(), content)).collect();
                 let is_top = self.keys.is_empty();
-                for (key, value) in node
-                    .own_entries()
-                    .filter(|&(key, _)| !(is_top && leaves::is_metadata(key)))
+                for (key, value) in
+                    node.own_entries().filter(|&(key, _)| !(is_top && leaves::is_metadata(key)))
                 {
                     let name = key.text().unwrap_or_default();
                     let scope = scope.commented(self.file.document(), key, value);
@@ -127,9 +110,8 @@ impl<'a> Planner<'a> {
                         }
                     })?;
                 }
-                for (name, content) in entries
-                    .iter()
-                    .filter(|(name, _)| wanted.remove(name.as_str()).is_some())
+                for (name, content) in
+                    entries.iter().filter(|(name, _)| wanted.remove(name.as_str()).is_some())
                 {
                     self.add(node, name, scope, |planner, scope| {
                         planner.seal(content, scope).map(Some)
@@ -147,21 +129,13 @@ impl<'a> Planner<'a> {
 
     fn remove(&mut self, node: Node<'_>) {
         self.plan.edits.push(Edit::Remove(Path::keys(&self.keys)));
-        self.plan.patches.push(Patch {
-            nodes: node.numbers(),
-            written: 0..0,
-        });
+        self.plan.patches.push(Patch { nodes: node.numbers(), written: 0..0 });
     }
 
     /// Puts `value`, whose plaintexts were written from `first` on, in place of `nodes`.
     fn write(&mut self, nodes: Range<usize>, first: usize, value: Value) {
-        self.plan
-            .edits
-            .push(Edit::Set(Path::keys(&self.keys), value));
-        self.plan.patches.push(Patch {
-            nodes,
-            written: first..self.plan.written.len(),
-        });
+        self.plan.edits.push(Edit::Set(Path::keys(&self.keys), value));
+        self.plan.patches.push(Patch { nodes, written: first..self.plan.written.len() });
     }
 
     /// Adds a key at the end of `map`, or before the metadata.
@@ -172,11 +146,7 @@ impl<'a> Planner<'a> {
         scope: Scope<'_>,
         make: impl FnOnce(&mut Self, Scope<'_>) -> Result<Option<Value>, Error>,
     ) -> Result<(), Error> {
-        let metadata = self
-            .keys
-            .is_empty()
-            .then(|| map.own_entry(METADATA_KEY))
-            .flatten();
+        let metadata = self.keys.is_empty().then(|| map.own_entry(METADATA_KEY)).flatten();
         let place = metadata.map_or(map.numbers().end, |(key, _)| key.numbers().start);
         self.below(name, scope, |planner, scope| {
             let first = planner.plan.written.len();
@@ -209,9 +179,8 @@ impl<'a> Planner<'a> {
         match content {
             Content::Text(_) if !scope.is_encrypted() => Err(self.would_be_clear()),
             Content::Text(text) => {
-                let text = std::str::from_utf8(text.expose()).map_err(|_| Error::NotText {
-                    path: Path::keys(&self.keys),
-                })?;
+                let text = std::str::from_utf8(text.expose())
+                    .map_err(|_| Error::NotText { path: Path::keys(&self.keys) })?;
                 self.plan.written.push(text.as_bytes());
                 if text.is_empty() {
                     return Ok(text.into());
@@ -242,27 +211,17 @@ impl<'a> Planner<'a> {
     ) -> Result<(), Error> {
         let file = self.file;
         let old_path = format!("{}{}:", self.cipher_path, key.text().unwrap_or_default());
-        self.below(
-            name,
-            scope.commented(file.document(), key, value),
-            |planner, scope| {
-                for comment in file.comments(file.document().entry_span(key, value)) {
-                    if let Some(rest) = comment.path.strip_prefix(&old_path) {
-                        let path = (planner.cipher_path.clone() + rest).into();
-                        let value = Unsealed {
-                            plain: comment.plain.expose(),
-                            kind: Kind::Comment,
-                            path,
-                        };
-                        planner
-                            .plan
-                            .swaps
-                            .push((comment.span, file.key.seal(&value)?));
-                    }
+        self.below(name, scope.commented(file.document(), key, value), |planner, scope| {
+            for comment in file.comments(file.document().entry_span(key, value)) {
+                if let Some(rest) = comment.path.strip_prefix(&old_path) {
+                    let path = (planner.cipher_path.clone() + rest).into();
+                    let value =
+                        Unsealed { plain: comment.plain.expose(), kind: Kind::Comment, path };
+                    planner.plan.swaps.push((comment.span, file.key.seal(&value)?));
                 }
-                planner.reseal(value, scope)
-            },
-        )
+            }
+            planner.reseal(value, scope)
+        })
     }
 
     /// Encrypts all values in `node` for the present path.
@@ -314,11 +273,7 @@ impl<'a> Planner<'a> {
     }
 
     fn unsealed(&self, plain: &'a [u8], kind: Kind) -> Unsealed<'a> {
-        Unsealed {
-            plain,
-            kind,
-            path: self.cipher_path.clone().into(),
-        }
+        Unsealed { plain, kind, path: self.cipher_path.clone().into() }
     }
 
     fn would_be_clear(&self) -> Error {

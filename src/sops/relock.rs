@@ -10,10 +10,7 @@ use super::{Error, Lock, OpenFile, metadata};
 impl OpenFile {
     /// This file's data key and wrapped keys.
     pub fn lock(&self) -> Lock {
-        Lock {
-            key: self.key.clone(),
-            wrapping: self.encrypted.metadata.wrapping.clone(),
-        }
+        Lock { key: self.key.clone(), wrapping: self.encrypted.metadata.wrapping.clone() }
     }
 
     /// The text of this file under `lock`. The values keep their ciphertext unless the data key
@@ -33,12 +30,7 @@ impl OpenFile {
             let comments = self.all_comments();
             let (spans, values) = self.sealed(&comments);
             let tokens = lock.key.seal_all(&values)?;
-            swaps.extend(
-                spans
-                    .into_iter()
-                    .zip(tokens)
-                    .map(|(span, token)| self.swap(span, token)),
-            );
+            swaps.extend(spans.into_iter().zip(tokens).map(|(span, token)| self.swap(span, token)));
         }
         let map = metadata::node(self.document()).ok_or(Error::NotSops)?;
         self.rewrite(lock.wrapping.edits_to(map)?, swaps, &[], &lock.key, hash)
@@ -53,30 +45,16 @@ impl OpenFile {
         &'a self,
         comments: &'a [Comment<'_>],
     ) -> (Vec<Range<usize>>, Vec<Unsealed<'a>>) {
-        let leaves = self
-            .leaves
-            .all
-            .iter()
-            .filter(|leaf| leaf.is_encrypted && !leaf.plain.is_empty());
+        let leaves =
+            self.leaves.all.iter().filter(|leaf| leaf.is_encrypted && !leaf.plain.is_empty());
         let values = leaves.filter_map(|leaf| {
             let path = self.leaves.path(leaf).into();
-            Some((
-                leaf.span.clone(),
-                Unsealed {
-                    plain: self.bytes(leaf),
-                    kind: leaf.kind?,
-                    path,
-                },
-            ))
+            Some((leaf.span.clone(), Unsealed { plain: self.bytes(leaf), kind: leaf.kind?, path }))
         });
         let comments = comments.iter().map(|Comment { span, path, plain }| {
             (
                 span.clone(),
-                Unsealed {
-                    plain: plain.expose(),
-                    kind: Kind::Comment,
-                    path: (*path).into(),
-                },
+                Unsealed { plain: plain.expose(), kind: Kind::Comment, path: (*path).into() },
             )
         });
         values.chain(comments).unzip()

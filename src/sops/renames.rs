@@ -17,11 +17,7 @@ pub(super) fn settle_renames(
     if let [Some(a), Some(b), Some(c)] =
         [&*base, renamer, changer].map(|file| file.document().root())
     {
-        find(
-            [(base, a), (renamer, b), (changer, c)],
-            &mut Vec::new(),
-            &mut renames,
-        );
+        find([(base, a), (renamer, b), (changer, c)], &mut Vec::new(), &mut renames);
     }
     let changes: Vec<_> = (renames.into_iter())
         .map(|(keys, name)| match arbiter(&keys.join(".")) == side {
@@ -48,11 +44,7 @@ fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<Strin
         };
         keys.push(key.to_owned());
         match renamed.get(key) {
-            Some(kept) => find(
-                [(base, old), (renamer, kept), (changer, edited)],
-                keys,
-                renames,
-            ),
+            Some(kept) => find([(base, old), (renamer, kept), (changer, edited)], keys, renames),
             None => {
                 let content = values(base, old)
                     .filter(|content| Some(content) != values(changer, edited).as_ref());
@@ -74,7 +66,5 @@ fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<Strin
 
 /// The keys and values of a map that holds scalars only.
 fn values<'a>(file: &OpenFile, map: Node<'a>) -> Option<Vec<(&'a str, Plain)>> {
-    map.entries()
-        .map(|(key, value)| Some((key.text()?, file.plaintext(value)?)))
-        .collect()
+    map.entries().map(|(key, value)| Some((key.text()?, file.plaintext(value)?))).collect()
 }

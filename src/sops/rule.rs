@@ -35,11 +35,7 @@ pub struct Rule {
 
 impl Default for Rule {
     fn default() -> Self {
-        Self {
-            setting: SETTINGS[0],
-            pattern: "_unencrypted".to_owned(),
-            regex: None,
-        }
+        Self { setting: SETTINGS[0], pattern: "_unencrypted".to_owned(), regex: None }
     }
 }
 
@@ -48,11 +44,7 @@ impl Rule {
     pub(super) fn read(map: Node<'_>) -> Result<Self, Error> {
         let mut found = SETTINGS.into_iter().filter_map(|setting| {
             let node = map.get(setting.0)?;
-            Some((
-                setting,
-                node,
-                node.as_str().filter(|pattern| !pattern.is_empty())?,
-            ))
+            Some((setting, node, node.as_str().filter(|pattern| !pattern.is_empty())?))
         });
         let Some((setting, node, pattern)) = found.next() else {
             return Ok(Self::default());
@@ -74,15 +66,9 @@ impl Rule {
     }
 
     fn new(setting: (&'static str, Subject, bool), pattern: String) -> Option<Self> {
-        let regex = (setting.1 != Subject::Suffix)
-            .then(|| Regex::new(&pattern))
-            .transpose()
-            .ok()?;
-        Some(Self {
-            setting,
-            pattern,
-            regex,
-        })
+        let regex =
+            (setting.1 != Subject::Suffix).then(|| Regex::new(&pattern)).transpose().ok()?;
+        Some(Self { setting, pattern, regex })
     }
 
     pub(super) fn to_entry(&self) -> (String, Value) {
@@ -95,23 +81,17 @@ impl Rule {
 
     /// Whether a value with these keys above it, and no comment, is encrypted.
     pub fn encrypts<'a>(&self, keys: impl IntoIterator<Item = &'a str>) -> bool {
-        keys.into_iter()
-            .fold(self.top(), Scope::below)
-            .is_encrypted()
+        keys.into_iter().fold(self.top(), Scope::below).is_encrypted()
     }
 
     pub(super) fn top(&self) -> Scope<'_> {
-        Scope {
-            rule: self,
-            matched: false,
-        }
+        Scope { rule: self, matched: false }
     }
 
     fn matches(&self, text: &str) -> bool {
-        self.regex.as_ref().map_or_else(
-            || text.ends_with(&self.pattern),
-            |regex| regex.is_match(text),
-        )
+        self.regex
+            .as_ref()
+            .map_or_else(|| text.ends_with(&self.pattern), |regex| regex.is_match(text))
     }
 }
 
@@ -123,12 +103,7 @@ impl PartialEq for Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}",
-            self.setting.0,
-            self.pattern.replace(char::is_control, " ")
-        )
+        write!(f, "{}: {}", self.setting.0, self.pattern.replace(char::is_control, " "))
     }
 }
 
@@ -157,9 +132,6 @@ impl Scope<'_> {
             return self;
         }
         let matches = |comment: &Range<usize>| self.rule.matches(&document.text()[comment.clone()]);
-        Self {
-            matched: document.comments_about(first, value).iter().any(matches),
-            ..self
-        }
+        Self { matched: document.comments_about(first, value).iter().any(matches), ..self }
     }
 }

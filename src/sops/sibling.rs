@@ -9,9 +9,7 @@ impl OpenFile {
     pub fn sibling(&self, content: &Content) -> Result<String, Error> {
         if !matches!(content, Content::Map(entries) if entries.iter().all(|(name, _)| name != METADATA_KEY))
         {
-            return Err(Error::Reserved {
-                path: Path::keys([METADATA_KEY]),
-            });
+            return Err(Error::Reserved { path: Path::keys([METADATA_KEY]) });
         }
         let rule = CreationRule {
             audience: self.encrypted.audience(),

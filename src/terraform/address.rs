@@ -118,26 +118,17 @@ impl Resource {
 
     /// The resource of the same type with this name in the same module.
     pub(super) fn sibling(&self, name: &str) -> Self {
-        Self {
-            name: name.into(),
-            ..self.clone()
-        }
+        Self { name: name.into(), ..self.clone() }
     }
 
     /// The resource of the same type with this name in the root module.
     pub(super) fn at_root(&self, name: &str) -> Self {
-        Self {
-            modules: "".into(),
-            ..self.sibling(name)
-        }
+        Self { modules: "".into(), ..self.sibling(name) }
     }
 
     /// The instance for one key.
     pub fn instance(&self, key: ResourceKey) -> Instance {
-        Instance {
-            resource: self.clone(),
-            key,
-        }
+        Instance { resource: self.clone(), key }
     }
 
     /// Splits a reference into the resource and the index after it, if there is one.
@@ -221,11 +212,8 @@ impl Serialize for Instance {
 
 /// Whether the text reads back from a literal. Readers differ on escaping HCL's own escapes.
 fn survives_hcl(text: &str) -> bool {
-    let reads_back = || {
-        quote(text)
-            .parse()
-            .is_ok_and(|literal: Expression| literal.as_str() == Some(text))
-    };
+    let reads_back =
+        || quote(text).parse().is_ok_and(|literal: Expression| literal.as_str() == Some(text));
     !text.contains('{') || (!text.contains("$${") && !text.contains("%%{") && reads_back())
 }
 
@@ -257,12 +245,7 @@ mod tests {
 
     #[test]
     fn other_addresses_are_refused() {
-        for address in [
-            "",
-            "this",
-            "random_password.x",
-            r#"kubernetes_secret.x["k"]"#,
-        ] {
+        for address in ["", "this", "random_password.x", r#"kubernetes_secret.x["k"]"#] {
             assert!(resource(address).is_err(), "{address}");
         }
     }
@@ -271,10 +254,7 @@ mod tests {
     fn template_markers_in_a_key_are_escaped() {
         let key = r#"a"\${b}%{c}"#.parse().unwrap();
         assert_eq!(
-            resource("kubernetes_secret.x")
-                .unwrap()
-                .instance(key)
-                .to_string(),
+            resource("kubernetes_secret.x").unwrap().instance(key).to_string(),
             r#"kubernetes_secret.x["a\"\\$${b}%%{c}"]"#
         );
     }

@@ -60,23 +60,17 @@ impl Blocks {
 
     /// The addresses whose moves lead to `address`, the latest first.
     pub fn former_addresses(&self, address: &Instance) -> Vec<Instance> {
-        std::iter::successors(self.previous.get(address), |later| {
-            self.previous.get(*later)
-        })
-        // The bound ends a cycle that was written by hand.
-        .take(self.previous.len())
-        .cloned()
-        .collect()
+        std::iter::successors(self.previous.get(address), |later| self.previous.get(*later))
+            // The bound ends a cycle that was written by hand.
+            .take(self.previous.len())
+            .cloned()
+            .collect()
     }
 
     /// Where the moves from `address` lead in the end.
     pub fn last_address(&self, address: &Instance) -> Instance {
         let chain = std::iter::successors(Some(address), |earlier| self.next.get(*earlier));
-        chain
-            .take(self.next.len() + 1)
-            .last()
-            .unwrap_or(address)
-            .clone()
+        chain.take(self.next.len() + 1).last().unwrap_or(address).clone()
     }
 
     /// Adds one move as it stands. `false` if another already leaves `from` or enters `to`,
@@ -117,10 +111,7 @@ impl Blocks {
 
     /// Moves the Secret at `address` into the guard, where no apply can destroy it.
     pub fn guard(&mut self, secret: &SecretRef, address: &Instance) -> Result<(), ReservedAddress> {
-        let guard = address
-            .resource
-            .at_root(GUARD_RESOURCE)
-            .instance(secret.into());
+        let guard = address.resource.at_root(GUARD_RESOURCE).instance(secret.into());
         // An entry that was put back by hand still has its old guard.
         if let Some(earlier) = self.previous.get(&guard).cloned() {
             self.remove_move(&earlier);

@@ -51,10 +51,7 @@ impl BlocksFile {
 
     /// Reads the file's text.
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
-        let mut file = Self {
-            crlf: text.contains("\r\n"),
-            ..Self::default()
-        };
+        let mut file = Self { crlf: text.contains("\r\n"), ..Self::default() };
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let (mut start, mut line) = (0, 1);
         for structure in &parse_hcl(&text)? {
@@ -62,13 +59,9 @@ impl BlocksFile {
             let end = structure.span().map_or(start, |span| span.end.max(start));
             let end = text[end..].find('\n').map_or(text.len(), |rest| end + rest);
             let written = file.take_notes(&text[start..end]);
-            let above = structure
-                .span()
-                .and_then(|span| text.get(start..span.start));
-            match file.take_block(
-                structure,
-                line + above.unwrap_or_default().matches('\n').count(),
-            ) {
+            let above = structure.span().and_then(|span| text.get(start..span.start));
+            match file.take_block(structure, line + above.unwrap_or_default().matches('\n').count())
+            {
                 Some(generated) if generated == written => {}
                 Some(generated) => drop(file.as_written.insert(generated, written)),
                 None => file.additions.push(written),
@@ -84,15 +77,13 @@ impl BlocksFile {
     /// The text without the comment lines that sadopt writes.
     fn take_notes(&mut self, text: &str) -> String {
         let mut lines: Vec<_> = text.lines().collect();
-        lines.retain(
-            |line| match line.trim().strip_prefix(IMPORTED).map(str::parse) {
-                Some(Ok(secret)) => {
-                    self.blocks.imported.insert(secret);
-                    false
-                }
-                _ => line.trim() != HEADER,
-            },
-        );
+        lines.retain(|line| match line.trim().strip_prefix(IMPORTED).map(str::parse) {
+            Some(Ok(secret)) => {
+                self.blocks.imported.insert(secret);
+                false
+            }
+            _ => line.trim() != HEADER,
+        });
         lines.join("\n").trim().to_owned()
     }
 
@@ -126,12 +117,7 @@ impl BlocksFile {
     /// The text that holds the blocks, comments and additions of both sides.
     pub fn merge(files: Versions<&Self>, arbiter: &mut Arbiter<'_>) -> String {
         let written = files.map(|file| Vec::from_iter(&file.as_written));
-        let written = written
-            .each_ref()
-            .map(Vec::as_slice)
-            .union()
-            .into_iter()
-            .rev();
+        let written = written.each_ref().map(Vec::as_slice).union().into_iter().rev();
         let merged = Self {
             as_written: written
                 .map(|(generated, written)| (generated.clone(), written.clone()))
@@ -141,10 +127,7 @@ impl BlocksFile {
             ..Self::default()
         };
         let forms = files.map(|file| file.guard_form);
-        let form = forms
-            .of(forms.winner().unwrap_or(Side::Ours))
-            .or(forms.ours)
-            .or(forms.theirs);
+        let form = forms.of(forms.winner().unwrap_or(Side::Ours)).or(forms.ours).or(forms.theirs);
         let blocks = Blocks::merge(files.map(|file| &file.blocks), arbiter);
         let text = merged.render(&blocks, form.unwrap_or(GuardForm::PreventDestroy));
         text.unwrap_or_else(|| format!("{HEADER}\n"))
@@ -158,17 +141,11 @@ impl BlocksFile {
             .filter(|to| to.resource.name() == GUARD_RESOURCE)
             .map(|to| to.resource.kind())
             .collect();
-        let imported: Vec<_> = (blocks.imported.iter())
-            .map(|secret| format!("{IMPORTED}{secret}"))
-            .collect();
+        let imported: Vec<_> =
+            (blocks.imported.iter()).map(|secret| format!("{IMPORTED}{secret}")).collect();
 
         let mut parts: Vec<_> = (imports.iter().map(|(secret, to)| import_block(secret, to)))
-            .chain(
-                blocks
-                    .moves()
-                    .iter()
-                    .map(|(from, to)| moved_block(from, to)),
-            )
+            .chain(blocks.moves().iter().map(|(from, to)| moved_block(from, to)))
             .chain(guarded_kinds.iter().map(|kind| guard_block(kind, form)))
             .map(|text| self.as_written.get(&text).cloned().unwrap_or(text))
             .chain((!imported.is_empty()).then(|| imported.join("\n")))
@@ -179,11 +156,7 @@ impl BlocksFile {
         }
         parts.insert(0, HEADER.to_owned());
         let text = parts.join("\n\n") + "\n";
-        Some(if self.crlf {
-            text.replace('\n', "\r\n")
-        } else {
-            text
-        })
+        Some(if self.crlf { text.replace('\n', "\r\n") } else { text })
     }
 }
 

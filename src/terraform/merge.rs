@@ -29,10 +29,7 @@ impl Blocks {
         let imported = versions.map(|blocks| Vec::from_iter(&blocks.imported));
         let released: BTreeSet<_> = blocks.guards().map(|(secret, _)| secret).collect();
         let imported = imported.each_ref().map(Vec::as_slice).union().into_iter();
-        blocks.imported = imported
-            .filter(|secret| !released.contains(secret))
-            .cloned()
-            .collect();
+        blocks.imported = imported.filter(|secret| !released.contains(secret)).cloned().collect();
         blocks
     }
 
@@ -46,11 +43,7 @@ impl Blocks {
             None => return,
         };
         let lost_end = side.last_address(from);
-        for address in side
-            .former_addresses(&lost_end)
-            .into_iter()
-            .chain([lost_end])
-        {
+        for address in side.former_addresses(&lost_end).into_iter().chain([lost_end]) {
             let chain = self.former_addresses(&end);
             if address != end && address.guarded_secret().is_none() && !chain.contains(&address) {
                 self.remove_move(&address);
@@ -74,20 +67,10 @@ fn merge_links<K: Ord + Clone>(
         };
         let source = sources.entry(target).or_insert(key);
         if *source != key {
-            let (ours, theirs) = if targets.ours == Some(target) {
-                (key, *source)
-            } else {
-                (*source, key)
-            };
-            *source = if arbiter(ours) == Side::Ours {
-                ours
-            } else {
-                theirs
-            };
+            let (ours, theirs) =
+                if targets.ours == Some(target) { (key, *source) } else { (*source, key) };
+            *source = if arbiter(ours) == Side::Ours { ours } else { theirs };
         }
     }
-    sources
-        .into_iter()
-        .map(|(target, key)| (key.clone(), target.clone()))
-        .collect()
+    sources.into_iter().map(|(target, key)| (key.clone(), target.clone())).collect()
 }

@@ -44,13 +44,9 @@ impl SyntaxError {
 
 fn parse_hcl(text: &str) -> Result<hcl_edit::structure::Body, SyntaxError> {
     hcl_edit::parser::parse_body(text).map_err(|error| match crate::yaml::conflict_marker(text) {
-        Some(position) => SyntaxError {
-            line: position.line,
-            message: None,
-        },
-        None => SyntaxError {
-            line: error.location().line(),
-            message: Some(error.message().to_owned()),
-        },
+        Some(position) => SyntaxError { line: position.line, message: None },
+        None => {
+            SyntaxError { line: error.location().line(), message: Some(error.message().to_owned()) }
+        }
     })
 }

@@ -50,11 +50,7 @@ impl Resources {
             return self.own(placement);
         }
         match placement {
-            Placement {
-                ignores_data: true,
-                adopted,
-                ..
-            } => self.ignoring(adopted),
+            Placement { ignores_data: true, adopted, .. } => self.ignoring(adopted),
             Placement { adopted: true, .. } => self.adopted(),
             Placement { .. } => self.computed(),
         }
@@ -62,39 +58,26 @@ impl Resources {
     }
 
     pub fn are_own(&self) -> bool {
-        OWN_RESOURCES.iter().all(|name| {
-            self.found
-                .iter()
-                .any(|found| found.resource.name() == *name)
-        })
+        OWN_RESOURCES
+            .iter()
+            .all(|name| self.found.iter().any(|found| found.resource.name() == *name))
     }
 
     fn own(&self, placement: Placement) -> Result<Resource, Uncertain> {
         let [this, ignored, adopted, frozen] = OWN_RESOURCES;
-        let name = match (
-            placement.adopted,
-            placement.frozen || placement.ignores_data,
-        ) {
+        let name = match (placement.adopted, placement.frozen || placement.ignores_data) {
             (false, false) => this,
             (false, true) => ignored,
             (true, false) => adopted,
             (true, true) => frozen,
         };
         let found = || self.only(|found| found.resource.name() == adopted);
-        Ok(self
-            .configured
-            .adopted
-            .as_ref()
-            .or_else(found)
-            .ok_or("address")?
-            .sibling(name))
+        Ok(self.configured.adopted.as_ref().or_else(found).ok_or("address")?.sibling(name))
     }
 
     fn adopted(&self) -> Result<&Resource, Uncertain> {
         let ignores_data = |target: &Resource| {
-            self.found
-                .iter()
-                .any(|found| found.resource == *target && found.ignores_data)
+            self.found.iter().any(|found| found.resource == *target && found.ignores_data)
         };
         let targets = || self.import_targets.iter();
         (self.configured.adopted.as_ref())
@@ -139,20 +122,13 @@ impl Resources {
     }
 
     fn only(&self, fits: impl Fn(&SecretResource) -> bool) -> Option<&Resource> {
-        only(
-            self.found
-                .iter()
-                .filter(|found| fits(found))
-                .map(|found| &found.resource),
-        )
+        only(self.found.iter().filter(|found| fits(found)).map(|found| &found.resource))
     }
 }
 
 /// The one resource that all of `resources` are.
 fn only<'a>(mut resources: impl Iterator<Item = &'a Resource>) -> Option<&'a Resource> {
-    resources
-        .next()
-        .filter(|first| resources.all(|other| other == *first))
+    resources.next().filter(|first| resources.all(|other| other == *first))
 }
 
 #[cfg(test)]
@@ -166,10 +142,7 @@ mod tests {
             Resource::new("", "kubernetes_secret", name.trim_end_matches('*')).unwrap()
         };
         let resources = Resources {
-            configured: Addresses {
-                adopted: address.map(resource),
-                ..Addresses::default()
-            },
+            configured: Addresses { adopted: address.map(resource), ..Addresses::default() },
             found: Vec::from_iter(found.iter().map(|name| SecretResource {
                 resource: resource(name),
                 ignores_data: name.ends_with('*'),
@@ -178,33 +151,18 @@ mod tests {
             import_targets: targets.iter().copied().map(resource).collect(),
         };
         [(true, false), (false, false), (false, true)].map(|(adopted, ignores_data)| {
-            let found = resources.of(Placement {
-                adopted,
-                frozen: false,
-                ignores_data,
-            });
-            found.map_or_else(
-                |setting| format!("{setting}?"),
-                |resource| resource.name().to_owned(),
-            )
+            let found = resources.of(Placement { adopted, frozen: false, ignores_data });
+            found
+                .map_or_else(|setting| format!("{setting}?"), |resource| resource.name().to_owned())
         })
     }
 
     #[test]
     fn one_resource_holds_all_but_those_that_a_second_ignores() {
         assert_eq!(placed(&["this"], &[], None), ["this"; 3]);
-        assert_eq!(
-            placed(&["this", "helm*"], &[], None),
-            ["this", "this", "helm"]
-        );
-        assert_eq!(
-            placed(&["this", "helm*"], &["this", "helm"], None),
-            ["this", "this", "helm"]
-        );
-        assert_eq!(
-            placed(&["this", "helm*"], &["helm"], None),
-            ["this", "this", "helm"]
-        );
+        assert_eq!(placed(&["this", "helm*"], &[], None), ["this", "this", "helm"]);
+        assert_eq!(placed(&["this", "helm*"], &["this", "helm"], None), ["this", "this", "helm"]);
+        assert_eq!(placed(&["this", "helm*"], &["helm"], None), ["this", "this", "helm"]);
     }
 
     #[test]
@@ -213,10 +171,7 @@ mod tests {
             placed(&["this", "adopted"], &[], None),
             ["address?", "computed_address?", "computed_address?"]
         );
-        assert_eq!(
-            placed(&["this", "adopted"], &[], Some("adopted")),
-            ["adopted", "this", "this"]
-        );
+        assert_eq!(placed(&["this", "adopted"], &[], Some("adopted")), ["adopted", "this", "this"]);
         assert_eq!(
             placed(&["this", "adopted*", "helm*"], &["adopted"], None),
             ["adopted", "this", "helm"]
@@ -229,9 +184,6 @@ mod tests {
             placed(&["this", "docker"], &[], Some("this")),
             ["this", "computed_address?", "computed_address?"]
         );
-        assert_eq!(
-            placed(&[], &[], Some("this")),
-            ["this", "this", "ignore_changes_address?"]
-        );
+        assert_eq!(placed(&[], &[], Some("this")), ["this", "this", "ignore_changes_address?"]);
     }
 }

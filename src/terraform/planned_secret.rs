@@ -93,9 +93,8 @@ impl PlannedSecret {
     /// Reads `before` or `after`. `unknown` marks the parts of it that are computed.
     pub(super) fn read(json: &RawValue, unknown: Option<&RawValue>) -> serde_json::Result<Self> {
         let wire: Wire = serde_json::from_str(json.get())?;
-        let unknown: Json = unknown.map_or(Ok(Json::Null), |unknown| {
-            serde_json::from_str(unknown.get())
-        })?;
+        let unknown: Json =
+            unknown.map_or(Ok(Json::Null), |unknown| serde_json::from_str(unknown.get()))?;
         let metadata = wire.metadata.into_iter().next().unwrap_or_default();
 
         let is_write_only = [wire.data_wo_revision, wire.binary_data_wo_revision]
@@ -138,16 +137,7 @@ impl PlannedSecret {
 
 /// The map's known texts, and `None` for each key that `unknown` marks. A null is an absent key.
 fn with_unknown(texts: Texts, unknown: &Json) -> BTreeMap<String, Option<String>> {
-    let known = texts
-        .into_iter()
-        .flatten()
-        .filter(|(_, text)| text.is_some());
-    let marked = unknown
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(_, mark)| **mark == true);
-    known
-        .chain(marked.map(|(key, _)| (key.clone(), None)))
-        .collect()
+    let known = texts.into_iter().flatten().filter(|(_, text)| text.is_some());
+    let marked = unknown.as_object().into_iter().flatten().filter(|(_, mark)| **mark == true);
+    known.chain(marked.map(|(key, _)| (key.clone(), None))).collect()
 }

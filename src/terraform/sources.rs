@@ -107,10 +107,7 @@ impl Findings {
     /// Reads the import blocks of a `.tf.json` file.
     pub fn read_terraform_json(&mut self, file: &Json) {
         let imports = &file["import"];
-        for import in imports
-            .as_array()
-            .map_or(std::slice::from_ref(imports), Vec::as_slice)
-        {
+        for import in imports.as_array().map_or(std::slice::from_ref(imports), Vec::as_slice) {
             let secret = import["id"].as_str().and_then(|id| id.parse().ok());
             if let Some(to) = import["to"].as_str().and_then(|to| to.parse().ok()) {
                 self.add_import(&to, secret, 0);
@@ -137,9 +134,7 @@ impl Findings {
             }
             None => {}
         }
-        self.resources
-            .import_targets
-            .extend(index.map(|_| resource));
+        self.resources.import_targets.extend(index.map(|_| resource));
     }
 
     pub fn read_version(&mut self, body: &Body, attribute: &str) {
@@ -173,13 +168,8 @@ mod tests {
         assert_eq!(findings.imports, [("a/b".parse().unwrap(), None, 0)]);
         assert!(!findings.generates_imports);
 
-        findings.read_terraform(
-            &text
-                .replace("aws_thing", "kubernetes_secret")
-                .parse()
-                .unwrap(),
-            "",
-        );
+        findings
+            .read_terraform(&text.replace("aws_thing", "kubernetes_secret").parse().unwrap(), "");
         assert!(findings.generates_imports);
     }
 }

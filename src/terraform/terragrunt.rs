@@ -30,17 +30,12 @@ impl TerragruntFile {
                 .get_attribute("disable")
                 .is_some_and(|flag| flag.value.as_bool() == Some(true))
         };
-        let generators: Vec<_> = body
-            .get_blocks("generate")
-            .filter(|block| !is_disabled(block))
-            .collect();
+        let generators: Vec<_> =
+            body.get_blocks("generate").filter(|block| !is_disabled(block)).collect();
         let mut strings = Strings::default();
-        generators
-            .iter()
-            .for_each(|block| strings.visit_block(block));
+        generators.iter().for_each(|block| strings.visit_block(block));
         if strings.reads_locals {
-            body.get_blocks("locals")
-                .for_each(|block| strings.visit_block(block));
+            body.get_blocks("locals").for_each(|block| strings.visit_block(block));
         }
         let templates = strings
             .texts
@@ -49,21 +44,13 @@ impl TerragruntFile {
         let attribute =
             |block: &Block, name| Some(Location::of(&block.body.get_attribute(name)?.value));
         Self {
-            source: body
-                .get_blocks("terraform")
-                .find_map(|block| attribute(block, "source")),
+            source: body.get_blocks("terraform").find_map(|block| attribute(block, "source")),
             includes: body
                 .get_blocks("include")
                 .filter_map(|block| attribute(block, "path"))
                 .collect(),
-            templates: templates
-                .map(|path| Location::below_some_parent(path))
-                .collect(),
-            generated: strings
-                .texts
-                .iter()
-                .flat_map(|text| text.split_whitespace())
-                .collect(),
+            templates: templates.map(|path| Location::below_some_parent(path)).collect(),
+            generated: strings.texts.iter().flat_map(|text| text.split_whitespace()).collect(),
             is_named_for_imports: generators.into_iter().any(is_named_for_imports),
         }
     }
@@ -100,9 +87,7 @@ impl Visit for Strings {
     }
 
     fn visit_expr(&mut self, expression: &Expression) {
-        self.reads_locals |= expression
-            .as_variable()
-            .is_some_and(|name| name.as_str() == "local");
+        self.reads_locals |= expression.as_variable().is_some_and(|name| name.as_str() == "local");
         self.texts.extend(expression.as_str().map(str::to_owned));
         hcl_edit::visit::visit_expr(self, expression);
     }
@@ -113,15 +98,8 @@ impl Visit for Strings {
 }
 
 fn is_named_for_imports(generate: &Block) -> bool {
-    let path = generate
-        .body
-        .get_attribute("path")
-        .and_then(|path| path.value.as_str());
-    let names = generate
-        .labels
-        .iter()
-        .map(|label| label.as_str())
-        .chain(path);
+    let path = generate.body.get_attribute("path").and_then(|path| path.value.as_str());
+    let names = generate.labels.iter().map(|label| label.as_str()).chain(path);
     let mut words = names.flat_map(|name| name.split(|c: char| !c.is_alphabetic()));
     words.any(|word| ["import", "imports"].contains(&word))
 }
@@ -169,11 +147,8 @@ generate "adopt" {
 
     #[test]
     fn sources_are_told_apart() {
-        let source = |text: &str| {
-            read(&format!("terraform {{\n source = {text}\n}}"))
-                .source
-                .unwrap()
-        };
+        let source =
+            |text: &str| read(&format!("terraform {{\n source = {text}\n}}")).source.unwrap();
         assert_eq!(source(r#""../m//x""#), Location::Relative("../m//x".into()));
         assert_eq!(
             source(r#""${get_repo_root()}/modules/x""#),
@@ -183,9 +158,6 @@ generate "adopt" {
             source(r#"find_in_parent_folders("modules/x")"#),
             Location::below_some_parent("modules/x")
         );
-        assert_eq!(
-            source(r#""git::ssh://host/m?ref=${local.v}""#),
-            Location::Unknown
-        );
+        assert_eq!(source(r#""git::ssh://host/m?ref=${local.v}""#), Location::Unknown);
     }
 }

@@ -39,11 +39,7 @@ pub enum UnitError {
          name it as `{setting}` in sadopt.yaml",
         if .found.is_empty() { String::new() } else { format!(" ({})", .found.join(", ")) }
     )]
-    Uncertain {
-        folder: PathBuf,
-        setting: &'static str,
-        found: Vec<String>,
-    },
+    Uncertain { folder: PathBuf, setting: &'static str, found: Vec<String> },
 }
 
 /// What the configuration says about a unit. It overrides what is discovered.
@@ -118,17 +114,11 @@ impl Unit {
     /// The resource that holds Secrets of this placement.
     pub fn resource(&self, placement: Placement) -> Result<Resource, UnitError> {
         let resources = &self.findings.resources;
-        resources
-            .of(placement)
-            .map_err(|setting| UnitError::Uncertain {
-                folder: self.folder.clone(),
-                setting,
-                found: resources
-                    .found
-                    .iter()
-                    .map(|found| found.resource.to_string())
-                    .collect(),
-            })
+        resources.of(placement).map_err(|setting| UnitError::Uncertain {
+            folder: self.folder.clone(),
+            setting,
+            found: resources.found.iter().map(|found| found.resource.to_string()).collect(),
+        })
     }
 
     /// Whether it has the resources of sadopt's own module.
@@ -139,15 +129,9 @@ impl Unit {
     /// The resources at which the inventory's entries live, as far as can be told.
     pub fn entry_resources(&self) -> Vec<Resource> {
         let kinds = [(true, false), (true, true), (false, false), (false, true)];
-        let placements = kinds.map(|(adopted, ignores_data)| Placement {
-            adopted,
-            frozen: false,
-            ignores_data,
-        });
-        placements
-            .into_iter()
-            .filter_map(|placement| self.resource(placement).ok())
-            .collect()
+        let placements =
+            kinds.map(|(adopted, ignores_data)| Placement { adopted, frozen: false, ignores_data });
+        placements.into_iter().filter_map(|placement| self.resource(placement).ok()).collect()
     }
 
     /// The guard that the unit's Terraform is known to understand.
@@ -186,8 +170,7 @@ impl Unit {
         path: &Path,
     ) -> Result<TerragruntFile, UnitError> {
         let body = read_hcl(path, &read_text(root, path)?)?;
-        self.findings
-            .read_version(&body, "terraform_version_constraint");
+        self.findings.read_version(&body, "terraform_version_constraint");
         let mut file = TerragruntFile::read(&body);
         for template in std::mem::take(&mut file.templates) {
             let beside = || locate(root, path.parent()?, &template);
@@ -197,10 +180,7 @@ impl Unit {
         }
         if file.generates_imports() {
             self.import_generator.get_or_insert_with(|| path.to_owned());
-            self.findings
-                .resources
-                .import_targets
-                .extend(file.import_targets());
+            self.findings.resources.import_targets.extend(file.import_targets());
         }
         Ok(file)
     }
@@ -214,9 +194,7 @@ impl Unit {
     ) -> Result<(), UnitError> {
         let mut names = fs::read_dir(root.join(folder))
             .and_then(|files| {
-                files
-                    .map(|file| Ok(file?.file_name()))
-                    .collect::<io::Result<Vec<_>>>()
+                files.map(|file| Ok(file?.file_name())).collect::<io::Result<Vec<_>>>()
             })
             .map_err(|error| UnitError::Read(folder.to_owned(), error))?;
         names.sort();
@@ -232,9 +210,7 @@ impl Unit {
                 self.credit_imports(&file, &text);
             } else if name.ends_with(".tf") || name.ends_with(".tofu") {
                 let text = read_text(root, &file)?;
-                let calls = self
-                    .findings
-                    .read_terraform(&read_hcl(&file, &text)?, modules);
+                let calls = self.findings.read_terraform(&read_hcl(&file, &text)?, modules);
                 self.credit_imports(&file, &text);
                 for (call, source) in calls.iter().filter(|_| depth < MAX_MODULE_DEPTH) {
                     if let Some(module) = locate(root, folder, source) {
@@ -258,16 +234,9 @@ impl Unit {
         }
         let (mut line, mut counted) = (1, 0);
         for (secret, to, offset) in self.findings.imports.drain(..) {
-            line += text
-                .get(counted..offset)
-                .map_or(0, |between| between.matches('\n').count());
+            line += text.get(counted..offset).map_or(0, |between| between.matches('\n').count());
             counted = offset;
-            let block = ImportBlock {
-                secret: secret.clone(),
-                to,
-                file: file.to_owned(),
-                line,
-            };
+            let block = ImportBlock { secret: secret.clone(), to, file: file.to_owned(), line };
             self.foreign_imports.entry(secret).or_default().push(block);
         }
     }
@@ -281,11 +250,7 @@ fn locate(root: &Path, caller: &Path, source: &Location) -> Option<PathBuf> {
         Location::BelowSomeParent(path) => {
             let mut places = caller.ancestors().map(|parent| parent.join(path));
             // The git repository may begin above sadopt's root.
-            let above = || {
-                root.ancestors()
-                    .map(|parent| parent.join(path))
-                    .find(exists)
-            };
+            let above = || root.ancestors().map(|parent| parent.join(path)).find(exists);
             places.find(exists).or_else(above)
         }
         Location::Unknown => None,

@@ -67,17 +67,11 @@ impl Slot {
     }
 
     pub fn is_flow(self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Map { flow: true } | Kind::List { flow: true }
-        )
+        matches!(self.kind, Kind::Map { flow: true } | Kind::List { flow: true })
     }
 
     pub fn is_block(self) -> bool {
-        matches!(
-            self.kind,
-            Kind::Map { flow: false } | Kind::List { flow: false }
-        )
+        matches!(self.kind, Kind::Map { flow: false } | Kind::List { flow: false })
     }
 }
 
@@ -105,9 +99,7 @@ impl Table {
     pub fn children(&self, id: Id) -> impl Iterator<Item = Id> + '_ {
         let end = self.slots[id].next();
         let inside = move |child: Id| (child < end).then_some(child);
-        std::iter::successors(inside(id + 1), move |&child| {
-            inside(self.slots[child].next())
-        })
+        std::iter::successors(inside(id + 1), move |&child| inside(self.slots[child].next()))
     }
 
     /// The node that `id` stands for: itself, unless it is an alias.
@@ -119,10 +111,7 @@ impl Table {
     }
 
     pub fn scalar<'a>(&'a self, text: &'a str, id: Id) -> Option<&'a str> {
-        let Kind::Scalar {
-            verbatim, from, to, ..
-        } = self.slots[self.resolve(id)].kind
-        else {
+        let Kind::Scalar { verbatim, from, to, .. } = self.slots[self.resolve(id)].kind else {
             return None;
         };
         let buffer = if verbatim { text } else { &self.unescaped };
@@ -148,23 +137,16 @@ impl Document {
     /// Parses `text`, and leaves repeated keys for [`Self::duplicate_keys`] to report.
     pub fn parse_with_duplicates(text: String) -> Result<Self, Error> {
         let table = parse::table(&text)?;
-        Ok(Self {
-            text,
-            table,
-            line_starts: OnceLock::new(),
-        })
+        Ok(Self { text, table, line_starts: OnceLock::new() })
     }
 
     /// An [`Error::DuplicateKey`] for each repeated key, in the order of the text.
     pub fn duplicate_keys(&self) -> impl Iterator<Item = Error> + '_ {
         let position = |key: Id| self.position(self.table.slots[key].start());
-        self.table
-            .duplicates
-            .iter()
-            .map(move |&(first, repeat)| Error::DuplicateKey {
-                position: position(repeat),
-                first: position(first),
-            })
+        self.table.duplicates.iter().map(move |&(first, repeat)| Error::DuplicateKey {
+            position: position(repeat),
+            first: position(first),
+        })
     }
 
     /// The whole text.
@@ -220,10 +202,7 @@ impl Document {
     /// The bytes from `key` to the end of `value` and of the comments that are indented below it.
     pub fn entry_span(&self, key: Node<'_>, value: Node<'_>) -> Range<usize> {
         let start = key.slot().lead();
-        start
-            ..self
-                .lines()
-                .entry_end(value.span().end, self.lines().column(start))
+        start..self.lines().entry_end(value.span().end, self.lines().column(start))
     }
 
     /// Where the first alias is, if there is one.
@@ -235,15 +214,10 @@ impl Document {
 
     /// The line and column of a byte offset.
     pub fn position(&self, offset: usize) -> Position {
-        let starts = self
-            .line_starts
-            .get_or_init(|| self.lines().starts().collect());
+        let starts = self.line_starts.get_or_init(|| self.lines().starts().collect());
         let line = starts.partition_point(|&start| start <= offset);
         let before = self.text.get(starts[line - 1]..offset).unwrap_or_default();
-        Position {
-            line,
-            column: before.trim_start_matches(BOM).chars().count() + 1,
-        }
+        Position { line, column: before.trim_start_matches(BOM).chars().count() + 1 }
     }
 
     pub(super) fn lines(&self) -> Lines<'_> {
@@ -254,14 +228,8 @@ impl Document {
     pub(super) fn own_key(&self, map: Id, name: &str) -> Option<Id> {
         let text = |key: Id| self.table.scalar(&self.text, key);
         let found = match self.table.sorted_keys.get(&map) {
-            Some(keys) => keys
-                .get(keys.partition_point(|&key| text(key) < Some(name)))
-                .copied(),
-            None => self
-                .table
-                .children(map)
-                .step_by(2)
-                .find(|&key| text(key) == Some(name)),
+            Some(keys) => keys.get(keys.partition_point(|&key| text(key) < Some(name))).copied(),
+            None => self.table.children(map).step_by(2).find(|&key| text(key) == Some(name)),
         };
         found.filter(|&key| text(key) == Some(name))
     }

@@ -121,9 +121,7 @@ impl Document {
                 return Ok(Action::Keep);
             }
             self.refuse_shared(id..self.table.slots[id].next(), tree)?;
-            return Ok(wishes
-                .value
-                .map_or(Action::Remove, |value| Action::Replace(value.into())));
+            return Ok(wishes.value.map_or(Action::Remove, |value| Action::Replace(value.into())));
         }
         let action = if node.is_null() {
             create(tree)?.map_or(Action::Keep, Action::Replace)
@@ -131,11 +129,7 @@ impl Document {
             let inside = self.decide_inside(node, tree, &wishes.items)?;
             let is_idle =
                 inside.actions.is_empty() && inside.names.is_empty() && inside.added.is_empty();
-            if is_idle {
-                Action::Keep
-            } else {
-                Action::Enter(inside)
-            }
+            if is_idle { Action::Keep } else { Action::Enter(inside) }
         };
         if !matches!(action, Action::Keep) {
             self.refuse_shared(node.id..node.id + 1, tree)?;
@@ -149,23 +143,14 @@ impl Document {
         tree: &Tree<'a>,
         items: &[&'a Value],
     ) -> Result<Inside<'a>, Error> {
-        let wrong_shape = |expected| Error::WrongShape {
-            path: tree.path(),
-            expected,
-            position: node.position(),
-        };
+        let wrong_shape =
+            |expected| Error::WrongShape { path: tree.path(), expected, position: node.position() };
         if !items.is_empty() && !node.is_list() {
             return Err(wrong_shape("a list"));
         }
         let mut inside = Inside::default();
-        inside
-            .added
-            .extend(items.iter().map(|&item| (None, item.into())));
-        let list: Vec<Id> = self
-            .table
-            .children(node.id)
-            .take_while(|_| node.is_list())
-            .collect();
+        inside.added.extend(items.iter().map(|&item| (None, item.into())));
+        let list: Vec<Id> = self.table.children(node.id).take_while(|_| node.is_list()).collect();
         let mut renamed = Vec::new();
         for (step, below) in &tree.below {
             let wishes = Wishes::of(below)?;
@@ -230,26 +215,16 @@ impl Document {
             } else {
                 continue;
             };
-            return Err(Error::BadName {
-                path: tree.path(),
-                problem,
-            });
+            return Err(Error::BadName { path: tree.path(), problem });
         }
         Ok(())
     }
 
     /// Refuses to change `nodes` if an alias outside them refers to one of them.
     fn refuse_shared(&self, nodes: Range<Id>, tree: &Tree<'_>) -> Result<(), Error> {
-        let is_shared = |id: &Id| {
-            self.table
-                .last_alias
-                .get(id)
-                .is_some_and(|&alias| alias >= nodes.end)
-        };
-        nodes
-            .clone()
-            .find(is_shared)
-            .map_or(Ok(()), |id| Err(self.shared(id, tree)))
+        let is_shared =
+            |id: &Id| self.table.last_alias.get(id).is_some_and(|&alias| alias >= nodes.end);
+        nodes.clone().find(is_shared).map_or(Ok(()), |id| Err(self.shared(id, tree)))
     }
 
     /// Refuses to change the key `name` if a merge key of `map` supplies it.
@@ -268,11 +243,7 @@ impl Document {
 
     fn shared(&self, anchored: Id, tree: &Tree<'_>) -> Error {
         let slots = &self.table.slots;
-        let alias = self
-            .table
-            .last_alias
-            .get(&anchored)
-            .map(|&alias| slots[alias]);
+        let alias = self.table.last_alias.get(&anchored).map(|&alias| slots[alias]);
         let name = alias.map_or("", |alias| &self.text()[alias.start() + 1..alias.end()]);
         Error::Shared {
             path: tree.path(),
@@ -300,10 +271,7 @@ impl<'a> Wishes<'a> {
         for &edit in &tree.here {
             match edit {
                 Edit::Set(_, value) => {
-                    repeated |= wishes
-                        .value
-                        .replace(value)
-                        .is_some_and(|other| other != value)
+                    repeated |= wishes.value.replace(value).is_some_and(|other| other != value)
                 }
                 Edit::Append(_, item) => wishes.items.push(item),
                 Edit::Remove(_) => wishes.remove = true,
@@ -338,9 +306,7 @@ fn create<'a>(tree: &Tree<'a>) -> Result<Option<Draft<'a>>, Error> {
     match (wishes.items.is_empty(), entries.is_empty()) {
         (true, true) => Ok(wishes.value.map(Draft::from)),
         (true, false) => Ok(Some(Draft::Map(entries))),
-        (false, true) => Ok(Some(Draft::List(
-            wishes.items.into_iter().map(Draft::from).collect(),
-        ))),
+        (false, true) => Ok(Some(Draft::List(wishes.items.into_iter().map(Draft::from).collect()))),
         (false, false) => Err(Error::Contradiction { path: tree.path() }),
     }
 }

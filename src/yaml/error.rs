@@ -46,22 +46,14 @@ pub enum Error {
          parts of the file would change too; write it out in full first",
         position.line
     )]
-    Shared {
-        path: Path,
-        anchor: String,
-        position: Position,
-    },
+    Shared { path: Path, anchor: String, position: Position },
     #[error(
         "cannot change {path}: it comes from the merge key on line {}; write it out in full first",
         position.line
     )]
     Merged { path: Path, position: Position },
     #[error("cannot change {path}: expected {expected} at {position}")]
-    WrongShape {
-        path: Path,
-        expected: &'static str,
-        position: Position,
-    },
+    WrongShape { path: Path, expected: &'static str, position: Position },
     #[error("cannot change {path}: it does not exist")]
     NotFound { path: Path },
     #[error("cannot rename {path}: the new name is {problem}")]
@@ -93,10 +85,7 @@ impl Error {
             | Self::Shared { position, .. }
             | Self::Merged { position, .. }
             | Self::WrongShape { position, .. } => Some(*position),
-            Self::NotUtf8 { line } => Some(Position {
-                line: *line,
-                column: 1,
-            }),
+            Self::NotUtf8 { line } => Some(Position { line: *line, column: 1 }),
             Self::NotUtf16
             | Self::TooLarge
             | Self::Unmergeable

@@ -31,9 +31,7 @@ pub fn decode(bytes: Vec<u8>) -> Result<String, Error> {
             .ok_or(Error::NotUtf16),
         _ => String::from_utf8(bytes).map_err(|error| {
             let valid = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            Error::NotUtf8 {
-                line: valid.split(|&byte| byte == b'\n').count(),
-            }
+            Error::NotUtf8 { line: valid.split(|&byte| byte == b'\n').count() }
         }),
     }
 }

@@ -54,20 +54,14 @@ impl<'a> Lines<'a> {
     /// The end of the line above the one that holds `at`.
     pub fn end_above(self, at: usize) -> Option<usize> {
         let before = &self.0[..self.start(at)];
-        let above = before
-            .strip_suffix("\r\n")
-            .or_else(|| before.strip_suffix(['\n', '\r']));
+        let above = before.strip_suffix("\r\n").or_else(|| before.strip_suffix(['\n', '\r']));
         above.map(str::len)
     }
 
     /// The start of the line below the one that holds `at`.
     pub fn start_below(self, at: usize) -> Option<usize> {
         let end = self.end(at);
-        let width = if self.0[end..].starts_with("\r\n") {
-            2
-        } else {
-            1
-        };
+        let width = if self.0[end..].starts_with("\r\n") { 2 } else { 1 };
         (end < self.0.len()).then_some(end + width)
     }
 
@@ -83,10 +77,7 @@ impl<'a> Lines<'a> {
 
     /// Whether at most a comment follows `at` on its line.
     pub fn ends_line(self, at: usize) -> bool {
-        matches!(
-            self.byte(self.skip_spaces(at)),
-            None | Some(b'#' | b'\n' | b'\r')
-        )
+        matches!(self.byte(self.skip_spaces(at)), None | Some(b'#' | b'\n' | b'\r'))
     }
 
     /// Whether the line that holds `at` has only white space.
@@ -112,8 +103,7 @@ impl<'a> Lines<'a> {
 
     /// The line break that the text uses.
     pub fn line_break(self) -> &'a str {
-        self.start_below(0)
-            .map_or("\n", |second| &self.0[self.end(0)..second])
+        self.start_below(0).map_or("\n", |second| &self.0[self.end(0)..second])
     }
 
     /// The offset of every line.

@@ -27,10 +27,7 @@ pub struct Node<'a> {
 
 impl<'a> Node<'a> {
     pub(super) fn new(document: &'a Document, id: Id) -> Self {
-        Self {
-            document,
-            id: document.table.resolve(id),
-        }
+        Self { document, id: document.table.resolve(id) }
     }
 
     pub(super) fn slot(self) -> Slot {
@@ -90,8 +87,7 @@ impl<'a> Node<'a> {
 
     /// The value of `key` in a map. The time does not grow with the size of the map.
     pub fn get(self, key: &str) -> Option<Self> {
-        self.get_own(key)
-            .or_else(|| self.merged_maps().find_map(|map| map.get(key)))
+        self.get_own(key).or_else(|| self.merged_maps().find_map(|map| map.get(key)))
     }
 
     /// The value of `key`, unless only a merge key supplies it.
@@ -101,13 +97,8 @@ impl<'a> Node<'a> {
 
     /// The key called `name` and its value, unless only a merge key supplies them.
     pub fn own_entry(self, name: &str) -> Option<(Self, Self)> {
-        let key = self
-            .is_map()
-            .then(|| self.document.own_key(self.id, name))??;
-        Some((
-            Self::new(self.document, key),
-            Self::new(self.document, key + 1),
-        ))
+        let key = self.is_map().then(|| self.document.own_key(self.id, name))??;
+        Some((Self::new(self.document, key), Self::new(self.document, key + 1)))
     }
 
     /// The node at the end of a path of keys.
@@ -118,9 +109,7 @@ impl<'a> Node<'a> {
     /// The keys and values of a map: its own, then those that a merge key adds.
     pub fn entries(self) -> impl Iterator<Item = (Self, Self)> + 'a {
         let merge_key = self.merge_key().map(|key| key.id);
-        let own = self
-            .own_entries()
-            .filter(move |(key, _)| Some(key.id) != merge_key);
+        let own = self.own_entries().filter(move |(key, _)| Some(key.id) != merge_key);
         own.chain(self.merged_entries())
     }
 
@@ -184,16 +173,10 @@ impl<'a> Node<'a> {
 
     /// The maps that this one merges in. An earlier one wins over a later one.
     pub(super) fn merged_maps(self) -> impl Iterator<Item = Self> + 'a {
-        let value = self
-            .merge_key()
-            .map(|key| Self::new(self.document, key.id + 1));
-        value.into_iter().flat_map(|value| {
-            value
-                .is_map()
-                .then_some(value)
-                .into_iter()
-                .chain(value.items())
-        })
+        let value = self.merge_key().map(|key| Self::new(self.document, key.id + 1));
+        value
+            .into_iter()
+            .flat_map(|value| value.is_map().then_some(value).into_iter().chain(value.items()))
     }
 
     fn merged_entries(self) -> Vec<(Self, Self)> {
@@ -206,11 +189,7 @@ impl<'a> Node<'a> {
     }
 
     fn children(self, wanted: bool) -> impl Iterator<Item = Self> + 'a {
-        let children = self
-            .document
-            .table
-            .children(self.id)
-            .take_while(move |_| wanted);
+        let children = self.document.table.children(self.id).take_while(move |_| wanted);
         children.map(move |id| Self::new(self.document, id))
     }
 }
@@ -225,7 +204,5 @@ impl fmt::Debug for Node<'_> {
 /// so a splice can change it from a distance.
 pub(super) fn block_scalars(node: Option<Node<'_>>) -> impl Iterator<Item = &str> {
     let nodes = node.into_iter().flat_map(Node::written_within);
-    nodes
-        .filter(|node| node.style() == Some(Style::Block))
-        .filter_map(Node::text)
+    nodes.filter(|node| node.style() == Some(Style::Block)).filter_map(Node::text)
 }

@@ -19,9 +19,7 @@ pub struct Path(Vec<Step>);
 impl Path {
     /// The path through these keys.
     pub fn keys(keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        keys.into_iter()
-            .map(|key| Step::Key(key.as_ref().to_owned()))
-            .collect()
+        keys.into_iter().map(|key| Step::Key(key.as_ref().to_owned())).collect()
     }
 
     /// This path, continued by a key.
@@ -108,11 +106,6 @@ impl<'a, T> PathTree<'a, T> {
     }
 
     fn at(steps: &'a [Step]) -> Self {
-        Self {
-            steps,
-            here: Vec::new(),
-            below: Vec::new(),
-            places: HashMap::new(),
-        }
+        Self { steps, here: Vec::new(), below: Vec::new(), places: HashMap::new() }
     }
 }

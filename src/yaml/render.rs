@@ -33,12 +33,9 @@ impl<'a> From<&'a Value> for Draft<'a> {
             Value::Bare(text) => Self::Str(text),
             Value::Room(room) => Self::Room(*room),
             Value::List(items) => Self::List(items.iter().map(Self::from).collect()),
-            Value::Map(entries) => Self::Map(
-                entries
-                    .iter()
-                    .map(|(key, value)| (key.as_str(), value.into()))
-                    .collect(),
-            ),
+            Value::Map(entries) => {
+                Self::Map(entries.iter().map(|(key, value)| (key.as_str(), value.into())).collect())
+            }
         }
     }
 }
@@ -46,10 +43,7 @@ impl<'a> From<&'a Value> for Draft<'a> {
 impl Draft<'_> {
     /// A text of these documents in which every string and key is quoted.
     pub fn to_quoted_yaml(documents: &[Self]) -> String {
-        let layout = Layout {
-            quote_all: true,
-            ..Layout::new(2)
-        };
+        let layout = Layout { quote_all: true, ..Layout::new(2) };
         let mut writer = Writer::new(layout, documents.iter().map(Self::size).sum());
         for (index, document) in documents.iter().enumerate() {
             writer.out.push_str(if index > 0 { "---\n" } else { "" });
@@ -76,10 +70,7 @@ impl Draft<'_> {
             Self::Bare(text) => text.len(),
             Self::Room(room) => room.length,
             Self::List(items) => items.iter().map(Self::size).sum(),
-            Self::Map(entries) => entries
-                .iter()
-                .map(|(key, value)| key.len() + value.size())
-                .sum(),
+            Self::Map(entries) => entries.iter().map(|(key, value)| key.len() + value.size()).sum(),
         }
     }
 }
@@ -122,11 +113,7 @@ pub(super) struct Writer<'a> {
 
 impl<'a> Writer<'a> {
     pub fn new(layout: Layout<'a>, capacity: usize) -> Self {
-        Self {
-            out: String::with_capacity(capacity),
-            layout,
-            rooms: Vec::new(),
-        }
+        Self { out: String::with_capacity(capacity), layout, rooms: Vec::new() }
     }
 
     pub fn new_line(&mut self, column: usize) {
@@ -287,17 +274,13 @@ fn can_be_bare(text: &str, in_flow: bool) -> bool {
 fn suits_literal(text: &str) -> bool {
     text.ends_with('\n')
         && every_byte(text, |byte| matches!(byte, b' '..=b'~' | b'\n'))
-        && text
-            .lines()
-            .all(|line| !line.is_empty() && line.trim() == line)
+        && text.lines().all(|line| !line.is_empty() && line.trim() == line)
 }
 
 /// Appends `text` in double quotes, so that every YAML or JSON reader gets exactly it back.
 pub fn write_quoted(out: &mut String, text: &str) {
     out.push('"');
-    if every_byte(text, |byte| {
-        (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')
-    }) {
+    if every_byte(text, |byte| (b' '..=b'~').contains(&byte) & (byte != b'"') & (byte != b'\\')) {
         out.push_str(text);
     } else {
         for c in text.chars() {

@@ -111,17 +111,13 @@ fn radix(text: &str) -> (u32, &str) {
 
 fn integer(text: &str) -> Option<i128> {
     let (radix, digits) = radix(text);
-    let magnitude = u64::from_str_radix(digits, radix)
-        .ok()
-        .filter(|_| !digits.starts_with('+'))?;
+    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
     Some(i128::from(magnitude) * if text.starts_with('-') { -1 } else { 1 })
 }
 
 fn float(text: &str) -> Option<f64> {
     // Rust also reads the words `inf` and `nan`.
-    let is_numeric = text
-        .bytes()
-        .all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
+    let is_numeric = text.bytes().all(|byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte));
     is_numeric.then(|| text.parse().ok())?
 }
 
@@ -133,11 +129,7 @@ fn time(text: &str) -> Option<String> {
             let fits = part.len() <= width && part.bytes().all(|byte| byte.is_ascii_digit());
             part.parse().ok().filter(|_| fits)
         };
-        Some([
-            number(parts[0], first_width)?,
-            number(parts[1], 2)?,
-            number(parts[2], 2)?,
-        ])
+        Some([number(parts[0], first_width)?, number(parts[1], 2)?, number(parts[2], 2)?])
     }
 
     text.as_bytes().get(4).filter(|&&byte| byte == b'-')?;
@@ -156,14 +148,7 @@ fn time(text: &str) -> Option<String> {
     let whole = jiff::civil::DateTime::new(year, month as i8, day as i8, h, m, s, 0).ok()?;
     let zone = match zone.as_bytes() {
         b"Z" | b"+00:00" | b"-00:00" => "Z",
-        [
-            b'+' | b'-',
-            b'0'..=b'2',
-            b'0'..=b'9',
-            b':',
-            b'0'..=b'5',
-            b'0'..=b'9',
-        ] => zone,
+        [b'+' | b'-', b'0'..=b'2', b'0'..=b'9', b':', b'0'..=b'5', b'0'..=b'9'] => zone,
         _ => return None,
     };
     if fraction.is_empty() || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {

@@ -38,12 +38,7 @@ pub struct Room {
 impl Value {
     /// A mapping of these keys and values.
     pub fn map(entries: impl IntoIterator<Item = (impl Into<String>, impl Into<Self>)>) -> Self {
-        Self::Map(
-            entries
-                .into_iter()
-                .map(|(key, value)| (key.into(), value.into()))
-                .collect(),
-        )
+        Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
 
     /// Adds the strings within it that have a line break, and so may become block scalars.
@@ -51,9 +46,9 @@ impl Value {
         match self {
             Self::Str(text) if text.contains('\n') => drop(found.insert(text)),
             Self::List(items) => items.iter().for_each(|item| item.collect_paragraphs(found)),
-            Self::Map(entries) => entries
-                .iter()
-                .for_each(|(_, value)| value.collect_paragraphs(found)),
+            Self::Map(entries) => {
+                entries.iter().for_each(|(_, value)| value.collect_paragraphs(found))
+            }
             _ => {}
         }
     }
@@ -83,8 +78,7 @@ impl From<Node<'_>> for Value {
             Some(text) => text.into(),
             None if node.is_list() => Self::List(node.items().map(Self::from).collect()),
             None => Self::map(
-                node.entries()
-                    .map(|(key, value)| (key.text().unwrap_or(key.source()), value)),
+                node.entries().map(|(key, value)| (key.text().unwrap_or(key.source()), value)),
             ),
         }
     }

@@ -11,30 +11,14 @@ fn the_environment_is_named_or_evident() {
     let mut team = Team::offline();
     team.set_env("SADOPT_ENV", "");
     let environment = |args: &[&str]| {
-        team.with_dump(
-            &[&["scan", "-o", "json"], args].concat(),
-            &[marked("proc", "a")],
-        )
+        team.with_dump(&[&["scan", "-o", "json"], args].concat(), &[marked("proc", "a")])
     };
-    environment(&[])
-        .code(2)
-        .stderr_has("the repository has [`prod`, `stage`]");
-    environment(&["-e", "stag"])
-        .code(2)
-        .stderr_has("there is no environment `stag`");
-    assert_eq!(
-        environment(&["-C", "live/prod/secrets"]).json()["environment"],
-        "prod"
-    );
-    assert_eq!(
-        environment(&["-C", "live/prod", "-e", "stage"]).json()["environment"],
-        "stage"
-    );
+    environment(&[]).code(2).stderr_has("the repository has [`prod`, `stage`]");
+    environment(&["-e", "stag"]).code(2).stderr_has("there is no environment `stag`");
+    assert_eq!(environment(&["-C", "live/prod/secrets"]).json()["environment"], "prod");
+    assert_eq!(environment(&["-C", "live/prod", "-e", "stage"]).json()["environment"], "stage");
     team.configure("environments: {prod: {context: big}}");
-    assert_eq!(
-        environment(&["--context", "big"]).json()["environment"],
-        "prod"
-    );
+    assert_eq!(environment(&["--context", "big"]).json()["environment"], "prod");
 }
 
 #[test]
@@ -42,21 +26,15 @@ fn the_environment_is_named_or_evident() {
 fn the_current_context_never_decides() {
     let mut team = Team::online(Stack::Current);
     let prod = FaultProxy::start(ApiServer::other(), |_| Fault::None);
-    team.write_contexts(&[
-        prod.kubeconfig("prod"),
-        ApiServer::shared().kubeconfig("stage"),
-    ]);
+    team.write_contexts(&[prod.kubeconfig("prod"), ApiServer::shared().kubeconfig("stage")]);
     team.set_env("KUBE_CONTEXT", "");
     team.create("db", json!({}));
     let secret = team.reference("db");
     team.refuses(&["capture", &secret], "the current context is never used");
     team.refuses(&["capture", &secret, "--context", "stag"], "stag");
 
-    team.sadopt(&["capture", &secret, "--context", "stage"])
-        .success();
-    team.sadopt(&["diff", &secret])
-        .success()
-        .stdout_has("context `stage`");
+    team.sadopt(&["capture", &secret, "--context", "stage"]).success();
+    team.sadopt(&["diff", &secret]).success().stdout_has("context `stage`");
     team.write_contexts(&[prod.kubeconfig("prod")]);
     team.refuses(&["diff"], "stage");
     assert!(prod.requests().is_empty());
@@ -84,10 +62,7 @@ fn another_cluster_is_refused_whatever_its_context_is_called() {
         );
     }
     team.write("sadopt.yaml", "");
-    team.refuses(
-        &["rollback", "backup.yaml", "--yes"],
-        "the backup is of cluster",
-    );
+    team.refuses(&["rollback", "backup.yaml", "--yes"], "the backup is of cluster");
     assert_eq!(other.secret(&team.namespace, "db").unwrap(), theirs);
 }
 
@@ -96,20 +71,14 @@ fn another_cluster_is_refused_whatever_its_context_is_called() {
 fn a_second_environment_on_the_same_cluster_needs_consent() {
     let team = Team::online(Stack::Current);
     team.adopt("db");
-    team.refuses(
-        &["capture", &team.reference("db"), "-e", "prod"],
-        "this is the cluster of stage",
-    );
+    team.refuses(&["capture", &team.reference("db"), "-e", "prod"], "this is the cluster of stage");
 }
 
 #[test]
 #[ignore = "needs the real tools"]
 fn a_user_who_cannot_read_kube_system_is_held_to_the_cluster_by_a_secret() {
-    let (team, server, other) = (
-        Team::online(Stack::Current),
-        ApiServer::shared(),
-        ApiServer::other(),
-    );
+    let (team, server, other) =
+        (Team::online(Stack::Current), ApiServer::shared(), ApiServer::other());
     other.create_namespace(&team.namespace);
     other.create_secret(&marked(&team.namespace, "db"));
     let sign_in = |server: &ApiServer| {
@@ -121,8 +90,7 @@ fn a_user_who_cannot_read_kube_system_is_held_to_the_cluster_by_a_secret() {
     let (original, secret) = (team.adopt("db"), team.reference("db"));
     team.rotate("db", "password", "rotated");
     team.sadopt(&["diff", &secret]).code(1);
-    team.sadopt(&["rollback", "backup.yaml", "--cluster-only", "--yes"])
-        .success();
+    team.sadopt(&["rollback", "backup.yaml", "--cluster-only", "--yes"]).success();
     assert_eq!(team.live("db").unwrap()["data"], original["data"]);
     let forbidden = team.refuses(&["diff"], "app-settings");
     assert!(!forbidden.stdout.contains("missing"));
@@ -140,16 +108,8 @@ fn a_dump_that_contradicts_the_witness_is_refused() {
     team.configure("environments: {stage: {witnesses: {proc/db: stage-uid}}}");
     team.write(
         "db.json",
-        with(
-            marked("proc", "db"),
-            json!({"metadata": {"uid": "prod-uid"}}),
-        )
-        .to_string(),
+        with(marked("proc", "db"), json!({"metadata": {"uid": "prod-uid"}})).to_string(),
     );
-    team.refuses(
-        &["capture", "--from", "db.json"],
-        "may be of another cluster",
-    );
-    team.sadopt(&["capture", "--from", "db.json", "--trust-cluster"])
-        .success();
+    team.refuses(&["capture", "--from", "db.json"], "may be of another cluster");
+    team.sadopt(&["capture", "--from", "db.json", "--trust-cluster"]).success();
 }

@@ -12,20 +12,15 @@ use crate::support::{ApiServer, Grant, MARKER, Output, Stack, Terminal};
 
 fn refuses_dump(team: &Team, args: &[&str], secrets: &[Value], reason: &str) -> Output {
     team.write("dump.json", list(secrets).to_string());
-    team.refuses(
-        &[&["capture", "--from", "dump.json"], args].concat(),
-        reason,
-    )
+    team.refuses(&[&["capture", "--from", "dump.json"], args].concat(), reason)
 }
 
 #[test]
 fn it_adds_to_the_inventory_and_keeps_every_other_byte() {
     let team = Team::offline();
     let before = team.read(INVENTORY);
-    let labelled = with(
-        marked("proc", "api.example.test"),
-        json!({"metadata": {"labels": {"tier": "1"}}}),
-    );
+    let labelled =
+        with(marked("proc", "api.example.test"), json!({"metadata": {"labels": {"tier": "1"}}}));
     let output = team.with_dump(
         &["capture", "proc/2024", "proc/api.example.test"],
         &[labelled, marked("proc", "2024")],
@@ -78,14 +73,7 @@ fn it_adds_to_the_inventory_and_keeps_every_other_byte() {
       id = "proc/api.example.test"
     }
     "#);
-    assert_eq!(
-        fs::metadata(team.path("backup.yaml"))
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o600
-    );
+    assert_eq!(fs::metadata(team.path("backup.yaml")).unwrap().permissions().mode() & 0o777, 0o600);
     assert_eq!(team.read(".sadopt/.gitignore"), "*\n");
     team.assert_no_marker();
 }
@@ -98,51 +86,35 @@ fn a_rotation_changes_three_lines_and_a_repeat_writes_nothing() {
             secret(
                 "proc",
                 name,
-                &[
-                    ("password", if name == "b" { password } else { MARKER }),
-                    ("user", "u"),
-                ],
+                &[("password", if name == "b" { password } else { MARKER }), ("user", "u")],
             )
         })
     };
-    team.with_dump(&["capture", "--yes"], &dump("old"))
-        .success();
+    team.with_dump(&["capture", "--yes"], &dump("old")).success();
     let (values, inventory, blocks) = (team.read(VALUES), team.read(INVENTORY), team.read(BLOCKS));
 
     refuses_dump(&team, &["proc/b"], &dump("new"), "pass --yes").stdout_has("`password` changed");
-    team.with_dump(&["capture", "proc/b", "--yes"], &dump("new"))
-        .success();
+    team.with_dump(&["capture", "proc/b", "--yes"], &dump("new")).success();
     let after = team.read(VALUES);
     let changed = after
         .lines()
         .filter(|line| !values.contains(line))
         .map(|line| line.trim().split(':').next().unwrap());
     assert_eq!(
-        changed
-            .filter(|key| *key != "lastmodified")
-            .collect::<Vec<_>>(),
+        changed.filter(|key| *key != "lastmodified").collect::<Vec<_>>(),
         ["password", "mac"]
     );
-    assert_eq!(
-        (team.read(INVENTORY), team.read(BLOCKS)),
-        (inventory, blocks)
-    );
+    assert_eq!((team.read(INVENTORY), team.read(BLOCKS)), (inventory, blocks));
 
     let before = team.snapshot();
-    team.with_dump(&["capture"], &dump("new"))
-        .success()
-        .stdout_has("Nothing to write");
+    team.with_dump(&["capture"], &dump("new")).success().stdout_has("Nothing to write");
     team.assert_unchanged(&before);
 }
 
 #[test]
 fn capturing_again_makes_the_stored_keys_equal_the_live_ones() {
     let team = Team::offline();
-    team.with_dump(
-        &["capture"],
-        &[secret("proc", "a", &[("kept", "1"), ("gone", "2")])],
-    )
-    .success();
+    team.with_dump(&["capture"], &[secret("proc", "a", &[("kept", "1"), ("gone", "2")])]).success();
     let live = [secret("proc", "a", &[("kept", "1"), ("new", "3")])];
     team.with_dump(&["capture", "--yes"], &live).success();
     team.with_dump(&["diff", "proc/a"], &live).success();
@@ -154,25 +126,13 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
     let team = Team::offline();
     let before = team.snapshot();
     let dry = team
-        .with_dump(
-            &["capture", "--dry-run", "-o", "json"],
-            &[marked("proc", "a")],
-        )
+        .with_dump(&["capture", "--dry-run", "-o", "json"], &[marked("proc", "a")])
         .success()
         .json();
     team.assert_unchanged(&before);
-    let real = team
-        .with_dump(&["capture", "-o", "json"], &[marked("proc", "a")])
-        .success()
-        .json();
-    assert_eq!(
-        (&dry["steps"], &dry["dry_run"]),
-        (&real["steps"], &json!(true))
-    );
-    assert_eq!(
-        dry["files"].as_array().unwrap()[1..],
-        real["files"].as_array().unwrap()[1..]
-    );
+    let real = team.with_dump(&["capture", "-o", "json"], &[marked("proc", "a")]).success().json();
+    assert_eq!((&dry["steps"], &dry["dry_run"]), (&real["steps"], &json!(true)));
+    assert_eq!(dry["files"].as_array().unwrap()[1..], real["files"].as_array().unwrap()[1..]);
 }
 
 #[test]
@@ -185,17 +145,9 @@ fn what_a_custom_module_would_harm_is_refused_until_it_declares_support() {
             "k8s_type",
         ),
         (json!({"immutable": true}), "it is immutable", "immutable"),
-        (
-            json!({"data": {"store.p12": "//4A"}}),
-            "`store.p12` is not NFC",
-            "binary",
-        ),
+        (json!({"data": {"store.p12": "//4A"}}), "`store.p12` is not NFC", "binary"),
         (json!({"data": {"pw": "ZcyB"}}), "`pw` is not NFC", "binary"),
-        (
-            json!({"metadata": {"generateName": "a"}}),
-            "generateName",
-            "generate_name",
-        ),
+        (json!({"metadata": {"generateName": "a"}}), "generateName", "generate_name"),
     ] {
         let live = [with(marked("proc", "a"), extra)];
         team.write("sadopt.yaml", "");
@@ -203,8 +155,7 @@ fn what_a_custom_module_would_harm_is_refused_until_it_declares_support() {
             .stderr_has("sadopt init --module")
             .stderr_has(&format!("supports: [{feature}]"));
         team.configure(&format!("supports: [{feature}]"));
-        team.with_dump(&["capture", "proc/a", "--dry-run"], &live)
-            .success();
+        team.with_dump(&["capture", "proc/a", "--dry-run"], &live).success();
     }
 }
 
@@ -212,11 +163,7 @@ fn what_a_custom_module_would_harm_is_refused_until_it_declares_support() {
 fn one_refusal_stops_every_named_secret() {
     let team = Team::offline();
     for (extra, args, reason) in [
-        (
-            json!({"type": "helm.sh/release.v1"}),
-            "--include-owned",
-            "never adopted",
-        ),
+        (json!({"type": "helm.sh/release.v1"}), "--include-owned", "never adopted"),
         (
             json!({"metadata": {"annotations": {"cert-manager.io/certificate-name": "c"}}}),
             "-v",
@@ -227,11 +174,7 @@ fn one_refusal_stops_every_named_secret() {
             "-v",
             "being deleted",
         ),
-        (
-            json!({"data": {"dsn_unencrypted": "eA=="}}),
-            "-v",
-            "dsn_unencrypted",
-        ),
+        (json!({"data": {"dsn_unencrypted": "eA=="}}), "-v", "dsn_unencrypted"),
     ] {
         refuses_dump(
             &team,
@@ -251,11 +194,7 @@ fn one_refusal_stops_every_named_secret() {
 #[test]
 fn a_rule_that_would_leave_the_values_in_clear_is_refused() {
     let team = Team::offline();
-    team.edit(
-        ".sops.yaml",
-        "  - age",
-        "  - encrypted_regex: ^(data|stringData)$\n    age",
-    );
+    team.edit(".sops.yaml", "  - age", "  - encrypted_regex: ^(data|stringData)$\n    age");
     refuses_dump(&team, &[], &[marked("proc", "a")], "^(data|stringData)$")
         .stderr_has("secret_values");
 }
@@ -263,8 +202,7 @@ fn a_rule_that_would_leave_the_values_in_clear_is_refused() {
 #[test]
 fn without_a_key_the_values_file_is_never_taken_for_empty() {
     let team = Team::offline();
-    team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     fs::remove_file(team.key_file()).unwrap();
     refuses_dump(&team, &[], &[marked("proc", "b")], VALUES)
         .stderr_has(team.recipient())
@@ -281,8 +219,7 @@ fn computed_data_is_overridden_only_by_name_and_with_consent() {
     refuses_dump(&team, &["proc/app-settings"], &live, "pass --yes")
         .stdout_has("in place of its computed data");
     let before = team.read(INVENTORY);
-    team.with_dump(&["capture", "proc/app-settings", "--yes"], &live)
-        .success();
+    team.with_dump(&["capture", "proc/app-settings", "--yes"], &live).success();
     assert_eq!(
         team.read(INVENTORY),
         before.replace("# не секрет\n", "# не секрет\n        adopt: true\n")
@@ -293,27 +230,12 @@ fn computed_data_is_overridden_only_by_name_and_with_consent() {
 fn keys_are_chosen_checked_and_written_as_text() {
     let team = Team::offline();
     let key = r#"a"b\${c}%{d}: #e"#;
-    team.with_dump(&["capture", "--key", key], &[marked("proc", "a")])
-        .success();
-    assert!(
-        team.read(BLOCKS)
-            .contains(r#"this["a\"b\\$${c}%%{d}: #e"]"#)
-    );
-    team.with_dump(&["diff", "proc/a"], &[marked("proc", "a")])
-        .success();
+    team.with_dump(&["capture", "--key", key], &[marked("proc", "a")]).success();
+    assert!(team.read(BLOCKS).contains(r#"this["a\"b\\$${c}%%{d}: #e"]"#));
+    team.with_dump(&["diff", "proc/a"], &[marked("proc", "a")]).success();
 
-    refuses_dump(
-        &team,
-        &["--key", "other"],
-        &[marked("proc", "a")],
-        "`sadopt mv` changes it",
-    );
-    refuses_dump(
-        &team,
-        &["--key", key],
-        &[marked("proc", "b")],
-        "belongs to another Secret",
-    );
+    refuses_dump(&team, &["--key", "other"], &[marked("proc", "a")], "`sadopt mv` changes it");
+    refuses_dump(&team, &["--key", key], &[marked("proc", "b")], "belongs to another Secret");
     refuses_dump(
         &team,
         &["--key", "k"],
@@ -336,14 +258,8 @@ fn a_file_that_is_not_a_backup_keeps_its_name() {
         .success()
         .stderr_has("backup.yaml is not sadopt's");
     assert_eq!(team.read("backup.yaml"), "mine: true\n");
-    team.with_dump(
-        &["capture", "--backup", "saved/b.yaml"],
-        &[marked("proc", "b")],
-    )
-    .success();
-    team.sadopt(&["rollback", "saved/b.yaml", "--repo-only"])
-        .success()
-        .stdout_has("proc/b");
+    team.with_dump(&["capture", "--backup", "saved/b.yaml"], &[marked("proc", "b")]).success();
+    team.sadopt(&["rollback", "saved/b.yaml", "--repo-only"]).success().stdout_has("proc/b");
 }
 
 #[test]
@@ -353,26 +269,18 @@ fn an_import_block_that_someone_wrote_is_not_repeated() {
         "live/stage/secrets/old.tf",
         "import {\n  to = kubernetes_secret.this[\"a\"]\n  id = \"proc/a\"\n}\n",
     );
-    team.with_dump(
-        &["capture", "--yes"],
-        &[marked("proc", "a"), marked("proc", "b")],
-    )
-    .success()
-    .stderr_has("old.tf supplies one");
-    assert!(!team.read(BLOCKS).contains("proc/a") && team.read(BLOCKS).contains("proc/b"));
-    team.sadopt(&["release", "a"])
+    team.with_dump(&["capture", "--yes"], &[marked("proc", "a"), marked("proc", "b")])
         .success()
-        .stderr_has("old.tf still imports proc/a");
+        .stderr_has("old.tf supplies one");
+    assert!(!team.read(BLOCKS).contains("proc/a") && team.read(BLOCKS).contains("proc/b"));
+    team.sadopt(&["release", "a"]).success().stderr_has("old.tf still imports proc/a");
 }
 
 #[test]
 fn another_layout_is_configured() {
     let team = Team::offline();
     fs::rename(team.path(INVENTORY), team.path("inventory.yml")).unwrap();
-    team.write(
-        "units/stage/main.tf",
-        "module \"s\" {\n  source = \"example/secrets/k8s\"\n}\n",
-    );
+    team.write("units/stage/main.tf", "module \"s\" {\n  source = \"example/secrets/k8s\"\n}\n");
     team.configure(
         "inventory: inventory.yml\nvalues: v/all.yaml\nvalues_path: ['{env}']\nunit: units/{env}",
     );
@@ -381,12 +289,10 @@ fn another_layout_is_configured() {
     refuses_dump(&team, &[], &[marked("proc", "a")], "`unit` needs `{env}`");
     team.edit("sadopt.yaml", "units/stage", "units/{env}");
     team.configure("address: module.s.kubernetes_secret_v1.main");
-    team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     assert!(team.read("v/all.yaml").starts_with("stage:\n    a:\n"));
     assert!(
-        team.read("units/stage/sadopt.tf")
-            .contains(r#"module.s.kubernetes_secret_v1.main["a"]"#)
+        team.read("units/stage/sadopt.tf").contains(r#"module.s.kubernetes_secret_v1.main["a"]"#)
     );
 }
 
@@ -403,8 +309,7 @@ fn sops_reads_the_values_and_the_backup() {
         "2024",
         json!({"data": {"1": "MTIzNA==", "true": "eA==", "null": "", "tls.crt": "1400"}}),
     );
-    team.sadopt(&["capture", "2024", "-n", &team.namespace])
-        .success();
+    team.sadopt(&["capture", "2024", "-n", &team.namespace]).success();
     assert_eq!(
         team.decrypted(VALUES)["environments"],
         json!({"prod": {"secret_values": {"none": {}, "unset": null}}, "stage": {"secret_values": {"2024": live["data"]}}})
@@ -428,62 +333,35 @@ fn bulk_capture_selects_skips_and_asks() {
     team.create("db", json!({"metadata": {"labels": {"tier": "data"}}}));
     team.create("web", json!({}));
     team.create("web-old", json!({}));
-    team.create(
-        "chart",
-        json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}}),
-    );
+    team.create("chart", json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}}));
     team.create("record", json!({"type": "helm.sh/release.v1"}));
     server.create_secret(&marked(second, "db"));
     let planned = |args: &[&str]| {
-        let plan = team
-            .sadopt(&[&["capture", "--dry-run", "-o", "json"], args].concat())
-            .success()
-            .json();
+        let plan =
+            team.sadopt(&[&["capture", "--dry-run", "-o", "json"], args].concat()).success().json();
         let steps = plan["steps"].as_array().unwrap().iter();
         let steps = steps.map(|step| {
-            format!(
-                "{} {}",
-                step["action"].as_str().unwrap(),
-                step["subject"].as_str().unwrap()
-            )
+            format!("{} {}", step["action"].as_str().unwrap(), step["subject"].as_str().unwrap())
         });
-        steps
-            .collect::<Vec<_>>()
-            .join(", ")
-            .replace(&format!("{first}/"), "")
+        steps.collect::<Vec<_>>().join(", ").replace(&format!("{first}/"), "")
     };
     assert_eq!(planned(&["-n", first, "-l", "tier=data"]), "adopt db");
-    assert_eq!(
-        planned(&[&format!("{first}/web*"), "--exclude", "*-old"]),
-        "adopt web"
-    );
-    assert_eq!(
-        planned(&["-n", first, "--exclude", "web*"]),
-        "adopt db, skip chart, skip record"
-    );
+    assert_eq!(planned(&[&format!("{first}/web*"), "--exclude", "*-old"]), "adopt web");
+    assert_eq!(planned(&["-n", first, "--exclude", "web*"]), "adopt db, skip chart, skip record");
     assert_eq!(
         planned(&["-n", first, "--exclude", "web*", "--include-owned"]),
         "adopt chart, adopt db, skip record"
     );
 
     team.refuses(&["capture", "-n", first], "pass --yes");
-    team.refuses(
-        &["capture", "-n", "no-such-namespace", "--yes"],
-        "no-such-namespace",
-    );
+    team.refuses(&["capture", "-n", "no-such-namespace", "--yes"], "no-such-namespace");
     team.refuses(&["capture", "db"], "has no namespace");
     team.refuses(&["capture"], "no Secret is selected");
-    team.sadopt(&["capture", "-n", first, "-n", second, "--yes"])
-        .success();
+    team.sadopt(&["capture", "-n", first, "-n", second, "--yes"]).success();
     let keys: Vec<_> = team.stored().as_object().unwrap().keys().cloned().collect();
     assert_eq!(
         keys,
-        [
-            format!("{first}/db"),
-            format!("{second}/db"),
-            "web".into(),
-            "web-old".into()
-        ]
+        [format!("{first}/db"), format!("{second}/db"), "web".into(), "web-old".into()]
     );
     team.assert_no_marker();
 }
@@ -502,18 +380,10 @@ fn on_a_terminal_a_picker_opens_and_the_answer_decides() {
     team.write_contexts(&[config, ApiServer::other().kubeconfig("prod")]);
     let run = |answer: &str| {
         let mut command = team.sadopt_command(&["capture"]);
-        let mut terminal = Terminal::start(
-            command.env_remove("SADOPT_ENV").env_remove("KUBE_CONTEXT"),
-            100,
-        );
-        terminal
-            .expect("Which environment?")
-            .expect("stage")
-            .send("jj\n");
-        terminal
-            .expect("Which context is stage?")
-            .expect("prod")
-            .send("jj\n");
+        let mut terminal =
+            Terminal::start(command.env_remove("SADOPT_ENV").env_remove("KUBE_CONTEXT"), 100);
+        terminal.expect("Which environment?").expect("stage").send("jj\n");
+        terminal.expect("Which context is stage?").expect("prod").send("jj\n");
         terminal
             .expect("/third")
             .send(" jj \n")
@@ -525,10 +395,7 @@ fn on_a_terminal_a_picker_opens_and_the_answer_decides() {
     run("n\n").code(2).stdout_has("cancelled");
     team.assert_unchanged(&before);
     run("y\n").success().no_marker();
-    assert_eq!(
-        Vec::from_iter(team.stored().as_object().unwrap().keys()),
-        ["first", "third"]
-    );
+    assert_eq!(Vec::from_iter(team.stored().as_object().unwrap().keys()), ["first", "third"]);
 }
 
 #[test]
@@ -550,18 +417,14 @@ fn an_included_file_and_its_template_are_read() {
         .success()
         .stderr_has("_common/secrets.hcl supplies one");
     team.write("_common/more.tftpl", "");
-    team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     assert!(team.read(BLOCKS).contains("kubernetes_secret.this[\"a\"]"));
 }
 
 #[test]
 fn in_bulk_a_secret_that_the_rule_would_leave_in_clear_is_skipped() {
     let team = Team::offline();
-    let live = [
-        marked("proc", "a"),
-        secret("proc", "b", &[("dsn_unencrypted", MARKER)]),
-    ];
+    let live = [marked("proc", "a"), secret("proc", "b", &[("dsn_unencrypted", MARKER)])];
     team.with_dump(&["capture", "--yes"], &live)
         .success()
         .stdout_has("would leave `dsn_unencrypted` in clear");
@@ -572,12 +435,6 @@ fn in_bulk_a_secret_that_the_rule_would_leave_in_clear_is_skipped() {
 fn git_does_not_see_the_backups() {
     let team = Team::offline();
     team.git(&["init", "-q"]).success();
-    team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
-    assert!(
-        !team
-            .git(&["status", "--porcelain", "-uall"])
-            .stdout
-            .contains("backup")
-    );
+    team.with_dump(&["capture"], &[marked("proc", "a")]).success();
+    assert!(!team.git(&["status", "--porcelain", "-uall"]).stdout.contains("backup"));
 }

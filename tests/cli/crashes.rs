@@ -55,15 +55,8 @@ impl Scene {
         for name in ["kept", "rotated", "released"] {
             team.create(name, json!({"stringData": {"user": "u"}}));
         }
-        team.sadopt(&[
-            "capture",
-            "-n",
-            &team.namespace,
-            "--yes",
-            "--backup",
-            "first.yaml",
-        ])
-        .success();
+        team.sadopt(&["capture", "-n", &team.namespace, "--yes", "--backup", "first.yaml"])
+            .success();
         team.sadopt(&["release", "released"]).success();
         team.rotate("rotated", "password", "new");
         team.create("new", json!({}));
@@ -74,11 +67,7 @@ impl Scene {
         let state = json!({"values": {"root_module": {"resources": [{"address": "kubernetes_secret.this[\"released\"]", "mode": "managed", "type": "kubernetes_secret"}]}}});
         let plan = json!({"format_version": "1.2", "planned_values": {}, "errored": false, "prior_state": state, "resource_changes": [change]});
         team.write("plan.json", plan.to_string());
-        Self {
-            start: team.snapshot(),
-            team,
-            decrypted: HashMap::new(),
-        }
+        Self { start: team.snapshot(), team, decrypted: HashMap::new() }
     }
 
     fn arguments(&self, command: &str) -> Vec<String> {
@@ -100,10 +89,8 @@ impl Scene {
         now.keys()
             .filter(|path| !self.start.contains_key(*path))
             .for_each(|path| fs::remove_file(at(path)).unwrap());
-        for (path, (_, content)) in self
-            .start
-            .iter()
-            .filter(|(path, file)| now.get(*path) != Some(file))
+        for (path, (_, content)) in
+            self.start.iter().filter(|(path, file)| now.get(*path) != Some(file))
         {
             fs::write(at(path), content).unwrap();
         }
@@ -111,11 +98,8 @@ impl Scene {
 
     fn state(&mut self) -> State {
         let mut state = State::new();
-        for (path, (_, content)) in self
-            .team
-            .snapshot()
-            .into_iter()
-            .filter(|(path, _)| path.starts_with("repo"))
+        for (path, (_, content)) in
+            self.team.snapshot().into_iter().filter(|(path, _)| path.starts_with("repo"))
         {
             let is_backup = path.starts_with("repo/.sadopt/backups")
                 && path.extension().is_some_and(|end| end == "yaml");
@@ -125,10 +109,8 @@ impl Scene {
                 path.clone()
             };
             let text = String::from_utf8(content.clone()).unwrap();
-            let recipients: String = text
-                .lines()
-                .filter(|line| line.contains("recipient:"))
-                .collect();
+            let recipients: String =
+                text.lines().filter(|line| line.contains("recipient:")).collect();
             state.insert(
                 name,
                 match text.contains("\nsops:\n") {
@@ -145,9 +127,7 @@ impl Scene {
 
     /// The values, as the sops CLI reads them.
     fn values(&mut self, file: Vec<u8>) -> &Value {
-        self.decrypted
-            .entry(file)
-            .or_insert_with(|| self.team.stored())
+        self.decrypted.entry(file).or_insert_with(|| self.team.stored())
     }
 
     /// The states before and after an undisturbed run.
@@ -162,23 +142,12 @@ impl Scene {
 
     /// Asserts that the repository is sound as it lies, and whole after the next command.
     fn assert_recovers(&mut self, [before, after]: &[State; 2], what: &str) {
-        let inventory = Document::parse(self.team.read(INVENTORY))
-            .unwrap()
-            .root()
-            .unwrap()
-            .to_json();
-        let entries = inventory["environments"]["stage"]["secrets"]
-            .as_array()
-            .unwrap();
+        let inventory =
+            Document::parse(self.team.read(INVENTORY)).unwrap().root().unwrap().to_json();
+        let entries = inventory["environments"]["stage"]["secrets"].as_array().unwrap();
         let keys: Vec<_> = entries
             .iter()
-            .map(|entry| {
-                entry
-                    .get("resource_key")
-                    .unwrap_or(&entry["name"])
-                    .as_str()
-                    .unwrap()
-            })
+            .map(|entry| entry.get("resource_key").unwrap_or(&entry["name"]).as_str().unwrap())
             .collect();
         let values = self.values(self.team.read(VALUES).into_bytes());
         assert!(
@@ -186,10 +155,7 @@ impl Scene {
             "an entry lacks its values after {what}"
         );
         let blocks = self.team.read(BLOCKS);
-        for key in ["kept", "rotated"]
-            .into_iter()
-            .filter(|key| !keys.contains(key))
-        {
+        for key in ["kept", "rotated"].into_iter().filter(|key| !keys.contains(key)) {
             let is_moved = blocks.contains(&format!("from = kubernetes_secret.this[{key:?}]"));
             assert!(
                 is_moved || blocks.contains("interrupted"),
@@ -199,16 +165,13 @@ impl Scene {
 
         let was_interrupted = self.team.path(".sadopt/journal").exists();
         let said = self.team.sadopt(&["backup", "--list"]).success().stderr;
-        let allowed = match (
-            was_interrupted,
-            said.contains("been finished"),
-            said.contains("been undone"),
-        ) {
-            (true, true, false) => vec![after],
-            (true, false, true) => vec![before],
-            (false, false, false) => vec![before, after],
-            _ => panic!("after {what}, the next command said {said:?}"),
-        };
+        let allowed =
+            match (was_interrupted, said.contains("been finished"), said.contains("been undone")) {
+                (true, true, false) => vec![after],
+                (true, false, true) => vec![before],
+                (false, false, false) => vec![before, after],
+                _ => panic!("after {what}, the next command said {said:?}"),
+            };
         let state = self.state();
         assert!(
             allowed.contains(&&state),
@@ -225,18 +188,10 @@ fn at_every_step(fault: &str) {
     let log = scene.team.home("strace.log");
     for command in COMMANDS {
         let (ends, mut struck) = (scene.ends(command), 0);
-        let kinds = [
-            "write",
-            "fsync",
-            "?link,linkat",
-            "?rename,?renameat,renameat2",
-            "?unlink,unlinkat",
-        ];
+        let kinds =
+            ["write", "fsync", "?link,linkat", "?rename,?renameat,renameat2", "?unlink,unlinkat"];
         // The threads that stage files are followed once, for their first sync.
-        for (calls, follow) in kinds
-            .map(|calls| (calls, "-y"))
-            .into_iter()
-            .chain([("fsync", "-f")])
+        for (calls, follow) in kinds.map(|calls| (calls, "-y")).into_iter().chain([("fsync", "-f")])
         {
             for number in (1..).take_while(|number| follow != "-f" || *number == 1) {
                 scene.reset();
@@ -249,11 +204,7 @@ fn at_every_step(fault: &str) {
                     &format!("inject={calls}:{fault}:when={number}"),
                 ]);
                 let output = Output::of(
-                    strace
-                        .arg("-o")
-                        .arg(&log)
-                        .arg(SADOPT)
-                        .args(scene.arguments(command)),
+                    strace.arg("-o").arg(&log).arg(SADOPT).args(scene.arguments(command)),
                 )
                 .no_marker();
                 let trace = fs::read_to_string(&log).unwrap();
@@ -263,10 +214,7 @@ fn at_every_step(fault: &str) {
                 // A full disk does not fail a write to a socket or an event counter.
                 let is_no_file =
                     |call: &str| call.contains("<socket:") || call.contains("<anon_inode:");
-                if trace
-                    .lines()
-                    .any(|call| call.contains("(INJECTED)") && is_no_file(call))
-                {
+                if trace.lines().any(|call| call.contains("(INJECTED)") && is_no_file(call)) {
                     continue;
                 }
                 struck += 1;
@@ -321,11 +269,8 @@ fn killed_or_interrupted_at_random_moments() {
             let mut child = start(&scene);
             // The writes are at the end, so the moments are in the later half.
             std::thread::sleep(lasts * (500 + random.below(550) as u32) / 1000);
-            kill_process(
-                Pid::from_child(&child),
-                *random.pick(&[Signal::KILL, Signal::INT]),
-            )
-            .unwrap();
+            kill_process(Pid::from_child(&child), *random.pick(&[Signal::KILL, Signal::INT]))
+                .unwrap();
             child.wait().unwrap();
             scene.assert_recovers(&ends, &format!("run {run} of `{command}`"));
         }
@@ -342,15 +287,8 @@ fn after_a_crash_an_edit_is_kept_and_the_work_undone() {
         scene.reset();
         let original = scene.team.read(path);
         let mut strace = scene.team.command(tools::everyday("strace"));
-        strace.args([
-            "-e",
-            "inject=?rename,?renameat,renameat2:signal=KILL:when=4",
-            SADOPT,
-        ]);
-        assert_eq!(
-            Output::of(strace.args(scene.arguments("capture new"))).status,
-            None
-        );
+        strace.args(["-e", "inject=?rename,?renameat,renameat2:signal=KILL:when=4", SADOPT]);
+        assert_eq!(Output::of(strace.args(scene.arguments("capture new"))).status, None);
         assert!(scene.team.stored()["new"].is_object());
 
         let mut expected = before.clone();
@@ -360,11 +298,7 @@ fn after_a_crash_an_edit_is_kept_and_the_work_undone() {
             scene.team.edit(path, "  prod:", "  # edited\n  prod:");
             expected.insert(PathBuf::from("repo").join(path), scene.team.read(path));
         }
-        scene
-            .team
-            .sadopt(&["backup", "--list"])
-            .success()
-            .stderr_has("has been undone");
+        scene.team.sadopt(&["backup", "--list"]).success().stderr_has("has been undone");
         assert!(scene.state() == expected);
     }
 }
@@ -372,19 +306,14 @@ fn after_a_crash_an_edit_is_kept_and_the_work_undone() {
 #[test]
 fn a_write_that_the_system_refuses_changes_nothing() {
     let team = Team::offline();
-    team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     team.write("b.json", marked("proc", "b").to_string());
     let capture = [SADOPT, "capture", "--from", "b.json"];
     let before = team.snapshot();
 
     team.run(
         "sh",
-        &[
-            &["-c", "trap '' XFSZ; ulimit -f 2; exec \"$@\"", "sh"],
-            &capture[..],
-        ]
-        .concat(),
+        &[&["-c", "trap '' XFSZ; ulimit -f 2; exec \"$@\"", "sh"], &capture[..]].concat(),
     )
     .code(2)
     .stderr_has("cannot write");
@@ -394,25 +323,18 @@ fn a_write_that_the_system_refuses_changes_nothing() {
         |mode| fs::set_permissions(team.path(UNIT), fs::Permissions::from_mode(mode)).unwrap();
     set_mode(0o555);
     // Root may write anywhere, unless it gives that up.
-    let as_user: &[&str] = if geteuid().is_root() {
-        &["setpriv", "--bounding-set=-dac_override"]
-    } else {
-        &[]
-    };
+    let as_user: &[&str] =
+        if geteuid().is_root() { &["setpriv", "--bounding-set=-dac_override"] } else { &[] };
     let output = team.run("env", &[as_user, &capture].concat());
     set_mode(0o755);
-    output
-        .code(2)
-        .stderr_has("cannot write live/stage/secrets/sadopt.tf: Permission denied");
+    output.code(2).stderr_has("cannot write live/stage/secrets/sadopt.tf: Permission denied");
     team.assert_unchanged(&before);
 }
 
 #[test]
 fn eight_captures_at_once_all_land() {
     let team = Team::offline();
-    let secrets: Vec<_> = (0..8)
-        .map(|number| marked("proc", &format!("s{number}")))
-        .collect();
+    let secrets: Vec<_> = (0..8).map(|number| marked("proc", &format!("s{number}"))).collect();
     std::thread::scope(|scope| {
         for secret in secrets.chunks(1) {
             scope.spawn(|| team.with_dump(&["capture"], secret).success());
@@ -422,26 +344,19 @@ fn eight_captures_at_once_all_land() {
         .success()
         .stdout_has("No differences in 8 Secrets");
     team.sadopt(&["check"]).success();
-    team.sadopt(&["backup", "--list"])
-        .stdout_has("8 backups kept");
+    team.sadopt(&["backup", "--list"]).stdout_has("8 backups kept");
 }
 
 #[test]
 fn a_file_edited_while_sadopt_waits_for_an_answer_is_not_overwritten() {
     let team = Team::offline();
     team.write("a.json", marked("proc", "a").to_string());
-    let mut terminal = Terminal::start(
-        &team.sadopt_command(&["capture", "--from", "a.json", "-A"]),
-        100,
-    );
+    let mut terminal =
+        Terminal::start(&team.sadopt_command(&["capture", "--from", "a.json", "-A"]), 100);
     terminal.expect("Capture 1 Secret into stage?");
     team.edit(INVENTORY, "info", "warn");
     let inventory = team.read(INVENTORY);
-    terminal
-        .send("y\n")
-        .finish()
-        .code(2)
-        .stdout_has("was changed by someone else");
+    terminal.send("y\n").finish().code(2).stdout_has("was changed by someone else");
     assert_eq!(team.read(INVENTORY), inventory);
     assert!(!team.path(VALUES).exists() && !team.path("backup.yaml").exists());
 }
@@ -449,8 +364,7 @@ fn a_file_edited_while_sadopt_waits_for_an_answer_is_not_overwritten() {
 #[test]
 fn modes_and_symlinks_survive() {
     let team = Team::offline();
-    team.with_dump(&["capture"], &[marked("proc", "a")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     let elsewhere = team.home("values.yaml");
     fs::rename(team.path(VALUES), &elsewhere).unwrap();
     symlink(&elsewhere, team.path(VALUES)).unwrap();
@@ -459,8 +373,7 @@ fn modes_and_symlinks_survive() {
         fs::set_permissions(team.path(path), fs::Permissions::from_mode(*mode)).unwrap()
     });
 
-    team.with_dump(&["capture"], &[marked("proc", "b")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "b")]).success();
     team.sadopt(&["mv", "b", "c"]).success();
     assert!(team.path(VALUES).is_symlink() && team.read(&elsewhere).contains(" c:"));
     assert_eq!(

@@ -14,13 +14,7 @@ fn drifted() -> (Team, Vec<Value>) {
     let stored = secret(
         "proc",
         "db",
-        &[
-            ("same", MARKER),
-            ("changed", MARKER),
-            ("newline", MARKER),
-            ("gone", "x"),
-            ("pw", ""),
-        ],
+        &[("same", MARKER), ("changed", MARKER), ("newline", MARKER), ("gone", "x"), ("pw", "")],
     );
     let live = secret(
         "proc",
@@ -34,12 +28,9 @@ fn drifted() -> (Team, Vec<Value>) {
         ],
     );
     let others = ["deleted", "equal", "retyped"].map(|name| marked("proc", name));
-    team.with_dump(&["capture", "--yes"], &[&[stored], &others[..]].concat())
-        .success();
-    let retyped = with(
-        marked("proc", "retyped"),
-        json!({"type": "example.com/x", "immutable": true}),
-    );
+    team.with_dump(&["capture", "--yes"], &[&[stored], &others[..]].concat()).success();
+    let retyped =
+        with(marked("proc", "retyped"), json!({"type": "example.com/x", "immutable": true}));
     let settings = secret("proc", "app-settings", &[("LOG_LEVEL", "debug")]);
     (team, vec![live, marked("proc", "equal"), retyped, settings])
 }
@@ -75,10 +66,7 @@ fn every_difference_is_named_and_no_value_is_shown() {
     | `proc/retyped` | type is `example.com/x`, declared `Opaque` |
     | `proc/retyped` | it is immutable, declared mutable |
     "#);
-    let report = team
-        .with_dump(&["diff", "proc/db", "-o", "json"], &live)
-        .code(1)
-        .json();
+    let report = team.with_dump(&["diff", "proc/db", "-o", "json"], &live).code(1).json();
     assert_eq!(
         report["secrets"][0]["differences"][2],
         json!({"kind": "changed", "key": "newline", "slip": "live_trailing_newline"})
@@ -98,83 +86,43 @@ fn values_are_shown_on_request() {
 #[test]
 fn ignore_changes_leaves_the_data_out() {
     let (team, live) = drifted();
-    team.edit(
-        INVENTORY,
-        "- name: db\n",
-        "- name: db\n        lifecycle: {ignore_changes: true}\n",
-    );
-    team.with_dump(&["diff", "proc/db"], &live)
-        .success()
-        .stdout_has("compared in part");
+    team.edit(INVENTORY, "- name: db\n", "- name: db\n        lifecycle: {ignore_changes: true}\n");
+    team.with_dump(&["diff", "proc/db"], &live).success().stdout_has("compared in part");
 }
 
 #[test]
 fn what_cannot_be_compared_is_an_error_and_not_a_pass() {
     let (team, live) = drifted();
-    team.with_dump(&["diff", "proc/typo"], &live)
-        .code(2)
-        .stderr_has("matches no declared Secret");
-    team.with_dump(&["diff", "-l", "app=typo"], &live)
-        .code(2)
-        .stderr_has("has those labels");
-    team.with_dump(&["diff", "-n", "typo"], &live)
-        .code(2)
-        .stderr_has("matches no declared Secret");
+    team.with_dump(&["diff", "proc/typo"], &live).code(2).stderr_has("matches no declared Secret");
+    team.with_dump(&["diff", "-l", "app=typo"], &live).code(2).stderr_has("has those labels");
+    team.with_dump(&["diff", "-n", "typo"], &live).code(2).stderr_has("matches no declared Secret");
 
     let text = team.read(VALUES);
-    let line = |key| {
-        text.lines()
-            .find(|line| line.trim().starts_with(key))
-            .unwrap()
-    };
+    let line = |key| text.lines().find(|line| line.trim().starts_with(key)).unwrap();
     team.edit(
         VALUES,
         &format!("{}\n{}", line("changed"), line("gone")),
         &format!("{}\n{}", line("gone"), line("changed")),
     );
-    team.with_dump(&["diff"], &live)
-        .code(2)
-        .stderr_has("MAC")
-        .stderr_has("reorder");
+    team.with_dump(&["diff"], &live).code(2).stderr_has("MAC").stderr_has("reorder");
 }
 
 #[test]
 #[ignore = "needs the real tools"]
 fn all_environments_are_compared_each_with_its_own_cluster() {
     let (team, other) = (Team::online(Stack::Current), ApiServer::other());
-    team.create(
-        "app-settings",
-        json!({"data": null, "stringData": {"LOG_LEVEL": "info"}}),
-    );
+    team.create("app-settings", json!({"data": null, "stringData": {"LOG_LEVEL": "info"}}));
     team.adopt("db");
     other.create_namespace(&team.namespace);
     other.create_secret(&marked(&team.namespace, "db"));
-    team.write_contexts(&[
-        ApiServer::shared().kubeconfig("stage"),
-        other.kubeconfig("prod"),
-    ]);
-    team.sadopt(&[
-        "capture",
-        &team.reference("db"),
-        "-e",
-        "prod",
-        "--context",
-        "prod",
-    ])
-    .success();
-    team.sadopt(&["diff", "--all-envs"])
-        .success()
-        .stdout_has("No differences in 2 environments");
+    team.write_contexts(&[ApiServer::shared().kubeconfig("stage"), other.kubeconfig("prod")]);
+    team.sadopt(&["capture", &team.reference("db"), "-e", "prod", "--context", "prod"]).success();
+    team.sadopt(&["diff", "--all-envs"]).success().stdout_has("No differences in 2 environments");
 
     other.set_value(&team.namespace, "db", "password", "rotated");
     let output = team.sadopt(&["diff", "--all-envs"]).code(1);
-    let row: Vec<_> = output
-        .stdout
-        .lines()
-        .find(|line| line.contains("/db"))
-        .unwrap()
-        .split("  ")
-        .collect();
+    let row: Vec<_> =
+        output.stdout.lines().find(|line| line.contains("/db")).unwrap().split("  ").collect();
     assert_eq!(row[1..], ["`password` changed", "same"]);
 
     team.write_kubeconfig(&ApiServer::shared().kubeconfig("stage"));

@@ -17,13 +17,9 @@ fn project(path: &str) -> PathBuf {
 }
 
 fn pages() -> Vec<PathBuf> {
-    let manual = fs::read_dir(project("docs"))
-        .unwrap()
-        .map(|page| page.unwrap().path());
+    let manual = fs::read_dir(project("docs")).unwrap().map(|page| page.unwrap().path());
     let pages = manual.chain(["README.md", "SOPS.md"].map(project));
-    pages
-        .filter(|page| page.extension().is_some_and(|end| end == "md"))
-        .collect()
+    pages.filter(|page| page.extension().is_some_and(|end| end == "md")).collect()
 }
 
 /// The fenced blocks of one language in a page.
@@ -57,30 +53,12 @@ fn the_examples_run_in_order_on_a_real_cluster() {
         secret("proc", "web-tls", &[("tls.crt", "c"), ("tls.key", "k")]),
         json!({"type": "kubernetes.io/tls"}),
     );
-    server.create_secrets(&[
-        marked("proc", "checklists-kafka-secret"),
-        marked("proc", "db"),
-        tls,
-    ]);
+    server.create_secrets(&[marked("proc", "checklists-kafka-secret"), marked("proc", "db"), tls]);
     let live = server.secrets("proc");
-    for page in [
-        "docs/adopting.md",
-        "docs/ci.md",
-        "docs/check.md",
-        "docs/rollback.md",
-    ] {
+    for page in ["docs/adopting.md", "docs/ci.md", "docs/check.md", "docs/rollback.md"] {
         let script = format!("PATH=${{0%/*}}:$PATH\n{}", blocks(page, "sh").concat());
         sandbox
-            .run(
-                "bash",
-                &[
-                    "-exo",
-                    "pipefail",
-                    "-c",
-                    &script,
-                    env!("CARGO_BIN_EXE_sadopt"),
-                ],
-            )
+            .run("bash", &["-exo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
             .success()
             .no_marker();
     }
@@ -91,18 +69,9 @@ fn the_examples_run_in_order_on_a_real_cluster() {
 fn the_yaml_examples_are_valid() {
     let team = Team::offline();
     team.write("sadopt.yaml", &blocks("docs/configuration.md", "yaml")[0]);
-    team.write(
-        "manifests.yaml",
-        blocks("docs/check.md", "yaml").last().unwrap(),
-    );
-    let report = team
-        .sadopt(&["check", "manifests.yaml", "-o", "json"])
-        .success()
-        .json();
-    assert_eq!(
-        report["resources"]["example.com"]["Bucket"]["v1"]["logs"]["spec"]["days"],
-        30
-    );
+    team.write("manifests.yaml", blocks("docs/check.md", "yaml").last().unwrap());
+    let report = team.sadopt(&["check", "manifests.yaml", "-o", "json"]).success().json();
+    assert_eq!(report["resources"]["example.com"]["Bucket"]["v1"]["logs"]["spec"]["days"], 30);
 }
 
 #[test]
@@ -121,11 +90,8 @@ fn every_command_in_the_manual_parses_and_every_link_leads_somewhere() {
             );
         }
         for found in link.captures_iter(&text) {
-            let target = if found[1].is_empty() {
-                page.clone()
-            } else {
-                page.with_file_name(&found[1])
-            };
+            let target =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             let target = fs::read_to_string(&target)
                 .unwrap_or_else(|_| panic!("{}: {}", page.display(), &found[0]));
             let slug = |line: &str| {
@@ -135,16 +101,9 @@ fn every_command_in_the_manual_parses_and_every_link_leads_somewhere() {
                     .replace(' ', "-")
             };
             let has = |anchor: regex::Match| {
-                target
-                    .lines()
-                    .any(|line| line.starts_with('#') && slug(line) == anchor.as_str())
+                target.lines().any(|line| line.starts_with('#') && slug(line) == anchor.as_str())
             };
-            assert!(
-                found.get(2).is_none_or(has),
-                "{}: {}",
-                page.display(),
-                &found[0]
-            );
+            assert!(found.get(2).is_none_or(has), "{}: {}", page.display(), &found[0]);
         }
     }
 }
@@ -156,23 +115,13 @@ fn the_command_reference_is_the_help_and_each_help_has_an_example() {
     let mut pending = vec![(Vec::new(), Cli::command())];
     while let Some((words, command)) = pending.pop() {
         let help = sandbox
-            .sadopt(
-                &words
-                    .iter()
-                    .map(String::as_str)
-                    .chain(["--help"])
-                    .collect::<Vec<_>>(),
-            )
+            .sadopt(&words.iter().map(String::as_str).chain(["--help"]).collect::<Vec<_>>())
             .success()
             .stdout;
-        let (body, examples) = help
-            .split_once("\nExamples:\n")
-            .unwrap_or_else(|| panic!("{words:?} has no example"));
-        let body = if words.is_empty() {
-            body
-        } else {
-            body.split("\nGlobal options:").next().unwrap()
-        };
+        let (body, examples) =
+            help.split_once("\nExamples:\n").unwrap_or_else(|| panic!("{words:?} has no example"));
+        let body =
+            if words.is_empty() { body } else { body.split("\nGlobal options:").next().unwrap() };
         let help: Vec<_> = body
             .lines()
             .chain(["", "Examples:"])
@@ -185,10 +134,7 @@ fn the_command_reference_is_the_help_and_each_help_has_an_example() {
             help.join("\n")
         );
         let below = command.get_subcommands().map(|below| {
-            (
-                [words.clone(), vec![below.get_name().to_owned()]].concat(),
-                below.clone(),
-            )
+            ([words.clone(), vec![below.get_name().to_owned()]].concat(), below.clone())
         });
         pending.extend(below.collect::<Vec<_>>().into_iter().rev());
     }
@@ -211,15 +157,11 @@ fn the_picture_is_of_a_real_run() {
     let mut screen = String::new();
     let mut run = |command: &str, code| {
         let args: Vec<_> = command.split(' ').collect();
-        let printed = Terminal::start(&team.sadopt_command(&args), 110)
-            .finish()
-            .code(code)
-            .stdout_bytes;
+        let printed =
+            Terminal::start(&team.sadopt_command(&args), 110).finish().code(code).stdout_bytes;
         // What the progress counter drew and took back again is not on the screen.
         let printed = String::from_utf8(printed).unwrap().replace("\r\n", "\n");
-        let lines = printed
-            .lines()
-            .map(|line| line.rsplit("\r\x1b[2K").next().unwrap());
+        let lines = printed.lines().map(|line| line.rsplit("\r\x1b[2K").next().unwrap());
         screen += &format!(
             "\x1b[1m$ sadopt {command}\x1b[0m\n{}\n\n",
             lines.collect::<Vec<_>>().join("\n")
@@ -237,8 +179,6 @@ fn the_picture_is_of_a_real_run() {
         .replace_all(screen.trim_end(), "20270102T120000.000000Z");
     assert_current(
         "docs/terminal.svg",
-        &anstyle_svg::Term::new()
-            .palette(anstyle_svg::WIN10_CONSOLE)
-            .render_svg(&screen),
+        &anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE).render_svg(&screen),
     );
 }

@@ -17,9 +17,7 @@ fn bound_repository() -> Sandbox {
     server.create_secret(&secrets::marked(&namespace, "db"));
     sandbox.write_kubeconfig(&server.kubeconfig("stage-admin"));
     sandbox.sadopt(&["init", "-e", "stage"]).success();
-    sandbox
-        .sadopt(&["capture", &format!("{namespace}/db")])
-        .success();
+    sandbox.sadopt(&["capture", &format!("{namespace}/db")]).success();
     sandbox
 }
 
@@ -27,13 +25,8 @@ fn bound_repository() -> Sandbox {
 fn decrypt_quotes_every_string() {
     let sandbox = Sandbox::new();
     sandbox.sadopt(&["init", "-e", "stage"]).success();
-    let secret = secrets::with(
-        secrets::marked("app", "007"),
-        json!({"data": {"no": "1234e567"}}),
-    );
-    sandbox
-        .sadopt_with_input(&["capture", "--from", "-", "app/007"], secret.to_string())
-        .success();
+    let secret = secrets::with(secrets::marked("app", "007"), json!({"data": {"no": "1234e567"}}));
+    sandbox.sadopt_with_input(&["capture", "--from", "-", "app/007"], secret.to_string()).success();
     sandbox
         .sadopt(&["decrypt"])
         .success()
@@ -54,13 +47,7 @@ fn the_command_gets_the_values_and_the_checked_context_and_nothing_is_left() {
         echo "$KUBE_CONTEXT $KUBE_CTX [$KUBE_HOST] $KUBE_CONFIG_PATHS"; exit 7"#;
     let output =
         Output::of(&mut sandbox.sadopt_command(&["exec", "--", "sh", "-c", script])).code(7);
-    assert_eq!(
-        output
-            .stdout
-            .matches(&BASE64_STANDARD.encode(MARKER))
-            .count(),
-        2
-    );
+    assert_eq!(output.stdout.matches(&BASE64_STANDARD.encode(MARKER)).count(), 2);
     output.stdout_has(&format!(
         "stage-admin stage-admin [] {}",
         sandbox.home(".kube/config").display()
@@ -73,16 +60,7 @@ fn the_command_gets_the_values_and_the_checked_context_and_nothing_is_left() {
     crate::support::wait_until("no file is left", || sandbox.snapshot() == before);
 
     // The lock is not held, so the command may itself be sadopt.
-    sandbox
-        .sadopt(&[
-            "exec",
-            "--",
-            env!("CARGO_BIN_EXE_sadopt"),
-            "mv",
-            "db",
-            "other",
-        ])
-        .success();
+    sandbox.sadopt(&["exec", "--", env!("CARGO_BIN_EXE_sadopt"), "mv", "db", "other"]).success();
 }
 
 #[test]
@@ -90,16 +68,11 @@ fn the_command_gets_the_values_and_the_checked_context_and_nothing_is_left() {
 fn signals_reach_the_command() {
     let sandbox = bound_repository();
     let script = "trap 'exit 42' INT TERM; echo ready; while :; do sleep 0.05; done";
-    for (signal, code) in [
-        (Signal::INT, Some(42)),
-        (Signal::TERM, Some(42)),
-        (Signal::KILL, None),
-    ] {
+    for (signal, code) in [(Signal::INT, Some(42)), (Signal::TERM, Some(42)), (Signal::KILL, None)]
+    {
         let mut command = sandbox.sadopt_command(&["-q", "exec", "--", "sh", "-c", script]);
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
-        BufReader::new(child.stdout.take().unwrap())
-            .read_line(&mut String::new())
-            .unwrap();
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
         kill_process(Pid::from_child(&child), signal).unwrap();
         assert_eq!(child.wait().unwrap().code(), code);
     }
@@ -113,45 +86,24 @@ fn the_command_does_not_start_in_the_wrong_place_or_without_the_key() {
     sandbox.sadopt(&["init", "-e", "prod"]).success();
     let program = sandbox.write_script("program", "touch started; echo $SADOPT_ENV");
     let exec = |options: &[&str], arguments: &[&str]| {
-        sandbox.sadopt(
-            &[
-                &["exec"],
-                options,
-                &["--", program.to_str().unwrap()],
-                arguments,
-            ]
-            .concat(),
-        )
+        sandbox
+            .sadopt(&[&["exec"], options, &["--", program.to_str().unwrap()], arguments].concat())
     };
-    exec(&[], &["-chdir=live/stage/secrets"])
-        .success()
-        .stdout_has("stage");
+    exec(&[], &["-chdir=live/stage/secrets"]).success().stdout_has("stage");
     fs::remove_file(sandbox.path("started")).unwrap();
 
-    exec(&["-e", "prod"], &["-chdir=live/stage/secrets"])
-        .code(2)
-        .stderr_has("a folder of stage");
+    exec(&["-e", "prod"], &["-chdir=live/stage/secrets"]).code(2).stderr_has("a folder of stage");
     exec(&["-e", "prod"], &["--working-dir", "live/prod/../stage"])
         .code(2)
         .stderr_has("a folder of stage");
-    exec(&["-e", "stage"], &["run", "--all", "apply"])
-        .code(2)
-        .stderr_has("every environment");
+    exec(&["-e", "stage"], &["run", "--all", "apply"]).code(2).stderr_has("every environment");
     exec(&[], &[]).code(2).stderr_has("which environment");
 
-    let other = sandbox.write(
-        "other",
-        ApiServer::other().kubeconfig("stage-admin").to_string(),
-    );
-    exec(
-        &["-e", "stage", "--kubeconfig", other.to_str().unwrap()],
-        &[],
-    )
-    .code(2)
-    .stderr_has("is bound to cluster");
-    fs::remove_file(sandbox.key_file()).unwrap();
-    exec(&["-e", "stage"], &[])
+    let other = sandbox.write("other", ApiServer::other().kubeconfig("stage-admin").to_string());
+    exec(&["-e", "stage", "--kubeconfig", other.to_str().unwrap()], &[])
         .code(2)
-        .stderr_has(sandbox.recipient());
+        .stderr_has("is bound to cluster");
+    fs::remove_file(sandbox.key_file()).unwrap();
+    exec(&["-e", "stage"], &[]).code(2).stderr_has(sandbox.recipient());
     assert!(!sandbox.path("started").exists());
 }

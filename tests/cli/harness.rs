@@ -16,11 +16,7 @@ fn assert_declared(parent: &Path) {
             continue;
         }
         let declaration = format!("mod {};", path.file_stem().unwrap().display());
-        assert!(
-            declarations.contains(&declaration),
-            "{} lacks `{declaration}`",
-            parent.display()
-        );
+        assert!(declarations.contains(&declaration), "{} lacks `{declaration}`", parent.display());
         if is_folder_module {
             assert_declared(&path.join("mod.rs"));
         }

@@ -11,16 +11,10 @@ const INIT: &[&str] = &["init", "--env", "stage", "--yes"];
 
 /// Adopts a Secret that only sadopt's own module can hold, which shows that all parts fit.
 fn capture(sandbox: &Sandbox, env: &str) {
-    let secret = secrets::secret(
-        "app",
-        "db",
-        &[("pw_unencrypted", [MARKER.as_bytes(), b"\xff"].concat())],
-    );
+    let secret =
+        secrets::secret("app", "db", &[("pw_unencrypted", [MARKER.as_bytes(), b"\xff"].concat())]);
     sandbox
-        .sadopt_with_input(
-            &["capture", "-e", env, "--from", "-", "app/db"],
-            secret.to_string(),
-        )
+        .sadopt_with_input(&["capture", "-e", env, "--from", "-", "app/db"], secret.to_string())
         .success();
     sandbox.assert_no_marker();
 }
@@ -29,17 +23,11 @@ fn capture(sandbox: &Sandbox, env: &str) {
 fn makes_a_working_repository_and_a_repeat_writes_nothing() {
     let sandbox = Sandbox::new();
     let empty = sandbox.snapshot();
-    sandbox
-        .sadopt(&["init", "--env", "stage", "--dry-run"])
-        .success()
-        .stdout_has("Would write");
+    sandbox.sadopt(&["init", "--env", "stage", "--dry-run"]).success().stdout_has("Would write");
     sandbox.sadopt(&["init"]).code(2).stderr_has("pass --env");
     sandbox.assert_unchanged(&empty);
 
-    sandbox
-        .sadopt(INIT)
-        .success()
-        .stdout_has("live/stage/secrets/main.tf");
+    sandbox.sadopt(INIT).success().stdout_has("live/stage/secrets/main.tf");
     assert!(sandbox.read(".sops.yaml").contains(sandbox.recipient()));
     capture(&sandbox, "stage");
     assert!(
@@ -49,14 +37,8 @@ fn makes_a_working_repository_and_a_repeat_writes_nothing() {
     );
 
     let before = sandbox.snapshot();
-    sandbox
-        .sadopt(INIT)
-        .success()
-        .stdout_has("Nothing to write");
-    sandbox
-        .sadopt(&["-C", "live/stage", "init"])
-        .success()
-        .stdout_has("Nothing to write");
+    sandbox.sadopt(INIT).success().stdout_has("Nothing to write");
+    sandbox.sadopt(&["-C", "live/stage", "init"]).success().stdout_has("Nothing to write");
     sandbox.assert_unchanged(&before);
 }
 
@@ -65,29 +47,11 @@ fn makes_a_working_repository_and_a_repeat_writes_nothing() {
 fn makes_a_private_key_where_sops_finds_it() {
     let sandbox = Sandbox::new();
     fs::remove_dir_all(sandbox.home(".config")).unwrap();
-    let output = sandbox
-        .sadopt(INIT)
-        .success()
-        .stderr_has("keep a copy somewhere safe");
+    let output = sandbox.sadopt(INIT).success().stderr_has("keep a copy somewhere safe");
     assert!(!output.to_string().contains("AGE-SECRET-KEY"));
-    assert_eq!(
-        fs::metadata(sandbox.key_file())
-            .unwrap()
-            .permissions()
-            .mode()
-            & 0o777,
-        0o600
-    );
-    let values = sandbox.sops(&[
-        "decrypt",
-        "--output-type",
-        "json",
-        "infrastructure-secrets.yaml",
-    ]);
-    assert_eq!(
-        values.success().json(),
-        json!({"environments": {"stage": {"secret_values": {}}}})
-    );
+    assert_eq!(fs::metadata(sandbox.key_file()).unwrap().permissions().mode() & 0o777, 0o600);
+    let values = sandbox.sops(&["decrypt", "--output-type", "json", "infrastructure-secrets.yaml"]);
+    assert_eq!(values.success().json(), json!({"environments": {"stage": {"secret_values": {}}}}));
 }
 
 #[test]
@@ -100,39 +64,23 @@ fn takes_the_key_that_sops_would_and_never_replaces_one() {
     let sandbox = Sandbox::new();
     sandbox.write(sandbox.key_file(), "damaged\n");
     let before = sandbox.snapshot();
-    sandbox
-        .sadopt(INIT)
-        .code(2)
-        .stderr_has("keys.txt: line 1")
-        .stderr_has("--age");
-    sandbox
-        .sadopt(&["init", "-e", "stage", "--age", "age1nonsense"])
-        .code(2);
+    sandbox.sadopt(INIT).code(2).stderr_has("keys.txt: line 1").stderr_has("--age");
+    sandbox.sadopt(&["init", "-e", "stage", "--age", "age1nonsense"]).code(2);
     sandbox.assert_unchanged(&before);
-    sandbox
-        .sadopt(&["init", "-e", "stage", "--age", colleague.recipient()])
-        .success();
+    sandbox.sadopt(&["init", "-e", "stage", "--age", colleague.recipient()]).success();
 }
 
 #[test]
 fn a_second_environment_follows_the_first_and_needs_no_key() {
     let sandbox = Sandbox::new();
-    sandbox
-        .sadopt(&["init", "-e", "stage", "--terragrunt"])
-        .success();
+    sandbox.sadopt(&["init", "-e", "stage", "--terragrunt"]).success();
     let key = sandbox.read(sandbox.key_file());
     fs::remove_file(sandbox.key_file()).unwrap();
-    let plan = sandbox
-        .sadopt(&["init", "-e", "007", "--context", "no", "-o", "json"])
-        .success()
-        .json();
+    let plan =
+        sandbox.sadopt(&["init", "-e", "007", "--context", "no", "-o", "json"]).success().json();
     assert_eq!(
         plan["files"],
-        json!([
-            "live/007/secrets/terragrunt.hcl",
-            "infrastructure.yaml",
-            "sadopt.yaml"
-        ])
+        json!(["live/007/secrets/terragrunt.hcl", "infrastructure.yaml", "sadopt.yaml"])
     );
     assert!(sandbox.read("sadopt.yaml").contains(r#"context: "no""#));
 
@@ -145,25 +93,15 @@ fn files_that_are_there_only_gain_what_they_lack() {
     let sandbox = Sandbox::new();
     let files = [
         (".gitignore", "# наше\r\n**/.terraform\r\n*.log"),
-        (
-            ".sops.yaml",
-            "creation_rules:\n- path_regex: other\\.yaml # theirs\n  pgp: ABCD\n",
-        ),
-        (
-            "infrastructure.yaml",
-            "environments:\n    prod: {buckets: []}  # наше\n",
-        ),
+        (".sops.yaml", "creation_rules:\n- path_regex: other\\.yaml # theirs\n  pgp: ABCD\n"),
+        ("infrastructure.yaml", "environments:\n    prod: {buckets: []}  # наше\n"),
     ];
     for (path, text) in files {
         sandbox.write(path, text);
     }
     sandbox.sadopt(INIT).success();
     for (path, text) in files {
-        assert!(
-            sandbox.read(path).starts_with(text),
-            "{}",
-            sandbox.read(path)
-        );
+        assert!(sandbox.read(path).starts_with(text), "{}", sandbox.read(path));
     }
     let ignores = sandbox.read(".gitignore");
     assert!(
@@ -179,10 +117,7 @@ fn refuses_a_rule_that_would_leave_values_in_clear() {
         json!({"creation_rules": [{"encrypted_regex": "^data$", "age": sandbox.recipient()}]});
     sandbox.write(".sops.yaml", rule.to_string());
     let before = sandbox.snapshot();
-    sandbox
-        .sadopt(INIT)
-        .code(2)
-        .stderr_has("would leave values in clear");
+    sandbox.sadopt(INIT).code(2).stderr_has("would leave values in clear");
     sandbox.assert_unchanged(&before);
 }
 
@@ -207,14 +142,8 @@ fn a_module_of_the_users_own_is_kept_and_not_taken_for_sadopts() {
     assert_eq!(sandbox.read("modules/k8s-secret/main.tf"), theirs);
     assert!(!sandbox.path("sadopt.yaml").exists());
 
-    sandbox.write(
-        "live/stage/secrets/terragrunt.hcl",
-        calling("sadopt-k8s-secret"),
-    );
-    sandbox
-        .sadopt(&["init", "--module"])
-        .success()
-        .stdout_has("sadopt.yaml");
+    sandbox.write("live/stage/secrets/terragrunt.hcl", calling("sadopt-k8s-secret"));
+    sandbox.sadopt(&["init", "--module"]).success().stdout_has("sadopt.yaml");
     capture(&sandbox, "stage");
 }
 
@@ -226,10 +155,7 @@ fn asks_on_a_terminal() {
     );
     let answer = |last: &str| {
         let mut terminal = Terminal::start(&sandbox.sadopt_command(&["init"]), 100);
-        terminal
-            .expect("Environment")
-            .send("a/b\n")
-            .expect("cannot name an environment");
+        terminal.expect("Environment").send("a/b\n").expect("cannot name an environment");
         terminal.expect("Environment").send("qa\n");
         terminal
             .expect("What runs the unit?")
@@ -266,15 +192,10 @@ fn rules_further_up_stay_in_force_and_a_key_in_the_repository_is_ignored() {
     sandbox.set_env("SOPS_AGE_KEY_FILE", sandbox.path("infra/age.key"));
     sandbox.write(
         ".sops.yaml",
-        format!(
-            "creation_rules:\n  - path_regex: other\n    age: {}\n",
-            sandbox.recipient()
-        ),
+        format!("creation_rules:\n  - path_regex: other\n    age: {}\n", sandbox.recipient()),
     );
     sandbox.write("infra/README", "");
-    sandbox
-        .sadopt(&["-C", "infra", "init", "-e", "stage", "--yes"])
-        .success();
+    sandbox.sadopt(&["-C", "infra", "init", "-e", "stage", "--yes"]).success();
     assert!(
         !sandbox.path("infra/.sops.yaml").exists()
             && sandbox.read(".sops.yaml").contains("infra/infrastructure")

@@ -19,11 +19,7 @@ fn encrypted_files(team: &Team) -> Vec<String> {
 }
 
 fn ciphertext(team: &Team) -> String {
-    team.read(VALUES)
-        .split_once("\nsops:")
-        .unwrap()
-        .0
-        .to_owned()
+    team.read(VALUES).split_once("\nsops:").unwrap().0.to_owned()
 }
 
 #[test]
@@ -31,23 +27,13 @@ fn ciphertext(team: &Team) -> String {
 fn joining_and_leaving_reach_the_values_the_rule_and_the_backups() {
     let (team, newcomer) = (Team::under_git(), Person::new());
     let (rules, stored, before) = (team.read(".sops.yaml"), team.stored(), ciphertext(&team));
-    let readable = || {
-        Vec::from_iter(
-            encrypted_files(&team)
-                .iter()
-                .map(|path| newcomer.can_read(&team, path)),
-        )
-    };
+    let readable =
+        || Vec::from_iter(encrypted_files(&team).iter().map(|path| newcomer.can_read(&team, path)));
 
     team.sadopt(&["keys", "add", &newcomer.recipient]).success();
-    assert_eq!(
-        (readable(), ciphertext(&team)),
-        (vec![true; 3], before.clone())
-    );
+    assert_eq!((readable(), ciphertext(&team)), (vec![true; 3], before.clone()));
     assert!(team.read(".sops.yaml").contains(&newcomer.recipient));
-    team.sadopt(&["keys", "add", &newcomer.recipient])
-        .success()
-        .stdout_has("Nothing to write");
+    team.sadopt(&["keys", "add", &newcomer.recipient]).success().stdout_has("Nothing to write");
     let their_copy = team.read(VALUES);
 
     team.refuses(&["keys", "remove", &newcomer.recipient], "pass --yes");
@@ -60,17 +46,13 @@ fn joining_and_leaving_reach_the_values_the_rule_and_the_backups() {
     );
     team.decrypted("backup.yaml");
     // The data key that they knew is of no use for the new ciphertext.
-    team.write(
-        "spliced.yaml",
-        their_copy.replace(&before, &ciphertext(&team)),
-    );
+    team.write("spliced.yaml", their_copy.replace(&before, &ciphertext(&team)));
     assert!(!newcomer.can_read(&team, "spliced.yaml"));
 
     let before = ciphertext(&team);
     team.sadopt(&["keys", "rotate"]).success();
     assert!(ciphertext(&team) != before && team.stored() == stored);
-    team.sadopt(&["rollback", "backup.yaml", "--repo-only", "--yes"])
-        .success();
+    team.sadopt(&["rollback", "backup.yaml", "--repo-only", "--yes"]).success();
     team.assert_no_marker();
 }
 
@@ -78,18 +60,12 @@ fn joining_and_leaving_reach_the_values_the_rule_and_the_backups() {
 fn the_list_needs_no_key_and_shows_how_the_rule_differs() {
     let (team, other, absent) = (Team::under_git(), Person::new(), Person::new());
     team.sadopt(&["keys", "add", &other.recipient]).success();
-    absent
-        .sadopt(&team, &["keys", "list"])
-        .success()
-        .stdout_has("2 recipients; .sops.yaml agrees");
+    absent.sadopt(&team, &["keys", "list"]).success().stdout_has("2 recipients; .sops.yaml agrees");
 
     team.edit(".sops.yaml", &other.recipient, &absent.recipient);
     let listing = team.sadopt(&["keys", "list"]).code(1).stdout;
-    let names = [
-        (team.recipient(), "ours"),
-        (&other.recipient, "them"),
-        (&absent.recipient, "none"),
-    ];
+    let names =
+        [(team.recipient(), "ours"), (&other.recipient, "them"), (&absent.recipient, "none")];
     insta::assert_snapshot!(names.iter().fold(listing, |text, (key, name)| text.replace(key, name)), @r"
     TYPE  RECIPIENT                                                       NOTES
     age   ours  you hold it
@@ -98,38 +74,17 @@ fn the_list_needs_no_key_and_shows_how_the_rule_differs() {
     2 recipients; .sops.yaml differs.
     ");
 
-    team.sadopt(&[
-        "keys",
-        "remove",
-        &other.recipient,
-        &absent.recipient,
-        "--yes",
-    ])
-    .success();
-    team.sadopt(&["keys", "list"])
-        .success()
-        .stdout_has("1 recipient; .sops.yaml agrees");
+    team.sadopt(&["keys", "remove", &other.recipient, &absent.recipient, "--yes"]).success();
+    team.sadopt(&["keys", "list"]).success().stdout_has("1 recipient; .sops.yaml agrees");
 }
 
 #[test]
 fn mistakes_with_recipients_change_nothing() {
     let (team, other) = (Team::under_git(), Person::new());
-    team.refuses(
-        &["keys", "remove", team.recipient(), "--yes"],
-        "would leave no recipient",
-    );
-    team.refuses(
-        &["keys", "remove", &other.recipient, "--yes"],
-        "is not a recipient",
-    );
-    team.refuses(
-        &["keys", "add", &other.recipient[..40]],
-        "cannot encrypt the data key for age1",
-    );
-    team.refuses(
-        &["keys", "add", &other.recipient, "--group", "2"],
-        "--group",
-    );
+    team.refuses(&["keys", "remove", team.recipient(), "--yes"], "would leave no recipient");
+    team.refuses(&["keys", "remove", &other.recipient, "--yes"], "is not a recipient");
+    team.refuses(&["keys", "add", &other.recipient[..40]], "cannot encrypt the data key for age1");
+    team.refuses(&["keys", "add", &other.recipient, "--group", "2"], "--group");
     assert!(
         !team
             .refuses(&["keys", "add", &other.key], "it is a private key")
@@ -147,22 +102,14 @@ fn mistakes_with_recipients_change_nothing() {
 fn a_key_group_gains_and_loses_a_member() {
     let (mut team, [second, spare]) = (Team::offline(), [(); 2].map(|()| Person::new()));
     let groups = json!([{"age": [team.recipient()]}, {"age": [second.recipient]}]);
-    team.write(
-        ".sops.yaml",
-        json!({"creation_rules": [{"key_groups": groups}]}).to_string(),
-    );
+    team.write(".sops.yaml", json!({"creation_rules": [{"key_groups": groups}]}).to_string());
     team.set_env("SOPS_AGE_KEY", &second.key);
     team.capture("db", &[("k", "v")]);
     team.refuses(&["keys", "add", &spare.recipient], "choose one from 1 to 2");
-    team.sadopt(&["keys", "add", &spare.recipient, "--group", "2"])
-        .success();
-    team.sadopt(&["keys", "remove", &second.recipient, "--yes"])
-        .success();
+    team.sadopt(&["keys", "add", &spare.recipient, "--group", "2"]).success();
+    team.sadopt(&["keys", "remove", &second.recipient, "--yes"]).success();
 
-    team.refuses(
-        &["get", "db", "k"],
-        "it takes keys from 2 groups, and yours open 1",
-    );
+    team.refuses(&["get", "db", "k"], "it takes keys from 2 groups, and yours open 1");
     team.set_env("SOPS_AGE_KEY", &spare.key);
     assert_eq!(team.stored(), json!({"db": {"k": "dg=="}}));
     team.sadopt(&["keys", "list"])
@@ -189,24 +136,16 @@ fn an_age_plugin_wraps_and_unwraps_for_sadopt_and_sops_alike() {
     let team = Team::under_git();
     let token = Person {
         recipient: "age1test1qqqqqqqqgsf9kn".to_owned(),
-        key: age::plugin::Identity::default_for_plugin("test")
-            .unwrap()
-            .to_string(),
+        key: age::plugin::Identity::default_for_plugin("test").unwrap().to_string(),
     };
     team.refuses(&["keys", "add", &token.recipient], "age-plugin-test");
     team.write_script(team.home("bin/age-plugin-test"), PLUGIN);
     team.sadopt(&["keys", "add", &token.recipient]).success();
-    team.sadopt(&["keys", "remove", team.recipient(), "--yes"])
-        .success();
+    team.sadopt(&["keys", "remove", team.recipient(), "--yes"]).success();
 
     assert!(token.can_read(&team, VALUES));
-    token
-        .run(&team, tools::current("sops"), &["rotate", "-i", VALUES])
-        .success();
-    assert_eq!(
-        token.sadopt(&team, &["get", "db", "user"]).success().stdout,
-        "admin"
-    );
+    token.run(&team, tools::current("sops"), &["rotate", "-i", VALUES]).success();
+    assert_eq!(token.sadopt(&team, &["get", "db", "user"]).success().stdout, "admin");
 }
 
 /// Answers as pinentry does, and counts the questions.
@@ -225,17 +164,7 @@ fn a_passphrase_is_asked_for_once_and_only_when_needed() {
     let ssh_key = team.home("ssh-key");
     team.run(
         tools::everyday("ssh-keygen"),
-        &[
-            "-q",
-            "-t",
-            "ed25519",
-            "-a",
-            "1",
-            "-N",
-            "sesame",
-            "-f",
-            ssh_key.to_str().unwrap(),
-        ],
+        &["-q", "-t", "ed25519", "-a", "1", "-N", "sesame", "-f", ssh_key.to_str().unwrap()],
     )
     .success();
     let mut lock = age::scrypt::Recipient::new(SecretString::from("sesame"));
@@ -250,17 +179,14 @@ fn a_passphrase_is_asked_for_once_and_only_when_needed() {
     team.set_env("ANSWER", "sesame");
     let asked = |team: &Team| fs::read(team.home("asked")).unwrap_or_default().len();
 
-    team.sadopt(&["keys", "add", &team.read(team.home("ssh-key.pub"))])
-        .success();
+    team.sadopt(&["keys", "add", &team.read(team.home("ssh-key.pub"))]).success();
     assert_eq!(asked(&team), 0);
     fs::remove_file(team.key_file()).unwrap();
     team.sadopt(&["keys", "rotate"]).success();
     assert_eq!(asked(&team), 1);
 
     team.set_env("ANSWER", "wrong");
-    team.sadopt(&["get", "db", "user"])
-        .code(2)
-        .stderr_has("key.age): the passphrase is wrong");
+    team.sadopt(&["get", "db", "user"]).code(2).stderr_has("key.age): the passphrase is wrong");
     let mut get = team.sadopt_command(&["get", "db", "user"]);
     get.env_remove("SOPS_AGE_KEY_FILE")
         .env("SOPS_AGE_SSH_PRIVATE_KEY_FILE", ssh_key)
@@ -271,12 +197,10 @@ fn a_passphrase_is_asked_for_once_and_only_when_needed() {
 #[test]
 fn an_older_branch_does_not_open_newer_backups_to_a_removed_key() {
     let (team, leaver, joiner) = (Team::under_git(), Person::new(), Person::new());
-    team.sadopt(&["keys", "add", &leaver.recipient, "--yes"])
-        .success();
+    team.sadopt(&["keys", "add", &leaver.recipient, "--yes"]).success();
     team.commit();
     team.git(&["branch", "older"]).success();
-    team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"])
-        .success();
+    team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success();
     team.commit();
     team.git(&["switch", "-q", "older"]).success();
     team.sadopt(&["keys", "add", &joiner.recipient, "--yes"])

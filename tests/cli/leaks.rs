@@ -75,30 +75,15 @@ fn write_inputs(team: &Team, echo: &FaultProxy) {
     plugin["users"][0]["user"] = json!({"exec": {"apiVersion": "client.authentication.k8s.io/v1", "command": "./failing", "interactiveMode": "Never"}});
     for (path, text) in [
         ("value", MARKER.to_owned()),
-        (
-            "broken.yaml",
-            format!("{head}data:\n  token: {value}\n   password: \"{MARKER}\n"),
-        ),
-        (
-            "broken.json",
-            format!("{{\"kind\": \"Secret\", \"data\": {{\"password\": {MARKER}"),
-        ),
+        ("broken.yaml", format!("{head}data:\n  token: {value}\n   password: \"{MARKER}\n")),
+        ("broken.json", format!("{{\"kind\": \"Secret\", \"data\": {{\"password\": {MARKER}")),
         (
             "misshapen.json",
             json!({"kind": "Secret", "immutable": MARKER, "errored": MARKER}).to_string(),
         ),
-        (
-            "not-base64.yaml",
-            format!("{head}data: {{password: {MARKER}}}\n"),
-        ),
-        (
-            "swapped.yaml",
-            format!("{head}data: {{\"{value}=\": password}}\n"),
-        ),
-        (
-            "stringdata.yaml",
-            format!("{head}stringData: {{password: \"{MARKER} \"}}\n"),
-        ),
+        ("not-base64.yaml", format!("{head}data: {{password: {MARKER}}}\n")),
+        ("swapped.yaml", format!("{head}data: {{\"{value}=\": password}}\n")),
+        ("stringdata.yaml", format!("{head}stringData: {{password: \"{MARKER} \"}}\n")),
         (
             "invalid.yaml",
             format!(
@@ -138,11 +123,7 @@ fn the_marker_is_in_no_output_no_file_and_no_argument() {
         json!({"metadata": {"annotations": annotations, "labels": {"password": MARKER}}}),
     );
     let echo = FaultProxy::start(ApiServer::shared(), |_| {
-        Fault::Reply(
-            400,
-            "",
-            json!({"kind": "Status", "message": MARKER}).to_string(),
-        )
+        Fault::Reply(400, "", json!({"kind": "Status", "message": MARKER}).to_string())
     });
     write_inputs(&team, &echo);
 
@@ -156,64 +137,36 @@ fn the_marker_is_in_no_output_no_file_and_no_argument() {
         // Every write counts, so that a temporary file cannot hide. Only `exec` hands values over.
         let mut strace = team.command(tools::everyday("strace"));
         strace
-            .args([
-                "-fy",
-                "-s1000000",
-                "-etrace=execve,write,writev,pwrite64",
-                "-o",
-            ])
+            .args(["-fy", "-s1000000", "-etrace=execve,write,writev,pwrite64", "-o"])
             .arg(trace.path());
-        let output = Output::of(
-            strace
-                .args([env!("CARGO_BIN_EXE_sadopt"), "-v"])
-                .args(command.split(' ')),
-        );
+        let output =
+            Output::of(strace.args([env!("CARGO_BIN_EXE_sadopt"), "-v"]).args(command.split(' ')));
         assert_eq!(output.status, Some(*code), "{command}:\n{output}");
-        assert!(
-            !output.no_marker().to_string().contains(key.trim()),
-            "{command} printed the key"
-        );
+        assert!(!output.no_marker().to_string().contains(key.trim()), "{command} printed the key");
         let calls = fs::read_to_string(trace.path()).unwrap();
         let mut leaks = calls
             .lines()
             .filter(|call| !call.contains("<pipe:") && !call.contains("memfd:sadopt-values"));
-        assert_eq!(
-            leaks.find(|call| holds_marker(call.as_bytes())),
-            None,
-            "{command}"
-        );
+        assert_eq!(leaks.find(|call| holds_marker(call.as_bytes())), None, "{command}");
     }
-    assert!(holds_marker(
-        team.sops(&["decrypt", VALUES]).stdout.as_bytes()
-    ));
+    assert!(holds_marker(team.sops(&["decrypt", VALUES]).stdout.as_bytes()));
     team.assert_no_marker();
 
-    let run: BTreeSet<_> = RUNS
-        .iter()
-        .filter_map(|(command, _)| command.split(' ').next())
-        .collect();
+    let run: BTreeSet<_> =
+        RUNS.iter().filter_map(|(command, _)| command.split(' ').next()).collect();
     let cli = sadopt::cli::Cli::command();
-    assert_eq!(
-        run,
-        cli.get_subcommands().map(clap::Command::get_name).collect()
-    );
+    assert_eq!(run, cli.get_subcommands().map(clap::Command::get_name).collect());
 }
 
 #[test]
 fn a_credential_in_place_of_its_path_is_not_printed() {
     let mut team = Team::offline();
-    team.with_dump(&["capture"], &[marked("proc", "db")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "db")]).success();
     team.set_env("KUBECONFIG", format!("users:\n- user: {{token: {MARKER}}}"));
     team.refuses(&["diff"], "must hold the path");
 
     let key = team.read(team.key_file());
     fs::remove_file(team.key_file()).unwrap();
     team.set_env("SOPS_AGE_KEY_FILE", key.trim());
-    assert!(
-        !team
-            .refuses(&["decrypt"], "must hold the path")
-            .stderr
-            .contains(key.trim())
-    );
+    assert!(!team.refuses(&["decrypt"], "must hold the path").stderr.contains(key.trim()));
 }

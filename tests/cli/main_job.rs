@@ -15,10 +15,7 @@ fn terragrunt(team: &Team, args: &[&str]) -> Output {
 fn team_with_secret() -> (Team, Value) {
     let team = Team::online(Stack::Legacy);
     terragrunt(&team, &["apply", "-auto-approve"]).success();
-    let secret = team.create(
-        NAME,
-        json!({"stringData": {"username": "checklists", "blank": ""}}),
-    );
+    let secret = team.create(NAME, json!({"stringData": {"username": "checklists", "blank": ""}}));
     (team, secret)
 }
 
@@ -39,10 +36,7 @@ fn an_applied_adoption_is_rolled_back_and_the_secret_lives() {
 
     team.rotate(NAME, "password", "rotated");
     team.rotate(NAME, "added", "later");
-    team.sadopt(&["diff"])
-        .code(1)
-        .stdout_has("`password` changed")
-        .stdout_has("`added` only live");
+    team.sadopt(&["diff"]).code(1).stdout_has("`password` changed").stdout_has("`added` only live");
 
     let rollback = team.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
     let restored = team.live(NAME).unwrap();
@@ -55,14 +49,9 @@ fn an_applied_adoption_is_rolled_back_and_the_secret_lives() {
     terragrunt(&team, &["apply", "-auto-approve"])
         .code(1)
         .stderr_has("Instance cannot be destroyed");
-    let advice = rollback
-        .stderr
-        .lines()
-        .find(|line| line.contains("state rm"))
-        .unwrap();
+    let advice = rollback.stderr.lines().find(|line| line.contains("state rm")).unwrap();
     let words = shlex::split(advice).unwrap();
-    team.sadopt(&words[1..].iter().map(String::as_str).collect::<Vec<_>>())
-        .success();
+    team.sadopt(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()).success();
     terragrunt(&team, &["apply", "-auto-approve"])
         .success()
         .stdout_has("0 added, 0 changed, 0 destroyed");
@@ -108,11 +97,9 @@ generate "adopted" {
 
 inputs = {"#;
     team.edit("live/stage/secrets/terragrunt.hcl", "inputs = {", generator);
-    team.sadopt(&["capture", &team.reference(NAME)])
-        .success()
-        .stderr_has(
-            "No import block was written where live/stage/secrets/terragrunt.hcl supplies one",
-        );
+    team.sadopt(&["capture", &team.reference(NAME)]).success().stderr_has(
+        "No import block was written where live/stage/secrets/terragrunt.hcl supplies one",
+    );
     assert!(!team.path(BLOCKS).exists());
     terragrunt(&team, &["plan"])
         .success()
@@ -124,10 +111,7 @@ fn the_quickstart_needs_no_other_program() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("SADOPT", env!("CARGO_BIN_EXE_sadopt"));
     sandbox
-        .run(
-            concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart"),
-            &[],
-        )
+        .run(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/quickstart"), &[])
         .success()
         .stdout_has("the live value has a trailing newline")
         .stdout_has("The inventory is byte for byte what it was.");

@@ -23,25 +23,15 @@ fn installing_twice_changes_nothing_and_other_attributes_stay() {
     team.configure("values: secret [values].yaml");
     team.write(".gitattributes", "*.sh eol=lf");
     let before = team.snapshot();
-    team.sadopt(&["merge-driver", "--install", "--dry-run"])
-        .success();
+    team.sadopt(&["merge-driver", "--install", "--dry-run"]).success();
     team.assert_unchanged(&before);
     team.git(&["config", "merge.sadopt.driver"]).code(1);
 
     team.sadopt(&["merge-driver", "--install"]).success();
-    team.sadopt(&["merge-driver", "--install"])
-        .success()
-        .stdout_has("Nothing to write");
+    team.sadopt(&["merge-driver", "--install"]).success().stdout_has("Nothing to write");
     assert!(team.read(".gitattributes").starts_with("*.sh eol=lf\n"));
-    for path in [
-        "secret [values].yaml",
-        INVENTORY,
-        BLOCKS,
-        "sadopt.yaml",
-        ".sops.yaml",
-    ] {
-        team.git(&["check-attr", "merge", "--", path])
-            .stdout_has("merge: sadopt");
+    for path in ["secret [values].yaml", INVENTORY, BLOCKS, "sadopt.yaml", ".sops.yaml"] {
+        team.git(&["check-attr", "merge", "--", path]).stdout_has("merge: sadopt");
     }
 }
 
@@ -58,11 +48,7 @@ fn different_secrets_and_keys_merge_and_rebase_with_their_ciphertext_and_comment
         let theirs = || {
             team.capture("queue", &[("k", MARKER)]);
             team.set("db", "password", "theirs");
-            team.edit(
-                INVENTORY,
-                "      - name: queue",
-                "      # Очередь\n      - name: queue",
-            );
+            team.edit(INVENTORY, "      - name: queue", "      # Очередь\n      - name: queue");
             team.configure("environments:\n  prod:\n    context: yours");
         };
         team.diverge(ours, theirs);
@@ -73,19 +59,11 @@ fn different_secrets_and_keys_merge_and_rebase_with_their_ciphertext_and_comment
         team.git(&[command, "topic"]).success().no_marker();
 
         assert_eq!(stored_keys(&team), ["cache", "db", "queue"]);
-        assert_eq!(
-            team.stored()["db"],
-            json!({"password": "dGhlaXJz", "user": "b3Vycw=="})
-        );
+        assert_eq!(team.stored()["db"], json!({"password": "dGhlaXJz", "user": "b3Vycw=="}));
         let is_renewed = |line: &str| line.contains(" mac:") || line.contains(" lastmodified:");
+        assert!(team.read(VALUES).lines().all(|line| sides.contains(line) || is_renewed(line)));
         assert!(
-            team.read(VALUES)
-                .lines()
-                .all(|line| sides.contains(line) || is_renewed(line))
-        );
-        assert!(
-            team.read(INVENTORY)
-                .contains("      # Очередь\n      - name: queue\n")
+            team.read(INVENTORY).contains("      # Очередь\n      - name: queue\n")
                 && team.read(INVENTORY).contains("- name: cache")
         );
         assert_eq!(team.read(BLOCKS).matches("import {").count(), 3);
@@ -129,10 +107,7 @@ fn a_removed_recipient_stays_out_and_a_new_one_can_merge() {
             team.capture("cache", &[("k", "v")]);
         };
         team.diverge(ours, || {
-            drop(
-                team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"])
-                    .success(),
-            )
+            drop(team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success())
         });
         let known_to_leaver = team.read(VALUES);
 
@@ -146,9 +121,7 @@ fn a_removed_recipient_stays_out_and_a_new_one_can_merge() {
                 .filter(|line| line.contains("ENC["))
                 .all(|line| !known_to_leaver.contains(line))
         );
-        team.sadopt(&["keys", "list"])
-            .success()
-            .stdout_has("2 recipients; .sops.yaml agrees");
+        team.sadopt(&["keys", "list"]).success().stdout_has("2 recipients; .sops.yaml agrees");
     }
 }
 
@@ -189,15 +162,7 @@ fn a_true_conflict_is_named_and_settled_key_by_key() {
     --- exit 2
     ");
     team.refuses(
-        &[
-            "merge-driver",
-            "--repair",
-            "--theirs",
-            "usr",
-            "--ours",
-            "*",
-            "--yes",
-        ],
+        &["merge-driver", "--repair", "--theirs", "usr", "--ours", "*", "--yes"],
         "no conflict has `usr`",
     );
 
@@ -215,12 +180,7 @@ fn a_true_conflict_is_named_and_settled_key_by_key() {
     .success();
     team.commit();
     assert_eq!(team.stored()["db"]["user"], json!("dGhlaXJz"));
-    assert!(
-        team.stored()["db"]["password"]
-            .as_str()
-            .unwrap()
-            .starts_with("b3Vycy")
-    );
+    assert!(team.stored()["db"]["password"].as_str().unwrap().starts_with("b3Vycy"));
     assert!(
         team.read(INVENTORY).contains("LOG_LEVEL: theirs")
             && !team.read(INVENTORY).contains("ours")
@@ -240,18 +200,16 @@ fn without_a_key_the_merge_stops_and_can_be_finished_later() {
         .stderr_has("you hold no key")
         .stderr_has("has none of their changes yet");
     assert_eq!(team.read(VALUES), ours);
-    team.sadopt(&["merge-driver", "--repair", "--yes"])
-        .success();
+    team.sadopt(&["merge-driver", "--repair", "--yes"]).success();
     assert_eq!(team.stored()["db"].as_object().unwrap().len(), 4);
 }
 
 #[test]
 #[ignore = "needs the real tools"]
 fn a_merge_without_the_driver_is_repaired_from_its_parents() {
-    for (strategy, symptom) in [
-        (None, "conflict markers"),
-        (Some("-Xtheirs"), "the MAC does not match"),
-    ] {
+    for (strategy, symptom) in
+        [(None, "conflict markers"), (Some("-Xtheirs"), "the MAC does not match")]
+    {
         let team = Team::under_git();
         let ours = || {
             team.set("db", "password", "ours");
@@ -262,32 +220,21 @@ fn a_merge_without_the_driver_is_repaired_from_its_parents() {
             team.configure("import_blocks: true");
         };
         team.diverge(ours, theirs);
-        team.git(&Vec::from_iter(
-            ["merge", "--no-commit", "topic"]
-                .into_iter()
-                .chain(strategy),
-        ));
+        team.git(&Vec::from_iter(["merge", "--no-commit", "topic"].into_iter().chain(strategy)));
         team.commit();
         team.write("README.md", "later work");
         team.commit();
 
-        team.refuses(&["get", "db", "user"], symptom)
-            .stderr_has("`sadopt merge-driver --repair`");
+        team.refuses(&["get", "db", "user"], symptom).stderr_has("`sadopt merge-driver --repair`");
         team.refuses(&["merge-driver", "--repair"], "pass --yes");
-        team.sadopt(&["merge-driver", "--repair", "--yes"])
-            .success();
+        team.sadopt(&["merge-driver", "--repair", "--yes"]).success();
 
         assert_eq!(
             (stored_keys(&team), &team.stored()["db"]["password"]),
-            (
-                vec!["db".to_owned(), "queue".to_owned()],
-                &json!("b3Vycw==")
-            )
+            (vec!["db".to_owned(), "queue".to_owned()], &json!("b3Vycw=="))
         );
         team.sadopt(&["get", "db", "user"]).success();
-        team.sadopt(&["merge-driver", "--repair"])
-            .success()
-            .stdout_has("Nothing to write");
+        team.sadopt(&["merge-driver", "--repair"]).success().stdout_has("Nothing to write");
     }
 }
 
@@ -295,38 +242,19 @@ fn a_merge_without_the_driver_is_repaired_from_its_parents() {
 fn damage_that_no_merge_did_is_not_papered_over() {
     let team = Team::under_git();
     let text = team.read(VALUES);
-    team.edit(
-        VALUES,
-        text.split_inclusive('\n')
-            .find(|line| line.contains(" user:"))
-            .unwrap(),
-        "",
-    );
+    team.edit(VALUES, text.split_inclusive('\n').find(|line| line.contains(" user:")).unwrap(), "");
     team.commit();
-    team.refuses(
-        &["merge-driver", "--repair", "--yes"],
-        "is no merge that could be redone",
-    );
+    team.refuses(&["merge-driver", "--repair", "--yes"], "is no merge that could be redone");
 }
 
 #[test]
 fn on_a_terminal_each_conflict_is_asked_about() {
     let team = with_driver();
-    team.diverge(
-        || team.set("db", "password", "ours"),
-        || team.set("db", "password", "theirs"),
-    );
+    team.diverge(|| team.set("db", "password", "ours"), || team.set("db", "password", "theirs"));
     team.git(&["merge", "topic"]).code(1);
-    let mut terminal = Terminal::start(
-        &team.sadopt_command(&["merge-driver", "--repair", "--yes"]),
-        120,
-    );
-    terminal
-        .expect("db.password.")
-        .expect("theirs")
-        .send("jj\n")
-        .finish()
-        .success();
+    let mut terminal =
+        Terminal::start(&team.sadopt_command(&["merge-driver", "--repair", "--yes"]), 120);
+    terminal.expect("db.password.").expect("theirs").send("jj\n").finish().success();
     assert_eq!(team.sadopt(&["get", "db", "password"]).stdout, "theirs");
 }
 
@@ -342,8 +270,7 @@ fn an_address_that_lost_a_conflict_stays_in_the_chain_of_moves() {
             || drop(team.sadopt(theirs).success()),
         );
         team.git(&["merge", "topic"]).code(1);
-        team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"])
-            .success();
+        team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"]).success();
         let moves = [("this[\"pg\"]", "this[\"db\"]"), ("this[\"db\"]", last)];
         for block in moves.map(|(from, to)| {
             format!("from = kubernetes_secret.{from}\n  to   = kubernetes_secret.{to}")
@@ -362,8 +289,7 @@ fn a_changed_value_can_follow_a_key_that_the_other_side_moved() {
             || team.set("db", "password", "rotated"),
         );
         team.git(&["merge", "topic"]).code(1);
-        team.sadopt(&["merge-driver", "--repair", side, "db", "--yes"])
-            .success();
+        team.sadopt(&["merge-driver", "--repair", side, "db", "--yes"]).success();
         assert_eq!(team.sadopt(&["get", "pg", "password"]).stdout, expected);
         team.refuses(&["set", "pg", "more", "--generate"], "in conflict");
         team.sadopt(&["check"]).code(1).stdout_has("[unmerged]");
@@ -377,31 +303,16 @@ fn two_secrets_that_took_one_key_are_never_mixed() {
     let team = with_driver();
     let capture = |namespace| {
         drop(
-            team.with_dump(
-                &["capture"],
-                &[secret(namespace, "cache", &[("password", namespace)])],
-            )
-            .success(),
+            team.with_dump(&["capture"], &[secret(namespace, "cache", &[("password", namespace)])])
+                .success(),
         )
     };
     team.diverge(|| capture("proc"), || capture("shop"));
     team.git(&["merge", "topic"]).code(1);
     team.refuses(
-        &[
-            "merge-driver",
-            "--repair",
-            "--theirs",
-            "secret_values",
-            "--ours",
-            "*",
-            "--yes",
-        ],
+        &["merge-driver", "--repair", "--theirs", "secret_values", "--ours", "*", "--yes"],
         "the other's values",
     );
-    team.sadopt(&["merge-driver", "--repair", "--theirs", "cache", "--yes"])
-        .success();
-    assert_eq!(
-        team.sadopt(&["get", "shop/cache", "password"]).stdout,
-        "shop"
-    );
+    team.sadopt(&["merge-driver", "--repair", "--theirs", "cache", "--yes"]).success();
+    assert_eq!(team.sadopt(&["get", "shop/cache", "password"]).stdout, "shop");
 }

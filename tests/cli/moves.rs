@@ -51,10 +51,7 @@ fn a_key_that_is_or_may_be_in_use_is_refused() {
     let (team, _) = captured(&["a", "b", "c"]);
     team.refuses(&["mv", "a", "b"], "the key `b` belongs to proc/b");
     team.refuses(&["mv", "a", "x_unencrypted"], "x_unencrypted");
-    team.refuses(
-        &["release", "a", "app-setings"],
-        "did you mean `app-settings`?",
-    );
+    team.refuses(&["release", "a", "app-setings"], "did you mean `app-settings`?");
     team.sadopt(&["mv", "a", "x"]).success();
     team.sadopt(&["release", "c"]).success();
     for former in ["a", "c"] {
@@ -93,8 +90,7 @@ fn a_release_is_undone_by_its_backup() {
       }
     }
     "#);
-    team.sadopt(&["rollback", release.json()["files"][0].as_str().unwrap()])
-        .success();
+    team.sadopt(&["rollback", release.json()["files"][0].as_str().unwrap()]).success();
     assert_eq!(files(), before);
     team.with_dump(&["diff", "proc/a"], &live).success();
 }
@@ -103,11 +99,7 @@ fn a_release_is_undone_by_its_backup() {
 fn imports_prints_the_blocks_for_a_unit_that_keeps_them_elsewhere() {
     let team = Team::offline();
     team.configure("import_blocks: false");
-    team.with_dump(
-        &["capture", "--yes"],
-        &[marked("proc", "a"), marked("proc", "b")],
-    )
-    .success();
+    team.with_dump(&["capture", "--yes"], &[marked("proc", "a"), marked("proc", "b")]).success();
     assert!(!team.path(BLOCKS).exists());
     assert_snapshot!(team.sadopt(&["imports"]), @r#"
     --- stdout
@@ -146,12 +138,7 @@ fn prune_removes_what_a_fresh_plan_proves_finished() {
 
     team.apply().success();
     let plan = team.plan_json();
-    let touch = |time| {
-        std::fs::File::open(team.path(BLOCKS))
-            .unwrap()
-            .set_modified(time)
-            .unwrap()
-    };
+    let touch = |time| std::fs::File::open(team.path(BLOCKS)).unwrap().set_modified(time).unwrap();
     touch(SystemTime::now() + Duration::from_secs(60));
     prune(&plan).code(2).stderr_has("the plan is older than");
     assert_eq!(count("\nmoved {"), 2);
@@ -161,15 +148,9 @@ fn prune_removes_what_a_fresh_plan_proves_finished() {
         .stderr_has("not those that stage declares");
     prune(&plan).success();
     assert_eq!(count("{"), 0);
-    team.sadopt(&["capture", &team.reference("kept")])
-        .success()
-        .stdout_has("Nothing to write");
-    team.terraform(UNIT, &["plan", "-detailed-exitcode"])
-        .success();
-    assert_eq!(
-        ["kept", "moved", "released"].map(|name| team.live(name).unwrap()),
-        originals
-    );
+    team.sadopt(&["capture", &team.reference("kept")]).success().stdout_has("Nothing to write");
+    team.terraform(UNIT, &["plan", "-detailed-exitcode"]).success();
+    assert_eq!(["kept", "moved", "released"].map(|name| team.live(name).unwrap()), originals);
 }
 
 /// The team's module has no `prevent_destroy`, so only sadopt's blocks keep the Secrets alive.
@@ -178,35 +159,24 @@ fn random_sequence(stack: Stack, setting: &str, seed: u64) {
     team.use_plain_unit();
     team.configure(setting);
     let second = server.namespace();
-    let secrets = [
-        (&team.namespace, "a"),
-        (&team.namespace, "b"),
-        (&second, "a"),
-    ];
+    let secrets = [(&team.namespace, "a"), (&team.namespace, "b"), (&second, "a")];
     let uid = |(namespace, name): (&String, &str)| {
-        server
-            .secret(namespace, name)
-            .map(|secret| secret["metadata"]["uid"].clone())
+        server.secret(namespace, name).map(|secret| secret["metadata"]["uid"].clone())
     };
     secrets
         .iter()
         .for_each(|(namespace, name)| drop(server.create_secret(&marked(namespace, name))));
     let uids = secrets.map(uid);
-    team.sadopt(&["capture", "-n", &team.namespace, "--yes"])
-        .success();
+    team.sadopt(&["capture", "-n", &team.namespace, "--yes"]).success();
 
     let (mut random, mut done, mut advice) = (Seeded(seed), Vec::new(), Vec::new());
     for round in 0..8 {
         for _ in 0..7 {
             let (namespace, name) = random.pick(&secrets);
-            let (secret, key) = (
-                format!("{namespace}/{name}"),
-                *random.pick(&["a", "b", "x", "y"]),
-            );
+            let (secret, key) =
+                (format!("{namespace}/{name}"), *random.pick(&["a", "b", "x", "y"]));
             let kept = team.sadopt(&["backup", "--list", "-o", "json"]).json();
-            let backup = random.pick(kept["backups"].as_array().unwrap())["path"]
-                .as_str()
-                .unwrap();
+            let backup = random.pick(kept["backups"].as_array().unwrap())["path"].as_str().unwrap();
             let commands: [&[&str]; 7] = [
                 &["capture", &secret],
                 &["capture", &secret, "--key", key],
@@ -226,37 +196,21 @@ fn random_sequence(stack: Stack, setting: &str, seed: u64) {
                     .filter(|line| line.contains("state rm"))
                     .filter_map(|line| shlex::split(line)?.pop()),
             );
-            done.extend(
-                output
-                    .stdout
-                    .contains("Wrote")
-                    .then(|| command[0].to_owned()),
-            );
+            done.extend(output.stdout.contains("Wrote").then(|| command[0].to_owned()));
         }
         let mut applied = team.apply();
         if applied.stderr.contains("Instance cannot be destroyed") {
             let state = team.terraform(UNIT, &["state", "list"]).stdout;
-            let advised = state
-                .lines()
-                .filter(|address| advice.contains(&(*address).to_owned()));
-            team.terraform(
-                UNIT,
-                &["state", "rm"]
-                    .into_iter()
-                    .chain(advised)
-                    .collect::<Vec<_>>(),
-            )
-            .success();
+            let advised = state.lines().filter(|address| advice.contains(&(*address).to_owned()));
+            team.terraform(UNIT, &["state", "rm"].into_iter().chain(advised).collect::<Vec<_>>())
+                .success();
             applied = team.apply();
         }
         assert_eq!(secrets.map(uid), uids, "round {round} after {done:?}");
         applied.success();
     }
     for command in ["capture", "set", "mv", "release", "rollback"] {
-        assert!(
-            done.iter().any(|name| name == command),
-            "{command} never wrote: {done:?}"
-        );
+        assert!(done.iter().any(|name| name == command), "{command} never wrote: {done:?}");
     }
 }
 
@@ -275,33 +229,20 @@ fn no_sequence_destroys_a_secret_on_opentofu() {
 #[test]
 fn a_guard_is_never_written_for_a_guessed_address() {
     let team = Team::offline();
-    team.edit(
-        "live/stage/secrets/terragrunt.hcl",
-        "../../../modules",
-        "git::https://example.test",
-    );
-    team.edit(
-        INVENTORY,
-        "type: opaque",
-        "lifecycle: {ignore_changes: true}",
-    );
+    team.edit("live/stage/secrets/terragrunt.hcl", "../../../modules", "git::https://example.test");
+    team.edit(INVENTORY, "type: opaque", "lifecycle: {ignore_changes: true}");
     team.configure("address: kubernetes_secret.this");
     team.refuses(&["release", "app-settings"], "`ignore_changes_address`");
     team.configure("ignore_changes_address: kubernetes_secret.filled");
     team.sadopt(&["release", "app-settings"]).success();
-    assert!(
-        team.read(BLOCKS)
-            .contains("from = kubernetes_secret.filled[")
-    );
+    assert!(team.read(BLOCKS).contains("from = kubernetes_secret.filled["));
 }
 
 #[test]
 fn a_secret_is_guarded_where_it_was_imported_too() {
     let (team, _) = captured(&["a"]);
     team.configure("address: kubernetes_secret.other");
-    team.sadopt(&["release", "a"])
-        .success()
-        .stderr_has(r#"'kubernetes_secret.this["a"]'"#);
+    team.sadopt(&["release", "a"]).success().stderr_has(r#"'kubernetes_secret.this["a"]'"#);
     assert!(
         team.read(BLOCKS)
             .contains("from = kubernetes_secret.this[\"a\"]\n  to   = kubernetes_secret.other[")

@@ -18,25 +18,17 @@ fn example(name: &str) -> String {
 #[ignore = "needs the real tools"]
 fn the_workflows_pass_actionlint() {
     let sandbox = Sandbox::new();
-    for workflow in [
-        "examples/ci/github-workflow.yaml",
-        ".github/workflows/release.yaml",
-    ] {
+    for workflow in ["examples/ci/github-workflow.yaml", ".github/workflows/release.yaml"] {
         sandbox.write("workflow.yaml", example(workflow));
-        sandbox
-            .run(tools::current("actionlint"), &["workflow.yaml"])
-            .success();
+        sandbox.run(tools::current("actionlint"), &["workflow.yaml"]).success();
     }
 }
 
 #[test]
 #[ignore = "needs the real tools"]
 fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
-    let pipeline = Document::parse(example("examples/ci/gitlab-ci.yml"))
-        .unwrap()
-        .root()
-        .unwrap()
-        .to_json();
+    let pipeline =
+        Document::parse(example("examples/ci/gitlab-ci.yml")).unwrap().root().unwrap().to_json();
     let (mut sandbox, server) = (Sandbox::with_stack(Stack::Legacy), ApiServer::shared());
     let namespace = server.namespace();
     sandbox.write_kubeconfig(&server.kubeconfig("stage"));
@@ -44,47 +36,23 @@ fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
         sandbox.set_env(name, value.as_str().unwrap());
     }
     let job = |name: &str| {
-        let lines = pipeline[name]["script"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|line| line.as_str().unwrap());
-        let script = format!(
-            "PATH=${{0%/*}}:$PATH\n{}",
-            lines.collect::<Vec<_>>().join("\n")
-        );
-        sandbox.run(
-            "bash",
-            &[
-                "-eo",
-                "pipefail",
-                "-c",
-                &script,
-                env!("CARGO_BIN_EXE_sadopt"),
-            ],
-        )
+        let lines =
+            pipeline[name]["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap());
+        let script = format!("PATH=${{0%/*}}:$PATH\n{}", lines.collect::<Vec<_>>().join("\n"));
+        sandbox.run("bash", &["-eo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
     };
     server.create_secret(&marked(&namespace, "db"));
     sandbox.sadopt(&["init", "--yes"]).success();
-    sandbox
-        .sadopt(&["capture", "-n", &namespace, "--yes"])
-        .success();
+    sandbox.sadopt(&["capture", "-n", &namespace, "--yes"]).success();
     job("secrets:review").success().no_marker();
     assert!(sandbox.read("verify.md").starts_with("### Safe to apply"));
-    job("secrets:apply")
-        .success()
-        .stdout_has("1 imported")
-        .no_marker();
+    job("secrets:apply").success().stdout_has("1 imported").no_marker();
 
     server.set_value(&namespace, "db", "password", "rotated");
     let rotated = server.secret(&namespace, "db");
     job("secrets:review").code(1);
     assert!(sandbox.read("diff.md").contains("`password` changed"));
-    assert!(
-        sandbox
-            .read("verify.md")
-            .contains("undoes a change made in the cluster")
-    );
+    assert!(sandbox.read("verify.md").contains("undoes a change made in the cluster"));
     job("secrets:apply").code(1);
     assert_eq!(server.secret(&namespace, "db"), rotated);
 }
@@ -98,35 +66,16 @@ fn the_cronjob_is_accepted_and_its_rights_suffice() {
         .replace("namespace: sadopt", &format!("namespace: {home}"))
         .replace("namespace: proc", &format!("namespace: {}", team.namespace));
     team.write("drift.yaml", manifests);
-    let kubectl = |args: &[&str]| {
-        team.kubectl(&[&["--context=stage"], args].concat())
-            .success()
-    };
-    kubectl(&[
-        "label",
-        "namespace",
-        &home,
-        "pod-security.kubernetes.io/warn=restricted",
-    ]);
-    kubectl(&[
-        "create",
-        "--validate=strict",
-        "--warnings-as-errors",
-        "-f",
-        "drift.yaml",
-    ]);
+    let kubectl = |args: &[&str]| team.kubectl(&[&["--context=stage"], args].concat()).success();
+    kubectl(&["label", "namespace", &home, "pod-security.kubernetes.io/warn=restricted"]);
+    kubectl(&["create", "--validate=strict", "--warnings-as-errors", "-f", "drift.yaml"]);
 
-    team.create(
-        "app-settings",
-        json!({"data": null, "stringData": {"LOG_LEVEL": "info"}}),
-    );
+    team.create("app-settings", json!({"data": null, "stringData": {"LOG_LEVEL": "info"}}));
     team.adopt("checklists-kafka-secret");
     team.create("other", json!({}));
     let token = kubectl(&["create", "token", "sadopt-drift", "-n", &home]).stdout;
     team.write_kubeconfig(&server.kubeconfig_for("stage", token.trim()));
-    team.sadopt(&["diff"])
-        .success()
-        .stdout_has("No differences in 2 Secrets");
+    team.sadopt(&["diff"]).success().stdout_has("No differences in 2 Secrets");
     team.edit(INVENTORY, "name: app-settings", "name: other");
     team.sadopt(&["diff"]).code(2).stderr_has("other");
 }

@@ -22,38 +22,18 @@ fn through_a_link_it_is_a_kubectl_plugin() {
     team.set_env("PATH", path);
     team.create("db", serde_json::json!({}));
     let kubectl = |args: &[&str]| team.run(Stack::Current.program("kubectl"), args);
-    kubectl(&[
-        "sadopt",
-        "capture",
-        "db",
-        "-n",
-        &team.namespace,
-        "--context",
-        "stage",
-    ])
-    .success();
-    kubectl(&["sadopt", "diff"])
-        .code(1)
-        .stdout_has("the Secret is missing");
+    kubectl(&["sadopt", "capture", "db", "-n", &team.namespace, "--context", "stage"]).success();
+    kubectl(&["sadopt", "diff"]).code(1).stdout_has("the Secret is missing");
 }
 
 #[test]
 fn completions_and_man_pages_come_from_the_arguments() {
     let team = Team::offline();
-    team.write(
-        "sadopt.bash",
-        team.sadopt(&["completions", "bash"]).success().stdout,
-    );
+    team.write("sadopt.bash", team.sadopt(&["completions", "bash"]).success().stdout);
     let complete = "source sadopt.bash; COMP_WORDS=(sadopt rollback --rec); COMP_CWORD=2; _sadopt sadopt --rec rollback; echo $COMPREPLY";
-    assert_eq!(
-        team.run("bash", &["-c", complete]).success().stdout,
-        "--recreate\n"
-    );
+    assert_eq!(team.run("bash", &["-c", complete]).success().stdout, "--recreate\n");
     team.sadopt(&["man", "man1"]).success();
-    assert!(
-        team.read("man1/sadopt-keys-rotate.1")
-            .contains("new data key")
-    );
+    assert!(team.read("man1/sadopt-keys-rotate.1").contains("new data key"));
 }
 
 #[test]
@@ -66,50 +46,24 @@ fn output_suits_pipes_no_color_and_narrow_terminals() {
     let on_terminal =
         |team: &Team, columns| Terminal::start(&team.sadopt_command(&scan), columns).finish();
     assert!(!has_colour(team.sadopt(&scan)));
-    assert!(has_colour(
-        team.sadopt(&[&scan[..], &["--color", "always"]].concat())
-    ));
-    assert!(has_colour(
-        on_terminal(&team, 80).stdout_has("proc/db  adoptable")
-    ));
+    assert!(has_colour(team.sadopt(&[&scan[..], &["--color", "always"]].concat())));
+    assert!(has_colour(on_terminal(&team, 80).stdout_has("proc/db  adoptable")));
     team.set_env("NO_COLOR", "1");
-    assert!(!has_colour(
-        on_terminal(&team, 20).stdout_has("proc/db\n  adoptable")
-    ));
+    assert!(!has_colour(on_terminal(&team, 20).stdout_has("proc/db\n  adoptable")));
 
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    assert_eq!(
-        Output::of(team.sadopt_command(&["schema"]).stdout(writer))
-            .success()
-            .stderr,
-        ""
-    );
+    assert_eq!(Output::of(team.sadopt_command(&["schema"]).stdout(writer)).success().stderr, "");
 }
 
 #[test]
 fn imports_point_one_way() {
-    const LAYERS: [&str; 9] = [
-        "cli",
-        "check",
-        "adopt",
-        "repo",
-        "terraform",
-        "cluster",
-        "sops",
-        "yaml",
-        "sensitive",
-    ];
+    const LAYERS: [&str; 9] =
+        ["cli", "check", "adopt", "repo", "terraform", "cluster", "sops", "yaml", "sensitive"];
     let import = Regex::new(r"crate::(\w+)").unwrap();
     for (rank, layer) in LAYERS.iter().enumerate() {
-        let pattern = Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join("src")
-            .join(layer)
-            .join("**/*.rs");
-        for file in glob::glob(pattern.to_str().unwrap())
-            .unwrap()
-            .map(Result::unwrap)
-        {
+        let pattern = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer).join("**/*.rs");
+        for file in glob::glob(pattern.to_str().unwrap()).unwrap().map(Result::unwrap) {
             for found in import.captures_iter(&fs::read_to_string(&file).unwrap()) {
                 assert!(
                     !LAYERS[..rank].contains(&&found[1]),
@@ -131,8 +85,5 @@ fn ctrl_c_at_a_question_leaves_the_cursor_shown() {
         .send("\x03")
         .finish();
     let printed = String::from_utf8(output.stdout_bytes).unwrap();
-    assert!(
-        printed.rfind("\x1b[?25h") > printed.rfind("\x1b[?25l"),
-        "{printed:?}"
-    );
+    assert!(printed.rfind("\x1b[?25h") > printed.rfind("\x1b[?25l"), "{printed:?}");
 }

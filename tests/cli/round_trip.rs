@@ -18,16 +18,11 @@ fn any_secret() -> impl Strategy<Value = Value> {
     let encoded = |bytes: Vec<u8>| BASE64_STANDARD.encode(bytes);
     let value = prop_oneof![
         vec(any::<u8>(), 0..200).prop_map(encoded),
-        any::<String>()
-            .prop_map(String::into_bytes)
-            .prop_map(encoded),
+        any::<String>().prop_map(String::into_bytes).prop_map(encoded),
         "(1234|true|null|1e10|0x1F|\\+123|0123|1234e567)",
     ];
-    let annotations = btree_map(
-        "[a-z]{1,6}",
-        prop_oneof![word, "(?s).{0,30}", "[ -~\n\t]{0,30}"],
-        0..3,
-    );
+    let annotations =
+        btree_map("[a-z]{1,6}", prop_oneof![word, "(?s).{0,30}", "[ -~\n\t]{0,30}"], 0..3);
     (btree_map(key, value, 0..6), annotations, any::<bool>(), "(Opaque|[a-z]{1,5}/[ -~]{1,9})").prop_map(
         |(data, annotations, immutable, kind)| json!({"data": data, "immutable": immutable, "type": kind, "metadata": {"annotations": annotations}}),
     )
@@ -60,11 +55,7 @@ fn any_secret_survives_capture_sops_and_rollback() {
                 .map(Value::clone),
             )
         };
-        server
-            .secrets(&team.namespace)
-            .into_iter()
-            .map(content)
-            .collect()
+        server.secrets(&team.namespace).into_iter().map(content).collect()
     };
     let original = live();
 
@@ -78,16 +69,10 @@ fn any_secret_survives_capture_sops_and_rollback() {
             "{name}"
         );
     }
-    team.sadopt(&capture)
-        .success()
-        .stdout_has("Nothing to write");
+    team.sadopt(&capture).success().stdout_has("Nothing to write");
     team.sadopt(&["check"]).success();
 
-    server.call(
-        "DELETE",
-        &format!("/api/v1/namespaces/{}/secrets", team.namespace),
-        &Value::Null,
-    );
+    server.call("DELETE", &format!("/api/v1/namespaces/{}/secrets", team.namespace), &Value::Null);
     team.sops(&["rotate", "-i", "backup.yaml"]).success();
     team.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
     assert_eq!(live(), original);

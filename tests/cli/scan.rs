@@ -17,20 +17,14 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
     team.adopt("gone");
     server.delete_secret(namespace, "gone");
     team.rotate("drifted", "password", "rotated");
-    team.create(
-        "app-settings",
-        json!({"data": null, "stringData": {"LOG_LEVEL": "info"}}),
-    );
+    team.create("app-settings", json!({"data": null, "stringData": {"LOG_LEVEL": "info"}}));
     team.create("free", json!({}));
     team.create("locked", json!({"immutable": true}));
     team.create(
         "issued",
         json!({"metadata": {"annotations": {"cert-manager.io/certificate-name": "c"}}}),
     );
-    team.create(
-        "sh.helm.release.v1.r.v1",
-        json!({"type": "helm.sh/release.v1"}),
-    );
+    team.create("sh.helm.release.v1.r.v1", json!({"type": "helm.sh/release.v1"}));
     let pod = json!({"metadata": {"labels": {"a": "b"}},
         "spec": {"containers": [{"name": "c", "image": "i", "envFrom": [{"secretRef": {"name": "free"}}]}]}});
     for (group, kind, object) in [
@@ -39,11 +33,7 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
             "deployments",
             json!({"spec": {"selector": {"matchLabels": {"a": "b"}}, "template": pod}}),
         ),
-        (
-            "api/v1",
-            "serviceaccounts",
-            json!({"imagePullSecrets": [{"name": "adopted"}]}),
-        ),
+        ("api/v1", "serviceaccounts", json!({"imagePullSecrets": [{"name": "adopted"}]})),
         (
             "apis/networking.k8s.io/v1",
             "ingresses",
@@ -51,11 +41,7 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
         ),
     ] {
         let object = with(object, json!({"metadata": {"name": "web"}}));
-        server.call(
-            "POST",
-            &format!("/{group}/namespaces/{namespace}/{kind}"),
-            &object,
-        );
+        server.call("POST", &format!("/{group}/namespaces/{namespace}/{kind}"), &object);
     }
     let source = format!("passwordSource: {{namespace: {namespace}, secret: free, key: password}}");
     team.edit(
@@ -64,10 +50,7 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
         &format!("    kafka:\n      users: [{{name: app, {source}}}]"),
     );
 
-    let scan = |format| {
-        team.sadopt(&["scan", "-n", namespace, "-o", format])
-            .success()
-    };
+    let scan = |format| team.sadopt(&["scan", "-n", namespace, "-o", format]).success();
     insta::with_settings!({filters => vec![(namespace, "ns-0000"), (r"127.0.0.1:\d+", "SERVER")]}, {
         assert_snapshot!(scan("text").stdout, @r#"
         Environment `stage`, context `stage`, server `https://SERVER`
@@ -83,10 +66,7 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
         Terraform has 3 of 5 Secrets that it could manage (60%): 1 drifted, 1 adoptable, 1 blocked, 2 owned.
         "#);
     });
-    assert_eq!(
-        scan("json").json()["coverage"],
-        json!({"managed": 3, "total": 5})
-    );
+    assert_eq!(scan("json").json()["coverage"], json!({"managed": 3, "total": 5}));
 
     let token = server.user_with(&[Grant::secrets(namespace, &["list"])]);
     team.write_kubeconfig(&server.kubeconfig_for("stage", &token));

@@ -15,10 +15,5 @@ fn the_tour_runs_to_its_end_and_leaves_nothing() {
         .stdout_has("3 to import, 0 to add")
         .stdout_has("No Secret changed")
         .stdout_has("The Secret is byte for byte what it was.");
-    assert!(
-        !sandbox
-            .snapshot()
-            .keys()
-            .any(|path| path.starts_with("tmp"))
-    );
+    assert!(!sandbox.snapshot().keys().any(|path| path.starts_with("tmp")));
 }

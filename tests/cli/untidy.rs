@@ -22,11 +22,7 @@ fn saved_forms(text: &str) -> [String; 5] {
 }
 
 fn parsed(text: &str) -> Value {
-    Document::parse(text.to_owned())
-        .unwrap()
-        .root()
-        .unwrap()
-        .to_json()
+    Document::parse(text.to_owned()).unwrap().root().unwrap().to_json()
 }
 
 #[test]
@@ -47,61 +43,38 @@ fn any_inventory_gains_the_same_entry_and_keeps_its_style() {
             "environments:\n  stage:\n    secrets:\n      - {name: a, namespace: proc}\n",
             "\n      - {name: db, ",
         ),
-        (
-            "environments: {stage: {secrets: [{name: a, namespace: proc}]}}\n",
-            "}, {name: db, ",
-        ),
+        ("environments: {stage: {secrets: [{name: a, namespace: proc}]}}\n", "}, {name: db, "),
         (
             "x: &common\n  namespace: proc\nenvironments:\n  stage:\n    secrets:\n      - <<: *common\n        name: a\n",
             "- name: db\n",
         ),
         ("environments:\n  stage:\n    secrets: []\n", "name: db"),
-        (
-            "environments:\n  stage:\n    secrets: # пока пусто\n    buckets: []\n",
-            "# пока пусто\n",
-        ),
+        ("environments:\n  stage:\n    secrets: # пока пусто\n    buckets: []\n", "# пока пусто\n"),
         ("environments:\n  stage:\n    secrets: ~\n", "name: db"),
-        (
-            "environments:\n  stage:\n    buckets: []\n",
-            "\n    secrets:\n",
-        ),
+        ("environments:\n  stage:\n    buckets: []\n", "\n    secrets:\n"),
         ("environments:\n  stage:\n", "\n    secrets:\n"),
     ];
     let saved = saved_forms(block).map(|text| (text, "- name: db"));
-    for (text, style) in layouts
-        .map(|(text, style)| (text.to_owned(), style))
-        .into_iter()
-        .chain(saved)
+    for (text, style) in
+        layouts.map(|(text, style)| (text.to_owned(), style)).into_iter().chain(saved)
     {
         let team = Team::offline();
         team.write(INVENTORY, &text);
-        team.with_dump(&["capture"], &[marked("proc", "db")])
-            .success();
+        team.with_dump(&["capture"], &[marked("proc", "db")]).success();
         let after = team.read(INVENTORY);
         let mut expected = parsed(&text);
         let secrets = &mut expected["environments"]["stage"]["secrets"];
         let had_entries = secrets.as_array().is_some_and(|list| !list.is_empty());
-        *secrets = secrets
-            .as_array()
-            .into_iter()
-            .flatten()
-            .chain([&entry])
-            .cloned()
-            .collect();
+        *secrets = secrets.as_array().into_iter().flatten().chain([&entry]).cloned().collect();
         assert_eq!(parsed(&after), expected, "{after}");
         assert!(after.contains(style), "{after}");
         assert_eq!(
             after.matches("\r\n").count(),
-            if text.contains('\r') {
-                after.matches('\n').count()
-            } else {
-                0
-            }
+            if text.contains('\r') { after.matches('\n').count() } else { 0 }
         );
 
         team.sadopt(&["check"]).success();
-        team.sadopt(&["rollback", "backup.yaml", "--repo-only"])
-            .success();
+        team.sadopt(&["rollback", "backup.yaml", "--repo-only"]).success();
         assert!(
             !had_entries || team.read(INVENTORY) == text,
             "{text:?} became {:?}",
@@ -126,10 +99,7 @@ fn an_edit_never_changes_another_environment_through_an_alias() {
         let team = Team::offline();
         team.write(INVENTORY, text);
         team.write("db.json", marked("proc", "db").to_string());
-        team.refuses(
-            &["capture", "--from", "db.json"],
-            "write it out in full first",
-        );
+        team.refuses(&["capture", "--from", "db.json"], "write it out in full first");
         team.refuses(&["mv", "a", "b"], "write it out in full first");
     }
 }
@@ -141,31 +111,15 @@ fn an_ambiguous_inventory_gets_its_cause() {
     let cp1251 = b"# \xcf\xf0\xe8\xe2\xe5\xf2\nenvironments: {}\n";
     for (text, cause) in [
         (&cp1251[..], "line 1 is not valid UTF-8"),
-        (
-            b"environments:\n  stage: {}\n---\nenvironments: {}\n",
-            "one YAML document",
-        ),
-        (
-            b"environments:\n  stage: {}\n  stage: {}\n",
-            "repeats the one at line 2",
-        ),
+        (b"environments:\n  stage: {}\n---\nenvironments: {}\n", "one YAML document"),
+        (b"environments:\n  stage: {}\n  stage: {}\n", "repeats the one at line 2"),
         (b"environments:\n\tstage: {}\n", "tabs"),
-        (
-            "a:\u{a0}b\nenvironments: {}\n".as_bytes(),
-            "line 1, column 3: a no-break space",
-        ),
-        (
-            b"environments:\n  stage:\n    secrets: {db: {}}\n",
-            ":3:14: `secrets` must be a list",
-        ),
-        (
-            b"environments:\n  stage:\n    secrets: [{name: db}]\n",
-            "has no `namespace`",
-        ),
+        ("a:\u{a0}b\nenvironments: {}\n".as_bytes(), "line 1, column 3: a no-break space"),
+        (b"environments:\n  stage:\n    secrets: {db: {}}\n", ":3:14: `secrets` must be a list"),
+        (b"environments:\n  stage:\n    secrets: [{name: db}]\n", "has no `namespace`"),
     ] {
         team.write(INVENTORY, text);
-        team.refuses(&["capture", "--from", "db.json"], cause)
-            .stderr_has(INVENTORY);
+        team.refuses(&["capture", "--from", "db.json"], cause).stderr_has(INVENTORY);
     }
 }
 
@@ -176,35 +130,22 @@ fn settings_values_blocks_and_backups_are_read_however_they_were_saved() {
         let resave = |path: &str| {
             let forms = saved_forms(&team.read(path));
             // `---` is YAML's alone.
-            team.write(
-                path,
-                &forms[if path == BLOCKS && form == 3 { 0 } else { form }],
-            );
+            team.write(path, &forms[if path == BLOCKS && form == 3 { 0 } else { form }]);
         };
         team.configure("terraform_version: 1.9");
-        [
-            ".sops.yaml",
-            "sadopt.yaml",
-            "live/stage/secrets/terragrunt.hcl",
-        ][..if form == 3 { 2 } else { 3 }]
+        [".sops.yaml", "sadopt.yaml", "live/stage/secrets/terragrunt.hcl"]
+            [..if form == 3 { 2 } else { 3 }]
             .iter()
             .for_each(|path| resave(path));
-        team.with_dump(&["capture"], &[marked("proc", "a")])
-            .success();
+        team.with_dump(&["capture"], &[marked("proc", "a")]).success();
         [VALUES, BLOCKS, "backup.yaml"].into_iter().for_each(resave);
 
-        team.with_dump(&["capture", "--backup", "b.yaml"], &[marked("proc", "b")])
-            .success();
-        team.sadopt(&["rollback", "backup.yaml", "--repo-only"])
-            .success()
-            .stdout_has("unadopt");
-        team.with_dump(&["diff", "proc/b"], &[marked("proc", "b")])
-            .success();
+        team.with_dump(&["capture", "--backup", "b.yaml"], &[marked("proc", "b")]).success();
+        team.sadopt(&["rollback", "backup.yaml", "--repo-only"]).success().stdout_has("unadopt");
+        team.with_dump(&["diff", "proc/b"], &[marked("proc", "b")]).success();
         assert!(team.read(BLOCKS).contains("removed {"));
-        for text in [VALUES, BLOCKS]
-            .map(|path| team.read(path))
-            .iter()
-            .filter(|text| text.contains('\r'))
+        for text in
+            [VALUES, BLOCKS].map(|path| team.read(path)).iter().filter(|text| text.contains('\r'))
         {
             assert_eq!(text.matches("\r\n").count(), text.matches('\n').count());
         }
@@ -214,8 +155,7 @@ fn settings_values_blocks_and_backups_are_read_however_they_were_saved() {
 #[test]
 fn every_form_of_a_dump_holds_the_same_secret() {
     let team = Team::offline();
-    team.with_dump(&["capture"], &[marked("proc", "db")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "db")]).success();
     let head = "apiVersion: v1\nkind: Secret\nmetadata:\n  name: db\n  namespace: proc\n";
     let value = BASE64_STANDARD.encode(MARKER);
     let yaml = format!("{head}data:\n  password: {value}\n");
@@ -227,29 +167,15 @@ fn every_form_of_a_dump_holds_the_same_secret() {
     };
     let others = [
         format!("{head}stringData:\n  password: {MARKER}\n"),
-        format!(
-            "{head}data:\n  password: |\n    {}\n    {}\n",
-            &value[..20],
-            &value[20..]
-        ),
+        format!("{head}data:\n  password: |\n    {}\n    {}\n", &value[..20], &value[20..]),
         format!("kind: ConfigMap\napiVersion: v1\nmetadata: {{name: db}}\n---\n{yaml}---\n"),
-        format!(
-            "apiVersion: v1\nkind: List\nitems:\n- {}",
-            yaml.trim_end().replace('\n', "\n  ")
-        ),
+        format!("apiVersion: v1\nkind: List\nitems:\n- {}", yaml.trim_end().replace('\n', "\n  ")),
     ];
-    let texts = saved_forms(&yaml)
-        .into_iter()
-        .chain(others)
-        .map(String::into_bytes);
-    for bytes in texts.chain([
-        utf16(&yaml),
-        utf16(&format!("{:#}", list(&[marked("proc", "db")]))),
-    ]) {
+    let texts = saved_forms(&yaml).into_iter().chain(others).map(String::into_bytes);
+    for bytes in texts.chain([utf16(&yaml), utf16(&format!("{:#}", list(&[marked("proc", "db")])))])
+    {
         team.write("dump", bytes);
-        team.sadopt(&["capture", "--from", "dump"])
-            .success()
-            .stdout_has("unchanged  proc/db");
+        team.sadopt(&["capture", "--from", "dump"]).success().stdout_has("unchanged  proc/db");
     }
     team.assert_no_marker();
 }
@@ -258,21 +184,12 @@ fn every_form_of_a_dump_holds_the_same_secret() {
 #[cfg(target_os = "linux")]
 fn input_past_a_limit_is_refused_under_a_memory_cap() {
     let team = Team::offline();
-    let levels = (1..10).map(|level| {
-        format!(
-            "l{level}: &l{level} [{}]\n",
-            format!("*l{},", level - 1).repeat(10)
-        )
-    });
+    let levels = (1..10)
+        .map(|level| format!("l{level}: &l{level} [{}]\n", format!("*l{},", level - 1).repeat(10)));
     let bomb = format!("l0: &l0 lol\n{}", levels.collect::<String>());
     let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
     let capped = |args: &[&str]| {
-        let script = [
-            "-c",
-            "ulimit -d 300000; exec \"$@\"",
-            "sh",
-            env!("CARGO_BIN_EXE_sadopt"),
-        ];
+        let script = ["-c", "ulimit -d 300000; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_sadopt")];
         team.run("sh", &[&script, args].concat()).code(2)
     };
     team.write("db.json", marked("proc", "db").to_string());
@@ -288,10 +205,7 @@ fn input_past_a_limit_is_refused_under_a_memory_cap() {
             team.write(path, text);
             capped(&args).stderr_has("limit");
         }
-        fs::File::create(team.path(path))
-            .unwrap()
-            .set_len(2 << 30)
-            .unwrap();
+        fs::File::create(team.path(path)).unwrap().set_len(2 << 30).unwrap();
         capped(&args).stderr_has("limit of 1024 MiB");
     }
     fs::remove_file(team.path("sadopt.yaml")).unwrap();

@@ -7,9 +7,7 @@ use crate::support::team::{INVENTORY, Team, VALUES};
 use crate::support::{MARKER, Output, Terminal, secrets};
 
 fn get(team: &Team, key: &str, data_key: &str) -> Vec<u8> {
-    Output::of(&mut team.sadopt_command(&["get", key, data_key]))
-        .success()
-        .stdout_bytes
+    Output::of(&mut team.sadopt_command(&["get", key, data_key])).success().stdout_bytes
 }
 
 #[test]
@@ -38,20 +36,13 @@ fn a_value_goes_in_and_comes_out_byte_for_byte() {
         team.write(team.home("in"), &binary).to_str().unwrap(),
     ])
     .success();
-    team.sadopt(&["set", "db", "salt", "--generate", "40"])
-        .success();
+    team.sadopt(&["set", "db", "salt", "--generate", "40"]).success();
 
-    assert_eq!(
-        get(&team, "proc/db", "007"),
-        format!("{MARKER}\n").as_bytes()
-    );
+    assert_eq!(get(&team, "proc/db", "007"), format!("{MARKER}\n").as_bytes());
     assert_eq!(get(&team, "db", "store.p12"), binary);
     let salt = get(&team, "db", "salt");
     assert!(salt.len() == 40 && salt.iter().all(u8::is_ascii_alphanumeric));
-    assert_eq!(
-        team.stored()["db"]["salt"],
-        json!(BASE64_STANDARD.encode(salt))
-    );
+    assert_eq!(team.stored()["db"]["salt"], json!(BASE64_STANDARD.encode(salt)));
     assert!(
         before
             .lines()
@@ -71,9 +62,7 @@ fn a_repeat_and_a_dry_run_write_nothing() {
     team.sadopt_with_input(&["set", "db", "password"], MARKER)
         .success()
         .stdout_has("Nothing to write");
-    team.sadopt(&["unset", "db", "absent"])
-        .success()
-        .stdout_has("Nothing to write");
+    team.sadopt(&["unset", "db", "absent"]).success().stdout_has("Nothing to write");
     team.sadopt(&["set", "db", "password", "--generate", "--dry-run"])
         .success()
         .stdout_has("Would write");
@@ -91,65 +80,33 @@ fn an_overwritten_value_needs_consent_and_can_be_rolled_back() {
         .success()
         .json();
     assert_eq!(get(&team, "db", "password").len(), 32);
-    team.sadopt(&[
-        "rollback",
-        plan["files"][0].as_str().unwrap(),
-        "--repo-only",
-        "--yes",
-    ])
-    .success();
+    team.sadopt(&["rollback", plan["files"][0].as_str().unwrap(), "--repo-only", "--yes"])
+        .success();
     assert_eq!(get(&team, "db", "password"), MARKER.as_bytes());
 }
 
 #[test]
 fn what_would_harm_the_secret_or_show_a_value_is_refused() {
     let team = Team::under_git();
-    let file = |bytes: &[u8]| {
-        team.write(team.home("in"), bytes)
-            .to_str()
-            .unwrap()
-            .to_owned()
-    };
-    team.refuses(
-        &["set", "db", "password", MARKER],
-        "never taken from an argument",
-    );
-    team.refuses(
-        &["set", "db", &format!("password={MARKER}")],
-        "never taken from an argument",
-    );
+    let file = |bytes: &[u8]| team.write(team.home("in"), bytes).to_str().unwrap().to_owned();
+    team.refuses(&["set", "db", "password", MARKER], "never taken from an argument");
+    team.refuses(&["set", "db", &format!("password={MARKER}")], "never taken from an argument");
     team.refuses(&["set", "db", "password", "--yes"], "--allow-empty");
-    team.refuses(
-        &["set", "db", "a b", "--generate"],
-        "a data key is 1 to 253",
-    );
+    team.refuses(&["set", "db", "a b", "--generate"], "a data key is 1 to 253");
     team.refuses(&["set", "bd", "k", "--generate"], "did you mean `db`?");
-    team.refuses(
-        &["set", "db", "dsn_unencrypted", "--generate"],
-        "would be stored in clear",
-    );
+    team.refuses(&["set", "db", "dsn_unencrypted", "--generate"], "would be stored in clear");
     team.refuses(
         &["set", "app-settings", "token", "--generate"],
         "`sadopt capture proc/app-settings` stores the live values first",
     );
-    team.refuses(
-        &["set", "db", "k", "--from-file", &file(b"\xff")],
-        "supports: [binary]",
-    );
+    team.refuses(&["set", "db", "k", "--from-file", &file(b"\xff")], "supports: [binary]");
     team.refuses(
         &["set", "db", "k", "--from-file", &file(&vec![b'x'; 1 << 20])],
         "Kubernetes allows 1048576",
     );
     team.refuses(&["get", "db", "passwort"], "it has [`password`, `user`]");
-    team.refuses(
-        &["get", "app-settings", "LOG_LEVEL"],
-        "no values are stored",
-    );
-    team.edit(
-        INVENTORY,
-        "adopt: true",
-        "adopt: true\n        immutable: true",
-    );
+    team.refuses(&["get", "app-settings", "LOG_LEVEL"], "no values are stored");
+    team.edit(INVENTORY, "adopt: true", "adopt: true\n        immutable: true");
     team.refuses(&["set", "db", "k", "--generate"], "is immutable");
     team.refuses(&["unset", "db", "user", "--yes"], "is immutable");
 }

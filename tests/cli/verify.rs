@@ -17,13 +17,7 @@ fn findings(report: &Value) -> BTreeMap<&str, Vec<&str>> {
                 .all(|finding| finding["fix"].as_str().is_some_and(|fix| !fix.is_empty()))
         );
         let name = row["secret"].as_str().unwrap().split_once('/').unwrap().1;
-        (
-            name,
-            findings
-                .iter()
-                .map(|finding| finding["kind"].as_str().unwrap())
-                .collect(),
-        )
+        (name, findings.iter().map(|finding| finding["kind"].as_str().unwrap()).collect())
     });
     rows.collect()
 }
@@ -38,15 +32,9 @@ fn imported(team: &Team, name: &str, metadata: &str, body: &str) -> String {
 }
 
 fn remove_import(team: &Team, name: &str) {
-    let (to, id) = (
-        format!("module.secrets.kubernetes_secret.this[{name:?}]"),
-        team.reference(name),
-    );
-    team.edit(
-        BLOCKS,
-        &format!("import {{\n  to = {to}\n  id = {id:?}\n}}"),
-        "",
-    );
+    let (to, id) =
+        (format!("module.secrets.kubernetes_secret.this[{name:?}]"), team.reference(name));
+    team.edit(BLOCKS, &format!("import {{\n  to = {to}\n  id = {id:?}\n}}"), "");
 }
 
 fn imports_are_judged(stack: Stack) {
@@ -58,8 +46,7 @@ fn imports_are_judged(stack: Stack) {
     }
     team.create("labelled", json!({"metadata": {"labels": {"app": "x"}}}));
     team.create("typed", json!({"type": "example.com/x"}));
-    team.sadopt(&["capture", "-n", &team.namespace, "--yes"])
-        .success();
+    team.sadopt(&["capture", "-n", &team.namespace, "--yes"]).success();
     team.rotate("rotated", "password", "since the capture");
     remove_import(&team, "blockless");
     let mut values = team.stored();
@@ -69,15 +56,9 @@ fn imports_are_judged(stack: Stack) {
     for name in ["waits", "marked", "unknown"] {
         team.create(name, json!({}));
     }
-    team.create(
-        "hidden",
-        json!({"metadata": {"labels": {"kubernetes.io/legacy": "x"}}}),
-    );
-    for (name, value) in [
-        ("binary", "7+Dw7uv8"),
-        ("decomposed", "ZcyB"),
-        ("lookalike", "8eXq8OXy"),
-    ] {
+    team.create("hidden", json!({"metadata": {"labels": {"kubernetes.io/legacy": "x"}}}));
+    for (name, value) in [("binary", "7+Dw7uv8"), ("decomposed", "ZcyB"), ("lookalike", "8eXq8OXy")]
+    {
         team.create(name, json!({"data": {"other": value}}));
     }
     let data = |value: &str| {
@@ -87,18 +68,8 @@ fn imports_are_judged(stack: Stack) {
     let binary = |value| format!("{same}\nbinary_data = {{ other = \"{value}\" }}");
     let resources = [
         imported(&team, "twice", "", &same),
-        imported(
-            &team,
-            "waits",
-            "",
-            &format!("data = {{ password = {MARKER:?} }}"),
-        ),
-        imported(
-            &team,
-            "marked",
-            "",
-            &data(&format!("sensitive({MARKER:?})")),
-        ),
+        imported(&team, "waits", "", &format!("data = {{ password = {MARKER:?} }}")),
+        imported(&team, "marked", "", &data(&format!("sensitive({MARKER:?})"))),
         imported(&team, "unknown", "", &data("terraform_data.later.id")),
         imported(&team, "hidden", "labels = { mine = \"x\" }", &same),
         imported(&team, "binary", "", &binary("7+Dw7uv8")),
@@ -109,10 +80,7 @@ fn imports_are_judged(stack: Stack) {
     team.write(format!("{UNIT}/more.tf"), resources.concat());
 
     let plan = team.plan_json();
-    let report = team
-        .sadopt_with_input(&["verify", "-o", "json"], &plan)
-        .code(1)
-        .json();
+    let report = team.sadopt_with_input(&["verify", "-o", "json"], &plan).code(1).json();
     let expected = [
         ("app-settings", vec![]),
         ("binary", vec![]),
@@ -131,33 +99,19 @@ fn imports_are_judged(stack: Stack) {
         ("waits", vec![]),
     ];
     assert_eq!(findings(&report), expected.into());
-    let markdown = team
-        .sadopt_with_input(&["verify", "-o", "markdown"], &plan)
-        .code(1);
-    assert!(
-        markdown.stdout.starts_with("### Do not apply to `stage`"),
-        "{markdown}"
-    );
+    let markdown = team.sadopt_with_input(&["verify", "-o", "markdown"], &plan).code(1);
+    assert!(markdown.stdout.starts_with("### Do not apply to `stage`"), "{markdown}");
     markdown
         .stdout_has("Other resources: 1 to create")
         .stdout_has("| create | `terraform_data.later` |");
 
     let terraform = |args: &[&str]| team.terraform(UNIT, args).success().stdout;
-    team.refuses(
-        &["verify", &format!("{UNIT}/plan.tfstate.bin")],
-        "it is a binary plan",
-    )
-    .stderr_has("terraform show -json");
+    team.refuses(&["verify", &format!("{UNIT}/plan.tfstate.bin")], "it is a binary plan")
+        .stderr_has("terraform show -json");
     for (input, reason) in [
-        (
-            terraform(&["show", "plan.tfstate.bin"]),
-            "it is text for people",
-        ),
+        (terraform(&["show", "plan.tfstate.bin"]), "it is text for people"),
         (terraform(&["show", "-json"]), "it is JSON but no plan"),
-        (
-            plan[..plan.find(MARKER).unwrap() + MARKER.len()].to_owned(),
-            "cut short",
-        ),
+        (plan[..plan.find(MARKER).unwrap() + MARKER.len()].to_owned(), "cut short"),
     ] {
         team.sadopt_with_input(&["verify"], input)
             .code(2)
@@ -170,60 +124,33 @@ fn imports_are_judged(stack: Stack) {
 fn later_plans_are_judged(stack: Stack) {
     let team = Team::online(stack);
     team.use_plain_unit();
-    for name in [
-        "edited",
-        "rotated",
-        "keyless",
-        "removed",
-        "moved",
-        "untouched",
-        "deleted",
-    ] {
+    for name in ["edited", "rotated", "keyless", "removed", "moved", "untouched", "deleted"] {
         team.create(name, json!({}));
     }
-    team.sadopt(&["capture", "-n", &team.namespace, "--yes"])
-        .success();
+    team.sadopt(&["capture", "-n", &team.namespace, "--yes"]).success();
     team.apply().success();
 
-    team.sadopt_with_input(&["set", "edited", "password", "--yes"], "deliberate")
-        .success();
+    team.sadopt_with_input(&["set", "edited", "password", "--yes"], "deliberate").success();
     team.sadopt(&["mv", "moved", "elsewhere"]).success();
     let entry = |name| {
-        format!(
-            "- name: {name}\n        namespace: {}\n        type: opaque\n",
-            team.namespace
-        )
+        format!("- name: {name}\n        namespace: {}\n        type: opaque\n", team.namespace)
     };
-    team.edit(
-        INVENTORY,
-        &(entry("removed") + "        adopt: true\n"),
-        &entry("recent"),
-    );
+    team.edit(INVENTORY, &(entry("removed") + "        adopt: true\n"), &entry("recent"));
     remove_import(&team, "removed");
     let mut values = team.stored();
     team.hand_over(&values);
     let plan = team.plan_json();
-    team.sadopt_with_input(&["verify"], &plan)
-        .code(1)
-        .stdout_has("deletes the Secret. Fix:");
-    team.sadopt_with_input(&["verify", "--allow", "edited"], &plan)
-        .code(1);
+    team.sadopt_with_input(&["verify"], &plan).code(1).stdout_has("deletes the Secret. Fix:");
+    team.sadopt_with_input(&["verify", "--allow", "edited"], &plan).code(1);
     team.sadopt_with_input(&["verify", "--allow", "removed"], &plan)
         .success()
         .stdout_has("changes `password`")
         .stdout_has("Safe to apply");
 
     let as_prod = || team.sadopt_with_input(&["verify", "-e", "prod"], &plan);
-    as_prod()
-        .code(2)
-        .stderr_has("the plan is for environment stage");
-    team.write(
-        "sadopt.yaml",
-        "address: module.secrets.kubernetes_secret.this",
-    );
-    as_prod()
-        .code(1)
-        .stdout_has("overwrites a Secret that this environment does not declare");
+    as_prod().code(2).stderr_has("the plan is for environment stage");
+    team.write("sadopt.yaml", "address: module.secrets.kubernetes_secret.this");
+    as_prod().code(1).stdout_has("overwrites a Secret that this environment does not declare");
 
     team.rotate("rotated", "password", "since the apply");
     ApiServer::shared().delete_secret(&team.namespace, "deleted");
@@ -235,10 +162,7 @@ fn later_plans_are_judged(stack: Stack) {
         "  data = try(",
         "  data = each.key == \"untouched\" ? { password = uuid() } : try(",
     );
-    let report = team
-        .sadopt_with_input(&["verify", "-o", "json"], team.plan_json())
-        .code(1)
-        .json();
+    let report = team.sadopt_with_input(&["verify", "-o", "json"], team.plan_json()).code(1).json();
     let expected = [
         ("deleted", vec!["creates_adopted"]),
         ("edited", vec![]),
@@ -297,18 +221,11 @@ fn deleting_a_namespace_deletes_its_secrets() {
     team.sadopt_with_input(&["verify"], &plan)
         .code(1)
         .stdout_has(&format!("and with it `{}`", team.reference("inside")));
-    team.sadopt_with_input(&["verify", "--allow", "kubernetes_namespace_v1.own"], &plan)
-        .success();
+    team.sadopt_with_input(&["verify", "--allow", "kubernetes_namespace_v1.own"], &plan).success();
 
     // Terraform 1.5 saves a plan that failed, and does not mark it.
     team.sadopt(&["release", "db"]).success();
-    team.terraform(UNIT, &["plan", "-out=plan.tfstate.bin"])
-        .code(1);
-    let failed = team
-        .terraform(UNIT, &["show", "-json", "plan.tfstate.bin"])
-        .success()
-        .stdout;
-    team.sadopt_with_input(&["verify"], failed)
-        .code(2)
-        .stderr_has("stopped at an error");
+    team.terraform(UNIT, &["plan", "-out=plan.tfstate.bin"]).code(1);
+    let failed = team.terraform(UNIT, &["show", "-json", "plan.tfstate.bin"]).success().stdout;
+    team.sadopt_with_input(&["verify"], failed).code(2).stderr_has("stopped at an error");
 }

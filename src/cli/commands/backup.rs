@@ -53,11 +53,8 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         return list(cx, args);
     }
     let selector = args.selection.selector()?;
-    let pulled = args
-        .state
-        .as_ref()
-        .map(|program| pull_state(cx, program.as_deref()))
-        .transpose()?;
+    let pulled =
+        args.state.as_ref().map(|program| pull_state(cx, program.as_deref())).transpose()?;
     let (env, state) = pulled.unzip();
     let repository = cx.repository(Access::Write)?;
     let env = env.map_or_else(|| cx.environment(&repository), Ok)?;
@@ -75,11 +72,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         let (place, found) = connection.select(cx, &selector)?;
         found.require_all(cx, &selector, &place)?;
         let mut secrets = found.secrets;
-        secrets.append(
-            &mut connection
-                .cluster
-                .get_secrets(&found.release_records, &|_| {})?,
-        );
+        secrets.append(&mut connection.cluster.get_secrets(&found.release_records, &|_| {})?);
         Ok((place, secrets))
     };
     let (found, editor) = concurrently(fetch, || repository.editor(&env, &cx.keyring));
@@ -97,22 +90,15 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     };
     let transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
     let saved = (secrets.iter()).map(|(name, secret)| {
-        Step::new(
-            Weight::Adds,
-            "save",
-            name,
-            counted(secret.data.len(), "key"),
-        )
+        Step::new(Weight::Adds, "save", name, counted(secret.data.len(), "key"))
     });
     let missing = (declared
         .iter()
         .filter(|secret| args.selection.is_empty() && !secrets.contains_key(secret)))
     .map(|secret| Step::new(Weight::Skips, "skip", secret, "it is not in the cluster"));
     let unit = repository.config.unit_folder(&env);
-    let state = backup
-        .state
-        .iter()
-        .map(|_| Step::new(Weight::Adds, "save", unit.display(), "its state"));
+    let state =
+        backup.state.iter().map(|_| Step::new(Weight::Adds, "save", unit.display(), "its state"));
     Plan::new(Some(place), saved.chain(missing).chain(state)).carry_out(
         cx,
         &args.write,
@@ -143,11 +129,7 @@ fn pull_state(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, S
     // Terragrunt may run sadopt in its turn.
     drop(repository);
 
-    let name = format!(
-        "`{} state pull` in {}",
-        program.display(),
-        unit.folder.display()
-    );
+    let name = format!("`{} state pull` in {}", program.display(), unit.folder.display());
     let output = command
         .output()
         .context(format!("cannot run {name}"))

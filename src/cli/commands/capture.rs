@@ -102,20 +102,12 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
 
     let effects: Vec<_> = plan.revisions.iter().map(Effect::of).collect();
     let needs_consent = is_bulk || shares_cluster || effects.iter().any(Effect::replaces_data);
-    let changed = effects
-        .iter()
-        .filter(|effect| **effect != Effect::Unchanged)
-        .count();
+    let changed = effects.iter().filter(|effect| **effect != Effect::Unchanged).count();
     let question = format!("Capture {} into {env}?", counted(changed, "Secret"));
     warn_of(cx, &plan.cautions);
     let records = found.release_records.iter().filter(|_| !picks);
     let records = records.map(|record| {
-        Step::new(
-            Weight::Skips,
-            "skip",
-            record,
-            "never adopted: Helm release record",
-        )
+        Step::new(Weight::Skips, "skip", record, "never adopted: Helm release record")
     });
     let shown = Plan::new(Some(place), steps(&plan, &effects).chain(records));
     if shown.carry_out(
@@ -127,33 +119,18 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     )? {
         explain_imports(cx, &repository, &wiring, &plan);
         let command = cx.terraform_command(&repository, &env, &wiring.unit, &["plan"]);
-        cx.ui.next(format!(
-            "plan, and expect nothing to add or destroy:\n{command}"
-        ));
+        cx.ui.next(format!("plan, and expect nothing to add or destroy:\n{command}"));
     }
-    let ways: BTreeSet<_> = plan
-        .skipped
-        .iter()
-        .filter_map(|(_, why)| why.way_forward())
-        .collect();
-    ways.iter()
-        .for_each(|way| cx.ui.note(format!("To take a skipped Secret: {way}")));
+    let ways: BTreeSet<_> = plan.skipped.iter().filter_map(|(_, why)| why.way_forward()).collect();
+    ways.iter().for_each(|way| cx.ui.note(format!("To take a skipped Secret: {way}")));
     Ok(Exit::DONE)
 }
 
 /// Narrows `secrets` to those that the user picks from the ones with something to capture.
 fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Result<()> {
-    let offer = Capture {
-        key: None,
-        ..*capture
-    }
-    .plan(secrets)?
-    .revisions;
-    let offer: Vec<_> = offer
-        .into_iter()
-        .filter(Revision::is_change)
-        .map(|revision| revision.secret)
-        .collect();
+    let offer = Capture { key: None, ..*capture }.plan(secrets)?.revisions;
+    let offer: Vec<_> =
+        offer.into_iter().filter(Revision::is_change).map(|revision| revision.secret).collect();
     if offer.is_empty() {
         return Err(Error::new("no Secret is left to capture").hint("`sadopt scan` shows why"));
     }
@@ -168,10 +145,9 @@ fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Re
 
 fn with_ways_forward(error: CaptureError) -> Error {
     let ways: Vec<_> = match &error {
-        CaptureError::Refused(refused) => refused
-            .iter()
-            .filter_map(|(_, why)| why.way_forward())
-            .collect(),
+        CaptureError::Refused(refused) => {
+            refused.iter().filter_map(|(_, why)| why.way_forward()).collect()
+        }
         _ => Vec::new(),
     };
     ways.into_iter().fold(error.into(), Error::hint)
@@ -186,65 +162,51 @@ fn bind(
     secrets: &Secrets,
     transaction: &mut Transaction,
 ) -> Result<bool> {
-    let (env, Some(sighting)) = (
-        &place.environment,
-        place.sighting.as_ref().filter(|_| !secrets.is_empty()),
-    ) else {
+    let (env, Some(sighting)) =
+        (&place.environment, place.sighting.as_ref().filter(|_| !secrets.is_empty()))
+    else {
         return Ok(false);
     };
     let recorded = repository.binding(env);
     let binding = sighting.bind(&recorded, secrets);
     repository.stage_binding(env, &binding, transaction)?;
-    let mut others = repository
-        .config
-        .environments
-        .iter()
-        .filter(|_| binding.cluster != recorded.cluster);
+    let mut others =
+        repository.config.environments.iter().filter(|_| binding.cluster != recorded.cluster);
     let sharing = others.find(|(_, other)| other.cluster == binding.cluster);
     if let Some((other, _)) = sharing {
-        cx.ui.warn(format!(
-            "this is the cluster of {other}, and {env} would be bound to it too"
-        ));
+        cx.ui.warn(format!("this is the cluster of {other}, and {env} would be bound to it too"));
     }
     Ok(sharing.is_some())
 }
 
 fn steps<'a>(plan: &'a CapturePlan, effects: &'a [Effect]) -> impl Iterator<Item = Step> + 'a {
     let taken =
-        plan.revisions
-            .iter()
-            .zip(effects)
-            .map(|(Revision { secret, after, .. }, effect)| {
-                let keys = counted(
-                    after.values.as_ref().map_or(0, |values| values.len()),
-                    "key",
-                );
-                match effect {
-                    Effect::Unchanged => Step::new(Weight::Idle, "unchanged", secret, ""),
-                    Effect::Adopts => Step::new(
-                        Weight::Adds,
-                        "adopt",
-                        secret,
-                        format!("{keys} under `{}`", after.key),
-                    ),
-                    Effect::Redeclares => {
-                        Step::new(Weight::Adds, "update", secret, "its entry; the values stay")
-                    }
-                    Effect::OverridesComputed => Step::new(
-                        Weight::Replaces,
-                        "override",
-                        secret,
-                        format!("{keys} in place of its computed data"),
-                    ),
-                    Effect::Overwrites(differences) => {
-                        Step::new(Weight::Replaces, "overwrite", secret, joined(differences))
-                    }
+        plan.revisions.iter().zip(effects).map(|(Revision { secret, after, .. }, effect)| {
+            let keys = counted(after.values.as_ref().map_or(0, |values| values.len()), "key");
+            match effect {
+                Effect::Unchanged => Step::new(Weight::Idle, "unchanged", secret, ""),
+                Effect::Adopts => Step::new(
+                    Weight::Adds,
+                    "adopt",
+                    secret,
+                    format!("{keys} under `{}`", after.key),
+                ),
+                Effect::Redeclares => {
+                    Step::new(Weight::Adds, "update", secret, "its entry; the values stay")
                 }
-            });
+                Effect::OverridesComputed => Step::new(
+                    Weight::Replaces,
+                    "override",
+                    secret,
+                    format!("{keys} in place of its computed data"),
+                ),
+                Effect::Overwrites(differences) => {
+                    Step::new(Weight::Replaces, "overwrite", secret, joined(differences))
+                }
+            }
+        });
     taken.chain(
-        plan.skipped
-            .iter()
-            .map(|(secret, why)| Step::new(Weight::Skips, "skip", secret, why)),
+        plan.skipped.iter().map(|(secret, why)| Step::new(Weight::Skips, "skip", secret, why)),
     )
 }
 
@@ -255,19 +217,12 @@ fn warn_of(cx: &Invocation<'_>, cautions: &[(SecretRef, Caution)]) {
     for (secret, caution) in cautions {
         secrets.entry(caution.to_string()).or_default().push(secret);
     }
-    let shown = if cx.ui.is_verbose() {
-        secrets.len()
-    } else {
-        secrets.len().min(SHOWN)
-    };
+    let shown = if cx.ui.is_verbose() { secrets.len() } else { secrets.len().min(SHOWN) };
     for (caution, secrets) in secrets.iter().take(shown) {
         cx.ui.warn(format!("{}: {caution}", listed(secrets)));
     }
     if shown < secrets.len() {
-        cx.ui.warn(format!(
-            "{} more; -v shows them",
-            counted(secrets.len() - shown, "warning")
-        ));
+        cx.ui.warn(format!("{} more; -v shows them", counted(secrets.len() - shown, "warning")));
     }
 }
 
@@ -277,10 +232,8 @@ fn explain_imports(
     wiring: &Wiring,
     plan: &CapturePlan,
 ) {
-    let importers = plan
-        .revisions
-        .iter()
-        .filter_map(|revision| wiring.foreign_importer(&revision.secret));
+    let importers =
+        plan.revisions.iter().filter_map(|revision| wiring.foreign_importer(&revision.secret));
     for file in importers.collect::<BTreeSet<_>>() {
         let file = cx.shown(&repository.root, file);
         cx.ui.note(format!(

@@ -38,30 +38,14 @@ pub fn run(cx: &Invocation<'_>, args: &CheckArgs) -> Result<Exit> {
         found => found?,
     };
     let root = cx.lock(folder, Access::Read)?;
-    let manifests: Vec<_> = args
-        .manifests
-        .iter()
-        .map(|path| cx.folder.join(path))
-        .collect();
-    let Outcome {
-        mut findings,
-        left_out,
-        resources,
-    } = check(&root, &manifests, &cx.keyring)?;
+    let manifests: Vec<_> = args.manifests.iter().map(|path| cx.folder.join(path)).collect();
+    let Outcome { mut findings, left_out, resources } = check(&root, &manifests, &cx.keyring)?;
     for finding in &mut findings {
         finding.file = cx.shown(&root, &finding.file);
     }
-    let errors = findings
-        .iter()
-        .filter(|finding| finding.severity == Severity::Error)
-        .count();
-    let report = Checked {
-        errors,
-        warnings: findings.len() - errors,
-        findings,
-        left_out,
-        resources,
-    };
+    let errors = findings.iter().filter(|finding| finding.severity == Severity::Error).count();
+    let report =
+        Checked { errors, warnings: findings.len() - errors, findings, left_out, resources };
     cx.ui.report(&report, args.output.output)?;
     Ok(Exit::findings_if(errors > 0))
 }
@@ -80,28 +64,19 @@ impl Checked {
         match (self.errors, self.warnings) {
             (0, 0) => "No findings".to_owned(),
             (errors, 0) => counted(errors, "error"),
-            (errors, warnings) => format!(
-                "{} and {}",
-                counted(errors, "error"),
-                counted(warnings, "warning")
-            ),
+            (errors, warnings) => {
+                format!("{} and {}", counted(errors, "error"), counted(warnings, "warning"))
+            }
         }
     }
 
     fn gaps(&self) -> impl Iterator<Item = String> {
-        self.left_out
-            .iter()
-            .map(|part| format!("Not checked: {part}."))
+        self.left_out.iter().map(|part| format!("Not checked: {part}."))
     }
 }
 
 fn place(finding: &Finding) -> String {
-    format!(
-        "{}:{}:{}",
-        finding.file.display(),
-        finding.line,
-        finding.column
-    )
+    format!("{}:{}:{}", finding.file.display(), finding.line, finding.column)
 }
 
 fn label(severity: Severity) -> (&'static str, anstyle::Style) {
@@ -124,33 +99,16 @@ fn write_finding(out: &mut String, finding: &Finding) -> std::fmt::Result {
     if let Some(source) = &finding.source {
         let before: String = source.chars().take(finding.column - 1).collect();
         let indent = dialoguer::console::measure_text_width(&printable(&before));
-        writeln!(
-            out,
-            "{FAINT}{:>6} |{FAINT:#} {}",
-            finding.line,
-            printable(source)
-        )?;
-        writeln!(
-            out,
-            "{FAINT}{:>6} |{FAINT:#} {:indent$}{style}^{style:#}",
-            "", ""
-        )?;
+        writeln!(out, "{FAINT}{:>6} |{FAINT:#} {}", finding.line, printable(source))?;
+        writeln!(out, "{FAINT}{:>6} |{FAINT:#} {:indent$}{style}^{style:#}", "", "")?;
     }
-    writeln!(
-        out,
-        "{STRONG}{:>7}{STRONG:#} {}\n",
-        "fix:",
-        printable(&finding.fix)
-    )
+    writeln!(out, "{STRONG}{:>7}{STRONG:#} {}\n", "fix:", printable(&finding.fix))
 }
 
 impl Report for Checked {
     fn text(&self, _: &Ui) -> String {
         let mut out = String::new();
-        let _ = self
-            .findings
-            .iter()
-            .try_for_each(|finding| write_finding(&mut out, finding));
+        let _ = self.findings.iter().try_for_each(|finding| write_finding(&mut out, finding));
         out.extend(self.gaps().map(|gap| format!("{}\n", printable(&gap))));
         let style = if self.errors == 0 { GOOD } else { BAD };
         format!("{out}{style}{}.{style:#}\n", self.verdict())
@@ -165,11 +123,8 @@ impl Report for Checked {
                 Cell::prose(&finding.fix),
             ]
         });
-        let report = self
-            .gaps()
-            .fold(Markdown::new(&self.verdict()), |report, gap| {
-                report.paragraph(&gap)
-            });
+        let report =
+            self.gaps().fold(Markdown::new(&self.verdict()), |report, gap| report.paragraph(&gap));
         report.table(&Table::new(["Place", "Severity", "Finding", "Fix"], rows))
     }
 }

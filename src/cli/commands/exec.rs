@@ -42,42 +42,33 @@ fn environment(
     repository: &Repository,
     arguments: &[OsString],
 ) -> Result<EnvName> {
-    let folder = cx
-        .folder
-        .join(working_folder(arguments).unwrap_or_default());
+    let folder = cx.folder.join(working_folder(arguments).unwrap_or_default());
     let owner = repository.environment_at(&folder.canonicalize().unwrap_or(folder))?;
     match (owner, cx.global.env()?) {
         (Some(owner), Some(named)) if owner != named => Err(Error::new(format!(
             "the command runs in a folder of {owner}, but the environment is {named}"
         ))
-        .hint(format!(
-            "pass --env {owner}, or run it in the folder of {named}"
-        ))),
+        .hint(format!("pass --env {owner}, or run it in the folder of {named}"))),
         (Some(owner), _) => Ok(owner),
-        (None, _) if runs_every_unit(arguments) && repository.environments()?.len() > 1 => Err(
-            Error::new("this would run the units of every environment against one cluster")
-                .hint("add --working-dir with one environment's folder, such as live/stage"),
-        ),
+        (None, _) if runs_every_unit(arguments) && repository.environments()?.len() > 1 => {
+            Err(Error::new("this would run the units of every environment against one cluster")
+                .hint("add --working-dir with one environment's folder, such as live/stage"))
+        }
         (None, _) => cx.environment(repository),
     }
 }
 
 /// Whether Terragrunt is told to run all the units below its working folder.
 fn runs_every_unit(arguments: &[OsString]) -> bool {
-    arguments.iter().any(|argument| {
-        ["--all", "-all", "run-all", "--graph"]
-            .iter()
-            .any(|word| argument == word)
-    })
+    arguments
+        .iter()
+        .any(|argument| ["--all", "-all", "run-all", "--graph"].iter().any(|word| argument == word))
 }
 
 /// The folder that Terraform or Terragrunt is told to work in.
 fn working_folder(arguments: &[OsString]) -> Option<PathBuf> {
     arguments.iter().enumerate().find_map(|(index, argument)| {
-        let argument = argument
-            .to_str()?
-            .strip_prefix('-')?
-            .trim_start_matches('-');
+        let argument = argument.to_str()?.strip_prefix('-')?.trim_start_matches('-');
         let (option, value) = match argument.split_once('=') {
             Some((option, value)) => (option, Some(value.into())),
             None => (argument, arguments.get(index + 1).map(PathBuf::from)),

@@ -32,10 +32,8 @@ pub fn run(cx: &Invocation<'_>, args: &GetArgs) -> Result<Exit> {
             let entries = repository.inventory.entries(&env)?;
             let entry = declared(&entries, &args.key)?;
             values.of(&env, entry.key().as_str())?.ok_or_else(|| {
-                Error::new(format!("no values are stored for {}", entry.secret)).hint(format!(
-                    "`sadopt capture {}` stores the live ones",
-                    entry.secret
-                ))
+                Error::new(format!("no values are stored for {}", entry.secret))
+                    .hint(format!("`sadopt capture {}` stores the live ones", entry.secret))
             })?
         }
     };
@@ -47,10 +45,8 @@ pub fn run(cx: &Invocation<'_>, args: &GetArgs) -> Result<Exit> {
             listed(data.keys())
         ))
     })?;
-    let bytes = value.decode().context(format!(
-        "cannot decode `{}` of `{}`",
-        args.data_key, args.key
-    ))?;
+    let bytes =
+        value.decode().context(format!("cannot decode `{}` of `{}`", args.data_key, args.key))?;
     cx.ui.raw(bytes.expose())?;
     Ok(Exit::DONE)
 }

@@ -41,19 +41,12 @@ pub fn run(cx: &Invocation<'_>, args: &ImportsArgs) -> Result<Exit> {
     }
     let repository = cx.repository(Access::Read)?;
     let env = cx.environment(&repository)?;
-    let (entries, wiring) = (
-        repository.inventory.entries(&env)?,
-        repository.wiring(&env)?,
-    );
+    let (entries, wiring) = (repository.inventory.entries(&env)?, repository.wiring(&env)?);
     let adopted = entries
         .iter()
         .filter(|entry| entry.adopt && !wiring.blocks().imported.contains(&entry.secret));
-    let imports = adopted.map(|entry| {
-        Ok(Import {
-            to: wiring.address(entry)?,
-            id: entry.secret.clone(),
-        })
-    });
+    let imports =
+        adopted.map(|entry| Ok(Import { to: wiring.address(entry)?, id: entry.secret.clone() }));
     let mut imports = imports.collect::<Result<Vec<_>>>()?;
     imports.sort();
     cx.ui.report(&Imports { imports }, args.write.output)?;
@@ -71,20 +64,14 @@ fn prune_blocks(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Ex
     let (before, after) = (wiring.blocks(), &prune(wiring.blocks(), &plan));
 
     if after.moves() != before.moves()
-        && !is_plan_of(
-            &plan,
-            &repository.inventory.entries(&env)?,
-            &wiring.unit.entry_resources(),
-        )
+        && !is_plan_of(&plan, &repository.inventory.entries(&env)?, &wiring.unit.entry_resources())
     {
         return Err(Error::new(format!("the plan's Secrets are not those that {env} declares, so it proves nothing of its moves"))
             .hint(format!("pass a plan of all of {}", wiring.unit.folder.display())));
     }
     // An older plan knows nothing of an import that was applied before the guard was written.
     if after.moves() != before.moves()
-        && plan
-            .timestamp
-            .is_none_or(|made| wiring.source.changed_after(made))
+        && plan.timestamp.is_none_or(|made| wiring.source.changed_after(made))
     {
         let file = cx.shown(&repository.root, &wiring.source.path);
         return Err(Error::new(format!(
@@ -93,16 +80,10 @@ fn prune_blocks(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Ex
         ))
         .hint("plan again"));
     }
-    let imports = before
-        .imports
-        .keys()
-        .filter(|secret| !after.imports.contains_key(*secret));
+    let imports = before.imports.keys().filter(|secret| !after.imports.contains_key(*secret));
     let imports =
         imports.map(|secret| Step::new(Weight::Adds, "prune", secret, "its import block"));
-    let moves = before
-        .moves()
-        .iter()
-        .filter(|(from, _)| !after.moves().contains_key(*from));
+    let moves = before.moves().iter().filter(|(from, _)| !after.moves().contains_key(*from));
     let moves = moves.map(|(from, to)| match to.guarded_secret() {
         Some(secret) => Step::new(Weight::Adds, "prune", secret, "its guard"),
         None => Step::new(Weight::Adds, "prune", from, "its moved block"),
@@ -132,19 +113,13 @@ struct Imports {
 
 impl Report for Imports {
     fn text(&self, _: &Ui) -> String {
-        let blocks: Vec<_> = self
-            .imports
-            .iter()
-            .map(|Import { to, id }| import_block(id, to) + "\n")
-            .collect();
+        let blocks: Vec<_> =
+            self.imports.iter().map(|Import { to, id }| import_block(id, to) + "\n").collect();
         blocks.join("\n")
     }
 
     fn markdown(&self) -> Markdown {
-        let rows = self
-            .imports
-            .iter()
-            .map(|Import { to, id }| [Cell::name(id), Cell::name(to)]);
+        let rows = self.imports.iter().map(|Import { to, id }| [Cell::name(id), Cell::name(to)]);
         Markdown::new(&counted(self.imports.len(), "import"))
             .table(&Table::new(["Secret", "Address"], rows))
     }

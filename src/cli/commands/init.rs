@@ -57,12 +57,7 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
     }
 
     let steps = scaffold.pieces.iter().map(|piece| {
-        Step::new(
-            Weight::Adds,
-            "add",
-            cx.shown(&root, &piece.path).display(),
-            &piece.purpose,
-        )
+        Step::new(Weight::Adds, "add", cx.shown(&root, &piece.path).display(), &piece.purpose)
     });
     let question = asks.then_some("Write these files?");
     if Plan::new(None, steps).carry_out(cx, &args.write, question, &root, scaffold.transaction)? {
@@ -73,8 +68,7 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
             ));
         }
         if !args.module {
-            cx.ui
-                .next("`sadopt scan` shows what can be adopted, and `sadopt capture` adopts it");
+            cx.ui.next("`sadopt scan` shows what can be adopted, and `sadopt capture` adopts it");
         }
     }
     Ok(Exit::DONE)
@@ -141,10 +135,10 @@ fn runner(
         _ if args.terragrunt => Runner::Terragrunt,
         Some(runner) => runner,
         None if asks
-            && cx.ui.choose(
-                "What runs the unit?",
-                vec!["Terraform or OpenTofu", TERRAGRUNT],
-            )? == Some(TERRAGRUNT) =>
+            && cx
+                .ui
+                .choose("What runs the unit?", vec!["Terraform or OpenTofu", TERRAGRUNT])?
+                == Some(TERRAGRUNT) =>
         {
             Runner::Terragrunt
         }
@@ -159,12 +153,7 @@ fn context(
     scaffold: &Scaffold<'_>,
     env: &EnvName,
 ) -> Result<Option<String>> {
-    if scaffold
-        .config
-        .environments
-        .get(env)
-        .is_some_and(|binding| binding.context.is_some())
-    {
+    if scaffold.config.environments.get(env).is_some_and(|binding| binding.context.is_some()) {
         return Ok(None);
     }
     if let Some(named) = cx.global.context() {
@@ -176,10 +165,9 @@ fn context(
         .flatten()
         .unwrap_or_default();
     match kubeconfig.context_names() {
-        names if names.len() > 1 => Ok(cx
-            .ui
-            .choose(&format!("Which context is {env}?"), names)?
-            .map(str::to_owned)),
+        names if names.len() > 1 => {
+            Ok(cx.ui.choose(&format!("Which context is {env}?"), names)?.map(str::to_owned))
+        }
         _ => Ok(None),
     }
 }

@@ -31,12 +31,7 @@ pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
     let env = cx.environment(&repository)?;
     let (editor, wiring) = repository.editor_and_wiring(&env, &cx.keyring)?;
     let entry = declared(&editor.holdings.entries, &args.key)?;
-    let revisions = [rename(
-        &editor.holdings,
-        entry,
-        &args.new,
-        repository.config.module,
-    )?];
+    let revisions = [rename(&editor.holdings, entry, &args.new, repository.config.module)?];
     let blocks = wiring.revised(&revisions)?;
     let transaction = editor.stage(&revisions, &wiring, &blocks)?;
 
@@ -58,8 +53,7 @@ pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
         transaction,
     )? {
         advise_on_state(cx, &repository, &env, &wiring, &revisions, &blocks);
-        cx.ui
-            .next("plan, and expect a move with nothing to add or destroy");
+        cx.ui.next("plan, and expect a move with nothing to add or destroy");
     }
     Ok(Exit::DONE)
 }

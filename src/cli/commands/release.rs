@@ -36,10 +36,8 @@ pub fn run(cx: &Invocation<'_>, args: &ReleaseArgs) -> Result<Exit> {
         let entry = declared(&editor.holdings.entries, key)?;
         entries.insert(&entry.secret, entry);
     }
-    let revisions: Vec<_> = entries
-        .values()
-        .map(|entry| release(&editor.holdings, entry))
-        .collect();
+    let revisions: Vec<_> =
+        entries.values().map(|entry| release(&editor.holdings, entry)).collect();
     let blocks = wiring.revised(&revisions)?;
 
     let place = Place::offline(&env);
@@ -47,12 +45,7 @@ pub fn run(cx: &Invocation<'_>, args: &ReleaseArgs) -> Result<Exit> {
     let mut transaction = editor.values.stage_backup(&backup, None)?;
     transaction.extend(editor.stage(&revisions, &wiring, &blocks)?);
     let steps = (entries.keys()).map(|secret| {
-        Step::new(
-            Weight::Replaces,
-            "release",
-            secret,
-            "its entry and values go; the Secret stays",
-        )
+        Step::new(Weight::Replaces, "release", secret, "its entry and values go; the Secret stays")
     });
     if Plan::new(Some(place), steps).carry_out(
         cx,

@@ -45,11 +45,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let entries = repository.inventory.entries(&env)?;
     let read_live = || match cx.live(dump, &env, repository.binding(&env))? {
         Live::Cluster(connection) => {
-            let users = || {
-                connection
-                    .cluster
-                    .secret_users(selector.namespaces().as_deref())
-            };
+            let users = || connection.cluster.secret_users(selector.namespaces().as_deref());
             let (found, more) = concurrently(|| connection.select(cx, &selector), users);
             Ok::<_, Error>((found?, more?))
         }
@@ -68,34 +64,18 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         stored => Some(stored?),
     };
     for (secret, name) in repository.inventory.password_sources(&env) {
-        users.entry(secret).or_default().push(User {
-            kind: "passwordSource",
-            name,
-        });
+        users.entry(secret).or_default().push(User { kind: "passwordSource", name });
     }
 
     let standings = (secrets.par_iter()).map(|(name, secret)| {
-        (
-            name.clone(),
-            Standing::of(secret, &entries, stored.as_ref(), &repository.config),
-        )
+        (name.clone(), Standing::of(secret, &entries, stored.as_ref(), &repository.config))
     });
     let mut standings: BTreeMap<_, _> = standings.collect();
     let record = (Standing::Owned, Some("Helm release record".to_owned()));
-    standings.extend(
-        found
-            .release_records
-            .into_iter()
-            .map(|name| (name, record.clone())),
-    );
+    standings.extend(found.release_records.into_iter().map(|name| (name, record.clone())));
     if saw_all {
-        for entry in entries
-            .iter()
-            .filter(|entry| selector.matches(&entry.secret))
-        {
-            standings
-                .entry(entry.secret.clone())
-                .or_insert((Standing::Missing, None));
+        for entry in entries.iter().filter(|entry| selector.matches(&entry.secret)) {
+            standings.entry(entry.secret.clone()).or_insert((Standing::Missing, None));
         }
     }
     let rows = standings.into_iter().map(|(secret, (state, reason))| Row {
@@ -105,18 +85,10 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         reason,
     });
     let secrets: Vec<_> = rows.collect();
-    let scan = Scan {
-        coverage: secrets.iter().map(|row| row.state).collect(),
-        place,
-        secrets,
-        unseen,
-    };
+    let scan =
+        Scan { coverage: secrets.iter().map(|row| row.state).collect(), place, secrets, unseen };
     cx.ui.report(&scan, args.output.output)?;
-    if scan
-        .secrets
-        .iter()
-        .any(|row| row.state == Standing::Adoptable)
-    {
+    if scan.secrets.iter().any(|row| row.state == Standing::Adoptable) {
         cx.ui.next("`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that are adoptable");
     }
     Ok(Exit::DONE)
@@ -144,15 +116,8 @@ impl Scan {
         let Coverage { managed, total } = self.coverage;
         let percent = (managed * 100).checked_div(total).unwrap_or(100);
         let count = |state| self.secrets.iter().filter(|row| row.state == state).count();
-        let rest = [
-            Standing::Drifted,
-            Standing::Adoptable,
-            Standing::Blocked,
-            Standing::Owned,
-        ];
-        let rest = rest
-            .map(|state| format!("{} {}", count(state), state.name()))
-            .join(", ");
+        let rest = [Standing::Drifted, Standing::Adoptable, Standing::Blocked, Standing::Owned];
+        let rest = rest.map(|state| format!("{} {}", count(state), state.name())).join(", ");
         format!(
             "Terraform has {managed} of {} that it could manage ({percent}%): {rest}",
             counted(total, "Secret")
@@ -171,36 +136,26 @@ impl Scan {
             let users =
                 (!row.used_by.is_empty()).then(|| format!("used by {}", listed(&row.used_by)));
             let detail = joined(row.reason.iter().chain(&users));
-            [
-                Cell::name(&row.secret),
-                Cell::styled(row.state.name(), style),
-                Cell::prose(detail),
-            ]
+            [Cell::name(&row.secret), Cell::styled(row.state.name(), style), Cell::prose(detail)]
         });
         Table::new(["Secret", "State", "Detail"], rows)
     }
 
     fn gaps(&self) -> impl Iterator<Item = String> {
-        self.unseen
-            .iter()
-            .map(|part| format!("Could not see {part}."))
+        self.unseen.iter().map(|part| format!("Could not see {part}."))
     }
 }
 
 impl Report for Scan {
     fn text(&self, ui: &Ui) -> String {
-        let gaps: String = self
-            .gaps()
-            .map(|gap| format!("{NOTABLE}{}{NOTABLE:#}\n", printable(&gap)))
-            .collect();
+        let gaps: String =
+            self.gaps().map(|gap| format!("{NOTABLE}{}{NOTABLE:#}\n", printable(&gap))).collect();
         let (place, table) = (self.place.to_string(), self.table().to_text(ui.width()));
         format!("{}\n{table}{gaps}{}.\n", printable(&place), self.verdict())
     }
 
     fn markdown(&self) -> Markdown {
         let report = Markdown::new(&self.verdict()).paragraph(&self.place.to_string());
-        self.gaps()
-            .fold(report, |report, gap| report.paragraph(&gap))
-            .table(&self.table())
+        self.gaps().fold(report, |report, gap| report.paragraph(&gap)).table(&self.table())
     }
 }

@@ -68,23 +68,16 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     let env = cx.environment(&repository)?;
     let editor = repository.editor(&env, &cx.keyring)?;
     let entry = declared(&editor.holdings.entries, &args.key)?;
-    let slot = Slot {
-        holdings: &editor.holdings,
-        config: &repository.config,
-        entry,
-        key,
-    };
+    let slot = Slot { holdings: &editor.holdings, config: &repository.config, entry, key };
     let (revision, assignment) = slot.set(&value)?;
 
     let (weight, action, detail) = match assignment {
         Assignment::Unchanged => (Weight::Idle, "unchanged", "has that value"),
         Assignment::Adds => (Weight::Adds, "set", "is added"),
         Assignment::Overwrites => (Weight::Replaces, "overwrite", "gets a new value"),
-        Assignment::OverridesComputed => (
-            Weight::Replaces,
-            "override",
-            "is stored instead of computed",
-        ),
+        Assignment::OverridesComputed => {
+            (Weight::Replaces, "override", "is stored instead of computed")
+        }
     };
     if assignment != Assignment::Unchanged {
         let line = value.expose().strip_suffix(b"\n");
@@ -117,12 +110,7 @@ fn generate(length: usize) -> Result<SecretBytes> {
         getrandom::fill(&mut *random)
             .map_err(|error| Error::new(error).context("the system gave no random bytes"))?;
         let missing = length - value.len();
-        value.extend(
-            random
-                .iter()
-                .filter(|byte| byte.is_ascii_alphanumeric())
-                .take(missing),
-        );
+        value.extend(random.iter().filter(|byte| byte.is_ascii_alphanumeric()).take(missing));
     }
     Ok(value.into())
 }

@@ -29,31 +29,13 @@ pub fn run(cx: &Invocation<'_>, args: &UnsetArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = cx.environment(&repository)?;
     let editor = repository.editor(&env, &cx.keyring)?;
-    let (entry, key) = (
-        declared(&editor.holdings.entries, &args.key)?,
-        &args.data_key,
-    );
-    let revision = Slot {
-        holdings: &editor.holdings,
-        config: &repository.config,
-        entry,
-        key,
-    }
-    .unset()?;
+    let (entry, key) = (declared(&editor.holdings.entries, &args.key)?, &args.data_key);
+    let revision =
+        Slot { holdings: &editor.holdings, config: &repository.config, entry, key }.unset()?;
     let step = if revision.is_change() {
-        Step::new(
-            Weight::Replaces,
-            "unset",
-            &entry.secret,
-            format!("`{key}` is no longer stored"),
-        )
+        Step::new(Weight::Replaces, "unset", &entry.secret, format!("`{key}` is no longer stored"))
     } else {
-        Step::new(
-            Weight::Idle,
-            "unchanged",
-            &entry.secret,
-            format!("it has no key `{key}`"),
-        )
+        Step::new(Weight::Idle, "unchanged", &entry.secret, format!("it has no key `{key}`"))
     };
     revise_values(cx, &args.write, "unset", &editor, revision, step)?;
     Ok(Exit::DONE)

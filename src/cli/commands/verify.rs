@@ -43,16 +43,11 @@ pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
     let json = cx.read_plan(&args.plan)?;
     let repository = cx.repository(Access::Read)?;
     let env = cx.environment(&repository)?;
-    let (plan, values) = concurrently(
-        || json.parse(&repository, &env),
-        || repository.stored(&env, &cx.keyring),
-    );
+    let (plan, values) =
+        concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));
     let plan = plan?;
     let verifier = Verifier {
-        holdings: Holdings {
-            entries: repository.inventory.entries(&env)?,
-            values: values?,
-        },
+        holdings: Holdings { entries: repository.inventory.entries(&env)?, values: values? },
         resources: match repository.unit(&env) {
             Err(UnitError::Missing(_)) => Vec::new(),
             unit => unit?.entry_resources(),
@@ -75,9 +70,8 @@ fn read_live(
     if secrets.is_empty() {
         return Ok(Secrets::new());
     }
-    let read = cx
-        .connect(env, repository.binding(env))
-        .and_then(|connection| connection.get(cx, secrets));
+    let read =
+        cx.connect(env, repository.binding(env)).and_then(|connection| connection.get(cx, secrets));
     let names = listed(secrets);
     read.map(|(_, live)| live).map_err(|error| {
         error.context(format!("the plan does not show all that it would overwrite in {names}, and the cluster cannot be read"))
@@ -96,18 +90,11 @@ fn allowed_addresses<'a>(
             let address = &verdict.change.address;
             verdict.hazards.iter().any(Hazard::can_be_allowed)
                 && (address == name
-                    || verdict
-                        .secret
-                        .is_some_and(|secret| secret.to_string() == *name)
+                    || verdict.secret.is_some_and(|secret| secret.to_string() == *name)
                     || Instance::parse(address)
                         .is_some_and(|instance| instance.key.as_str() == name))
         };
-        match verdicts
-            .iter()
-            .filter(is_meant)
-            .collect::<Vec<_>>()
-            .as_slice()
-        {
+        match verdicts.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
             [] => cx.ui.warn(format!(
                 "--allow {name} is not needed: the plan neither deletes nor replaces it"
             )),
@@ -156,15 +143,7 @@ struct Verification {
 }
 
 impl SecretRow {
-    fn new(
-        Verdict {
-            change,
-            secret,
-            writes,
-            hazards,
-        }: Verdict<'_>,
-        allowed: &[&str],
-    ) -> Self {
+    fn new(Verdict { change, secret, writes, hazards }: Verdict<'_>, allowed: &[&str]) -> Self {
         let address = change.address.clone();
         let name = secret.map_or_else(|| shell_command([&*address]), ToString::to_string);
         let findings = hazards.into_iter().map(|hazard| Finding {
@@ -189,38 +168,22 @@ impl SecretRow {
     fn cells(&self) -> Vec<[Cell; 4]> {
         let name = || {
             Cell::name(
-                self.secret
-                    .as_ref()
-                    .map_or_else(|| self.address.clone(), ToString::to_string),
+                self.secret.as_ref().map_or_else(|| self.address.clone(), ToString::to_string),
             )
         };
         let row = |verdict, style, detail| {
-            [
-                Cell::styled(verdict, style),
-                name(),
-                Cell::prose(self.action),
-                Cell::prose(detail),
-            ]
+            [Cell::styled(verdict, style), name(), Cell::prose(self.action), Cell::prose(detail)]
         };
-        let findings = self.findings.iter().map(
-            |Finding {
-                 message,
-                 fix,
-                 allowed,
-                 ..
-             }| match allowed {
+        let findings =
+            self.findings.iter().map(|Finding { message, fix, allowed, .. }| match allowed {
                 true => row("allowed", PLAIN, message.clone()),
                 false => row("STOP", BAD, format!("{message}. Fix: {fix}")),
-            },
-        );
+            });
         let writes = Some(self.writes.describe()).filter(|writes| !writes.is_empty());
-        let passes = self.findings.is_empty().then(|| {
-            row(
-                "ok",
-                GOOD,
-                writes.unwrap_or("writes nothing to it".to_owned()),
-            )
-        });
+        let passes = self
+            .findings
+            .is_empty()
+            .then(|| row("ok", GOOD, writes.unwrap_or("writes nothing to it".to_owned())));
         findings.chain(passes).collect()
     }
 }
@@ -234,28 +197,17 @@ impl Verification {
     ) -> Self {
         let total = verdicts.len();
         verdicts.retain(|verdict| {
-            let Change {
-                action,
-                importing,
-                previous_address,
-                ..
-            } = verdict.change;
+            let Change { action, importing, previous_address, .. } = verdict.change;
             *action != Action::None
                 || *importing
                 || previous_address.is_some()
                 || !verdict.hazards.is_empty()
         });
-        let mut secrets: Vec<_> = verdicts
-            .into_iter()
-            .map(|verdict| SecretRow::new(verdict, allowed))
-            .collect();
+        let mut secrets: Vec<_> =
+            verdicts.into_iter().map(|verdict| SecretRow::new(verdict, allowed)).collect();
         // What matters most comes first, where a size limit cannot cut it.
         secrets.sort_by_key(|row| {
-            (
-                row.is_safe(),
-                row.findings.is_empty(),
-                row.writes == Writes::default(),
-            )
+            (row.is_safe(), row.findings.is_empty(), row.writes == Writes::default())
         });
         Self {
             environment,
@@ -264,10 +216,7 @@ impl Verification {
             secrets,
             other_counts: Change::tally(others),
             others: (others.iter())
-                .map(|other| OtherRow {
-                    address: other.address.clone(),
-                    action: other.verb(),
-                })
+                .map(|other| OtherRow { address: other.address.clone(), action: other.verb() })
                 .collect(),
         }
     }
@@ -284,25 +233,14 @@ impl Verification {
     }
 
     fn summary(&self) -> String {
-        let written = self
-            .secrets
-            .iter()
-            .filter(|row| row.writes != Writes::default())
-            .count();
-        let others = joined(
-            self.other_counts
-                .iter()
-                .map(|(verb, count)| format!("{count} to {verb}")),
-        );
+        let written = self.secrets.iter().filter(|row| row.writes != Writes::default()).count();
+        let others =
+            joined(self.other_counts.iter().map(|(verb, count)| format!("{count} to {verb}")));
         format!(
             "Secrets: {} in the plan, {written} written to, {} untouched. Other resources: {}.",
             self.secrets.len(),
             self.unchanged_secrets,
-            if others.is_empty() {
-                "no changes"
-            } else {
-                &others
-            }
+            if others.is_empty() { "no changes" } else { &others }
         )
     }
 
@@ -316,9 +254,7 @@ impl Verification {
     fn others(&self) -> Table {
         Table::new(
             ["Action", "Address"],
-            self.others
-                .iter()
-                .map(|other| [Cell::prose(other.action), Cell::name(&other.address)]),
+            self.others.iter().map(|other| [Cell::prose(other.action), Cell::name(&other.address)]),
         )
     }
 }
@@ -326,11 +262,8 @@ impl Verification {
 impl Report for Verification {
     fn text(&self, ui: &Ui) -> String {
         let style = if self.safe { GOOD } else { BAD }.bold();
-        let others = if ui.is_verbose() {
-            self.others().to_text(ui.width())
-        } else {
-            String::new()
-        };
+        let others =
+            if ui.is_verbose() { self.others().to_text(ui.width()) } else { String::new() };
         format!(
             "{}{others}{}\n{style}{}.{style:#}\n",
             self.table().to_text(ui.width()),

@@ -24,11 +24,8 @@ impl Credentials {
     /// Reads the files that the user names, or else runs the credential plugin.
     pub async fn obtain(access: &Access, timeout: Duration) -> Result<Self, ConnectError> {
         let user = &access.user;
-        let mut credentials = Self {
-            token: stored_token(user)?,
-            identity: stored_identity(user)?,
-            expiry: None,
-        };
+        let mut credentials =
+            Self { token: stored_token(user)?, identity: stored_identity(user)?, expiry: None };
         if let Some(exec) = &user.exec
             && credentials.token.is_none()
             && credentials.identity.is_none()
@@ -42,10 +39,7 @@ impl Credentials {
 }
 
 fn stored_token(user: &AuthInfo) -> Result<Option<SecretString>, ConnectError> {
-    match (
-        read_file("tokenFile", user.token_file.as_deref()),
-        &user.token,
-    ) {
+    match (read_file("tokenFile", user.token_file.as_deref()), &user.token) {
         (Ok(Some(file)), _) => Ok(Some(String::from_utf8_lossy(file.expose()).as_ref().into())),
         (Err(error), None) => Err(error),
         (_, inline) => Ok(inline.clone()),
@@ -68,18 +62,12 @@ fn stored_identity(user: &AuthInfo) -> Result<Option<(SecretBytes, SecretBytes)>
         user.client_certificate_data.as_deref(),
         user.client_certificate.as_deref(),
     )?;
-    let key_data = user
-        .client_key_data
-        .as_ref()
-        .map(ExposeSecret::expose_secret);
-    match (
-        certificate,
-        data_or_file("client-key", key_data, user.client_key.as_deref())?,
-    ) {
+    let key_data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
+    match (certificate, data_or_file("client-key", key_data, user.client_key.as_deref())?) {
         (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
-        (Some(_), None) => Err(ConnectError::Setting(
-            "its user has a client-certificate but no client-key",
-        )),
+        (Some(_), None) => {
+            Err(ConnectError::Setting("its user has a client-certificate but no client-key"))
+        }
         (None, _) => Ok(None),
     }
 }
@@ -104,9 +92,7 @@ fn data_or_file(
         return read_file(field, path);
     };
     let text = Encoded::from_text(String::from_iter(data.split_whitespace()).into());
-    text.decode()
-        .map(Some)
-        .map_err(|_| ConnectError::Pem(field))
+    text.decode().map(Some).map_err(|_| ConnectError::Pem(field))
 }
 
 fn read_file(field: &'static str, path: Option<&str>) -> Result<Option<SecretBytes>, ConnectError> {

@@ -63,10 +63,7 @@ impl Kubeconfig {
         Self::merge(match (explicit, listed) {
             (Some(path), _) => vec![path.to_owned()],
             (None, Some(list))
-                if list
-                    .as_encoded_bytes()
-                    .iter()
-                    .any(|byte| b"\n{".contains(byte)) =>
+                if list.as_encoded_bytes().iter().any(|byte| b"\n{".contains(byte)) =>
             {
                 return Err(KubeconfigError::NotAPath);
             }
@@ -93,10 +90,8 @@ impl Kubeconfig {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 Err(error) => Err(error.to_string()),
             };
-            outcome.map_err(|problem| KubeconfigError::Unreadable {
-                path: path.clone(),
-                problem,
-            })?;
+            outcome
+                .map_err(|problem| KubeconfigError::Unreadable { path: path.clone(), problem })?;
         }
         if merged.paths.is_empty() {
             return Err(KubeconfigError::NotFound(candidates));
@@ -149,19 +144,12 @@ impl Kubeconfig {
             anchor(folder, &mut user.token_file);
             // A bare name is looked up on PATH.
             if let Some(exec) = &mut user.exec
-                && exec
-                    .command
-                    .as_ref()
-                    .is_some_and(|command| command.contains('/'))
+                && exec.command.as_ref().is_some_and(|command| command.contains('/'))
             {
                 anchor(folder, &mut exec.command);
             }
         }
-        Ok(Access {
-            cluster,
-            user,
-            namespace: context.namespace,
-        })
+        Ok(Access { cluster, user, namespace: context.namespace })
     }
 }
 
@@ -178,11 +166,7 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
     match serde_saphyr::from_multiple_with_options(&text, options) {
         Ok(documents) => Ok(documents.into_iter().next().unwrap_or_default()),
         Err(error) => Err(match error.location() {
-            Some(at) => format!(
-                "the YAML is broken at line {}, column {}",
-                at.line(),
-                at.column()
-            ),
+            Some(at) => format!("the YAML is broken at line {}, column {}", at.line(), at.column()),
             None => "the YAML is broken".to_owned(),
         }),
     }
@@ -213,10 +197,7 @@ fn entries(file: &Value, kind: &str) -> Result<BTreeMap<String, Value>, String> 
             Value::String(name) => name,
             _ => return Err(format!("the name of a {kind} is not a string; quote it")),
         };
-        let entry = item
-            .get(kind)
-            .cloned()
-            .unwrap_or_else(|| serde_json::json!({}));
+        let entry = item.get(kind).cloned().unwrap_or_else(|| serde_json::json!({}));
         if entries.insert(name.clone(), entry).is_some() {
             return Err(format!("it defines the {kind} {name:?} twice; remove one"));
         }
@@ -229,10 +210,8 @@ fn typed<'a, T: DeserializeOwned>(
     kind: &'static str,
     name: &str,
 ) -> Result<(T, &'a Path), ConnectError> {
-    let (entry, folder) = entries.get(name).ok_or_else(|| ConnectError::Undefined {
-        kind,
-        name: name.to_owned(),
-    })?;
+    let (entry, folder) =
+        entries.get(name).ok_or_else(|| ConnectError::Undefined { kind, name: name.to_owned() })?;
     let entry = T::deserialize(entry).map_err(|_| ConnectError::Malformed(kind))?;
     Ok((entry, folder))
 }
@@ -247,9 +226,7 @@ impl Access {
     /// The service account of the Pod that this runs in.
     pub fn in_cluster() -> Result<Self, ConnectError> {
         let config = kube::Config::incluster().map_err(|error| {
-            ConnectError::System(format!(
-                "this is not a Pod with a service account ({error})"
-            ))
+            ConnectError::System(format!("this is not a Pod with a service account ({error})"))
         })?;
         Ok(Self {
             cluster: Cluster {
@@ -295,12 +272,8 @@ mod tests {
 
     #[test]
     fn a_syntax_error_gives_a_position_and_no_text() {
-        let error = merge(&["users:\n- user:\n    token: hunter2\n   x: [\n"])
-            .unwrap_err()
-            .to_string();
-        assert!(
-            error.contains("line 4") && !error.contains("hunter2"),
-            "{error}"
-        );
+        let error =
+            merge(&["users:\n- user:\n    token: hunter2\n   x: [\n"]).unwrap_err().to_string();
+        assert!(error.contains("line 4") && !error.contains("hunter2"), "{error}");
     }
 }

@@ -20,20 +20,15 @@ pub(super) async fn run(
     cluster: &Cluster,
     timeout: Duration,
 ) -> Result<Credentials, ConnectError> {
-    let command = exec
-        .command
-        .as_ref()
-        .ok_or(ConnectError::Setting("its user's exec has no command"))?;
+    let command =
+        exec.command.as_ref().ok_or(ConnectError::Setting("its user's exec has no command"))?;
     let credentials = match output(command, exec, cluster, timeout).await {
         Ok(output) => read_credentials(&output).ok_or_else(|| {
             "printed no ExecCredential with a token, or with a certificate and key".to_owned()
         }),
         Err(problem) => Err(problem),
     };
-    credentials.map_err(|problem| ConnectError::Plugin {
-        command: command.clone(),
-        problem,
-    })
+    credentials.map_err(|problem| ConnectError::Plugin { command: command.clone(), problem })
 }
 
 async fn output(
@@ -47,11 +42,7 @@ async fn output(
         return Err("needs a terminal (interactiveMode: Always)".to_owned());
     }
     let interactive = has_terminal && exec.interactive_mode != Some(ExecInteractiveMode::Never);
-    let timeout = if has_terminal {
-        timeout.max(INTERACTIVE_TIMEOUT)
-    } else {
-        timeout
-    };
+    let timeout = if has_terminal { timeout.max(INTERACTIVE_TIMEOUT) } else { timeout };
 
     let mut request = json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
     if exec.provide_cluster_info {
@@ -60,20 +51,13 @@ async fn output(
         request["spec"]["cluster"] = json!(cluster);
     }
     let variables = exec.env.iter().flatten().filter_map(|variable| {
-        Some((
-            variable.get("name")?,
-            variable.get("value").map_or("", String::as_str),
-        ))
+        Some((variable.get("name")?, variable.get("value").map_or("", String::as_str)))
     });
     let child = Command::new(command)
         .args(exec.args.iter().flatten())
         .envs(variables)
         .env("KUBERNETES_EXEC_INFO", request.to_string())
-        .stdin(if interactive {
-            Stdio::inherit()
-        } else {
-            Stdio::null()
-        })
+        .stdin(if interactive { Stdio::inherit() } else { Stdio::null() })
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()

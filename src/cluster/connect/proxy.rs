@@ -28,16 +28,10 @@ impl Proxy {
             set(name).or_else(|| set(&name.to_lowercase()))
         };
         let from_environment = || {
-            let url = either_case(if is_tls(server) {
-                "HTTPS_PROXY"
-            } else {
-                "HTTP_PROXY"
-            })?;
+            let url = either_case(if is_tls(server) { "HTTPS_PROXY" } else { "HTTP_PROXY" })?;
             let exceptions = either_case("NO_PROXY").unwrap_or_default().to_lowercase();
             let is_direct = is_loopback(server)
-                || exceptions
-                    .split(',')
-                    .any(|rule| covers(rule.trim(), server));
+                || exceptions.split(',').any(|rule| covers(rule.trim(), server));
             (!is_direct).then_some(url)
         };
         let Some(url) = configured.map(str::to_owned).or_else(from_environment) else {
@@ -50,9 +44,7 @@ impl Proxy {
 
     /// Whether it speaks SOCKS5 and not HTTP.
     pub fn is_socks(&self) -> bool {
-        self.uri
-            .scheme_str()
-            .is_some_and(|scheme| scheme.starts_with("socks"))
+        self.uri.scheme_str().is_some_and(|scheme| scheme.starts_with("socks"))
     }
 
     fn parse(url: &str) -> Option<Self> {
@@ -69,9 +61,7 @@ impl Proxy {
         let decode = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (user, password) = login.split_once(':').unwrap_or((login, ""));
         Some(Self {
-            uri: format!("{scheme}://{}:{port}", address.host()?)
-                .parse()
-                .ok()?,
+            uri: format!("{scheme}://{}:{port}", address.host()?).parse().ok()?,
             login: (!login.is_empty()).then(|| (decode(user), decode(password))),
         })
     }
@@ -83,18 +73,11 @@ pub(super) fn is_tls(server: &Uri) -> bool {
 
 pub(super) fn is_loopback(server: &Uri) -> bool {
     let host = host(server);
-    host == "localhost"
-        || host
-            .parse()
-            .is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 fn host(server: &Uri) -> String {
-    server
-        .host()
-        .unwrap_or_default()
-        .trim_matches(['[', ']'])
-        .to_lowercase()
+    server.host().unwrap_or_default().trim_matches(['[', ']']).to_lowercase()
 }
 
 /// Whether one item of `NO_PROXY` applies to `server`.
@@ -117,10 +100,7 @@ fn covers(rule: &str, server: &Uri) -> bool {
     if rule == "*" || address.is_some() {
         return rule == "*" || name.parse().ok() == address;
     }
-    let domain = name
-        .strip_prefix("*.")
-        .or(name.strip_prefix('.'))
-        .unwrap_or(name);
+    let domain = name.strip_prefix("*.").or(name.strip_prefix('.')).unwrap_or(name);
     !domain.is_empty() && (host == name || host.ends_with(&format!(".{domain}")))
 }
 
@@ -135,9 +115,7 @@ mod tests {
             _ => None,
         };
         let server = format!("https://{server}").parse().unwrap();
-        Proxy::choose(&server, configured, variable)
-            .unwrap()
-            .map(|proxy| proxy.uri.to_string())
+        Proxy::choose(&server, configured, variable).unwrap().map(|proxy| proxy.uri.to_string())
     }
 
     #[test]
@@ -166,10 +144,7 @@ mod tests {
             ("notexample.test", "example.test"),
             ("192.0.2.7:6443", "192.0.2.7:443,2.7,198.51.100.0/24"),
         ] {
-            assert_eq!(
-                proxy(server, None, no_proxy).unwrap(),
-                "http://proxy.test:3128/"
-            );
+            assert_eq!(proxy(server, None, no_proxy).unwrap(), "http://proxy.test:3128/");
         }
     }
 

@@ -23,10 +23,7 @@ pub(super) fn config(
 ) -> Result<ClientConfig, ConnectError> {
     #[expect(deprecated, reason = "ring is the provider that kube is built with")]
     let provider = Arc::new(crypto::ring::default_provider());
-    let verifier = Verifier {
-        trust: Trust::of(cluster, &provider)?,
-        provider: provider.clone(),
-    };
+    let verifier = Verifier { trust: Trust::of(cluster, &provider)?, provider: provider.clone() };
     let builder = ClientConfig::builder_with_provider(provider.clone())
         .with_safe_default_protocol_versions()
         .map_err(|error| ConnectError::System(error.to_string()))?
@@ -155,9 +152,7 @@ impl ServerCertVerifier for Verifier {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.provider
-            .signature_verification_algorithms
-            .supported_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }
 

@@ -46,9 +46,8 @@ impl Transport {
     pub async fn open(access: &Access, timeout: Duration) -> Result<Self, ConnectError> {
         let cluster = &access.cluster;
         let server = server_uri(cluster.server.as_deref())?;
-        let proxy = Proxy::choose(&server, cluster.proxy_url.as_deref(), |name| {
-            env::var(name).ok()
-        })?;
+        let proxy =
+            Proxy::choose(&server, cluster.proxy_url.as_deref(), |name| env::var(name).ok())?;
         let is_near = proxy.is_none() && is_loopback(&server);
 
         let mut config = kube::Config::new(server.clone());
@@ -89,36 +88,20 @@ fn server_uri(server: Option<&str>) -> Result<Uri, ConnectError> {
     let server = server.ok_or(ConnectError::Setting("its cluster has no server"))?;
     let is_plain = |uri: &Uri| {
         matches!(uri.scheme_str(), Some("http" | "https"))
-            && uri
-                .authority()
-                .is_some_and(|authority| !authority.as_str().contains('@'))
+            && uri.authority().is_some_and(|authority| !authority.as_str().contains('@'))
             && uri.query().is_none()
     };
-    server
-        .trim()
-        .parse()
-        .ok()
-        .filter(is_plain)
-        .ok_or(ConnectError::Setting(
-            "its cluster's server is not of the form https://HOST[:PORT][/PATH]",
-        ))
+    server.trim().parse().ok().filter(is_plain).ok_or(ConnectError::Setting(
+        "its cluster's server is not of the form https://HOST[:PORT][/PATH]",
+    ))
 }
 
 /// The user as `kube`'s middleware should see it: with nothing left to read or to run.
 fn header_settings(user: &AuthInfo, credentials: &Credentials) -> Result<AuthInfo, ConnectError> {
-    if let Some(provider) = user
-        .auth_provider
-        .as_ref()
-        .filter(|provider| provider.name != "oidc")
-    {
+    if let Some(provider) = user.auth_provider.as_ref().filter(|provider| provider.name != "oidc") {
         return Err(ConnectError::AuthProvider(provider.name.clone()));
     }
-    Ok(AuthInfo {
-        token: credentials.token.clone(),
-        token_file: None,
-        exec: None,
-        ..user.clone()
-    })
+    Ok(AuthInfo { token: credentials.token.clone(), token_file: None, exec: None, ..user.clone() })
 }
 
 fn dialer(proxy: Option<Proxy>, tls: &ClientConfig) -> Dialer {
@@ -126,20 +109,13 @@ fn dialer(proxy: Option<Proxy>, tls: &ClientConfig) -> Dialer {
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     match proxy {
-        None => Dialer::new(
-            tcp.map_response(MaybeHttpsStream::Http)
-                .map_err(BoxError::from),
-        ),
+        None => Dialer::new(tcp.map_response(MaybeHttpsStream::Http).map_err(BoxError::from)),
         Some(proxy) if proxy.is_socks() => {
             let mut socks = SocksV5::new(proxy.uri, tcp);
             if let Some((user, password)) = proxy.login {
                 socks = socks.with_auth(user, password);
             }
-            Dialer::new(
-                socks
-                    .map_response(MaybeHttpsStream::Http)
-                    .map_err(BoxError::from),
-            )
+            Dialer::new(socks.map_response(MaybeHttpsStream::Http).map_err(BoxError::from))
         }
         Some(proxy) => {
             let mut tunnel = Tunnel::new(proxy.uri, HttpsConnector::from((tcp, tls.clone())));
@@ -161,9 +137,7 @@ fn connector(
     tls: ClientConfig,
     server_name: Option<&str>,
 ) -> Result<HttpsConnector<Dialer>, ConnectError> {
-    let mut builder = HttpsConnectorBuilder::new()
-        .with_tls_config(tls)
-        .https_or_http();
+    let mut builder = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
     if let Some(name) = server_name {
         let name = ServerName::try_from(name.to_owned()).map_err(|_| {
             ConnectError::Setting("its tls-server-name is not a host name or an address")

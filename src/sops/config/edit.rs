@@ -27,9 +27,7 @@ impl Config {
     ) -> Result<Self, Error> {
         let known = self.rule_for(file)?.audience;
         if group >= known.groups.len() {
-            return Err(Error::BadAudience {
-                problem: ".sops.yaml has no such key group",
-            });
+            return Err(Error::BadAudience { problem: ".sops.yaml has no such key group" });
         } else if known.has(group, recipient) {
             return self.edited(Changes::default());
         }
@@ -49,15 +47,11 @@ impl Config {
                 parts.push(recipient.to_string());
                 changes.set_parts(path, map, field, &parts);
             }
-            None if in_group => changes
-                .edits
-                .push(Edit::Append(path, group_item(recipient))),
-            None if map.get(name).is_some_and(Node::is_list) => changes
-                .edits
-                .push(Edit::Append(path, recipient.to_string().into())),
-            None => changes
-                .edits
-                .push(Edit::Set(path, recipient.to_string().into())),
+            None if in_group => changes.edits.push(Edit::Append(path, group_item(recipient))),
+            None if map.get(name).is_some_and(Node::is_list) => {
+                changes.edits.push(Edit::Append(path, recipient.to_string().into()))
+            }
+            None => changes.edits.push(Edit::Set(path, recipient.to_string().into())),
         }
         self.edited(changes)
     }
@@ -76,27 +70,12 @@ impl Config {
         Ok((yaml::Path::keys(["creation_rules"]).index(index), entry))
     }
 
-    fn edited(
-        &self,
-        Changes {
-            edits,
-            mut swaps,
-            probes,
-        }: Changes,
-    ) -> Result<Self, Error> {
+    fn edited(&self, Changes { edits, mut swaps, probes }: Changes) -> Result<Self, Error> {
         swaps.sort_by_key(|(span, _)| span.start);
-        let extras = Extras {
-            swaps: &swaps,
-            last_key: None,
-        };
-        let text = self
-            .document
-            .apply(&probes)
-            .and_then(|_| self.document.apply_with(&edits, &extras));
-        Self::parse(
-            text.map_err(|error| unusable(&self.path, error))?,
-            &self.path,
-        )
+        let extras = Extras { swaps: &swaps, last_key: None };
+        let text =
+            self.document.apply(&probes).and_then(|_| self.document.apply_with(&edits, &extras));
+        Self::parse(text.map_err(|error| unusable(&self.path, error))?, &self.path)
     }
 }
 
@@ -111,12 +90,7 @@ struct Changes {
 impl Changes {
     fn remove(&mut self, path: &yaml::Path, map: Node<'_>, in_group: bool, recipient: &Recipient) {
         let nested = if in_group { "merge" } else { "key_groups" };
-        for (index, group) in map
-            .get(nested)
-            .into_iter()
-            .flat_map(Node::items)
-            .enumerate()
-        {
+        for (index, group) in map.get(nested).into_iter().flat_map(Node::items).enumerate() {
             self.remove(&path.key(nested).index(index), group, true, recipient);
         }
         let name = recipient.key_type().config_field(in_group);
@@ -159,8 +133,7 @@ impl Changes {
             Some(header) => {
                 let start = source.len() - source[header..].trim_start().len();
                 let text = parts.join(&format!(",{}", &source[header..start]));
-                self.swaps
-                    .push((node.span().start + start..node.span().end, text));
+                self.swaps.push((node.span().start + start..node.span().end, text));
                 self.probes.push(edit);
             }
             None => self.edits.push(edit),
@@ -170,23 +143,17 @@ impl Changes {
 
 fn parts(text: &str) -> Vec<String> {
     let parts = text.split(',').map(str::trim);
-    parts
-        .filter(|part| !part.is_empty())
-        .map(str::to_owned)
-        .collect()
+    parts.filter(|part| !part.is_empty()).map(str::to_owned).collect()
 }
 
 /// A lone rule without a pattern, or a lone key group, needs no name to be told apart.
 fn rule_names(item: Node<'_>) -> Option<(String, String)> {
     let pattern = item.get("path_regex").and_then(Node::as_str).unwrap_or("*");
-    item.is_map()
-        .then(|| (pattern.to_owned(), pattern.to_owned()))
+    item.is_map().then(|| (pattern.to_owned(), pattern.to_owned()))
 }
 
 fn blend_recipients(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String> {
-    KeyType::ALL
-        .iter()
-        .find(|key_type| keys.last() == Some(&key_type.config_field(false)))?;
+    KeyType::ALL.iter().find(|key_type| keys.last() == Some(&key_type.config_field(false)))?;
     let lists = texts.map(|text| parts(text.unwrap_or_default()));
     Some(lists.each_ref().map(Vec::as_slice).union().join(","))
 }
@@ -195,14 +162,9 @@ fn blend_recipients(keys: &[&str], texts: Versions<Option<&str>>) -> Option<Stri
 fn group_item(recipient: &Recipient) -> Value {
     match (recipient.key_type(), recipient) {
         (KeyType::Age | KeyType::Pgp | KeyType::Vault, _) => recipient.to_string().into(),
-        (
-            _,
-            Recipient::AzureKv {
-                vault_url,
-                name,
-                version,
-            },
-        ) => Value::map([("vaultUrl", vault_url), ("key", name), ("version", version)]),
+        (_, Recipient::AzureKv { vault_url, name, version }) => {
+            Value::map([("vaultUrl", vault_url), ("key", name), ("version", version)])
+        }
         _ => Value::map(recipient.fields()),
     }
 }
@@ -223,18 +185,9 @@ mod tests {
         let (file, recipient) = (Path::new("/f"), "age1b".parse().unwrap());
         for (without, with) in [
             ("    age: age1a # c\n", "    age: age1a,age1b # c\n"),
-            (
-                "    age: \"age1a, age1c\"\n",
-                "    age: \"age1a, age1c, age1b\"\n",
-            ),
-            (
-                "    age: >-\n      age1a\n",
-                "    age: >-\n      age1a,\n      age1b\n",
-            ),
-            (
-                "    age:\n    - age1a\n",
-                "    age:\n    - age1a\n    - age1b\n",
-            ),
+            ("    age: \"age1a, age1c\"\n", "    age: \"age1a, age1c, age1b\"\n"),
+            ("    age: >-\n      age1a\n", "    age: >-\n      age1a,\n      age1b\n"),
+            ("    age:\n    - age1a\n", "    age:\n    - age1a\n    - age1b\n"),
             ("    pgp: AB\n", "    pgp: AB\n    age: age1b\n"),
             (
                 "    key_groups:\n      - age: [age1a]\n",
@@ -242,24 +195,15 @@ mod tests {
             ),
         ] {
             assert_eq!(
-                config(without)
-                    .with_recipient(file, &recipient, 0)
-                    .unwrap()
-                    .text(),
+                config(without).with_recipient(file, &recipient, 0).unwrap().text(),
                 config(with).text()
             );
             assert_eq!(
-                config(with)
-                    .with_recipient(file, &recipient, 0)
-                    .unwrap()
-                    .text(),
+                config(with).with_recipient(file, &recipient, 0).unwrap().text(),
                 config(with).text()
             );
             assert_eq!(
-                config(with)
-                    .without_recipient(file, &recipient)
-                    .unwrap()
-                    .text(),
+                config(with).without_recipient(file, &recipient).unwrap().text(),
                 config(without).text()
             );
         }
@@ -279,12 +223,7 @@ mod tests {
             let error = config(rule)
                 .with_recipient(Path::new("/f"), &"age1c".parse().unwrap(), 0)
                 .unwrap_err();
-            assert!(
-                std::error::Error::source(&error)
-                    .unwrap()
-                    .to_string()
-                    .contains("&team")
-            );
+            assert!(std::error::Error::source(&error).unwrap().to_string().contains("&team"));
         }
     }
 }

@@ -49,16 +49,12 @@ impl Config {
 
     /// Reads the file that [`Self::locate`] gives.
     pub fn find(start: &Path) -> Result<Self, Error> {
-        let path = Self::locate(start).ok_or_else(|| Error::NoConfig {
-            start: start.to_owned(),
-        })?;
+        let path =
+            Self::locate(start).ok_or_else(|| Error::NoConfig { start: start.to_owned() })?;
         let bytes = fs::File::open(&path)
             .and_then(yaml::read_limited)
             .map_err(|error| unusable(&path, error))?;
-        Self::parse(
-            yaml::decode(bytes).map_err(|error| unusable(&path, error))?,
-            &path,
-        )
+        Self::parse(yaml::decode(bytes).map_err(|error| unusable(&path, error))?, &path)
     }
 
     /// Parses the configuration at `path`, from whose folder its rules see other files.
@@ -69,10 +65,7 @@ impl Config {
 
     /// As [`Self::parse`], from a text that is parsed already.
     pub fn new(document: Document, path: &Path) -> Self {
-        Self {
-            path: absolute(path),
-            document,
-        }
+        Self { path: absolute(path), document }
     }
 
     /// Where it is.
@@ -88,21 +81,14 @@ impl Config {
     /// The first creation rule that matches `file`.
     pub fn rule_for(&self, file: &Path) -> Result<CreationRule, Error> {
         let (_, entry) = self.entry_for(file)?;
-        self.read_rule(entry)
-            .map_err(|error| unusable(&self.path, error))
+        self.read_rule(entry).map_err(|error| unusable(&self.path, error))
     }
 
     fn entry_for(&self, file: &Path) -> Result<(usize, Node<'_>), Error> {
         let file = absolute(file);
-        let seen = self
-            .path
-            .parent()
-            .and_then(|folder| file.strip_prefix(folder).ok())
-            .unwrap_or(&file);
-        let rules = self
-            .document
-            .root()
-            .and_then(|root| root.get("creation_rules"));
+        let seen =
+            self.path.parent().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(&file);
+        let rules = self.document.root().and_then(|root| root.get("creation_rules"));
         for (index, entry) in rules.into_iter().flat_map(Node::items).enumerate() {
             let pattern = entry.get("path_regex");
             let regex =
@@ -119,16 +105,12 @@ impl Config {
                 return Ok((index, entry));
             }
         }
-        Err(Error::NoCreationRule {
-            config: self.path.clone(),
-            file: seen.to_owned(),
-        })
+        Err(Error::NoCreationRule { config: self.path.clone(), file: seen.to_owned() })
     }
 
     fn read_rule(&self, entry: Node<'_>) -> Result<CreationRule, Error> {
-        let mut groups: Vec<_> = key_groups(entry)
-            .map(|group| read_group(group, true))
-            .collect::<Result<_, _>>()?;
+        let mut groups: Vec<_> =
+            key_groups(entry).map(|group| read_group(group, true)).collect::<Result<_, _>>()?;
         if groups.is_empty() {
             groups.push(read_group(entry, false)?);
         }
@@ -148,10 +130,7 @@ impl Config {
                 Ok(0) => DEFAULT_INDENT,
                 Ok(indent @ 2..=9) => indent,
                 _ => {
-                    return Err(Error::malformed(
-                        node,
-                        "the indent is not a number from 2 to 9",
-                    ));
+                    return Err(Error::malformed(node, "the indent is not a number from 2 to 9"));
                 }
             },
         };
@@ -174,12 +153,7 @@ fn key_groups(entry: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 /// The recipients of a key group, or those that a rule without groups names itself.
 fn read_group(map: Node<'_>, in_group: bool) -> Result<Vec<Recipient>, Error> {
     let mut all = Vec::new();
-    for merged in map
-        .get("merge")
-        .filter(|_| in_group)
-        .into_iter()
-        .flat_map(Node::items)
-    {
+    for merged in map.get("merge").filter(|_| in_group).into_iter().flat_map(Node::items) {
         all.extend(read_group(merged, true)?);
     }
     for key_type in KeyType::ALL {
@@ -190,10 +164,7 @@ fn read_group(map: Node<'_>, in_group: bool) -> Result<Vec<Recipient>, Error> {
             all.extend(read_recipients(node, key_type)?);
         }
     }
-    let rule_profile = map
-        .get("aws_profile")
-        .and_then(Node::as_str)
-        .filter(|_| !in_group);
+    let rule_profile = map.get("aws_profile").and_then(Node::as_str).filter(|_| !in_group);
     let mut group = Vec::new();
     for mut recipient in all {
         if let (Recipient::AwsKms { profile, .. }, Some(name)) = (&mut recipient, rule_profile) {
@@ -208,16 +179,9 @@ fn read_group(map: Node<'_>, in_group: bool) -> Result<Vec<Recipient>, Error> {
 
 /// The recipients in one map, or in one string where commas part them.
 fn read_recipients(node: Node<'_>, key_type: KeyType) -> Result<Vec<Recipient>, Error> {
-    let texts = node
-        .as_str()
-        .unwrap_or_default()
-        .split(',')
-        .filter(|text| !text.trim().is_empty());
+    let texts = node.as_str().unwrap_or_default().split(',').filter(|text| !text.trim().is_empty());
     if texts.clone().any(|text| text.trim().starts_with("AGE-")) {
-        return Err(Error::malformed(
-            node,
-            "a private key stands in place of a public one",
-        ));
+        return Err(Error::malformed(node, "a private key stands in place of a public one"));
     }
     let recipients = if node.is_map() {
         key_type.read(node).map(|recipient| vec![recipient])
@@ -233,8 +197,5 @@ fn absolute(path: &Path) -> PathBuf {
 }
 
 fn unusable(path: &Path, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::Config {
-        path: path.to_owned(),
-        source: Box::new(cause),
-    }
+    Error::Config { path: path.to_owned(), source: Box::new(cause) }
 }

@@ -53,12 +53,8 @@ enum Protected {
 }
 
 pub(super) fn sources(environment: &Environment) -> Vec<Source> {
-    let source = |name: String, origin, is_ssh| Source {
-        name,
-        origin,
-        is_ssh,
-        found: HashMap::new(),
-    };
+    let source =
+        |name: String, origin, is_ssh| Source { name, origin, is_ssh, found: HashMap::new() };
     let variable = |name: &str, origin: fn(&OsStr) -> Origin| {
         // CI systems have variables of the types "file" and "text", and people mix them up.
         let holds_key = |value: &OsStr| {
@@ -82,19 +78,11 @@ pub(super) fn sources(environment: &Environment) -> Vec<Source> {
     let command = |value: &OsStr| Origin::Command(value.to_string_lossy().into_owned());
 
     let home = environment.get("HOME").map(Path::new);
-    let in_home = if cfg!(target_os = "macos") {
-        "Library/Application Support"
-    } else {
-        ".config"
-    };
-    let config = environment
-        .get("XDG_CONFIG_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(home?.join(in_home)));
+    let in_home = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".config" };
+    let config =
+        environment.get("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(home?.join(in_home)));
     let mut sources = vec![
-        variable("SOPS_AGE_KEY", |value| {
-            Origin::Text(value.as_encoded_bytes().to_vec().into())
-        }),
+        variable("SOPS_AGE_KEY", |value| Origin::Text(value.as_encoded_bytes().to_vec().into())),
         variable("SOPS_AGE_KEY_FILE", path),
         variable("SOPS_AGE_KEY_CMD", command),
     ];
@@ -120,10 +108,8 @@ impl Source {
         if self.is_ssh && !recipient.starts_with("ssh-") || is_command && !may_ask {
             return None;
         }
-        let found = self
-            .found
-            .entry(is_command.then(|| recipient.to_owned()))
-            .or_insert_with(|| {
+        let found =
+            self.found.entry(is_command.then(|| recipient.to_owned())).or_insert_with(|| {
                 let mut found = Found::default();
                 found.problem = match self.origin.read(recipient, environment) {
                     Ok(bytes) if self.is_ssh => found.add_ssh(&bytes).err(),
@@ -156,20 +142,13 @@ impl Source {
             return Ok(None);
         }
         let mut found = Found::default();
-        let mut outcome = self
-            .origin
-            .read("", environment)
-            .and_then(|bytes| found.add_age(bytes));
+        let mut outcome = self.origin.read("", environment).and_then(|bytes| found.add_age(bytes));
         if let Some(protected) = found.protected.take() {
             outcome = found.unprotect(protected, &self.name);
         }
-        let problem = outcome
-            .err()
-            .unwrap_or_else(|| "no key in it shows its recipient".to_owned());
-        found
-            .recipient
-            .map(Some)
-            .ok_or_else(|| format!("{}: {problem}", self.name))
+        let problem =
+            outcome.err().unwrap_or_else(|| "no key in it shows its recipient".to_owned());
+        found.recipient.map(Some).ok_or_else(|| format!("{}: {problem}", self.name))
     }
 
     /// What this place held, if it was searched.
@@ -239,10 +218,7 @@ impl Found {
         );
         let mut outcome = Ok(());
         for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
-            for word in line
-                .split_whitespace()
-                .take_while(|word| !word.starts_with('#'))
-            {
+            for word in line.split_whitespace().take_while(|word| !word.starts_with('#')) {
                 let list = if word.starts_with("AGE-PLUGIN-") {
                     &mut self.plugins
                 } else {
@@ -273,9 +249,9 @@ impl Found {
     fn add_ssh(&mut self, bytes: &SecretBytes) -> Result<(), String> {
         match ssh::Identity::from_buffer(bytes.expose(), None) {
             Ok(ssh::Identity::Encrypted(key)) => self.protected = Some(Protected::Ssh(key)),
-            Ok(identity @ ssh::Identity::Unencrypted(_)) => self
-                .ready
-                .push(Box::new(identity.with_callbacks(UiCallbacks))),
+            Ok(identity @ ssh::Identity::Unencrypted(_)) => {
+                self.ready.push(Box::new(identity.with_callbacks(UiCallbacks)))
+            }
             _ => return Err("not an Ed25519 or RSA private key".to_owned()),
         }
         Ok(())
@@ -291,19 +267,14 @@ impl Found {
             ),
             Protected::Ssh(key) => {
                 let identity = ssh::Identity::from(key.decrypt(passphrase).map_err(wrong)?);
-                self.ready
-                    .push(Box::new(identity.with_callbacks(UiCallbacks)));
+                self.ready.push(Box::new(identity.with_callbacks(UiCallbacks)));
                 Ok(())
             }
         }
     }
 
     fn open(&mut self, ciphertext: &str, with_plugins: bool) -> Option<SecretBytes> {
-        for identity in self
-            .ready
-            .iter()
-            .chain(self.plugins.iter().filter(|_| with_plugins))
-        {
+        for identity in self.ready.iter().chain(self.plugins.iter().filter(|_| with_plugins)) {
             match decrypt(ciphertext.as_bytes(), identity.as_ref()) {
                 Ok(secret) => return Some(secret),
                 Err(DecryptError::NoMatchingKeys) => {}

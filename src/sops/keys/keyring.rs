@@ -46,18 +46,10 @@ impl Keyring {
         vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
     ) -> Self {
         let environment = Environment(
-            vars.into_iter()
-                .map(|(name, value)| (name.into(), value.into()))
-                .collect(),
+            vars.into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
         );
-        let state = State {
-            sources: identities::sources(&environment),
-            known: Vec::new(),
-        };
-        Self {
-            environment,
-            state: Mutex::new(state),
-        }
+        let state = State { sources: identities::sources(&environment), known: Vec::new() };
+        Self { environment, state: Mutex::new(state) }
     }
 
     /// A data key that is known already and `fits`, or else the one in `wrapping`.
@@ -75,10 +67,8 @@ impl Keyring {
         for effort in EFFORTS {
             closed.retain(|group| {
                 let is_needed = secrets.len() < wrapping.threshold;
-                let secret = group
-                    .iter()
-                    .filter(|_| is_needed)
-                    .find_map(|key| search.unwrap(key, effort));
+                let secret =
+                    group.iter().filter(|_| is_needed).find_map(|key| search.unwrap(key, effort));
                 secret.map(|secret| secrets.push(secret)).is_none()
             });
         }
@@ -101,12 +91,7 @@ impl Keyring {
                     .flatten()
                     .map(|key| (key.recipient.clone(), problem(key)))
                     .collect(),
-                places: self
-                    .state()
-                    .sources
-                    .iter()
-                    .filter_map(Source::report)
-                    .collect(),
+                places: self.state().sources.iter().filter_map(Source::report).collect(),
                 groups: (secrets.len(), wrapping.threshold),
             });
         };
@@ -116,24 +101,13 @@ impl Keyring {
 
     pub(in crate::sops) fn held(&self, wrapping: &Wrapping) -> Vec<Recipient> {
         let mut search = self.search();
-        let is_held = |key: &&Wrapped| {
-            EFFORTS
-                .into_iter()
-                .any(|effort| search.unwrap(key, effort).is_some())
-        };
-        wrapping
-            .keys()
-            .filter(is_held)
-            .map(|key| key.recipient.clone())
-            .collect()
+        let is_held =
+            |key: &&Wrapped| EFFORTS.into_iter().any(|effort| search.unwrap(key, effort).is_some());
+        wrapping.keys().filter(is_held).map(|key| key.recipient.clone()).collect()
     }
 
     fn search(&self) -> Search<'_> {
-        Search {
-            keyring: self,
-            service: KeyService::new(&self.environment),
-            failures: Vec::new(),
-        }
+        Search { keyring: self, service: KeyService::new(&self.environment), failures: Vec::new() }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -205,8 +179,6 @@ impl fmt::Display for NoKey {
         if !self.places.is_empty() {
             f.write_str("\nAn age key was sought in:")?;
         }
-        self.places
-            .iter()
-            .try_for_each(|place| write!(f, "\n  {place}"))
+        self.places.iter().try_for_each(|place| write!(f, "\n  {place}"))
     }
 }

@@ -41,10 +41,7 @@ struct Server {
 
 impl<'a> KeyService<'a> {
     pub fn new(environment: &'a Environment) -> Self {
-        Self {
-            environment,
-            server: None,
-        }
+        Self { environment, server: None }
     }
 
     pub fn encrypt(
@@ -85,15 +82,10 @@ impl<'a> KeyService<'a> {
                 })?),
             };
         let payload = Bytes::from_owner(Zeroizing::new(payload.expose().to_vec()));
-        let request = Request {
-            key: Some(Key::from(recipient)),
-            payload,
-        };
+        let request = Request { key: Some(Key::from(recipient)), payload };
         // On a thread of its own, since the caller may be inside a runtime.
         let exchange = || -> Result<SecretBytes, Failure> {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let answer = runtime.block_on(async {
                 tokio::time::timeout(DEADLINE, server.exchange(method, &request)).await
             });
@@ -109,9 +101,7 @@ impl<'a> KeyService<'a> {
 impl Server {
     fn start(environment: &Environment) -> io::Result<Self> {
         // Whoever reaches the socket can use the keys, so only this user may enter its folder.
-        let parent = environment
-            .get("TMPDIR")
-            .map_or(Path::new("/tmp"), Path::new);
+        let parent = environment.get("TMPDIR").map_or(Path::new("/tmp"), Path::new);
         let folder = tempfile::Builder::new()
             .prefix("sadopt-")
             .permissions(fs::Permissions::from_mode(0o700))
@@ -119,26 +109,14 @@ impl Server {
             .map_err(io::Error::other)?;
         let socket = folder.path().join("keys");
         let mut command = environment.command("sops");
-        command
-            .args(["keyservice", "--network", "unix", "--address"])
-            .arg(&socket);
-        let child = command
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()?;
-        Ok(Self {
-            child,
-            socket,
-            _folder: folder,
-        })
+        command.args(["keyservice", "--network", "unix", "--address"]).arg(&socket);
+        let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        Ok(Self { child, socket, _folder: folder })
     }
 
     async fn exchange(&mut self, method: &str, request: &Request) -> Result<SecretBytes, Failure> {
         let stream = loop {
-            match (
-                UnixStream::connect(&self.socket).await,
-                self.child.try_wait()?,
-            ) {
+            match (UnixStream::connect(&self.socket).await, self.child.try_wait()?) {
                 (Ok(stream), _) => break stream,
                 (Err(_), Some(status)) => {
                     return Err(format!("`sops keyservice` ended with {status}").into());
@@ -163,9 +141,8 @@ impl Server {
         let body = body.collect().await?;
         let status = body.trailers().unwrap_or(&head.headers);
         if status.get("grpc-status").is_none_or(|code| code != "0") {
-            let message = status
-                .get("grpc-message")
-                .map_or(&b"no reason given"[..], |text| text.as_bytes());
+            let message =
+                status.get("grpc-message").map_or(&b"no reason given"[..], |text| text.as_bytes());
             let message = percent_encoding::percent_decode(message).decode_utf8_lossy();
             return Err(message
                 .split(|c: char| c.is_control() || c == ' ')
@@ -175,11 +152,7 @@ impl Server {
                 .into());
         }
         let frame = body.to_bytes();
-        Ok(
-            Response::decode(frame.get(FRAME_HEADER..).unwrap_or_default())?
-                .payload
-                .into(),
-        )
+        Ok(Response::decode(frame.get(FRAME_HEADER..).unwrap_or_default())?.payload.into())
     }
 }
 
@@ -252,41 +225,21 @@ struct Names {
 
 impl From<&Recipient> for Key {
     fn from(recipient: &Recipient) -> Self {
-        let three = |first, second, third| {
-            Some(Names {
-                first,
-                second,
-                third,
-            })
-        };
+        let three = |first, second, third| Some(Names { first, second, third });
         let one = |name| three(name, String::new(), String::new());
         let mut key = Self::default();
         match recipient.clone() {
-            Recipient::AwsKms {
-                arn,
-                role,
-                profile,
-                context,
-            } => {
-                key.aws = Some(AwsKey {
-                    arn,
-                    role,
-                    context,
-                    profile,
-                })
+            Recipient::AwsKms { arn, role, profile, context } => {
+                key.aws = Some(AwsKey { arn, role, context, profile })
             }
             Recipient::Pgp(fingerprint) => key.pgp = one(fingerprint),
             Recipient::GcpKms(id) => key.gcp = one(id),
-            Recipient::AzureKv {
-                vault_url,
-                name,
-                version,
-            } => key.azure = three(vault_url, name, version),
-            Recipient::Vault {
-                address,
-                engine_path,
-                key_name,
-            } => key.vault = three(address, engine_path, key_name),
+            Recipient::AzureKv { vault_url, name, version } => {
+                key.azure = three(vault_url, name, version)
+            }
+            Recipient::Vault { address, engine_path, key_name } => {
+                key.vault = three(address, engine_path, key_name)
+            }
             Recipient::Age(recipient) => key.age = one(recipient),
             Recipient::HuaweiKms(id) => key.huawei = one(id),
         }

@@ -27,11 +27,7 @@ impl Audience {
     /// Every recipient, once.
     pub fn recipients(&self) -> Vec<&Recipient> {
         let mut seen = BTreeSet::new();
-        self.groups
-            .iter()
-            .flatten()
-            .filter(|&recipient| seen.insert(recipient))
-            .collect()
+        self.groups.iter().flatten().filter(|&recipient| seen.insert(recipient)).collect()
     }
 
     /// Every recipient, with the place of its group.
@@ -59,16 +55,12 @@ impl Audience {
     /// Whether all who may read as this audience may read as `wider` too.
     pub(in crate::sops) fn is_within(&self, wider: &Self) -> bool {
         self.has_shape_of(wider)
-            && self
-                .members()
-                .all(|(group, recipient)| wider.groups[group].contains(recipient))
+            && self.members().all(|(group, recipient)| wider.groups[group].contains(recipient))
     }
 
     /// The `shamir_threshold` in `map`. Without one, it takes all groups.
     pub(in crate::sops) fn read_threshold(map: Node<'_>, groups: usize) -> Result<usize, Error> {
-        let Some(node) = map
-            .get("shamir_threshold")
-            .filter(|node| groups > 1 && !node.is_null())
+        let Some(node) = map.get("shamir_threshold").filter(|node| groups > 1 && !node.is_null())
         else {
             return Ok(groups);
         };
@@ -149,24 +141,13 @@ impl Lock {
             };
             match ciphertext {
                 Ok(ciphertext) => Ok(Wrapped::new(recipient.clone(), ciphertext)),
-                Err(problem) => Err(Error::Wrap {
-                    recipient: recipient.to_string(),
-                    problem,
-                }),
+                Err(problem) => Err(Error::Wrap { recipient: recipient.to_string(), problem }),
             }
         };
         let groups = (audience.groups.iter().zip(&secrets))
-            .map(|(group, secret)| {
-                group
-                    .iter()
-                    .map(|recipient| wrap(recipient, secret))
-                    .collect()
-            })
+            .map(|(group, secret)| group.iter().map(|recipient| wrap(recipient, secret)).collect())
             .collect::<Result<_, _>>()?;
-        let wrapping = Wrapping {
-            groups,
-            threshold: audience.threshold,
-        };
+        let wrapping = Wrapping { groups, threshold: audience.threshold };
         Ok(Self { key, wrapping })
     }
 }

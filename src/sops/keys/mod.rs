@@ -25,10 +25,7 @@ struct Environment(HashMap<OsString, OsString>);
 
 impl Environment {
     fn get(&self, name: &str) -> Option<&OsStr> {
-        self.0
-            .get(OsStr::new(name))
-            .map(OsString::as_os_str)
-            .filter(|value| !value.is_empty())
+        self.0.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
     }
 
     /// Standard input may hold a value or a dump, so no such program gets it.

@@ -28,11 +28,7 @@ impl NewKey {
     /// The key file's text, which holds the private key.
     pub fn file_text(&self) -> String {
         let private = self.identity.to_string();
-        format!(
-            "# public key: {}\n{}\n",
-            self.recipient,
-            private.expose_secret()
-        )
+        format!("# public key: {}\n{}\n", self.recipient, private.expose_secret())
     }
 }
 

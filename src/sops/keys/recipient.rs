@@ -9,36 +9,20 @@ use crate::yaml::{Node, Value};
 
 /// Someone, or some service, for whom the data key is encrypted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(
-    missing_docs,
-    reason = "the fields have the meaning that they have in sops"
-)]
+#[allow(missing_docs, reason = "the fields have the meaning that they have in sops")]
 pub enum Recipient {
     /// An age recipient or an SSH public key.
     Age(String),
     /// A PGP fingerprint.
     Pgp(String),
     /// An AWS KMS key.
-    AwsKms {
-        arn: String,
-        role: String,
-        profile: String,
-        context: BTreeMap<String, String>,
-    },
+    AwsKms { arn: String, role: String, profile: String, context: BTreeMap<String, String> },
     /// The resource ID of a Google Cloud KMS key.
     GcpKms(String),
     /// An Azure Key Vault key.
-    AzureKv {
-        vault_url: String,
-        name: String,
-        version: String,
-    },
+    AzureKv { vault_url: String, name: String, version: String },
     /// A key of a Vault transit engine.
-    Vault {
-        address: String,
-        engine_path: String,
-        key_name: String,
-    },
+    Vault { address: String, engine_path: String, key_name: String },
     /// A Huawei Cloud KMS key, as `region:id`.
     HuaweiKms(String),
 }
@@ -101,12 +85,9 @@ impl KeyType {
         };
         Some(match self {
             // What follows an SSH key is a comment.
-            Self::Age => Recipient::Age(
-                text.split_whitespace()
-                    .take(2)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            ),
+            Self::Age => {
+                Recipient::Age(text.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+            }
             Self::Pgp if text.chars().all(|c| c.is_ascii_hexdigit() || c == ' ') => {
                 Recipient::Pgp(text.replace(' ', "").to_ascii_uppercase())
             }
@@ -114,9 +95,7 @@ impl KeyType {
             Self::AwsKms => {
                 let (arn, role) = text
                     .split_once("+arn:")
-                    .map_or((text, String::new()), |(arn, role)| {
-                        (arn, format!("arn:{role}"))
-                    });
+                    .map_or((text, String::new()), |(arn, role)| (arn, format!("arn:{role}")));
                 Recipient::AwsKms {
                     arn: arn.to_owned(),
                     role,
@@ -131,11 +110,7 @@ impl KeyType {
                     return None;
                 };
                 let version = if path.len() == 2 { "" } else { version };
-                Recipient::AzureKv {
-                    vault_url,
-                    name: name.to_owned(),
-                    version: version.to_owned(),
-                }
+                Recipient::AzureKv { vault_url, name: name.to_owned(), version: version.to_owned() }
             }
             Self::Vault => {
                 let (address, path) = url()?;
@@ -213,33 +188,20 @@ impl Recipient {
             Self::Pgp(fingerprint) => vec![("fp", fingerprint.into())],
             Self::GcpKms(id) => vec![("resource_id", id.into())],
             Self::HuaweiKms(id) => vec![("key_id", id.into())],
-            Self::AwsKms {
-                arn,
-                role,
-                profile,
-                context,
-            } => {
+            Self::AwsKms { arn, role, profile, context } => {
                 let mut fields = vec![("arn", arn.into()), ("aws_profile", profile.into())];
                 fields.extend((!role.is_empty()).then(|| ("role", role.into())));
                 fields.extend((!context.is_empty()).then(|| ("context", Value::map(context))));
                 fields
             }
-            Self::AzureKv {
-                vault_url,
-                name,
-                version,
-            } => {
+            Self::AzureKv { vault_url, name, version } => {
                 vec![
                     ("vault_url", vault_url.into()),
                     ("name", name.into()),
                     ("version", version.into()),
                 ]
             }
-            Self::Vault {
-                address,
-                engine_path,
-                key_name,
-            } => {
+            Self::Vault { address, engine_path, key_name } => {
                 vec![
                     ("vault_address", address.into()),
                     ("engine_path", engine_path.into()),
@@ -268,13 +230,11 @@ impl FromStr for Recipient {
             () if starts(&["age1", "ssh-"]) => KeyType::Age.parse(text),
             () if starts(&["arn:"]) => KeyType::AwsKms.parse(text),
             () if starts(&["projects/"]) => KeyType::GcpKms.parse(text),
-            () if starts(&["http"]) => KeyType::Vault
-                .parse(text)
-                .or_else(|| KeyType::AzureKv.parse(text)),
+            () if starts(&["http"]) => {
+                KeyType::Vault.parse(text).or_else(|| KeyType::AzureKv.parse(text))
+            }
             () if is_fingerprint => KeyType::Pgp.parse(text),
-            () => text
-                .strip_prefix("hckms:")
-                .and_then(|id| KeyType::HuaweiKms.parse(id)),
+            () => text.strip_prefix("hckms:").and_then(|id| KeyType::HuaweiKms.parse(id)),
         };
         recipient.ok_or(Error::BadRecipient {
             problem: "give an age or SSH public key, a PGP fingerprint, a KMS ARN or resource ID, \
@@ -292,16 +252,12 @@ impl fmt::Display for Recipient {
             }
             Self::AwsKms { arn, role, .. } if role.is_empty() => arn.clone(),
             Self::AwsKms { arn, role, .. } => format!("{arn}+{role}"),
-            Self::AzureKv {
-                vault_url,
-                name,
-                version,
-            } => format!("{vault_url}/keys/{name}/{version}"),
-            Self::Vault {
-                address,
-                engine_path,
-                key_name,
-            } => format!("{address}/v1/{engine_path}/keys/{key_name}"),
+            Self::AzureKv { vault_url, name, version } => {
+                format!("{vault_url}/keys/{name}/{version}")
+            }
+            Self::Vault { address, engine_path, key_name } => {
+                format!("{address}/v1/{engine_path}/keys/{key_name}")
+            }
         };
         f.pad(&text.replace(char::is_control, " "))
     }
@@ -319,35 +275,20 @@ mod tests {
             ("ssh-ed25519 AAAA", "age"),
             ("0123456789ABCDEF0123456789ABCDEF01234567", "pgp"),
             ("arn:aws:kms:eu-west-1:0:key/k+arn:aws:iam::0:role/r", "kms"),
-            (
-                "projects/p/locations/global/keyRings/r/cryptoKeys/k",
-                "gcp_kms",
-            ),
+            ("projects/p/locations/global/keyRings/r/cryptoKeys/k", "gcp_kms"),
             ("https://kv.invalid/keys/k/1", "azure_kv"),
-            (
-                "https://vault.invalid:8200/v1/team/transit/keys/k",
-                "hc_vault",
-            ),
+            ("https://vault.invalid:8200/v1/team/transit/keys/k", "hc_vault"),
         ] {
             let recipient: Recipient = text.parse().unwrap();
-            assert_eq!(
-                (recipient.to_string().as_str(), recipient.type_name()),
-                (text, type_name)
-            );
+            assert_eq!((recipient.to_string().as_str(), recipient.type_name()), (text, type_name));
             let document = Document::parse(Value::map(recipient.fields()).to_yaml()).unwrap();
-            assert_eq!(
-                recipient.key_type().read(document.root().unwrap()),
-                Some(recipient)
-            );
+            assert_eq!(recipient.key_type().read(document.root().unwrap()), Some(recipient));
         }
     }
 
     #[test]
     fn a_private_key_is_refused_and_not_repeated() {
-        let message = "AGE-SECRET-KEY-1XYZ"
-            .parse::<Recipient>()
-            .unwrap_err()
-            .to_string();
+        let message = "AGE-SECRET-KEY-1XYZ".parse::<Recipient>().unwrap_err().to_string();
         assert!(message.contains("private key") && !message.contains("XYZ"));
     }
 }

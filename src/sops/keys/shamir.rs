@@ -16,10 +16,7 @@ pub(super) fn split(
     let share = |x: u8| {
         let polynomials = secret.expose().iter().zip(random.chunks(threshold - 1));
         let ys = polynomials.map(|(constant, higher)| {
-            higher
-                .iter()
-                .chain([constant])
-                .fold(0, |y, &c| multiply(y, x) ^ c)
+            higher.iter().chain([constant]).fold(0, |y, &c| multiply(y, x) ^ c)
         });
         ys.chain([x]).collect::<Vec<u8>>().into()
     };
@@ -28,16 +25,13 @@ pub(super) fn split(
 
 /// Interpolates at zero. Too few shares give a wrong secret, which decrypts nothing.
 pub(super) fn combine(shares: &[SecretBytes]) -> Option<SecretBytes> {
-    let points: Vec<_> = shares
-        .iter()
-        .map(|share| share.expose().split_last())
-        .collect::<Option<_>>()?;
+    let points: Vec<_> =
+        shares.iter().map(|share| share.expose().split_last()).collect::<Option<_>>()?;
     let mut secret = vec![0; points.first()?.1.len()];
     for &(x, ys) in &points {
         let others = points.iter().filter(|(other, _)| *other != x);
-        let weight = others.fold(1, |weight, &(other, _)| {
-            multiply(weight, multiply(*other, invert(x ^ other)))
-        });
+        let weight = others
+            .fold(1, |weight, &(other, _)| multiply(weight, multiply(*other, invert(x ^ other))));
         for (byte, &y) in secret.iter_mut().zip(ys) {
             *byte ^= multiply(y, weight);
         }

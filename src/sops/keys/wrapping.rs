@@ -21,16 +21,9 @@ impl Wrapped {
         let mut fields = vec![("enc", Value::from(&ciphertext))];
         fields.extend(recipient.fields());
         if recipient.key_type() != KeyType::Age {
-            fields.push((
-                "created_at",
-                format!("{:.0}", jiff::Timestamp::now()).into(),
-            ));
+            fields.push(("created_at", format!("{:.0}", jiff::Timestamp::now()).into()));
         }
-        Self {
-            recipient,
-            ciphertext,
-            entry: Value::map(fields),
-        }
+        Self { recipient, ciphertext, entry: Value::map(fields) }
     }
 }
 
@@ -45,31 +38,19 @@ impl Wrapping {
     pub fn read(map: Node<'_>) -> Result<Self, Error> {
         let top = read_group(map)?;
         let groups = match map.get(KEY_GROUPS).filter(|_| top.is_empty()) {
-            Some(groups) => groups
-                .items()
-                .map(read_group)
-                .collect::<Result<Vec<_>, _>>()?,
+            Some(groups) => groups.items().map(read_group).collect::<Result<Vec<_>, _>>()?,
             None => vec![top],
         };
         if groups.iter().all(Vec::is_empty) {
-            return Err(Error::malformed(
-                map,
-                "there is no recipient in the metadata",
-            ));
+            return Err(Error::malformed(map, "there is no recipient in the metadata"));
         }
-        Ok(Self {
-            threshold: Audience::read_threshold(map, groups.len())?,
-            groups,
-        })
+        Ok(Self { threshold: Audience::read_threshold(map, groups.len())?, groups })
     }
 
     pub fn audience(&self) -> Audience {
         let recipients =
             |group: &Vec<Wrapped>| group.iter().map(|key| key.recipient.clone()).collect();
-        Audience {
-            groups: self.groups.iter().map(recipients).collect(),
-            threshold: self.threshold,
-        }
+        Audience { groups: self.groups.iter().map(recipients).collect(), threshold: self.threshold }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Wrapped> {
@@ -77,8 +58,7 @@ impl Wrapping {
     }
 
     pub fn overlaps(&self, other: &Self) -> bool {
-        self.keys()
-            .any(|key| other.keys().any(|same| same.ciphertext == key.ciphertext))
+        self.keys().any(|key| other.keys().any(|same| same.ciphertext == key.ciphertext))
     }
 
     pub fn to_fields(&self) -> Vec<(String, Value)> {
@@ -88,10 +68,7 @@ impl Wrapping {
                 (
                     KEY_GROUPS.to_owned(),
                     Value::List(
-                        groups
-                            .iter()
-                            .map(|group| Value::Map(group_fields(group)))
-                            .collect(),
+                        groups.iter().map(|group| Value::Map(group_fields(group))).collect(),
                     ),
                 ),
                 (THRESHOLD.to_owned(), Value::Int(self.threshold as i64)),
@@ -105,13 +82,10 @@ impl Wrapping {
             |name: &str| name == KEY_GROUPS || KeyType::ALL.iter().any(|kind| kind.field() == name);
         let groups = map.get(KEY_GROUPS).into_iter().flat_map(Node::items);
         for (key, value) in groups.chain([map]).flat_map(Node::entries) {
-            if let Some(name) = key
-                .text()
-                .filter(|name| !is_key_field(name) && value.items().next().is_some())
+            if let Some(name) =
+                key.text().filter(|name| !is_key_field(name) && value.items().next().is_some())
             {
-                return Err(Error::UnknownKeyType {
-                    field: name.escape_debug().to_string(),
-                });
+                return Err(Error::UnknownKeyType { field: name.escape_debug().to_string() });
             }
         }
         let wanted = self.to_fields();
@@ -145,9 +119,8 @@ fn read_group(map: Node<'_>) -> Result<Vec<Wrapped>, Error> {
     let mut group = Vec::new();
     for key_type in KeyType::ALL {
         for entry in map.get(key_type.field()).into_iter().flat_map(Node::items) {
-            let Some((recipient, ciphertext)) = key_type
-                .read(entry)
-                .zip(entry.get("enc").and_then(Node::as_str))
+            let Some((recipient, ciphertext)) =
+                key_type.read(entry).zip(entry.get("enc").and_then(Node::as_str))
             else {
                 return Err(Error::malformed(
                     entry,
@@ -166,9 +139,7 @@ fn read_group(map: Node<'_>) -> Result<Vec<Wrapped>, Error> {
 
 fn group_fields(group: &[Wrapped]) -> Vec<(String, Value)> {
     let field = |key_type: KeyType| {
-        let keys = group
-            .iter()
-            .filter(|key| key.recipient.key_type() == key_type);
+        let keys = group.iter().filter(|key| key.recipient.key_type() == key_type);
         let entries: Vec<_> = keys.map(|key| key.entry.clone()).collect();
         (!entries.is_empty()).then(|| (key_type.field().to_owned(), Value::List(entries)))
     };

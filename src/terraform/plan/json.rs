@@ -70,10 +70,8 @@ struct WireAddress {
 impl WireModule {
     /// The addresses of its Secrets and of those in the modules below.
     fn secrets(&self) -> Vec<&String> {
-        let own = self
-            .resources
-            .iter()
-            .filter(|resource| is_secret(&resource.mode, &resource.kind));
+        let own =
+            self.resources.iter().filter(|resource| is_secret(&resource.mode, &resource.kind));
         own.map(|resource| &resource.address)
             .chain(self.child_modules.iter().flat_map(Self::secrets))
             .collect()
@@ -121,11 +119,8 @@ impl WirePlan<'_> {
             check["address"]["kind"] == "resource"
                 && (check["status"] == "fail" || check["status"] == "error")
         };
-        let planned: HashSet<_> = self
-            .resource_changes
-            .iter()
-            .map(|resource| &resource.address)
-            .collect();
+        let planned: HashSet<_> =
+            self.resource_changes.iter().map(|resource| &resource.address).collect();
         let mut secrets = self.prior_state.values.root_module.secrets().into_iter();
         self.checks.iter().any(has_failed) || secrets.any(|address| !planned.contains(address))
     }
@@ -144,21 +139,15 @@ impl TryFrom<WirePlan<'_>> for Plan {
         if wire.errored.is_none() && wire.is_unfinished() {
             return Err(PlanError::Unfinished);
         }
-        let drift = wire
-            .resource_drift
-            .iter()
-            .filter(|resource| resource.is_secret());
-        let drift: HashMap<_, _> = drift
-            .map(|resource| (&*resource.address, resource.change.before))
-            .collect();
+        let drift = wire.resource_drift.iter().filter(|resource| resource.is_secret());
+        let drift: HashMap<_, _> =
+            drift.map(|resource| (&*resource.address, resource.change.before)).collect();
         let mut plan = Self {
             timestamp: wire.timestamp,
             configures_secrets: wire
                 .configuration
                 .is_some_and(|json| json.get().contains("\"kubernetes_secret")),
-            environment: wire.variables.environment["value"]
-                .as_str()
-                .map(str::to_owned),
+            environment: wire.variables.environment["value"].as_str().map(str::to_owned),
             addresses_in_state: wire
                 .prior_state
                 .values
@@ -173,20 +162,12 @@ impl TryFrom<WirePlan<'_>> for Plan {
         let moved = wire.resource_drift.iter().chain(&wire.resource_changes);
         plan.addresses_in_state
             .extend(moved.filter_map(|resource| resource.previous_address.clone()));
-        plan.addresses_in_state
-            .extend(drift.keys().map(|address| (*address).to_owned()));
+        plan.addresses_in_state.extend(drift.keys().map(|address| (*address).to_owned()));
 
         for resource in wire.resource_changes {
-            let (is_secret, is_namespace) = (
-                resource.is_secret(),
-                NAMESPACE_TYPES.contains(&&*resource.kind),
-            );
-            let WireResource {
-                address,
-                previous_address,
-                change: wire,
-                ..
-            } = resource;
+            let (is_secret, is_namespace) =
+                (resource.is_secret(), NAMESPACE_TYPES.contains(&&*resource.kind));
+            let WireResource { address, previous_address, change: wire, .. } = resource;
             let change = Change {
                 action: Action::of(&wire.actions),
                 importing: wire.importing.is_some(),
@@ -195,16 +176,13 @@ impl TryFrom<WirePlan<'_>> for Plan {
             };
             if is_namespace && matches!(change.action, Action::Delete | Action::Replace) {
                 let before: Json = serde_json::from_str(wire.before.map_or("null", RawValue::get))?;
-                let name = before["metadata"][0]["name"]
-                    .as_str()
-                    .and_then(|name| name.parse().ok());
-                plan.deleted_namespaces
-                    .extend(name.map(|name| (change.clone(), name)));
+                let name =
+                    before["metadata"][0]["name"].as_str().and_then(|name| name.parse().ok());
+                plan.deleted_namespaces.extend(name.map(|name| (change.clone(), name)));
             }
             if is_secret {
                 let read = |json: Option<&RawValue>, unknown| {
-                    json.map(|json| PlannedSecret::read(json, unknown))
-                        .transpose()
+                    json.map(|json| PlannedSecret::read(json, unknown)).transpose()
                 };
                 let attribute =
                     |path: &Vec<Json>| path.iter().rev().find_map(Json::as_str).map(str::to_owned);

@@ -47,11 +47,7 @@ pub enum PlanError {
 
 impl From<serde_json::Error> for PlanError {
     fn from(error: serde_json::Error) -> Self {
-        if error.is_eof() {
-            Self::Truncated
-        } else {
-            Self::Malformed(error.line(), error.column())
-        }
+        if error.is_eof() { Self::Truncated } else { Self::Malformed(error.line(), error.column()) }
     }
 }
 
@@ -142,11 +138,8 @@ impl Plan {
             return Err(PlanError::Binary);
         }
         let text = SecretBytes::from(yaml::decode(bytes).map_err(|_| PlanError::Binary)?);
-        let json = text
-            .expose()
-            .strip_prefix("\u{feff}".as_bytes())
-            .unwrap_or(text.expose())
-            .trim_ascii();
+        let json =
+            text.expose().strip_prefix("\u{feff}".as_bytes()).unwrap_or(text.expose()).trim_ascii();
         match json {
             [] => Err(PlanError::Empty),
             _ if json.starts_with(b"{\"@level\"") => Err(PlanError::Log),
@@ -157,10 +150,7 @@ impl Plan {
 
     /// The addresses at which the state holds a Secret, or will once the plan's moves are made.
     pub fn instances_in_state(&self) -> HashSet<Instance> {
-        self.addresses_in_state
-            .iter()
-            .filter_map(|address| Instance::parse(address))
-            .collect()
+        self.addresses_in_state.iter().filter_map(|address| Instance::parse(address)).collect()
     }
 }
 
@@ -198,14 +188,8 @@ mod tests {
         for (input, error) in [
             (" \n", PlanError::Empty),
             (r#"{"format_version":"1.0","values":{}}"#, PlanError::NoPlan),
-            (
-                r#"{"format_version":"2.0"}"#,
-                PlanError::Version("2.0".into()),
-            ),
-            (
-                r#"{"format_version":"1.2","planned_values":{"a":"hunter2"#,
-                PlanError::Truncated,
-            ),
+            (r#"{"format_version":"2.0"}"#, PlanError::Version("2.0".into())),
+            (r#"{"format_version":"1.2","planned_values":{"a":"hunter2"#, PlanError::Truncated),
             (r#"{"errored":"hunter2"}"#, PlanError::Malformed(1, 20)),
         ] {
             assert_eq!(Plan::read(input.into()).unwrap_err(), error);

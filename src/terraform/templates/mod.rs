@@ -58,16 +58,8 @@ impl NewUnit<'_> {
 
     /// Terraform takes a path for a local one only if it starts with a dot.
     fn way_to(&self, target: &Path) -> String {
-        let depth = self
-            .folder
-            .components()
-            .filter(|part| *part != Component::CurDir)
-            .count();
-        let up = if depth == 0 {
-            "./".to_owned()
-        } else {
-            "../".repeat(depth)
-        };
+        let depth = self.folder.components().filter(|part| *part != Component::CurDir).count();
+        let up = if depth == 0 { "./".to_owned() } else { "../".repeat(depth) };
         within_quotes(&Path::new(&up).join(target).to_string_lossy())
     }
 }
@@ -92,10 +84,7 @@ mod tests {
         };
         for runner in [Runner::Terraform, Runner::Terragrunt] {
             let (_, text) = unit.render(runner);
-            assert!(
-                text.contains(r#"}/../../a \"$${b}\"@MODULE@.yaml""#),
-                "{text}"
-            );
+            assert!(text.contains(r#"}/../../a \"$${b}\"@MODULE@.yaml""#), "{text}");
             super::super::parse_hcl(&text).unwrap();
         }
     }

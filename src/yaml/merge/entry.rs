@@ -44,11 +44,8 @@ impl<'a> Entry<'a> {
     pub fn top(document: &'a Document) -> Option<Self> {
         let root = document.root().filter(|root| !root.source().is_empty())?;
         let (slot, text) = (root.slot(), document.text());
-        let start = if slot.is_block() {
-            document.lines().start(slot.start())
-        } else {
-            slot.start()
-        };
+        let start =
+            if slot.is_block() { document.lines().start(slot.start()) } else { slot.start() };
         let end = content_end(document, root.id);
         Some(Self {
             document,
@@ -72,11 +69,7 @@ impl<'a> Entry<'a> {
         let slots = &document.table.slots;
         let mut previous_end = lines.end(self.slot().open());
         let child = |first: Id| {
-            let value = if shape == Shape::Map {
-                slots[first].next()
-            } else {
-                first
-            };
+            let value = if shape == Shape::Map { slots[first].next() } else { first };
             let key = (shape == Shape::Map).then(|| Node::new(document, first));
             let (lead, slot) = (slots[first].lead(), slots[value]);
             let mut entry = Self {
@@ -93,14 +86,10 @@ impl<'a> Entry<'a> {
             };
             if !self.is_block() {
                 let anchor = &text[slot.lead()..slot.open()];
-                let anchor = anchor
-                    .find('&')
-                    .map(|at| format!(" {}", &anchor[at..]))
-                    .unwrap_or_default();
+                let anchor =
+                    anchor.find('&').map(|at| format!(" {}", &anchor[at..])).unwrap_or_default();
                 entry.opening = key
-                    .map_or(format!("-{anchor}"), |key| {
-                        format!("{}:{anchor}", key.source())
-                    })
+                    .map_or(format!("-{anchor}"), |key| format!("{}:{anchor}", key.source()))
                     .into();
                 entry.content = format!(" {}", &text[slot.start()..slot.end()]).into();
                 return entry;
@@ -165,17 +154,10 @@ impl<'a> Entry<'a> {
     pub fn indentation(&self) -> (usize, bool) {
         let lines = self.document.lines();
         if !self.is_block() {
-            return if self.is_top {
-                (0, true)
-            } else {
-                (2, self.opening == "-")
-            };
+            return if self.is_top { (0, true) } else { (2, self.opening == "-") };
         }
         let first = self.document.table.slots[self.value + 1].lead();
-        (
-            lines.column(first).saturating_sub(self.column),
-            self.is_top || !lines.begins_line(first),
-        )
+        (lines.column(first).saturating_sub(self.column), self.is_top || !lines.begins_line(first))
     }
 
     pub fn is_written_like(a: &Entry<'_>, b: &Entry<'_>) -> bool {
@@ -198,10 +180,9 @@ impl<'a> Entry<'a> {
                 Kind::List { .. } => ('[', ""),
                 Kind::Alias { .. } => ('*', &document.text()[slot.start()..slot.end()]),
                 Kind::Scalar { .. } if node.is_null() => ('~', ""),
-                Kind::Scalar {
-                    style: Style::Plain,
-                    ..
-                } if misread_as(text).is_some() => ('=', text),
+                Kind::Scalar { style: Style::Plain, .. } if misread_as(text).is_some() => {
+                    ('=', text)
+                }
                 Kind::Scalar { .. } => ('"', text),
             };
             (kind, text, slot.next() - id)
@@ -210,10 +191,8 @@ impl<'a> Entry<'a> {
 
     /// Writes all but the comments above and below, with `beside` where there is room for it.
     pub fn write(&self, out: &mut String, beside: &str, column: usize) {
-        let (opening, content) = (
-            shift(&self.opening, self.column, column),
-            shift(&self.content, self.column, column),
-        );
+        let (opening, content) =
+            (shift(&self.opening, self.column, column), shift(&self.content, self.column, column));
         match self.written().and_then(Node::style) {
             Some(Style::Block) => out.extend([&*opening, &content, self.beside]),
             _ if !self.is_block() => out.extend([&*opening, &content, beside]),

@@ -47,34 +47,19 @@ pub fn merge(
 ) -> Result<Document, Error> {
     let has_crlf = texts.ours.contains('\r');
     let documents = texts.try_map_at_once(|text| {
-        let document = Document::parse(if text.contains('\r') {
-            text.replace("\r\n", "\n")
-        } else {
-            text
-        })?;
+        let document =
+            Document::parse(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })?;
         let second = document.roots().nth(1).map(Node::position);
-        second.map_or(Ok(document), |position| {
-            Err(Error::SeveralDocuments { position })
-        })
+        second.map_or(Ok(document), |position| Err(Error::SeveralDocuments { position }))
     })?;
     let tops = documents.each_ref().map(Entry::top);
     let out = String::with_capacity(documents.ours.text().len());
-    let mut merger = Merger {
-        policy,
-        arbiter,
-        keys: Vec::new(),
-        out,
-        block_scalars: Vec::new(),
-    };
+    let mut merger = Merger { policy, arbiter, keys: Vec::new(), out, block_scalars: Vec::new() };
     match merger.decide(tops.each_ref().map(Option::as_ref)) {
         Some(outcome) => merger.write(tops.each_ref().map(Option::as_ref), outcome, 0),
         None => merger.out.push_str(documents.ours.text()),
     }
-    let text = if has_crlf {
-        merger.out.replace('\n', "\r\n")
-    } else {
-        merger.out
-    };
+    let text = if has_crlf { merger.out.replace('\n', "\r\n") } else { merger.out };
     // Pieces can fail to fit: an alias may lose its anchor, and a block scalar takes in what follows.
     let merged = Document::parse(text).map_err(|_| Error::Unmergeable)?;
     let is_intact = block_scalars(merged.root()).eq(merger.block_scalars);
@@ -103,14 +88,11 @@ impl<'a> Merger<'a, '_, '_> {
     /// `None` if the entry goes.
     fn decide(&mut self, entries: Entries<'_, 'a>) -> Option<Outcome<'a>> {
         let either = |same: fn(&Entry<'_>, &Entry<'_>) -> bool| {
-            entries.winner_by(|a, b| {
-                a.zip(*b)
-                    .map_or(a.is_none() && b.is_none(), |(a, b)| same(a, b))
-            })
+            entries
+                .winner_by(|a, b| a.zip(*b).map_or(a.is_none() && b.is_none(), |(a, b)| same(a, b)))
         };
-        let are_blocks = [entries.ours, entries.theirs]
-            .iter()
-            .all(|entry| entry.is_some_and(Entry::is_block));
+        let are_blocks =
+            [entries.ours, entries.theirs].iter().all(|entry| entry.is_some_and(Entry::is_block));
         // Block collections are entered even if only comments differ, so that those are merged too.
         let evident =
             either(Entry::is_written_like).or_else(|| either(Entry::means).filter(|_| !are_blocks));
@@ -172,8 +154,7 @@ impl<'a> Merger<'a, '_, '_> {
                 self.block_scalars.extend(block_scalars(entry.written()));
             }
             Outcome::Blend(text) => {
-                self.out
-                    .extend([opening, " ", Value::Str(text).to_yaml().trim_end(), beside]);
+                self.out.extend([opening, " ", Value::Str(text).to_yaml().trim_end(), beside]);
             }
             Outcome::Enter(shape, rows) => {
                 self.out.push_str(opening);
@@ -216,11 +197,7 @@ impl<'a> Merger<'a, '_, '_> {
                     let gap = if is_top { 0 } else { step.saturating_sub(1) };
                     self.out.extend([
                         " ".repeat(gap).as_str(),
-                        if is_top {
-                            lead.trim_start_matches('\n')
-                        } else {
-                            lead.trim_start()
-                        },
+                        if is_top { lead.trim_start_matches('\n') } else { lead.trim_start() },
                     ]);
                 } else {
                     self.out.extend([if is_first { beside } else { "" }, &lead]);
@@ -231,8 +208,7 @@ impl<'a> Merger<'a, '_, '_> {
             self.keys.pop();
         }
         if is_first {
-            self.out
-                .extend([if is_top { "" } else { " " }, shape.empty(), beside]);
+            self.out.extend([if is_top { "" } else { " " }, shape.empty(), beside]);
         }
     }
 }

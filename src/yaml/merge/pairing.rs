@@ -22,31 +22,22 @@ pub(super) fn rows<'a>(
     let lists = children.each_ref();
     let names = match shape {
         Shape::Map => lists.map(|list| {
-            list.iter()
-                .map(|entry| entry.key.unwrap_or_default().to_owned())
-                .collect()
+            list.iter().map(|entry| entry.key.unwrap_or_default().to_owned()).collect()
         }),
         Shape::List
             if (policy.is_positional)(keys)
-                && [lists.ours, lists.theirs]
-                    .iter()
-                    .all(|list| list.len() == lists.base.len()) =>
+                && [lists.ours, lists.theirs].iter().all(|list| list.len() == lists.base.len()) =>
         {
             lists.map(|list| (1..=list.len()).map(|place| place.to_string()).collect())
         }
         Shape::List => by_names(lists, policy).or_else(|| by_content(lists))?,
     };
-    let places = names
-        .each_ref()
-        .map(|names| HashMap::<&String, usize>::from_iter(names.iter().zip(0..)));
+    let places =
+        names.each_ref().map(|names| HashMap::<&String, usize>::from_iter(names.iter().zip(0..)));
     let is_common = |name: &&String| {
-        [&places.base, &places.ours, &places.theirs]
-            .iter()
-            .all(|places| places.contains_key(*name))
+        [&places.base, &places.ours, &places.theirs].iter().all(|places| places.contains_key(*name))
     };
-    let sequences = names
-        .each_ref()
-        .map(|names| Vec::from_iter(names.iter().filter(is_common)));
+    let sequences = names.each_ref().map(|names| Vec::from_iter(names.iter().filter(is_common)));
     let order = match (sequences.winner(), shape) {
         (Some(Side::Theirs), _) => interleave(&names.theirs, &names.ours),
         (None, Shape::List) => return None,
@@ -63,10 +54,7 @@ pub(super) fn rows<'a>(
             ours: claim(&mut unclaimed.ours, &places.ours),
             theirs: claim(&mut unclaimed.theirs, &places.theirs),
         };
-        Row {
-            name: name.clone(),
-            entries,
-        }
+        Row { name: name.clone(), entries }
     };
     Some(order.into_iter().map(row).collect())
 }
@@ -99,34 +87,16 @@ fn interleave<'a>(first: &'a [String], second: &'a [String]) -> Vec<&'a String> 
 
 fn by_names(lists: Versions<&Vec<Entry<'_>>>, policy: Policy) -> Option<Versions<Vec<String>>> {
     let both = |list: &Vec<Entry<'_>>| {
-        list.iter()
-            .map(|item| (policy.names)(item.node()))
-            .collect::<Option<Vec<_>>>()
-            .ok_or(())
+        list.iter().map(|item| (policy.names)(item.node())).collect::<Option<Vec<_>>>().ok_or(())
     };
     let mut names = lists.try_map(both).ok()?;
     // Two different items that claim one second name have to meet, so that they conflict.
-    let known: HashSet<String> = names
-        .base
-        .iter()
-        .chain(&names.ours)
-        .map(|(first, _)| first.clone())
-        .collect();
-    let theirs: HashSet<String> = names
-        .theirs
-        .iter()
-        .map(|(first, _)| first.clone())
-        .collect();
-    let rivals = names
-        .ours
-        .iter()
-        .filter(|(first, _)| !theirs.contains(first));
+    let known: HashSet<String> =
+        names.base.iter().chain(&names.ours).map(|(first, _)| first.clone()).collect();
+    let theirs: HashSet<String> = names.theirs.iter().map(|(first, _)| first.clone()).collect();
+    let rivals = names.ours.iter().filter(|(first, _)| !theirs.contains(first));
     let rivals: HashMap<_, _> = rivals.map(|(first, second)| (second, first)).collect();
-    for (first, second) in names
-        .theirs
-        .iter_mut()
-        .filter(|(first, _)| !known.contains(first))
-    {
+    for (first, second) in names.theirs.iter_mut().filter(|(first, _)| !known.contains(first)) {
         if let Some(&rival) = rivals.get(second) {
             first.clone_from(rival);
         }
@@ -144,14 +114,10 @@ fn by_content(lists: Versions<&Vec<Entry<'_>>>) -> Option<Versions<Vec<String>>>
     let names = distinct(lists.map(|list| list.iter().map(name).collect()))?;
     // An item that both sides lack may be one that each changed in its own way.
     let sets = names.each_ref().map(HashSet::<&String>::from_iter);
-    let both_took = sets
-        .base
-        .iter()
-        .any(|name| !sets.ours.contains(name) && !sets.theirs.contains(name));
-    let add_the_same = sets
-        .ours
-        .symmetric_difference(&sets.theirs)
-        .all(|name| sets.base.contains(name));
+    let both_took =
+        sets.base.iter().any(|name| !sets.ours.contains(name) && !sets.theirs.contains(name));
+    let add_the_same =
+        sets.ours.symmetric_difference(&sets.theirs).all(|name| sets.base.contains(name));
     (!both_took || add_the_same).then_some(names)
 }
 

@@ -15,10 +15,7 @@ pub(super) fn shift(text: &str, from: usize, to: usize) -> Cow<'_, str> {
     for line in lines {
         let indentation = line.len() - line.trim_start_matches(' ').len();
         out.push('\n');
-        out.extend(std::iter::repeat_n(
-            ' ',
-            if line.is_empty() { 0 } else { to },
-        ));
+        out.extend(std::iter::repeat_n(' ', if line.is_empty() { 0 } else { to }));
         out.push_str(&line[indentation.min(from)..]);
     }
     out.into()
@@ -52,11 +49,8 @@ pub(super) fn comments(versions: Versions<Option<(&str, usize)>>, column: usize)
     let is_new = |line: &&str| {
         !is_blank(line) && !known.ours.contains(line.trim()) && !known.base.contains(line.trim())
     };
-    let end = lines
-        .iter()
-        .rposition(|line| !is_blank(line))
-        .map_or(1, |last| last + 1)
-        .min(lines.len());
+    let end =
+        lines.iter().rposition(|line| !is_blank(line)).map_or(1, |last| last + 1).min(lines.len());
     lines.splice(end..end, theirs.split('\n').filter(is_new));
     lines.join("\n")
 }

@@ -28,11 +28,7 @@ pub struct Versions<T> {
 impl<T> Versions<T> {
     /// The versions that `change` makes of these.
     pub fn map<U>(self, mut change: impl FnMut(T) -> U) -> Versions<U> {
-        Versions {
-            base: change(self.base),
-            ours: change(self.ours),
-            theirs: change(self.theirs),
-        }
+        Versions { base: change(self.base), ours: change(self.ours), theirs: change(self.theirs) }
     }
 
     /// As [`Self::map`], up to the first failure.
@@ -64,11 +60,7 @@ impl<T> Versions<T> {
 
     /// Borrows each version.
     pub fn each_ref(&self) -> Versions<&T> {
-        Versions {
-            base: &self.base,
-            ours: &self.ours,
-            theirs: &self.theirs,
-        }
+        Versions { base: &self.base, ours: &self.ours, theirs: &self.theirs }
     }
 
     /// One side's version.
@@ -105,11 +97,6 @@ impl<T: Ord + Clone> Versions<&[T]> {
             !sets.base.contains(item) || sets.ours.contains(item) && sets.theirs.contains(item)
         };
         let theirs = self.theirs.iter().filter(|item| !sets.ours.contains(item));
-        self.ours
-            .iter()
-            .chain(theirs)
-            .filter(stays)
-            .cloned()
-            .collect()
+        self.ours.iter().chain(theirs).filter(stays).cloned().collect()
     }
 }

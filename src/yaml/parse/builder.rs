@@ -69,35 +69,15 @@ impl<'a> Builder<'a> {
         }
         let bytes = span.byte_range().unwrap_or_default();
         match event {
-            Event::Scalar {
-                value,
-                style,
-                anchor_id,
-                tag,
-                ..
-            } => {
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
                 self.scalar(&value, style, anchor_id, tag.as_deref(), span);
             }
-            Event::MappingStart {
-                style,
-                anchor_id,
-                tag,
-                ..
-            } => {
-                let kind = Kind::Map {
-                    flow: matches!(style, StructureStyle::Flow),
-                };
+            Event::MappingStart { style, anchor_id, tag, .. } => {
+                let kind = Kind::Map { flow: matches!(style, StructureStyle::Flow) };
                 self.begin(kind, anchor_id, tag.is_some(), span)?;
             }
-            Event::SequenceStart {
-                style,
-                anchor_id,
-                tag,
-                ..
-            } => {
-                let kind = Kind::List {
-                    flow: matches!(style, StructureStyle::Flow),
-                };
+            Event::SequenceStart { style, anchor_id, tag, .. } => {
+                let kind = Kind::List { flow: matches!(style, StructureStyle::Flow) };
                 self.begin(kind, anchor_id, tag.is_some(), span)?;
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(bytes),
@@ -119,10 +99,7 @@ impl<'a> Builder<'a> {
     fn push(&mut self, kind: Kind, anchored: bool, tagged: bool) -> &mut Slot {
         let lines = self.lines;
         let id = self.table.slots.len();
-        let parent = self
-            .open
-            .last()
-            .map(|open| (self.table.slots[open.id], open.children));
+        let parent = self.open.last().map(|open| (self.table.slots[open.id], open.children));
         let flow = parent.is_some_and(|(slot, _)| slot.is_flow());
         let indicator = parent.and_then(|(slot, children)| match slot.kind {
             Kind::Map { .. } if children % 2 == 1 => Some(b':'),
@@ -133,9 +110,7 @@ impl<'a> Builder<'a> {
         if flow && indicator != Some(b':') && lines.byte(token) == Some(b',') {
             token = lines.next_token(token + 1);
         }
-        let stands_alone = lines
-            .byte(token + 1)
-            .is_none_or(|byte| byte.is_ascii_whitespace());
+        let stands_alone = lines.byte(token + 1).is_none_or(|byte| byte.is_ascii_whitespace());
         let lead = if indicator.is_some()
             && lines.byte(token) == indicator
             && (stands_alone || flow && indicator == Some(b':'))
@@ -154,11 +129,7 @@ impl<'a> Builder<'a> {
                 !(byte.is_ascii_whitespace() || flow && b",[]{}".contains(byte))
             });
         }
-        let open = if tagged {
-            before_properties
-        } else {
-            self.cursor
-        };
+        let open = if tagged { before_properties } else { self.cursor };
         if parent.is_none() {
             self.table.roots.push(id);
         }
@@ -183,16 +154,9 @@ impl<'a> Builder<'a> {
     ) {
         let value = if style.is_omitted() { "" } else { value };
         let is_block = style.is_literal() || style.is_folded();
-        let offset = value
-            .as_ptr()
-            .addr()
-            .wrapping_sub(self.lines.0.as_ptr().addr());
+        let offset = value.as_ptr().addr().wrapping_sub(self.lines.0.as_ptr().addr());
         let verbatim = offset < self.lines.0.len();
-        let from = if verbatim {
-            offset
-        } else {
-            self.table.unescaped.len()
-        };
+        let from = if verbatim { offset } else { self.table.unescaped.len() };
         if !verbatim {
             self.table.unescaped.push_str(value);
         }
@@ -224,14 +188,7 @@ impl<'a> Builder<'a> {
         let slot = &mut self.table.slots[id];
         slot.end = self.cursor as u32;
         slot.start = slot.start.min(slot.end);
-        self.finish(
-            id,
-            anchor,
-            Extent {
-                bytes: NODE_BYTES + value.len(),
-                depth: 0,
-            },
-        );
+        self.finish(id, anchor, Extent { bytes: NODE_BYTES + value.len(), depth: 0 });
     }
 
     /// The end of the last line that adds to the value of the block scalar at the cursor.
@@ -241,11 +198,7 @@ impl<'a> Builder<'a> {
         let header_end = lines.skip(header, |byte| !byte.is_ascii_whitespace());
         let keeps_blank_lines = lines.0[header..header_end].contains('+');
         let mut end = span.end.byte_offset().unwrap_or_default();
-        let indentation = if span.is_empty() {
-            usize::MAX
-        } else {
-            span.start.col()
-        };
+        let indentation = if span.is_empty() { usize::MAX } else { span.start.col() };
         let mut is_whole_line = false;
         while lines.begins_line(end)
             && lines.column(end) <= indentation
@@ -259,24 +212,14 @@ impl<'a> Builder<'a> {
 
     fn begin(&mut self, kind: Kind, anchor: usize, tagged: bool, span: &Span) -> Result<(), Error> {
         if self.open.len() >= MAX_DEPTH {
-            return Err(Error::TooDeep {
-                position: position(&span.start),
-            });
+            return Err(Error::TooDeep { position: position(&span.start) });
         }
         let id = self.table.slots.len();
         if self.push(kind, anchor != 0, tagged).is_flow() && !span.is_empty() {
             self.cursor = span.end.byte_offset().unwrap_or_default();
         }
-        let extent = Extent {
-            bytes: NODE_BYTES,
-            depth: 1,
-        };
-        self.open.push(Open {
-            id,
-            anchor,
-            children: 0,
-            extent,
-        });
+        let extent = Extent { bytes: NODE_BYTES, depth: 1 };
+        self.open.push(Open { id, anchor, children: 0, extent });
         Ok(())
     }
 
@@ -303,18 +246,9 @@ impl<'a> Builder<'a> {
             .chunk_by(|a, b| a.0 == b.0)
             .flat_map(|same| same[1..].iter().map(|repeat| (same[0].1, repeat.1)))
             .collect();
-        let is_plain = |key: Id| {
-            matches!(
-                table.slots[key].kind,
-                Kind::Scalar {
-                    style: Style::Plain,
-                    ..
-                }
-            )
-        };
-        let merge_key = keys
-            .iter()
-            .find(|&&(name, key)| name == "<<" && is_plain(key));
+        let is_plain =
+            |key: Id| matches!(table.slots[key].kind, Kind::Scalar { style: Style::Plain, .. });
+        let merge_key = keys.iter().find(|&&(name, key)| name == "<<" && is_plain(key));
         let merge_key = merge_key.map(|&(_, key)| (map, key));
         if keys.len() > SCANNED_KEYS {
             let sorted = keys.iter().map(|&(_, key)| key).collect();
@@ -326,32 +260,18 @@ impl<'a> Builder<'a> {
 
     fn alias(&mut self, anchor: usize, span: &Span) -> Result<(), Error> {
         let Some(&(target, extent)) = self.anchors.get(&anchor) else {
-            return Err(syntax(
-                &span.start,
-                "an alias inside the node that it refers to",
-            ));
+            return Err(syntax(&span.start, "an alias inside the node that it refers to"));
         };
         self.alias_bytes += extent.bytes;
         if self.alias_bytes > MAX_ALIAS_BYTES {
-            return Err(Error::AliasExpansion {
-                position: position(&span.start),
-            });
+            return Err(Error::AliasExpansion { position: position(&span.start) });
         }
         if self.open.len() + extent.depth > MAX_DEPTH {
-            return Err(Error::TooDeep {
-                position: position(&span.start),
-            });
+            return Err(Error::TooDeep { position: position(&span.start) });
         }
         let id = self.table.slots.len();
         let end = span.end.byte_offset().unwrap_or_default();
-        self.push(
-            Kind::Alias {
-                target: target as u32,
-            },
-            false,
-            false,
-        )
-        .end = end as u32;
+        self.push(Kind::Alias { target: target as u32 }, false, false).end = end as u32;
         self.cursor = end;
         self.table.last_alias.insert(target, id);
         self.finish(id, 0, extent);

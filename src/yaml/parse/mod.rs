@@ -34,31 +34,19 @@ fn blame_no_break_space(text: &str, error: Error) -> Error {
     let Error::Syntax { position, .. } = error else {
         return error;
     };
-    let near = text
-        .lines()
-        .enumerate()
-        .take(position.line)
-        .skip(position.line.saturating_sub(2));
+    let near = text.lines().enumerate().take(position.line).skip(position.line.saturating_sub(2));
     let mut found =
         near.filter_map(|(index, line)| Some((index, line.chars().position(|c| c == '\u{a0}')?)));
     found.next().map_or(error, |(line, column)| Error::Syntax {
-        position: Position {
-            line: line + 1,
-            column: column + 1,
-        },
+        position: Position { line: line + 1, column: column + 1 },
         problem: "a no-break space stands where YAML needs a plain one".to_owned(),
     })
 }
 
 /// Where the first conflict that git marked in a text of any kind begins.
 pub fn conflict_marker(text: &str) -> Option<Position> {
-    let index = text
-        .lines()
-        .position(|line| line.starts_with(CONFLICT_MARKER))?;
-    Some(Position {
-        line: index + 1,
-        column: 1,
-    })
+    let index = text.lines().position(|line| line.starts_with(CONFLICT_MARKER))?;
+    Some(Position { line: index + 1, column: 1 })
 }
 
 fn with_parser_alone(text: &str) -> Result<Table, Error> {
@@ -77,9 +65,9 @@ fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), Error>> 
     };
     Parser::new_from_str_with_options(text, options).map(|event| {
         event.map_err(|error| match error.kind() {
-            ErrorKind::RecursionLimitExceeded => Error::TooDeep {
-                position: position(error.marker()),
-            },
+            ErrorKind::RecursionLimitExceeded => {
+                Error::TooDeep { position: position(error.marker()) }
+            }
             ErrorKind::UnexpectedCharacter { character: '\0' } => syntax(error.marker(), NUL),
             ErrorKind::UnexpectedCharacter { .. } => {
                 syntax(error.marker(), "a character that is not allowed here")
@@ -90,15 +78,9 @@ fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), Error>> 
 }
 
 fn position(marker: &Marker) -> Position {
-    Position {
-        line: marker.line(),
-        column: marker.col() + 1,
-    }
+    Position { line: marker.line(), column: marker.col() + 1 }
 }
 
 fn syntax(marker: &Marker, problem: &str) -> Error {
-    Error::Syntax {
-        position: position(marker),
-        problem: problem.to_owned(),
-    }
+    Error::Syntax { position: position(marker), problem: problem.to_owned() }
 }

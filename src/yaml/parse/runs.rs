@@ -27,9 +27,7 @@ impl Line {
     fn read(text: &str, start: usize) -> Option<Self> {
         let lines = Lines(text);
         let key = lines.skip(start, |&byte| byte == b' ');
-        let colon = lines.skip(key, |byte| {
-            byte.is_ascii_alphanumeric() || b"_-./".contains(byte)
-        });
+        let colon = lines.skip(key, |byte| byte.is_ascii_alphanumeric() || b"_-./".contains(byte));
         let is_key = text[key..colon]
             .trim_start_matches('.')
             .starts_with(|c: char| c.is_ascii_alphanumeric());
@@ -60,15 +58,10 @@ impl Line {
 /// Skips visible ASCII. Within a block there is no early exit, so it is checked in one step.
 fn word_end(text: &str, start: usize) -> usize {
     let (blocks, _) = text.as_bytes()[start..].as_chunks::<32>();
-    let is_visible = |block: &&[u8; 32]| {
-        block
-            .iter()
-            .fold(true, |all, byte| all & byte.is_ascii_graphic())
-    };
-    Lines(text).skip(
-        start + 32 * blocks.iter().take_while(is_visible).count(),
-        u8::is_ascii_graphic,
-    )
+    let is_visible =
+        |block: &&[u8; 32]| block.iter().fold(true, |all, byte| all & byte.is_ascii_graphic());
+    Lines(text)
+        .skip(start + 32 * blocks.iter().take_while(is_visible).count(), u8::is_ascii_graphic)
 }
 
 fn simple_lines(text: &str) -> Vec<Line> {
@@ -77,9 +70,7 @@ fn simple_lines(text: &str) -> Vec<Line> {
         let line = Line::read(text, start);
         start = match &line {
             Some(line) => line.end,
-            None => text[start..]
-                .find('\n')
-                .map_or(text.len(), |end| start + end + 1),
+            None => text[start..].find('\n').map_or(text.len(), |end| start + end + 1),
         };
         lines.extend(line);
     }
@@ -91,10 +82,7 @@ fn runs(lines: &[Line], shortest: usize) -> Vec<(&[Line], &Line)> {
     let mut runs = Vec::new();
     for mut rest in lines.chunk_by(|a, b| a.end == b.start) {
         while let Some(first) = rest.first() {
-            let within = rest
-                .iter()
-                .take_while(|line| line.column() >= first.column())
-                .count();
+            let within = rest.iter().take_while(|line| line.column() >= first.column()).count();
             let witness = rest[..within]
                 .iter()
                 .rposition(|line| line.column() == first.column())
@@ -144,9 +132,7 @@ pub(super) fn table(text: &str, shortest: usize) -> Option<Table> {
 fn add(builder: &mut Builder<'_>, text: &str, run: &[Line]) -> Option<()> {
     let marker = |offset| Marker::new(0, 0, 0).with_byte_offset(Some(offset));
     let mut emit = |event, bytes: &Range<usize>| {
-        builder
-            .event(event, &Span::new(marker(bytes.start), marker(bytes.end)))
-            .ok()
+        builder.event(event, &Span::new(marker(bytes.start), marker(bytes.end))).ok()
     };
     let scalar = |bytes: &Range<usize>| {
         let style = ScalarStyle::plain().with_implicit(bytes.is_empty());
@@ -157,10 +143,7 @@ fn add(builder: &mut Builder<'_>, text: &str, run: &[Line]) -> Option<()> {
         let next = run.get(index + 1).map_or(columns[0], Line::column);
         emit(scalar(&line.key), &line.key)?;
         if line.word.is_empty() && next > line.column() {
-            emit(
-                Event::mapping_start(StructureStyle::Block, 0, None),
-                &line.word,
-            )?;
+            emit(Event::mapping_start(StructureStyle::Block, 0, None), &line.word)?;
             columns.push(next);
         } else {
             emit(scalar(&line.word), &line.word)?;
@@ -190,10 +173,7 @@ mod tests {
             )
         });
         slots
-            .chain([format!(
-                "{:?} {:?} {:?}",
-                table.roots, table.comments, table.duplicates
-            )])
+            .chain([format!("{:?} {:?} {:?}", table.roots, table.comments, table.duplicates)])
             .collect()
     }
 
@@ -221,10 +201,6 @@ mod tests {
                 prop_assert_eq!(Ok(outline(&fast, &text)), slow, "\n{}", text);
             }
         });
-        assert!(
-            taken.get() > 1000,
-            "the fast path was taken {} times",
-            taken.get()
-        );
+        assert!(taken.get() > 1000, "the fast path was taken {} times", taken.get());
     }
 }

@@ -19,11 +19,7 @@ impl Splicer<'_> {
         if let (Place::Key(outer), Some(_)) = (place, first.key) {
             self.writer.layout.map_step = column.saturating_sub(outer).max(1);
         }
-        let inner = if first.key.is_some() {
-            Place::Key(column)
-        } else {
-            Place::Dash(column)
-        };
+        let inner = if first.key.is_some() { Place::Key(column) } else { Place::Dash(column) };
         let mut added = inside.added.as_slice();
         let mut kept = None;
         for (index, &entry) in entries.iter().enumerate() {
@@ -75,9 +71,8 @@ impl Splicer<'_> {
             self.writer.key(key, Some(column));
         } else {
             let gap = model.filter(|(_, slot)| !self.lines.ends_line(slot.lead() + 1));
-            let step = gap.map_or(2, |(_, slot)| {
-                self.lines.skip_spaces(slot.lead() + 1) - slot.lead()
-            });
+            let step =
+                gap.map_or(2, |(_, slot)| self.lines.skip_spaces(slot.lead() + 1) - slot.lead());
             self.writer.layout.item_step = step;
             self.writer.dash();
         }
@@ -88,9 +83,7 @@ impl Splicer<'_> {
                 self.writer.flow(draft);
             }
             (None, Some(_)) => self.writer.value(draft, column),
-            (None, None) => self
-                .writer
-                .node(draft, column + self.writer.layout.item_step),
+            (None, None) => self.writer.node(draft, column + self.writer.layout.item_step),
         }
         self.writer.layout = outer;
     }
@@ -122,11 +115,8 @@ impl Splicer<'_> {
             // It shares its line with a dash, or opens the file: what follows moves up.
             return self.cut(entry.start..lines.skip(end, u8::is_ascii_whitespace));
         };
-        let blank_below = |at| {
-            lines
-                .start_below(at)
-                .filter(|&at| at < lines.0.len() && lines.is_blank(at))
-        };
+        let blank_below =
+            |at| lines.start_below(at).filter(|&at| at < lines.0.len() && lines.is_blank(at));
         if kept.is_some_and(|kept| self.keeps_blank_lines(kept)) || kept.is_none() {
             while let Some(blank) = blank_below(end) {
                 end = lines.end(blank);
@@ -144,10 +134,7 @@ impl Splicer<'_> {
 
     /// A block scalar that ends the text has no final line break, and must not gain one.
     fn keep_last_scalar(&mut self) {
-        let Some(header) = self
-            .copied_header
-            .take_if(|_| self.cursor == self.lines.0.len())
-        else {
+        let Some(header) = self.copied_header.take_if(|_| self.cursor == self.lines.0.len()) else {
             return;
         };
         let out = &mut self.writer.out;

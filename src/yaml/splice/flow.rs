@@ -29,11 +29,7 @@ impl Splicer<'_> {
         let has_trailing_comma = comma(last).is_some();
         let column =
             (!is_bare_pair && lines.begins_line(last.start)).then(|| lines.column(last.start));
-        let place = if last.key.is_some() {
-            Place::FlowKey
-        } else {
-            Place::FlowList
-        };
+        let place = if last.key.is_some() { Place::FlowKey } else { Place::FlowList };
 
         let mut added = inside.added.as_slice();
         for (index, &entry) in entries.iter().enumerate() {
@@ -95,10 +91,7 @@ impl Splicer<'_> {
     fn remove_entry(&mut self, start: usize, stop: usize, previous_end: Option<usize>) {
         let lines = self.lines;
         let has_own_lines = lines.begins_line(start) && lines.ends_line(stop);
-        match (
-            has_own_lines.then(|| lines.end_above(start)).flatten(),
-            previous_end,
-        ) {
+        match (has_own_lines.then(|| lines.end_above(start)).flatten(), previous_end) {
             (Some(above), _) => self.cut(above..lines.end(stop)),
             (None, Some(end)) if lines.0[end..start].trim().is_empty() => self.cut(end..stop),
             (None, _) if lines.ends_line(stop) => self.cut(start..stop),

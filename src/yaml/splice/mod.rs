@@ -24,9 +24,7 @@ pub(super) fn write<'a>(
         writer: Writer::new(layout(document), text.len() + growth(action)),
         cursor: 0,
         swaps: extras.swaps,
-        last_key: root
-            .zip(extras.last_key)
-            .and_then(|(root, name)| document.own_key(root, name)),
+        last_key: root.zip(extras.last_key).and_then(|(root, name)| document.own_key(root, name)),
         copied_header: None,
     };
     let empty = Action::Replace(Draft::Map(Vec::new()));
@@ -52,10 +50,8 @@ fn growth(action: &Action<'_>) -> usize {
         Action::Keep | Action::Remove => 0,
         Action::Replace(draft) => draft.size(),
         Action::Enter(inside) => {
-            let added = inside
-                .added
-                .iter()
-                .map(|(key, draft)| key.map_or(0, str::len) + draft.size());
+            let added =
+                inside.added.iter().map(|(key, draft)| key.map_or(0, str::len) + draft.size());
             added.chain(inside.actions.values().map(growth)).sum()
         }
     }
@@ -69,17 +65,13 @@ fn layout(document: &Document) -> Layout<'_> {
         let mut maps =
             (0..table.slots.len()).filter(|&id| table.slots[id].kind == Kind::Map { flow: false });
         maps.find_map(|map| {
-            let nested = table
-                .children(map)
-                .find(|&child| table.slots[child].kind == kind)?;
+            let nested = table.children(map).find(|&child| table.slots[child].kind == kind)?;
             column(nested).checked_sub(column(map))
         })
     };
     let list_step = step(Kind::List { flow: false });
-    let map_step = step(Kind::Map { flow: false })
-        .or(list_step)
-        .filter(|&step| step > 0)
-        .unwrap_or(2);
+    let map_step =
+        step(Kind::Map { flow: false }).or(list_step).filter(|&step| step > 0).unwrap_or(2);
     Layout {
         line_break: lines.line_break(),
         list_step: list_step.unwrap_or(map_step),
@@ -127,29 +119,22 @@ impl Splicer<'_> {
     }
 
     fn copy_to(&mut self, offset: usize) {
-        while let Some(((span, text), rest)) = self
-            .swaps
-            .split_first()
-            .filter(|(swap, _)| swap.0.start < offset)
+        while let Some(((span, text), rest)) =
+            self.swaps.split_first().filter(|(swap, _)| swap.0.start < offset)
         {
             self.swaps = rest;
             if span.start >= self.cursor {
-                self.writer
-                    .out
-                    .push_str(&self.lines.0[self.cursor..span.start]);
+                self.writer.out.push_str(&self.lines.0[self.cursor..span.start]);
                 self.writer.out.push_str(text);
                 self.cursor = span.end;
             }
         }
-        if let Some(header) = self
-            .unterminated_header()
-            .filter(|at| (self.cursor..offset).contains(at))
+        if let Some(header) =
+            self.unterminated_header().filter(|at| (self.cursor..offset).contains(at))
         {
             self.copied_header = Some(self.writer.out.len() + header - self.cursor);
         }
-        self.writer
-            .out
-            .push_str(self.lines.0.get(self.cursor..offset).unwrap_or_default());
+        self.writer.out.push_str(self.lines.0.get(self.cursor..offset).unwrap_or_default());
         self.cursor = self.cursor.max(offset);
     }
 
@@ -161,14 +146,7 @@ impl Splicer<'_> {
     /// The header of the block scalar `id`, if it is one.
     fn header(&self, id: Id) -> Option<Range<usize>> {
         let slot = self.slot(id);
-        matches!(
-            slot.kind,
-            Kind::Scalar {
-                style: Style::Block,
-                ..
-            }
-        )
-        .then_some(())?;
+        matches!(slot.kind, Kind::Scalar { style: Style::Block, .. }).then_some(())?;
         let mut start = slot.start();
         loop {
             let end = self.lines.skip(start, |byte| !byte.is_ascii_whitespace());
@@ -207,17 +185,9 @@ impl Splicer<'_> {
 
     fn entries(&self, collection: Id, inside: &Inside<'_>) -> Vec<Entry> {
         let is_map = matches!(self.slot(collection).kind, Kind::Map { .. });
-        let firsts = self
-            .document
-            .table
-            .children(collection)
-            .step_by(if is_map { 2 } else { 1 });
+        let firsts = self.document.table.children(collection).step_by(if is_map { 2 } else { 1 });
         let entry = |first: Id| {
-            let value = if is_map {
-                self.slot(first).next()
-            } else {
-                first
-            };
+            let value = if is_map { self.slot(first).next() } else { first };
             Entry {
                 key: is_map.then_some(first),
                 value,
@@ -295,9 +265,9 @@ impl Splicer<'_> {
         match (draft, self.lines.byte(slot.start())) {
             (Draft::Str(text), Some(b'"' | b'\'')) => write_quoted(&mut self.writer.out, text),
             (Draft::Str(text), _) => self.writer.string(text, in_flow),
-            (Draft::Room(room), old) => self
-                .writer
-                .room(*room, in_flow || matches!(old, Some(b'"' | b'\''))),
+            (Draft::Room(room), old) => {
+                self.writer.room(*room, in_flow || matches!(old, Some(b'"' | b'\'')))
+            }
             _ => {
                 let outer = self.writer.layout;
                 self.imitate_flow(id);
@@ -314,11 +284,7 @@ impl Splicer<'_> {
 
     /// Puts a block collection on new lines. Comments beside and below the key stay above it.
     fn replace_below(&mut self, slot: Slot, draft: &Draft<'_>, place: Place, on_own_line: bool) {
-        let column = if let Place::Key(column) | Place::Dash(column) = place {
-            column
-        } else {
-            0
-        };
+        let column = if let Place::Key(column) | Place::Dash(column) = place { column } else { 0 };
         if on_own_line {
             self.cut_lines(slot, column);
         } else {
@@ -328,11 +294,8 @@ impl Splicer<'_> {
         if let Place::Key(_) = place {
             self.writer.value(draft, column);
         } else {
-            let column = if let Place::Top = place {
-                0
-            } else {
-                column + self.writer.layout.item_step
-            };
+            let column =
+                if let Place::Top = place { 0 } else { column + self.writer.layout.item_step };
             self.writer.new_line(column);
             self.writer.node(draft, column);
         }
@@ -348,10 +311,7 @@ impl Splicer<'_> {
 
 /// What is left of a collection that keeps none of its entries.
 fn remainder<'a>(slot: Slot, inside: &'a Inside<'_>) -> Draft<'a> {
-    let added = inside
-        .added
-        .iter()
-        .map(|(key, draft)| (key.unwrap_or_default(), draft.clone()));
+    let added = inside.added.iter().map(|(key, draft)| (key.unwrap_or_default(), draft.clone()));
     match slot.kind {
         Kind::Map { .. } => Draft::Map(added.collect()),
         _ => Draft::List(added.map(|(_, item)| item).collect()),

@@ -2,11 +2,10 @@ use super::parse;
 use crate::yaml::{Edit, Error, Extras, Path, Value};
 
 fn path(text: &str) -> Path {
-    text.split('.')
-        .fold(Path::default(), |path, step| match step.parse() {
-            Ok(index) => path.index(index),
-            Err(_) => path.key(step),
-        })
+    text.split('.').fold(Path::default(), |path, step| match step.parse() {
+        Ok(index) => path.index(index),
+        Err(_) => path.key(step),
+    })
 }
 
 fn set(at: &str, value: impl Into<Value>) -> Edit {
@@ -28,78 +27,35 @@ fn apply(text: &str, edits: &[Edit]) -> String {
 #[test]
 fn an_item_takes_the_style_of_its_list_and_leaves_no_trace() {
     for (before, after) in [
-        (
-            "l:\n  - a: 1\nz: 1\n",
-            "l:\n  - a: 1\n  - a: x\n    b: \"no\"\nz: 1\n",
-        ),
-        (
-            "l:\n- 1 # один\n# z\nz: 1\n",
-            "l:\n- 1 # один\n- a: x\n  b: \"no\"\n# z\nz: 1\n",
-        ),
-        (
-            "\u{feff}l:\r\n-   a: 1",
-            "\u{feff}l:\r\n-   a: 1\r\n-   a: x\r\n    b: \"no\"",
-        ),
-        (
-            "l:\n- a: 1\n  # b: 2\n\n",
-            "l:\n- a: 1\n  # b: 2\n- a: x\n  b: \"no\"\n\n",
-        ),
-        (
-            "l:\n- 1\n\n- 2\n",
-            "l:\n- 1\n\n- 2\n\n- a: x\n  b: \"no\"\n",
-        ),
-        (
-            "l:\n- { a: 1 }\n",
-            "l:\n- { a: 1 }\n- { a: x, b: \"no\" }\n",
-        ),
-        (
-            "l:\n- |+\n  t\n\nz: 1\n",
-            "l:\n- |+\n  t\n\n- a: x\n  b: \"no\"\nz: 1\n",
-        ),
+        ("l:\n  - a: 1\nz: 1\n", "l:\n  - a: 1\n  - a: x\n    b: \"no\"\nz: 1\n"),
+        ("l:\n- 1 # один\n# z\nz: 1\n", "l:\n- 1 # один\n- a: x\n  b: \"no\"\n# z\nz: 1\n"),
+        ("\u{feff}l:\r\n-   a: 1", "\u{feff}l:\r\n-   a: 1\r\n-   a: x\r\n    b: \"no\""),
+        ("l:\n- a: 1\n  # b: 2\n\n", "l:\n- a: 1\n  # b: 2\n- a: x\n  b: \"no\"\n\n"),
+        ("l:\n- 1\n\n- 2\n", "l:\n- 1\n\n- 2\n\n- a: x\n  b: \"no\"\n"),
+        ("l:\n- { a: 1 }\n", "l:\n- { a: 1 }\n- { a: x, b: \"no\" }\n"),
+        ("l:\n- |+\n  t\n\nz: 1\n", "l:\n- |+\n  t\n\n- a: x\n  b: \"no\"\nz: 1\n"),
         ("l: [1] # c\n", "l: [1, {a: x, b: \"no\"}] # c\n"),
-        (
-            "l: [\n  1 # c\n]\n",
-            "l: [\n  1, # c\n  {a: x, b: \"no\"}\n]\n",
-        ),
+        ("l: [\n  1 # c\n]\n", "l: [\n  1, # c\n  {a: x, b: \"no\"}\n]\n"),
         ("l: [\n  1,\n]\n", "l: [\n  1,\n  {a: x, b: \"no\"},\n]\n"),
-        (
-            "{\"l\": [1]}",
-            "{\"l\": [1, {\"a\": \"x\", \"b\": \"no\"}]}",
-        ),
+        ("{\"l\": [1]}", "{\"l\": [1, {\"a\": \"x\", \"b\": \"no\"}]}"),
     ] {
         assert_eq!(apply(before, &[append("l")]), after);
-        let last = parse(before)
-            .root()
-            .unwrap()
-            .get("l")
-            .unwrap()
-            .items()
-            .count();
+        let last = parse(before).root().unwrap().get("l").unwrap().items().count();
         assert_eq!(apply(after, &[remove(&format!("l.{last}"))]), before);
     }
 }
 
 #[test]
 fn missing_parents_are_created_once() {
-    let edits = [
-        set("e.k", 1),
-        Edit::Append(path("e.l"), "x".into()),
-        remove("gone.too"),
-    ];
+    let edits = [set("e.k", 1), Edit::Append(path("e.l"), "x".into()), remove("gone.too")];
     for (before, after) in [
         ("", "e:\n  k: 1\n  l:\n    - x\n"),
         ("# c", "# c\ne:\n  k: 1\n  l:\n    - x\n"),
         ("---\n", "---\ne:\n  k: 1\n  l:\n    - x\n"),
         ("{}\n", "e:\n  k: 1\n  l:\n    - x\n"),
         ("e: ~ # c\n", "e: # c\n  k: 1\n  l:\n    - x\n"),
-        (
-            "e: {}\nm:\n    n:\n    - 1\n",
-            "e:\n    k: 1\n    l:\n    - x\nm:\n    n:\n    - 1\n",
-        ),
-        (
-            "e:\n   l: []  # c\n",
-            "e:\n   l:  # c\n      - x\n   k: 1\n",
-        ),
+        ("e: {}\nm:\n    n:\n    - 1\n", "e:\n    k: 1\n    l:\n    - x\nm:\n    n:\n    - 1\n"),
+        ("e:\n   l: []  # c\n", "e:\n   l:  # c\n      - x\n   k: 1\n"),
         (
             "e:\n  # none yet\nz: 1\n---\ne: 2\n",
             "e:\n  # none yet\n  k: 1\n  l:\n    - x\nz: 1\n---\ne: 2\n",
@@ -112,11 +68,7 @@ fn missing_parents_are_created_once() {
 #[test]
 fn single_edits_touch_only_their_node() {
     for (before, edit, after) in [
-        (
-            "a: 1 # c\nb: 2\n",
-            set("a", "x y"),
-            "a: \"x y\" # c\nb: 2\n",
-        ),
+        ("a: 1 # c\nb: 2\n", set("a", "x y"), "a: \"x y\" # c\nb: 2\n"),
         ("a: 'x'\n", set("a", "x"), "a: 'x'\n"),
         ("a: |\n  t\n\nb: 2\n", set("a", true), "a: true\n\nb: 2\n"),
         ("a: |\n  t", set("b", 1), "a: |-\n  t\nb: 1"),
@@ -127,11 +79,7 @@ fn single_edits_touch_only_their_node() {
         ("m: {a: 1, b: 2}\n", remove("m.a"), "m: {b: 2}\n"),
         ("m: {a}\n", set("m.a", 1), "m: {a: 1}\n"),
         ("l: [a: 1]\n", set("l.0.b", 2), "l: [{a: 1, b: 2}]\n"),
-        (
-            "a: 1 # c\n",
-            Edit::Rename(path("a"), "007".into()),
-            "\"007\": 1 # c\n",
-        ),
+        ("a: 1 # c\n", Edit::Rename(path("a"), "007".into()), "\"007\": 1 # c\n"),
     ] {
         assert_eq!(apply(before, &[edit]), after);
     }
@@ -151,45 +99,25 @@ fn one_environment_never_changes_through_another() {
         let message = parse(text).apply(&[edit]).unwrap_err().to_string();
         assert!(message.contains("&base on line 1"), "{message}");
     }
-    assert_eq!(
-        apply(text, &[set("test.key", 2)]),
-        format!("{text}  key: 2\n")
-    );
-    assert_eq!(
-        apply("a: &unused\n  b: 1\n", &[set("a.b", 2)]),
-        "a: &unused\n  b: 2\n"
-    );
+    assert_eq!(apply(text, &[set("test.key", 2)]), format!("{text}  key: 2\n"));
+    assert_eq!(apply("a: &unused\n  b: 1\n", &[set("a.b", 2)]), "a: &unused\n  b: 2\n");
 }
 
 #[test]
 fn impossible_edits_are_refused() {
     let refusal = |edits: &[Edit]| parse("a: 1\nb: [1]\n").apply(edits).unwrap_err();
     assert!(matches!(refusal(&[append("a")]), Error::WrongShape { .. }));
-    assert!(matches!(
-        refusal(&[set("b.k", 1)]),
-        Error::WrongShape { .. }
-    ));
+    assert!(matches!(refusal(&[set("b.k", 1)]), Error::WrongShape { .. }));
     assert!(matches!(refusal(&[remove("b.1")]), Error::NotFound { .. }));
-    assert!(matches!(
-        refusal(&[remove("b"), append("b")]),
-        Error::Contradiction { .. }
-    ));
-    assert!(matches!(
-        refusal(&[Edit::Rename(path("a"), "b".into())]),
-        Error::BadName { .. }
-    ));
+    assert!(matches!(refusal(&[remove("b"), append("b")]), Error::Contradiction { .. }));
+    assert!(matches!(refusal(&[Edit::Rename(path("a"), "b".into())]), Error::BadName { .. }));
 }
 
 #[test]
 fn a_last_key_stays_last_and_tokens_are_swapped() {
-    let extras = Extras {
-        swaps: &[(3..4, "2".to_owned())],
-        last_key: Some("z"),
-    };
+    let extras = Extras { swaps: &[(3..4, "2".to_owned())], last_key: Some("z") };
     assert_eq!(
-        parse("z: 1\n")
-            .apply_with(&[set("a.b", 1)], &extras)
-            .unwrap(),
+        parse("z: 1\n").apply_with(&[set("a.b", 1)], &extras).unwrap(),
         "a:\n  b: 1\nz: 2\n"
     );
 }

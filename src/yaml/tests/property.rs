@@ -18,14 +18,12 @@ fn text() -> impl Strategy<Value = String> {
 }
 
 fn value() -> impl Strategy<Value = Value> {
-    text()
-        .prop_map(Value::Str)
-        .prop_recursive(4, 24, 4, |inner| {
-            prop_oneof![
-                prop::collection::vec(inner.clone(), 0..4).prop_map(Value::List),
-                prop::collection::btree_map(text(), inner, 0..4).prop_map(Value::map),
-            ]
-        })
+    text().prop_map(Value::Str).prop_recursive(4, 24, 4, |inner| {
+        prop_oneof![
+            prop::collection::vec(inner.clone(), 0..4).prop_map(Value::List),
+            prop::collection::btree_map(text(), inner, 0..4).prop_map(Value::map),
+        ]
+    })
 }
 
 /// A supply of choices, which shrinks towards the first of each.
@@ -56,10 +54,7 @@ fn scalar(text: &str) -> String {
 
 fn flow(value: &Value, column: usize, dice: &mut Dice) -> String {
     let (brackets, parts): (_, Vec<_>) = match value {
-        Value::List(items) => (
-            "[]",
-            items.iter().map(|item| flow(item, column, dice)).collect(),
-        ),
+        Value::List(items) => ("[]", items.iter().map(|item| flow(item, column, dice)).collect()),
         Value::Map(entries) => {
             let entry = |(key, value): &(String, Value)| {
                 format!(
@@ -74,16 +69,10 @@ fn flow(value: &Value, column: usize, dice: &mut Dice) -> String {
         Value::Str(text) => return scalar(text),
         _ => unreachable!("only strings are generated"),
     };
-    let mut gap = || {
-        dice.pick(&["", " ", "\n", " # c\n"])
-            .replace('\n', &format!("\n {:column$}", ""))
-    };
+    let mut gap =
+        || dice.pick(&["", " ", "\n", " # c\n"]).replace('\n', &format!("\n {:column$}", ""));
     let (first, between, last) = (gap(), gap(), gap());
-    let comma = if parts.is_empty() {
-        ""
-    } else {
-        dice.pick(&["", ","])
-    };
+    let comma = if parts.is_empty() { "" } else { dice.pick(&["", ","]) };
     format!(
         "{}{first}{}{comma}{last}{}",
         &brackets[..1],
@@ -101,55 +90,31 @@ fn block(value: &Value, column: usize, after_dash: bool, dice: &mut Dice) -> Str
                 && text.starts_with(|c: char| c.is_ascii_lowercase())
                 && text.is_ascii()
                 && !text.contains(['\r', '\0'])
-                && text
-                    .lines()
-                    .all(|line| line.bytes().all(|byte| byte.is_ascii_lowercase())) =>
+                && text.lines().all(|line| line.bytes().all(|byte| byte.is_ascii_lowercase())) =>
         {
-            let lines: String = text
-                .lines()
-                .map(|line| format!("{:column$}  {line}\n", ""))
-                .collect();
-            return format!(
-                "{anchor} |{}\n{lines}",
-                if text.ends_with("\n\n") { "+" } else { "" }
-            );
+            let lines: String =
+                text.lines().map(|line| format!("{:column$}  {line}\n", "")).collect();
+            return format!("{anchor} |{}\n{lines}", if text.ends_with("\n\n") { "+" } else { "" });
         }
         Value::List(items) => items.iter().map(|item| (None, item)).collect(),
-        Value::Map(entries) => entries
-            .iter()
-            .map(|(key, value)| (Some(key), value))
-            .collect(),
+        Value::Map(entries) => entries.iter().map(|(key, value)| (Some(key), value)).collect(),
         _ => Vec::new(),
     };
     if children.is_empty() || dice.roll(4) == 3 {
-        let tail = dice.pick(&[
-            "\n",
-            "\n",
-            " # c\n",
-            "\n\n",
-            "\n# c\n",
-            "\n                    # c\n",
-        ]);
+        let tail =
+            dice.pick(&["\n", "\n", " # c\n", "\n\n", "\n# c\n", "\n                    # c\n"]);
         return format!("{anchor} {}{tail}", flow(value, column, dice));
     }
     let compact = after_dash && anchor.is_empty() && dice.roll(3) < 2;
     let unindented = !after_dash && children[0].0.is_none() && dice.roll(2) == 1;
-    let inner = if unindented {
-        column
-    } else {
-        column + 2 + dice.roll(3)
-    };
+    let inner = if unindented { column } else { column + 2 + dice.roll(3) };
     let mut out = if compact {
         String::new()
     } else {
         format!("{anchor}{}", dice.pick(&["\n", " # c\n", "\n\n"]))
     };
     for (index, (key, child)) in children.into_iter().enumerate() {
-        out += &" ".repeat(if compact && index == 0 {
-            inner - column - 1
-        } else {
-            inner
-        });
+        out += &" ".repeat(if compact && index == 0 { inner - column - 1 } else { inner });
         out += &match key {
             Some(key) if key.len() > 99 => format!("? {}\n{:inner$}:", scalar(key), ""),
             Some(key) => format!("{}:", scalar(key)),

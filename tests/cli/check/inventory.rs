@@ -132,7 +132,5 @@ fn every_finding_is_shown_in_one_run_as_a_compiler_would() {
 fn a_near_miss_of_a_declared_namespace_draws_a_warning() {
     let team = Team::offline();
     team.edit(INVENTORY, "namespace: proc", "namespace: porc");
-    team.sadopt(&["check"])
-        .success()
-        .stdout_has("did you mean `proc`?");
+    team.sadopt(&["check"]).success().stdout_has("did you mean `proc`?");
 }

@@ -52,87 +52,23 @@ fn each_mistake_is_found_at_its_line() {
         ("public: no", "public: \"no\"", "type", "true or false"),
         ("tags: [a]", "tags: []", "range", "at least 1"),
         ("tags: [a]", "tags: [a, b, c]", "range", "at most 2"),
-        (
-            "tags: [a]",
-            "tags: [[a]]",
-            "type",
-            "an item of `tags` must be text",
-        ),
-        (
-            "tags: [a]",
-            "tags: [a]\n  colour: red",
-            "unknown-field",
-            "use one of `owner`",
-        ),
-        (
-            "owner: ops\n  days: 30",
-            "owner: ops",
-            "required",
-            "has no `days`",
-        ),
-        (
-            "metadata: { name: logs }",
-            "metadata: {}",
-            "required",
-            "has no `name`",
-        ),
-        (
-            "example.test/v2",
-            "example.test/v0",
-            "disabled-version",
-            "use `example.test/v2`",
-        ),
-        (
-            "example.test/v2",
-            "other.test/v2",
-            "reference",
-            "not a defined group and version",
-        ),
-        (
-            "Bucket # instance",
-            "Buckit # instance",
-            "reference",
-            "did you mean `Bucket`?",
-        ),
+        ("tags: [a]", "tags: [[a]]", "type", "an item of `tags` must be text"),
+        ("tags: [a]", "tags: [a]\n  colour: red", "unknown-field", "use one of `owner`"),
+        ("owner: ops\n  days: 30", "owner: ops", "required", "has no `days`"),
+        ("metadata: { name: logs }", "metadata: {}", "required", "has no `name`"),
+        ("example.test/v2", "example.test/v0", "disabled-version", "use `example.test/v2`"),
+        ("example.test/v2", "other.test/v2", "reference", "not a defined group and version"),
+        ("Bucket # instance", "Buckit # instance", "reference", "did you mean `Bucket`?"),
         ("tags: [a]", second, "duplicate-resource", "named `logs`"),
-        (
-            "{ type: bool }",
-            "{ type: boolean }",
-            "value",
-            "use one of `object`",
-        ),
-        (
-            "minLength: 2",
-            "minLenght: 2",
-            "unknown-field",
-            "did you mean `minLength`?",
-        ),
+        ("{ type: bool }", "{ type: boolean }", "value", "use one of `object`"),
+        ("minLength: 2", "minLenght: 2", "unknown-field", "did you mean `minLength`?"),
         ("minimum: 1", "minimum: 91", "range", "above `maximum`"),
-        (
-            "type: array, items: { type: string }",
-            "type: array",
-            "required",
-            "has no `items`",
-        ),
-        (
-            "name: v0,",
-            "name: v1, ",
-            "duplicate-resource",
-            "defined twice",
-        ),
+        ("type: array, items: { type: string }", "type: array", "required", "has no `items`"),
+        ("name: v0,", "name: v1, ", "duplicate-resource", "defined twice"),
     ] {
-        let marker = if words == "defined twice" {
-            "deprecated"
-        } else {
-            new.lines().last().unwrap()
-        };
-        assert_finding(
-            &with_manifest(old, new),
-            &[FILE],
-            (FILE, marker),
-            rule,
-            words,
-        );
+        let marker =
+            if words == "defined twice" { "deprecated" } else { new.lines().last().unwrap() };
+        assert_finding(&with_manifest(old, new), &[FILE], (FILE, marker), rule, words);
     }
 }
 
@@ -150,17 +86,10 @@ fn valid_instances_are_given_to_terraform_and_a_deprecated_one_only_warns() {
         json!({"owner": "ops", "days": 30, "public": false, "tags": ["a"]})
     );
 
-    let invalid = with_manifest("days: 30", "days: 0")
-        .sadopt(&["check", FILE, "-o", "json"])
-        .code(1);
+    let invalid =
+        with_manifest("days: 30", "days: 0").sadopt(&["check", FILE, "-o", "json"]).code(1);
     assert_eq!(invalid.json()["resources"], json!({}));
-    sandbox
-        .sadopt(&["check", "absent.yaml"])
-        .code(2)
-        .stderr_has("absent.yaml");
+    sandbox.sadopt(&["check", "absent.yaml"]).code(2).stderr_has("absent.yaml");
     sandbox.write("sadopt.yaml", "manifests: [typo/*.yaml]\n");
-    sandbox
-        .sadopt(&["check"])
-        .code(2)
-        .stderr_has("matches no file");
+    sandbox.sadopt(&["check"]).code(2).stderr_has("matches no file");
 }

@@ -16,34 +16,15 @@ fn assert_finding(
     rule: &str,
     words: &str,
 ) {
-    let output = sandbox
-        .sadopt(&[&["check", "-o", "json"], args].concat())
-        .code(1)
-        .no_marker();
+    let output = sandbox.sadopt(&[&["check", "-o", "json"], args].concat()).code(1).no_marker();
     let report = output.json();
     let [finding] = report["findings"].as_array().unwrap().as_slice() else {
         panic!("expected one `{rule}` at {marker:?}:\n{output}");
     };
-    let line = sandbox
-        .read(file)
-        .lines()
-        .position(|line| line.contains(marker))
-        .unwrap()
-        + 1;
-    let found = (
-        finding["file"].as_str(),
-        finding["line"].as_u64(),
-        finding["rule"].as_str(),
-    );
-    assert_eq!(
-        found,
-        (Some(file), Some(line as u64), Some(rule)),
-        "{output}"
-    );
-    let text = format!(
-        "{} {}",
-        finding["message"].as_str().unwrap(),
-        finding["fix"].as_str().unwrap()
-    );
+    let line = sandbox.read(file).lines().position(|line| line.contains(marker)).unwrap() + 1;
+    let found = (finding["file"].as_str(), finding["line"].as_u64(), finding["rule"].as_str());
+    assert_eq!(found, (Some(file), Some(line as u64), Some(rule)), "{output}");
+    let text =
+        format!("{} {}", finding["message"].as_str().unwrap(), finding["fix"].as_str().unwrap());
     assert!(text.contains(words), "no {words:?} in {text:?}");
 }

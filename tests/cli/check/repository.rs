@@ -13,8 +13,7 @@ use crate::support::{MARKER, Stack};
 /// A sound repository in git, with `proc/db` adopted.
 fn adopted() -> Team {
     let team = Team::offline();
-    team.with_dump(&["capture"], &[marked("proc", "db")])
-        .success();
+    team.with_dump(&["capture"], &[marked("proc", "db")]).success();
     team.git(&["init", "-q"]).success();
     team.git(&["add", "-A"]).success();
     assert_eq!(team.sadopt(&["check"]).success().stdout, "No findings.\n");
@@ -28,10 +27,8 @@ fn entries_are_held_against_the_values() {
         team.edit(INVENTORY, old, new);
         team
     };
-    let team = values_in(
-        "    buckets",
-        "      - {name: new, namespace: proc, adopt: true}\n    buckets",
-    );
+    let team =
+        values_in("    buckets", "      - {name: new, namespace: proc, adopt: true}\n    buckets");
     team.configure("import_blocks: false");
     assert_finding(
         &team,
@@ -42,72 +39,35 @@ fn entries_are_held_against_the_values() {
     );
 
     let team = values_in("type: opaque\n        adopt: true", "type: s3");
-    assert_finding(
-        &team,
-        &[],
-        (INVENTORY, "name: db"),
-        "override",
-        "`access_key`, `bucket`",
-    );
+    assert_finding(&team, &[], (INVENTORY, "name: db"), "override", "`access_key`, `bucket`");
 
-    let team = values_in(
-        "adopt: true",
-        "adopt: true\n        k8s_type: kubernetes.io/tls",
-    );
-    assert_finding(
-        &team,
-        &[],
-        (INVENTORY, "k8s_type"),
-        "required-key",
-        "`tls.crt`, `tls.key`",
-    );
+    let team = values_in("adopt: true", "adopt: true\n        k8s_type: kubernetes.io/tls");
+    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "required-key", "`tls.crt`, `tls.key`");
 
     let team = values_in("adopt: true", "adopt: true\n        merge: true");
     assert_finding(&team, &[], (INVENTORY, "merge"), "override", "merge mode");
 
     let team = values_in("adopt: true", "resource_key: dbs");
     fs::remove_file(team.path(BLOCKS)).unwrap();
-    assert_finding(
-        &team,
-        &[],
-        (VALUES, " db:"),
-        "values-without-entry",
-        "did you mean `dbs`?",
-    );
+    assert_finding(&team, &[], (VALUES, " db:"), "values-without-entry", "did you mean `dbs`?");
 }
 
 #[test]
 fn damage_to_the_values_file_is_found_and_its_lines_are_never_shown() {
     let team = adopted();
     let sound = team.read(VALUES);
-    let password = sound
-        .lines()
-        .find(|line| line.contains("password:"))
-        .unwrap();
+    let password = sound.lines().find(|line| line.contains("password:")).unwrap();
     let indent = &password[..password.find('p').unwrap()];
     for (new, marker, rule, words) in [
         (
-            format!(
-                "{password}\n{indent}pasted: {}",
-                BASE64_STANDARD.encode(MARKER)
-            ),
+            format!("{password}\n{indent}pasted: {}", BASE64_STANDARD.encode(MARKER)),
             "pasted",
             "clear-value",
             "not encrypted",
         ),
         (format!("{indent}other: \"\""), " mac:", "mac", "merge"),
-        (
-            password.replace("password", "renamed"),
-            "renamed",
-            "mac",
-            "renamed or moved",
-        ),
-        (
-            format!("{password}\n{indent}broken: {MARKER}: x"),
-            "broken",
-            "syntax",
-            "invalid YAML",
-        ),
+        (password.replace("password", "renamed"), "renamed", "mac", "renamed or moved"),
+        (format!("{password}\n{indent}broken: {MARKER}: x"), "broken", "syntax", "invalid YAML"),
     ] {
         team.write(VALUES, sound.replace(password, &new));
         assert_finding(&team, &[], (VALUES, marker), rule, words);
@@ -125,13 +85,7 @@ fn import_blocks_are_held_against_the_entries() {
     let team = adopted();
     let sound = team.read(BLOCKS);
     team.write(BLOCKS, sound.clone() + &block("db"));
-    assert_finding(
-        &team,
-        &[],
-        (BLOCKS, "added"),
-        "duplicate-import",
-        "also imported on line 3",
-    );
+    assert_finding(&team, &[], (BLOCKS, "added"), "duplicate-import", "also imported on line 3");
     team.write(BLOCKS, sound.clone() + &block("gone"));
     assert_finding(
         &team,
@@ -150,10 +104,9 @@ fn import_blocks_are_held_against_the_entries() {
     );
     let moved =
         "moved {\n from = kubernetes_secret.this[\"a\"]\n to = kubernetes_secret.this[\"b\"]\n}\n";
-    for (more, words) in [
-        ("# imported: proc/gone\n", "`proc/gone` was imported"),
-        (moved, "is moved to"),
-    ] {
+    for (more, words) in
+        [("# imported: proc/gone\n", "`proc/gone` was imported"), (moved, "is moved to")]
+    {
         team.write(BLOCKS, sound.clone() + more);
         assert_finding(&team, &[], (BLOCKS, "Written by"), "dangling-import", words);
     }
@@ -192,13 +145,7 @@ fn an_entry_put_back_under_its_guard_is_found() {
     let inventory = team.read(INVENTORY);
     team.sadopt(&["release", "app-settings"]).success();
     team.write(INVENTORY, inventory);
-    assert_finding(
-        &team,
-        &[],
-        (INVENTORY, "app-settings"),
-        "moved-away",
-        "fails the plan",
-    );
+    assert_finding(&team, &[], (INVENTORY, "app-settings"), "moved-away", "fails the plan");
 }
 
 #[test]
@@ -246,47 +193,26 @@ fn values_that_people_encrypted_are_checked_with_and_without_the_key() {
     let large = json!(BASE64_STANDARD.encode(vec![0; 1024 * 1024 + 3])).to_string();
     for (key, value, marker, rule, words, needs_key) in [
         ("k", "p@ssword", " k:", "base64", "is not base64", true),
-        (
-            "k",
-            "hunter2",
-            " k:",
-            "base64",
-            "base64 with padding",
-            false,
-        ),
+        ("k", "hunter2", " k:", "base64", "base64 with padding", false),
         ("k", "\"cGFz\\ncGFz\\n\"", " k:", "base64", "line", false),
         ("k", "1234", " k:", "base64", "is not a string", false),
         ("k", &large, " db:", "too-large", "over 1 MiB", false),
         ("a/b", "eA==", "a/b", "name", "a data key is", false),
-        (
-            "k_unencrypted",
-            "eA==",
-            "k_unencrypted",
-            "clear-value",
-            "not encrypted",
-            false,
-        ),
+        ("k_unencrypted", "eA==", "k_unencrypted", "clear-value", "not encrypted", false),
     ] {
         let team = Team::offline();
-        team.edit(
-            INVENTORY,
-            "    buckets",
-            "      - {name: db, namespace: proc}\n    buckets",
-        );
+        team.edit(INVENTORY, "    buckets", "      - {name: db, namespace: proc}\n    buckets");
         team.write(
             VALUES,
             format!(
                 "environments:\n  stage:\n    secret_values:\n      db:\n        {key}: {value}\n"
             ),
         );
-        team.run(Stack::Current.program("sops"), &["encrypt", "-i", VALUES])
-            .success();
+        team.run(Stack::Current.program("sops"), &["encrypt", "-i", VALUES]).success();
         assert_finding(&team, &[], (VALUES, marker), rule, words);
         fs::remove_file(team.key_file()).unwrap();
         if needs_key {
-            team.sadopt(&["check"])
-                .success()
-                .stdout_has("Not checked: the MAC and the base64");
+            team.sadopt(&["check"]).success().stdout_has("Not checked: the MAC and the base64");
         } else {
             assert_finding(&team, &[], (VALUES, marker), rule, words);
         }

@@ -28,8 +28,7 @@ impl Trial {
     }
 
     fn use_by_default(&self, config: String) {
-        self.sandbox
-            .write(self.sandbox.home(".kube/config"), config);
+        self.sandbox.write(self.sandbox.home(".kube/config"), config);
     }
 }
 
@@ -40,15 +39,11 @@ fn several_files_are_merged_and_the_systems_roots_are_trusted() {
     trial.use_by_default("not: [valid".to_owned());
     let whole = trial.server.kubeconfig(CONTEXT);
     let cluster = json!({"name": CONTEXT, "cluster": {"server": trial.server.url()}});
-    trial.sandbox.write(
-        "first",
-        json!({"clusters": [cluster], "current-context": ""}).to_string(),
-    );
+    trial.sandbox.write("first", json!({"clusters": [cluster], "current-context": ""}).to_string());
     let shadowed = json!({"name": CONTEXT, "cluster": {"server": "https://127.0.0.1:1"}});
-    trial.sandbox.write(
-        "second",
-        secrets::with(whole, json!({"clusters": [shadowed]})).to_string(),
-    );
+    trial
+        .sandbox
+        .write("second", secrets::with(whole, json!({"clusters": [shadowed]})).to_string());
     trial.sandbox.write("empty", "");
     let roots = trial.server.file("apiserver.crt");
     let files = ("KUBECONFIG", ":absent:empty:first::second");
@@ -74,12 +69,9 @@ fn the_proxy_variables_are_obeyed() {
         trial.with_cluster(json!({"server": server, "tls-server-name": "kubernetes"})),
     );
     assert_eq!(proxied_under("example.test,"), 2);
-    for no_proxy in [
-        "0.0.0.0,",
-        "example.test,*",
-        "0.0.0.0/8",
-        server.trim_start_matches("https://"),
-    ] {
+    for no_proxy in
+        ["0.0.0.0,", "example.test,*", "0.0.0.0/8", server.trim_start_matches("https://")]
+    {
         assert_eq!(proxied_under(no_proxy), 0, "{no_proxy}");
     }
 }
@@ -94,34 +86,18 @@ fn a_plugin_may_ask_only_on_a_terminal_and_has_a_deadline() {
         credential(json!({"token": trial.server.token()}))
     );
     let options = ["--kubeconfig", "kube/config"];
-    trial
-        .sandbox
-        .write("kube/config", trial.with_plugin(&script, json!({})));
-    Output::of(&mut trial.identify(&options))
-        .success()
-        .stderr_has("not asking");
-    Terminal::start(&trial.identify(&options), 80)
-        .expect("PIN?")
-        .send("42\n")
-        .finish()
-        .success();
+    trial.sandbox.write("kube/config", trial.with_plugin(&script, json!({})));
+    Output::of(&mut trial.identify(&options)).success().stderr_has("not asking");
+    Terminal::start(&trial.identify(&options), 80).expect("PIN?").send("42\n").finish().success();
 
-    trial.sandbox.write(
-        "kube/config",
-        trial.with_plugin("exec sleep 600", json!({})),
-    );
+    trial.sandbox.write("kube/config", trial.with_plugin("exec sleep 600", json!({})));
     let mut impatient = trial.identify(&[&options[..], &["--request-timeout", "200ms"]].concat());
-    Output::of(&mut impatient)
-        .code(2)
-        .stderr_has("did not finish in 200ms");
+    Output::of(&mut impatient).code(2).stderr_has("did not finish in 200ms");
 }
 
 #[test]
 fn outside_a_pod_there_is_no_service_account() {
     let sandbox = Sandbox::new();
     sandbox.sadopt(&["init", "--env", "stage"]).success();
-    sandbox
-        .sadopt(&["scan", "--in-cluster"])
-        .code(2)
-        .stderr_has("not a Pod");
+    sandbox.sadopt(&["scan", "--in-cluster"]).code(2).stderr_has("not a Pod");
 }

@@ -18,10 +18,7 @@ fn get_through(
     let server = ApiServer::shared();
     let namespace = namespace_of(server, 1);
     let proxy = FaultProxy::start(server, fault);
-    (
-        get(&connect(&proxy.kubeconfig(CONTEXT)), &namespace, "s0"),
-        proxy.requests().len(),
-    )
+    (get(&connect(&proxy.kubeconfig(CONTEXT)), &namespace, "s0"), proxy.requests().len())
 }
 
 #[test]
@@ -56,28 +53,17 @@ fn lasting_faults_end_after_a_few_tries() {
 fn a_gateways_answer_is_never_a_missing_or_empty_secret() {
     let other = secrets::marked("other", "s0").to_string();
     let page = format!("<html>{MARKER}</html>");
-    for (status, body) in [
-        (404, &*page),
-        (403, &page),
-        (302, &page),
-        (200, &page),
-        (200, "{}"),
-        (200, &other),
-    ] {
+    for (status, body) in
+        [(404, &*page), (403, &page), (302, &page), (200, &page), (200, "{}"), (200, &other)]
+    {
         let body = body.to_owned();
-        let proxy = FaultProxy::start(ApiServer::shared(), move |_| {
-            Fault::Reply(status, "", body.clone())
-        });
+        let proxy =
+            FaultProxy::start(ApiServer::shared(), move |_| Fault::Reply(status, "", body.clone()));
         let cluster = connect(&proxy.kubeconfig(CONTEXT));
-        assert_says(
-            &get(&cluster, "app", "s0").unwrap_err(),
-            "not from Kubernetes",
-        );
+        assert_says(&get(&cluster, "app", "s0").unwrap_err(), "not from Kubernetes");
         assert_says(&cluster.identity().unwrap_err(), "not from Kubernetes");
         assert_says(
-            &cluster
-                .list_secrets(&Query::default(), &|_| ())
-                .unwrap_err(),
+            &cluster.list_secrets(&Query::default(), &|_| ()).unwrap_err(),
             "not from Kubernetes",
         );
     }
@@ -90,10 +76,7 @@ fn a_gateways_answer_is_never_a_missing_or_empty_secret() {
 fn a_server_that_never_answers_times_out() {
     let proxy = FaultProxy::start(ApiServer::shared(), |_| Fault::Hang);
     let cluster = connect_within(&proxy.kubeconfig(CONTEXT), SHORT).unwrap();
-    assert_says(
-        &get(&cluster, "app", "db").unwrap_err(),
-        "no answer in 300ms",
-    );
+    assert_says(&get(&cluster, "app", "db").unwrap_err(), "no answer in 300ms");
 }
 
 #[test]
@@ -104,16 +87,10 @@ fn a_silent_or_closed_port_is_named() {
             json!({"server": format!("https://{address}")}),
             json!({"token": MARKER}),
         );
-        connect_within(&config, SHORT)
-            .unwrap()
-            .identity()
-            .unwrap_err()
+        connect_within(&config, SHORT).unwrap().identity().unwrap_err()
     };
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
-    assert_says(
-        &error(silent.local_addr().unwrap().to_string()),
-        "no answer in 300ms",
-    );
+    assert_says(&error(silent.local_addr().unwrap().to_string()), "no answer in 300ms");
     let [closed] = free_ports();
     assert_says(&error(format!("127.0.0.1:{closed}")), "Connection refused");
 }
@@ -131,26 +108,20 @@ fn a_list_starts_over_when_its_continue_token_expires() {
     );
     let list = |expiries: usize| {
         let (first_page, continued) = (first_page.to_string(), AtomicUsize::new(0));
-        let proxy = FaultProxy::start(server, move |request| {
-            match request.target.contains("continue=") {
+        let proxy =
+            FaultProxy::start(server, move |request| match request.target.contains("continue=") {
                 false => Fault::Reply(200, "", first_page.clone()),
                 true if continued.fetch_add(1, Ordering::Relaxed) < expiries => {
                     Fault::status(410, "Expired")
                 }
                 true => Fault::None,
-            }
-        });
-        let query = Query {
-            namespaces: Some(vec![namespace.parse().unwrap()]),
-            ..Query::default()
-        };
+            });
+        let query =
+            Query { namespaces: Some(vec![namespace.parse().unwrap()]), ..Query::default() };
         connect(&proxy.kubeconfig(CONTEXT)).list_secrets(&query, &|_| ())
     };
-    let names = list(2)
-        .unwrap()
-        .secrets
-        .into_iter()
-        .map(|secret| secret.reference.name.to_string());
+    let names =
+        list(2).unwrap().secrets.into_iter().map(|secret| secret.reference.name.to_string());
     assert_eq!(Vec::from_iter(names), ["s0", "s1"]);
     assert_says(&list(usize::MAX).unwrap_err(), "410 Expired");
 }

@@ -19,10 +19,7 @@ pub struct Trial {
 
 impl Trial {
     pub fn new() -> Self {
-        Self {
-            sandbox: Sandbox::new(),
-            server: ApiServer::shared(),
-        }
+        Self { sandbox: Sandbox::new(), server: ApiServer::shared() }
     }
 
     pub fn with_cluster(&self, extra: Value) -> String {
@@ -37,10 +34,8 @@ impl Trial {
     /// A user whose plugin runs `script` and counts its runs.
     pub fn with_plugin(&self, script: &str, extra: Value) -> String {
         self.sandbox.write("kube/runs", "");
-        self.sandbox.write_script(
-            "kube/plugin",
-            &format!("echo >>\"$(dirname \"$0\")/runs\"\n{script}"),
-        );
+        self.sandbox
+            .write_script("kube/plugin", &format!("echo >>\"$(dirname \"$0\")/runs\"\n{script}"));
         let exec = json!({"apiVersion": "client.authentication.k8s.io/v1", "command": "./plugin", "interactiveMode": "IfAvailable"});
         self.with_user(json!({"token": "", "exec": with(exec, extra)}))
     }
@@ -56,9 +51,7 @@ impl Trial {
 
     /// What sadopt finds, and whether kubectl succeeds.
     fn run(&self, text: impl AsRef<[u8]>) -> (Result<Option<String>, Error>, bool) {
-        let id = self
-            .connect(text, TIMEOUT)
-            .and_then(|cluster| cluster.identity());
+        let id = self.connect(text, TIMEOUT).and_then(|cluster| cluster.identity());
         let kubectl = self.sandbox.kubectl(&[
             "--kubeconfig=kube/config",
             "--context",
@@ -67,10 +60,7 @@ impl Trial {
             "--raw",
             IDENTITY_PATH,
         ]);
-        (
-            id.map(|id| id.map(|id| id.to_string())),
-            kubectl.status == Some(0),
-        )
+        (id.map(|id| id.map(|id| id.to_string())), kubectl.status == Some(0))
     }
 
     #[track_caller]
@@ -89,10 +79,7 @@ impl Trial {
 
     pub fn openssl(&self, args: &str) {
         self.sandbox
-            .run(
-                tools::everyday("openssl"),
-                &Vec::from_iter(args.split_whitespace()),
-            )
+            .run(tools::everyday("openssl"), &Vec::from_iter(args.split_whitespace()))
             .success();
     }
 
@@ -102,12 +89,8 @@ impl Trial {
         self.sandbox.write("kube/client.key", "");
         self.openssl(&keygen.replace("KEY", "-out kube/client.key"));
         self.openssl("req -new -key kube/client.key -subj /O=system:masters/CN=admin -out request");
-        let [authority, key] = ["crt", "key"].map(|kind| {
-            self.server
-                .file(&format!("client-ca.{kind}"))
-                .display()
-                .to_string()
-        });
+        let [authority, key] = ["crt", "key"]
+            .map(|kind| self.server.file(&format!("client-ca.{kind}")).display().to_string());
         self.openssl(&format!(
             "x509 -req -in request -CA {authority} -CAkey {key} -set_serial 1 -out kube/client.crt"
         ));
@@ -143,17 +126,13 @@ fn untidy_files_work() {
     trial.works(&text);
     let windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     trial.works(&windows);
-    trial.works(Vec::from_iter(
-        windows.encode_utf16().flat_map(u16::to_le_bytes),
-    ));
+    trial.works(Vec::from_iter(windows.encode_utf16().flat_map(u16::to_le_bytes)));
 
     trial.sandbox.write("kube/ca.crt", authority);
     trial.works(trial.with_cluster(
         json!({"certificate-authority-data": "", "certificate-authority": "ca.crt"}),
     ));
-    trial
-        .sandbox
-        .write("kube/token", format!("{}\n", trial.server.token()));
+    trial.sandbox.write("kube/token", format!("{}\n", trial.server.token()));
     trial.works(trial.with_user(json!({"tokenFile": "token", "token": MARKER})));
 }
 
@@ -164,31 +143,19 @@ fn broken_files_get_a_message_that_names_the_cause() {
     let good = trial.server.kubeconfig_for(CONTEXT, MARKER);
     let changed = |extra| with(good.clone(), extra).to_string();
     trial.fails(good.to_string(), "the credentials are wrong");
-    trial.fails(
-        format!("users:\n- user:\n    token: {MARKER}\n   x: [\n"),
-        "line 4",
-    );
+    trial.fails(format!("users:\n- user:\n    token: {MARKER}\n   x: [\n"), "line 4");
     trial.fails(
         changed(json!({"users": [good["users"][0], good["users"][0]]})),
         "defines the user \"stage\" twice",
     );
-    trial.fails(
-        changed(json!({"users": []})),
-        "user \"stage\" is not defined",
-    );
+    trial.fails(changed(json!({"users": []})), "user \"stage\" is not defined");
     trial.fails(
         changed(json!({"contexts": [{"name": "prod"}], "current-context": "prod"})),
         "no context \"stage\"; it has [\"prod\"]",
     );
-    trial.fails(
-        trial.with_user(json!({"token": format!("{MARKER}\nx")})),
-        "holds a line break",
-    );
+    trial.fails(trial.with_user(json!({"token": format!("{MARKER}\nx")})), "holds a line break");
     trial.fails(trial.with_user(json!({"token": [MARKER]})), "wrong type");
-    trial.fails(
-        trial.with_user(json!({"tokenFile": "absent"})),
-        "cannot read tokenFile",
-    );
+    trial.fails(trial.with_user(json!({"tokenFile": "absent"})), "cannot read tokenFile");
     trial.fails(
         trial.with_user(json!({"auth-provider": {"name": "azure"}})),
         "\"azure\" is not supported",
@@ -197,14 +164,8 @@ fn broken_files_get_a_message_that_names_the_cause() {
         trial.with_cluster(json!({"server": trial.server.url().replace("https://", "")})),
         "https://HOST",
     );
-    trial.fails(
-        trial.with_cluster(json!({"insecure-skip-tls-verify": true})),
-        "remove one",
-    );
-    trial.fails(
-        trial.with_cluster(json!({"certificate-authority-data": "eA=="})),
-        "not valid PEM",
-    );
+    trial.fails(trial.with_cluster(json!({"insecure-skip-tls-verify": true})), "remove one");
+    trial.fails(trial.with_cluster(json!({"certificate-authority-data": "eA=="})), "not valid PEM");
 }
 
 #[test]
@@ -218,14 +179,9 @@ fn the_servers_certificate_is_checked() {
             json!({"certificate-authority-data": "", "insecure-skip-tls-verify": true}),
         ),
     );
-    trial.fails(
-        trial.with_cluster(json!({"tls-server-name": "other.test"})),
-        "set tls-server-name",
-    );
-    trial.fails(
-        trial.with_cluster(trusting(trial.server.file("client-ca.crt"))),
-        "not signed by",
-    );
+    trial
+        .fails(trial.with_cluster(json!({"tls-server-name": "other.test"})), "set tls-server-name");
+    trial.fails(trial.with_cluster(trusting(trial.server.file("client-ca.crt"))), "not signed by");
 }
 
 #[test]
@@ -244,11 +200,7 @@ fn client_certificates_work_with_every_usual_key() {
         ["crt", "key"].map(|kind| trial.sandbox.read(format!("kube/client.{kind}")));
     let script = credential(json!({"clientCertificateData": certificate, "clientKeyData": key}));
     trial.works(trial.with_plugin(&script, json!({"env": null})));
-    assert_eq!(
-        trial.plugin_runs(),
-        2,
-        "once for sadopt and once for kubectl"
-    );
+    assert_eq!(trial.plugin_runs(), 2, "once for sadopt and once for kubectl");
 
     let (id, _) = trial.run(trial.issue_certificate("ecparam -genkey -name secp521r1 KEY"));
     assert_says(&id.unwrap_err(), "P-521");
@@ -260,10 +212,7 @@ fn impersonation_and_oidc_reach_the_server() {
     let trial = Trial::new();
     let acting = |groups| json!({"token": trial.server.token(), "as": "someone", "as-uid": "7", "as-groups": groups, "as-user-extra": {"a/b": ["c"]}});
     trial.works(trial.with_user(acting(["system:masters"])));
-    assert!(matches!(
-        trial.run(trial.with_user(acting(["nobody"]))),
-        (Ok(None), false)
-    ));
+    assert!(matches!(trial.run(trial.with_user(acting(["nobody"]))), (Ok(None), false)));
 
     // A service account's token is a JWT too.
     let grant = crate::support::Grant {
@@ -290,18 +239,12 @@ printf 'status: {token: %s, expirationTimestamp: "%s"}' "$TOKEN$EMPTY" "$1""#;
     let soon = jiff::Timestamp::now() + Duration::from_secs(50);
     let variables =
         json!([{"name": "TOKEN", "value": trial.server.token()}, {"name": "EMPTY", "value": ""}]);
-    let config = trial.with_plugin(
-        script,
-        json!({"env": variables, "args": [soon], "provideClusterInfo": true}),
-    );
+    let config = trial
+        .with_plugin(script, json!({"env": variables, "args": [soon], "provideClusterInfo": true}));
 
     let references =
         Vec::from_iter((0..50).map(|index| reference(&format!("elsewhere-{index}"), "db")));
-    trial
-        .connect(&config, TIMEOUT)
-        .unwrap()
-        .get_secrets(&references, &|_| ())
-        .unwrap();
+    trial.connect(&config, TIMEOUT).unwrap().get_secrets(&references, &|_| ()).unwrap();
     assert_eq!(trial.plugin_runs(), 1);
     trial.works(config);
 }
@@ -316,9 +259,7 @@ fn the_credential_plugin_runs_again_when_its_token_has_expired() {
     let script = format!(
         "if [ $(wc -l <\"$(dirname \"$0\")/runs\") = 1 ]; then\n{expired}\nelse\n{fresh}\nfi"
     );
-    let cluster = trial
-        .connect(trial.with_plugin(&script, json!({})), TIMEOUT)
-        .unwrap();
+    let cluster = trial.connect(trial.with_plugin(&script, json!({})), TIMEOUT).unwrap();
     assert!(cluster.identity().unwrap().is_some());
     assert_eq!(trial.plugin_runs(), 2);
 }
@@ -349,12 +290,7 @@ fn a_plain_http_server_is_sent_no_credentials() {
     let trial = Trial::new();
     let proxy = FaultProxy::start(trial.server, |_| Fault::None);
     trial.works(
-        kubeconfig(
-            CONTEXT,
-            json!({"server": proxy.url()}),
-            json!({"token": MARKER}),
-        )
-        .to_string(),
+        kubeconfig(CONTEXT, json!({"server": proxy.url()}), json!({"token": MARKER})).to_string(),
     );
     assert!(
         !proxy
@@ -365,11 +301,6 @@ fn a_plain_http_server_is_sent_no_credentials() {
     );
 
     let prefixed = json!({"server": format!("{}/k8s/clusters/c-1/", proxy.url())});
-    connect(&kubeconfig(CONTEXT, prefixed, json!({})))
-        .identity()
-        .unwrap_err();
-    assert_eq!(
-        proxy.requests().pop().unwrap().target,
-        format!("/k8s/clusters/c-1{IDENTITY_PATH}")
-    );
+    connect(&kubeconfig(CONTEXT, prefixed, json!({}))).identity().unwrap_err();
+    assert_eq!(proxy.requests().pop().unwrap().target, format!("/k8s/clusters/c-1{IDENTITY_PATH}"));
 }

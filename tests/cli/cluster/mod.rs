@@ -32,10 +32,7 @@ fn reference(namespace: &str, name: &str) -> SecretRef {
 }
 
 fn get(cluster: &Cluster, namespace: &str, name: &str) -> Result<Option<Secret>, Error> {
-    Ok(cluster
-        .get_secrets(&[reference(namespace, name)], &|_| ())?
-        .into_values()
-        .next())
+    Ok(cluster.get_secrets(&[reference(namespace, name)], &|_| ())?.into_values().next())
 }
 
 fn parsed(secret: &Value) -> Secret {
@@ -54,12 +51,6 @@ fn namespace_of(server: &ApiServer, count: usize) -> String {
 /// Asserts that `error` names `cause`, and that no form of it shows the marker.
 #[track_caller]
 fn assert_says(error: &Error, cause: &str) {
-    assert!(
-        error.to_string().contains(cause),
-        "no {cause:?} in: {error}"
-    );
-    assert!(
-        !holds_marker(format!("{error} {error:?}").as_bytes()),
-        "{error:?}"
-    );
+    assert!(error.to_string().contains(cause), "no {cause:?} in: {error}");
+    assert!(!holds_marker(format!("{error} {error:?}").as_bytes()), "{error:?}");
 }

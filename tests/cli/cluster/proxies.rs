@@ -77,11 +77,7 @@ fn socks_greeting(mut client: &TcpStream) -> io::Result<String> {
 #[ignore = "needs the real tools"]
 fn proxies_are_given_their_login() {
     let trial = Trial::new();
-    let http = (
-        "http",
-        tunnel(http_greeting),
-        BASE64_STANDARD.encode("me:p@ss"),
-    );
+    let http = ("http", tunnel(http_greeting), BASE64_STANDARD.encode("me:p@ss"));
     let socks = ("socks5", tunnel(socks_greeting), "me\u{4}p@ss".to_owned());
     for (scheme, (address, greetings), login) in [http, socks] {
         trial.works(
@@ -89,10 +85,7 @@ fn proxies_are_given_their_login() {
         );
         let greetings = greetings.lock().unwrap();
         assert_eq!(
-            greetings
-                .iter()
-                .filter(|greeting| greeting.contains(&login))
-                .count(),
+            greetings.iter().filter(|greeting| greeting.contains(&login)).count(),
             2,
             "{greetings:?}"
         );
@@ -113,21 +106,14 @@ fn a_distant_server_gets_one_connection_and_may_compress() {
     let large = secrets::secret(&namespace, "large", &[("blob", secrets::noise(300_000))]);
     trial.server.create_secret(&large);
     let (address, greetings) = tunnel(http_greeting);
-    let cluster = trial
-        .connect(trial.with_cluster(json!({"proxy-url": address})), TIMEOUT)
-        .unwrap();
+    let cluster =
+        trial.connect(trial.with_cluster(json!({"proxy-url": address})), TIMEOUT).unwrap();
 
     let references =
         Vec::from_iter((0..50).map(|index| reference(&format!("elsewhere-{index}"), "db")));
     cluster.get_secrets(&references, &|_| ()).unwrap();
-    let query = Query {
-        namespaces: Some(vec![namespace.parse().unwrap()]),
-        ..Query::default()
-    };
-    assert_eq!(
-        cluster.list_secrets(&query, &|_| ()).unwrap().secrets[0].data,
-        parsed(&large).data
-    );
+    let query = Query { namespaces: Some(vec![namespace.parse().unwrap()]), ..Query::default() };
+    assert_eq!(cluster.list_secrets(&query, &|_| ()).unwrap().secrets[0].data, parsed(&large).data);
     assert_eq!(greetings.lock().unwrap().len(), 1);
 }
 
@@ -145,21 +131,14 @@ fn a_self_signed_authority_may_be_the_server_itself() {
     let key = PrivateKeyDer::from_pem_file(trial.sandbox.path("front.key")).unwrap();
     #[expect(deprecated, reason = "only one provider is built")]
     let tls = Arc::new(
-        rustls::ServerConfig::builder()
-            .with_no_client_auth()
-            .with_single_cert(chain, key)
-            .unwrap(),
+        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(chain, key).unwrap(),
     );
     let reply = json!({"metadata": {"uid": trial.server.id()}}).to_string();
     let address = listen(move |client| {
         let mut stream =
             rustls::StreamOwned::new(rustls::ServerConnection::new(tls.clone()).unwrap(), client);
         read_head(&mut stream);
-        write!(
-            stream,
-            "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{reply}",
-            reply.len()
-        )
+        write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{reply}", reply.len())
     });
     let trusting = |name: &str, server_name: &str| {
         trial.with_cluster(json!({
@@ -171,8 +150,5 @@ fn a_self_signed_authority_may_be_the_server_itself() {
     };
     trial.works(trusting("front", ""));
     trial.fails(trusting("front", "other.test"), "set tls-server-name");
-    trial.fails(
-        trusting("stranger", ""),
-        "an authority's certificate as its own",
-    );
+    trial.fails(trusting("stranger", ""), "an authority's certificate as its own");
 }

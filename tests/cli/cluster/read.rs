@@ -21,11 +21,7 @@ fn list(
 }
 
 fn names(listing: &Listing) -> Vec<&str> {
-    listing
-        .secrets
-        .iter()
-        .map(|secret| secret.reference.name.as_str())
-        .collect()
+    listing.secrets.iter().map(|secret| secret.reference.name.as_str()).collect()
 }
 
 fn user(server: &ApiServer, grants: &[Grant]) -> Cluster {
@@ -43,10 +39,7 @@ fn awkward_secrets_read_the_same_by_name_by_list_and_from_a_dump() {
     let assert_all_in = |found: Vec<Secret>| {
         assert_eq!(found.len(), expected.len());
         for wanted in &expected {
-            let secret = found
-                .iter()
-                .find(|secret| secret.reference == wanted.reference)
-                .unwrap();
+            let secret = found.iter().find(|secret| secret.reference == wanted.reference).unwrap();
             assert_eq!(
                 (&secret.data, &secret.secret_type, secret.immutable),
                 (&wanted.data, &wanted.secret_type, wanted.immutable)
@@ -85,21 +78,12 @@ fn awkward_secrets_read_the_same_by_name_by_list_and_from_a_dump() {
         assert_all_in(read_dump(dump.success().stdout_bytes).unwrap());
     }
 
-    assert_eq!(
-        list(&cluster, Some(&namespace), None)
-            .unwrap()
-            .secrets
-            .len(),
-        35
-    );
+    assert_eq!(list(&cluster, Some(&namespace), None).unwrap().secrets.len(), 35);
     assert_eq!(
         names(&list(&cluster, Some(&namespace), Some("app in (shop, x)")).unwrap()),
         ["labelled"]
     );
-    let query = Query {
-        namespaces: Some(vec![namespace.parse().unwrap()]),
-        ..Query::default()
-    };
+    let query = Query { namespaces: Some(vec![namespace.parse().unwrap()]), ..Query::default() };
     assert_eq!(
         cluster.release_records(&query).unwrap(),
         [reference(&namespace, "sh.helm.release.v1.shop.v1")]
@@ -125,40 +109,24 @@ fn a_namespace_that_does_not_exist_is_an_error_and_an_empty_one_is_not() {
 fn the_right_to_get_named_secrets_is_enough() {
     let server = ApiServer::shared();
     let namespace = namespace_of(server, 21);
-    let allowed = Vec::from_iter(
-        (0..20)
-            .map(|index| format!("s{index}"))
-            .chain(["absent".to_owned()]),
-    );
+    let allowed =
+        Vec::from_iter((0..20).map(|index| format!("s{index}")).chain(["absent".to_owned()]));
     let allowed = Vec::from_iter(allowed.iter().map(String::as_str));
-    let cluster = user(
-        server,
-        &[Grant::secrets(&namespace, &["get"]).named(&allowed)],
-    );
+    let cluster = user(server, &[Grant::secrets(&namespace, &["get"]).named(&allowed)]);
 
     assert_eq!(cluster.identity().unwrap(), None);
     let references = Vec::from_iter(allowed.iter().map(|name| reference(&namespace, name)));
     assert_eq!(cluster.get_secrets(&references, &|_| ()).unwrap().len(), 20);
     for forbidden in ["s20", "also-absent"] {
-        assert_says(
-            &get(&cluster, &namespace, forbidden).unwrap_err(),
-            "403 Forbidden",
-        );
+        assert_says(&get(&cluster, &namespace, forbidden).unwrap_err(), "403 Forbidden");
     }
     let listing = list(&cluster, Some(&namespace), None).unwrap();
     assert_eq!(listing.secrets.len(), 20);
     assert_eq!(
         listing.unseen,
-        [format!(
-            "the Secrets in namespace {namespace}, beyond the 21 that your role names"
-        )]
+        [format!("the Secrets in namespace {namespace}, beyond the 21 that your role names")]
     );
-    assert!(
-        list(&cluster, Some(&namespace), Some("app"))
-            .unwrap()
-            .secrets
-            .is_empty()
-    );
+    assert!(list(&cluster, Some(&namespace), Some("app")).unwrap().secrets.is_empty());
 }
 
 #[test]
@@ -176,24 +144,13 @@ fn the_right_to_list_one_namespace_is_enough() {
     assert!(get(&cluster, &closed, "s0").unwrap_err().is_forbidden());
     let listing = list(&cluster, None, None).unwrap();
     assert_eq!(names(&listing), ["s0", "s1"]);
-    assert_eq!(
-        listing.unseen,
-        ["which other namespaces exist; name them with -n"]
-    );
+    assert_eq!(listing.unseen, ["which other namespaces exist; name them with -n"]);
     assert!(cluster.secret_users(None).unwrap().unseen[0].starts_with("deployments, "));
 
-    let namespaces = Grant {
-        namespace: None,
-        resource: "namespaces",
-        ..secrets
-    };
+    let namespaces = Grant { namespace: None, resource: "namespaces", ..secrets };
     let listing = list(&user(server, &[secrets, namespaces]), None, None).unwrap();
     assert_eq!(names(&listing), ["s0", "s1"]);
-    assert!(
-        listing
-            .unseen
-            .contains(&format!("the Secrets in namespace {closed}"))
-    );
+    assert!(listing.unseen.contains(&format!("the Secrets in namespace {closed}")));
 }
 
 #[test]
@@ -203,17 +160,13 @@ fn many_names_are_read_by_a_few_lists() {
     let namespace = namespace_of(server, 40);
     let requests_for = |references: Vec<SecretRef>, expected: usize| {
         let proxy = FaultProxy::start(server, |_| Fault::None);
-        let found = connect(&proxy.kubeconfig(CONTEXT))
-            .get_secrets(&references, &|_| ())
-            .unwrap();
+        let found = connect(&proxy.kubeconfig(CONTEXT)).get_secrets(&references, &|_| ()).unwrap();
         assert_eq!(found.len(), expected);
         proxy.requests().len()
     };
     assert_eq!(
         requests_for(
-            (0..30)
-                .map(|index| reference(&namespace, &format!("s{index}")))
-                .collect(),
+            (0..30).map(|index| reference(&namespace, &format!("s{index}"))).collect(),
             30
         ),
         1
@@ -228,11 +181,7 @@ fn finds_what_uses_each_secret() {
     let server = ApiServer::shared();
     let namespace = server.namespace();
     let create = |root: &str, resource: &str, object| {
-        server.call(
-            "POST",
-            &format!("{root}/namespaces/{namespace}/{resource}"),
-            &object,
-        )
+        server.call("POST", &format!("{root}/namespaces/{namespace}/{resource}"), &object)
     };
     let pod = json!({
         "restartPolicy": "Always",
@@ -246,11 +195,7 @@ fn finds_what_uses_each_secret() {
     });
     let labels = json!({"app": "web"});
     let spec = json!({"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}});
-    create(
-        "/apis/apps/v1",
-        "deployments",
-        json!({"metadata": {"name": "web"}, "spec": spec}),
-    );
+    create("/apis/apps/v1", "deployments", json!({"metadata": {"name": "web"}, "spec": spec}));
     let owner = json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": "web-1", "uid": "1", "controller": true});
     create(
         "/api/v1",
@@ -258,11 +203,7 @@ fn finds_what_uses_each_secret() {
         json!({"metadata": {"name": "web-1-a", "ownerReferences": [owner]}, "spec": pod}),
     );
     let bare = json!({"containers": [{"name": "c", "image": "c"}], "imagePullSecrets": [{"name": "registry"}]});
-    create(
-        "/api/v1",
-        "pods",
-        json!({"metadata": {"name": "debug"}, "spec": bare}),
-    );
+    create("/api/v1", "pods", json!({"metadata": {"name": "debug"}, "spec": bare}));
     create(
         "/api/v1",
         "serviceaccounts",

@@ -9,10 +9,7 @@ use crate::support::{Fault, FaultProxy, Grant, MARKER, Request, wait_until};
 
 fn live_of(server: &ApiServer, wanted: &Secret) -> Option<Secret> {
     let SecretRef { namespace, name } = &wanted.reference;
-    server
-        .secret(namespace.as_str(), name.as_str())
-        .as_ref()
-        .map(parsed)
+    server.secret(namespace.as_str(), name.as_str()).as_ref().map(parsed)
 }
 
 /// Rehearses, checks that this stored nothing, and restores.
@@ -23,20 +20,15 @@ fn restore_all(
 ) -> Result<Vec<Restored>, Error> {
     let wanted = Vec::from_iter(saved.iter().map(parsed));
     let live = Vec::from_iter(wanted.iter().map(|wanted| live_of(server, wanted)));
-    let steps = Vec::from_iter(wanted.iter().zip(&live).map(|(wanted, live)| RestoreStep {
-        wanted,
-        live: live.as_ref(),
-    }));
+    let steps = Vec::from_iter(
+        wanted.iter().zip(&live).map(|(wanted, live)| RestoreStep { wanted, live: live.as_ref() }),
+    );
     let namespace = wanted[0].reference.namespace.as_str();
     let before = server.secrets(namespace);
     let rehearsal = cluster.rehearse(&steps);
     assert!(server.secrets(namespace) == before, "the rehearsal wrote");
     rehearsal?;
-    cluster
-        .restore(&steps)
-        .into_iter()
-        .map(|(_, outcome)| outcome)
-        .collect()
+    cluster.restore(&steps).into_iter().map(|(_, outcome)| outcome).collect()
 }
 
 fn restore(server: &ApiServer, saved: &Value) -> Result<Restored, Error> {
@@ -68,19 +60,8 @@ fn awkward_secrets_come_back_exactly_whether_changed_or_deleted() {
     let saved = server.secrets(&namespace);
     let assert_restored_by = |expected: Restoration| {
         let outcomes = restore_all(server, &cluster, &saved).unwrap();
-        assert!(
-            outcomes
-                .iter()
-                .all(|outcome| outcome.restoration == expected),
-            "{outcomes:?}"
-        );
-        assert!(
-            server
-                .secrets(&namespace)
-                .iter()
-                .map(content)
-                .eq(saved.iter().map(content))
-        );
+        assert!(outcomes.iter().all(|outcome| outcome.restoration == expected), "{outcomes:?}");
+        assert!(server.secrets(&namespace).iter().map(content).eq(saved.iter().map(content)));
     };
 
     assert_restored_by(Restoration::Unchanged);
@@ -95,9 +76,7 @@ fn awkward_secrets_come_back_exactly_whether_changed_or_deleted() {
         server.replace_secret(&changed);
     }
     assert_restored_by(Restoration::Update);
-    saved
-        .iter()
-        .for_each(|secret| server.delete_secret(&namespace, &name(secret)));
+    saved.iter().for_each(|secret| server.delete_secret(&namespace, &name(secret)));
     assert_restored_by(Restoration::Create);
     for secret in &saved {
         server.delete_secret(&namespace, &name(secret));
@@ -114,14 +93,9 @@ fn awkward_secrets_come_back_exactly_whether_changed_or_deleted() {
 fn finalizers_are_kept_in_place_and_reported_when_dropped() {
     let server = ApiServer::shared();
     let namespace = server.namespace();
-    let saved = with(
-        marked(&namespace, "db"),
-        json!({"metadata": {"finalizers": ["example.test/keep"]}}),
-    );
-    assert_eq!(
-        restore(server, &saved).unwrap().dropped,
-        ["the finalizer example.test/keep"]
-    );
+    let saved =
+        with(marked(&namespace, "db"), json!({"metadata": {"finalizers": ["example.test/keep"]}}));
+    assert_eq!(restore(server, &saved).unwrap().dropped, ["the finalizer example.test/keep"]);
 
     server.replace_secret(&with(saved.clone(), json!({"data": {"added": ""}})));
     restore(server, &marked(&namespace, "db")).unwrap();
@@ -131,10 +105,7 @@ fn finalizers_are_kept_in_place_and_reported_when_dropped() {
     );
 
     let retyped = with(saved.clone(), json!({"type": "other"}));
-    assert_says(
-        &restore(server, &retyped).unwrap_err(),
-        "would hold up its deletion",
-    );
+    assert_says(&restore(server, &retyped).unwrap_err(), "would hold up its deletion");
     server.delete_secret(&namespace, "db");
     assert_says(&restore(server, &saved).unwrap_err(), "is being deleted");
 }
@@ -148,10 +119,7 @@ fn the_rehearsal_finds_what_the_server_would_refuse() {
         secret(&namespace, "s0", &[(".dockerconfigjson", MARKER)]),
         json!({"type": "kubernetes.io/dockerconfigjson"}),
     );
-    assert_says(
-        &restore(server, &invalid).unwrap_err(),
-        "422 Invalid (data[.dockerconfigjson]",
-    );
+    assert_says(&restore(server, &invalid).unwrap_err(), "422 Invalid (data[.dockerconfigjson]");
     assert_says(
         &restore(server, &marked("gone", "db")).unwrap_err(),
         "namespace gone does not exist",
@@ -159,11 +127,8 @@ fn the_rehearsal_finds_what_the_server_would_refuse() {
 
     let token = server.user_with(&[Grant::secrets(&namespace, &["get", "delete"])]);
     let retyped = with(marked(&namespace, "s0"), json!({"type": "other"}));
-    let refusal = restore_all(
-        server,
-        &connect(&server.kubeconfig_for(CONTEXT, &token)),
-        &[retyped],
-    );
+    let refusal =
+        restore_all(server, &connect(&server.kubeconfig_for(CONTEXT, &token)), &[retyped]);
     assert_says(&refusal.unwrap_err(), "cannot create Secret");
 }
 
@@ -182,18 +147,9 @@ fn restore_through(
         move |request| fault(request, &namespace)
     });
     let cluster = connect(&proxy.kubeconfig(CONTEXT));
-    let (_, outcome) = cluster
-        .restore(&[RestoreStep {
-            wanted: &wanted,
-            live: live.as_ref(),
-        }])
-        .remove(0);
-    (
-        outcome,
-        server
-            .secret(&namespace, "s0")
-            .map(|secret| secret["data"]["password"].clone()),
-    )
+    let (_, outcome) =
+        cluster.restore(&[RestoreStep { wanted: &wanted, live: live.as_ref() }]).remove(0);
+    (outcome, server.secret(&namespace, "s0").map(|secret| secret["data"]["password"].clone()))
 }
 
 const SAVED: &str = "c2F2ZWQ=";
@@ -205,19 +161,12 @@ fn every_kind_of_write() -> [Option<Value>; 3] {
 #[test]
 #[ignore = "needs the real tools"]
 fn a_lost_write_or_reply_is_settled_by_reading() {
-    let faults: [fn() -> Fault; 3] = [
-        || Fault::LoseReply,
-        || Fault::Cut,
-        || Fault::status(504, "Timeout"),
-    ];
+    let faults: [fn() -> Fault; 3] =
+        [|| Fault::LoseReply, || Fault::Cut, || Fault::status(504, "Timeout")];
     for fault in faults {
         for live in every_kind_of_write() {
             let (outcome, password) = restore_through(live, move |request, _| {
-                if request.is_write() && request.repeats == 0 {
-                    fault()
-                } else {
-                    Fault::None
-                }
+                if request.is_write() && request.repeats == 0 { fault() } else { Fault::None }
             });
             outcome.unwrap();
             assert_eq!(password.unwrap(), SAVED);
@@ -239,10 +188,7 @@ fn a_secret_that_changed_since_it_was_saved_is_left_alone() {
             }
             Fault::None
         });
-        assert!(
-            matches!(outcome, Err(Error::ChangedMeanwhile(_))),
-            "{outcome:?}"
-        );
+        assert!(matches!(outcome, Err(Error::ChangedMeanwhile(_))), "{outcome:?}");
         assert_eq!(password.unwrap(), "eA==");
     }
 }
@@ -251,24 +197,13 @@ fn a_secret_that_changed_since_it_was_saved_is_left_alone() {
 #[ignore = "needs the real tools"]
 fn a_restore_that_cannot_finish_says_where_it_stopped() {
     let (outcome, password) = restore_through(Some(json!({"immutable": true})), |request, _| {
-        if request.method == "POST" {
-            Fault::Cut
-        } else {
-            Fault::None
-        }
+        if request.method == "POST" { Fault::Cut } else { Fault::None }
     });
-    assert_says(
-        &outcome.unwrap_err(),
-        "was deleted and may not have been created again",
-    );
+    assert_says(&outcome.unwrap_err(), "was deleted and may not have been created again");
     assert_eq!(password, None);
 
     let (outcome, _) = restore_through(Some(json!({})), |request, _| {
-        if request.is_write() {
-            Fault::LoseReply
-        } else {
-            Fault::status(401, "Unauthorized")
-        }
+        if request.is_write() { Fault::LoseReply } else { Fault::status(401, "Unauthorized") }
     });
     assert_says(&outcome.unwrap_err(), "may have been written");
 
@@ -303,9 +238,7 @@ fn the_garbage_collector_leaves_a_restored_secret_alone() {
     };
     let collect = |owner: &str, name: &str| {
         server.call("DELETE", &objects(owner), &Value::Null);
-        wait_until("the Secret is collected", || {
-            server.secret("default", name).is_none()
-        });
+        wait_until("the Secret is collected", || server.secret("default", name).is_none());
     };
 
     let orphan = owned_by("orphan", "replaced");

@@ -13,23 +13,16 @@ fn adopts_a_whole_cluster(stack: Stack) {
     let project = Project::terraform(stack, &server);
     let sandbox = &project.sandbox;
 
-    sandbox
-        .sadopt(&["capture", "-A", "--include-owned", "--yes"])
-        .success();
+    sandbox.sadopt(&["capture", "-A", "--include-owned", "--yes"]).success();
     // Only the seven mutable Secrets with a value that is not text take an update, which writes nothing.
-    project
-        .apply()
-        .stdout_has("34 imported, 0 added, 7 changed, 0 destroyed");
+    project.apply().stdout_has("34 imported, 0 added, 7 changed, 0 destroyed");
     assert!(server.secrets(&namespace) == before, "a Secret changed");
     project.assert_settled();
 
     // What sops decrypts serves as well, though it leaves some base64 unquoted.
     let decrypted = sandbox.write(
         "decrypted.yaml",
-        sandbox
-            .sops(&["decrypt", "infrastructure-secrets.yaml"])
-            .success()
-            .stdout,
+        sandbox.sops(&["decrypt", "infrastructure-secrets.yaml"]).success().stdout,
     );
     project
         .run(&[
@@ -42,10 +35,8 @@ fn adopts_a_whole_cluster(stack: Stack) {
     // An edit reaches the cluster and spares the other keys; deleted Secrets come back.
     let live = |name: &str| server.secret(&namespace, name).unwrap();
     let mut expected = BTreeMap::new();
-    for (name, key, value) in [
-        ("nfd-mixed", "password", "eA=="),
-        ("mixed", "keystore.jks", "//4A"),
-    ] {
+    for (name, key, value) in [("nfd-mixed", "password", "eA=="), ("mixed", "keystore.jks", "//4A")]
+    {
         let data = secrets::with(live(name)["data"].take(), json!({key: value}));
         project.store(name, data.clone());
         expected.insert(name, data);
@@ -54,9 +45,7 @@ fn adopts_a_whole_cluster(stack: Stack) {
         expected.insert(name, live(name)["data"].take());
         server.delete_secret(&namespace, name);
     }
-    project
-        .apply()
-        .stdout_has("3 added, 2 changed, 0 destroyed");
+    project.apply().stdout_has("3 added, 2 changed, 0 destroyed");
     for (name, data) in expected {
         assert_eq!(live(name)["data"], data, "{name}");
     }
@@ -97,10 +86,7 @@ fn a_plan_saved_under_one_exec_applies_under_another() {
         let large = secrets::secret(&namespace, "large", &[("text", "x".repeat(200_000))]);
         server.create_secrets(&[large, secrets::marked(&namespace, "db")]);
         let before = server.secret(&namespace, "large");
-        project
-            .sandbox
-            .sadopt(&["capture", "-n", &namespace, "--yes"])
-            .success();
+        project.sandbox.sadopt(&["capture", "-n", &namespace, "--yes"]).success();
         project.store("db", json!({"password": "eA=="}));
 
         project
@@ -124,10 +110,7 @@ fn no_change_of_an_entry_destroys_its_secret() {
     let declare = |entries| {
         project.sandbox.write(
             "infrastructure.yaml",
-            format!(
-                "{:#}",
-                json!({"environments": {"stage": {"secrets": entries}}})
-            ),
+            format!("{:#}", json!({"environments": {"stage": {"secrets": entries}}})),
         )
     };
     let all = json!([entry("a"), entry("b"), entry("c"), entry("d")]);
@@ -142,37 +125,18 @@ fn no_change_of_an_entry_destroys_its_secret() {
         changed("c", json!({"resource_key": "renamed"})),
     ]));
     let refusal = project.run(&["apply", "-auto-approve"]).code(1);
-    assert_eq!(
-        refusal
-            .stderr
-            .matches("Instance cannot be destroyed")
-            .count(),
-        4,
-        "{refusal}"
-    );
+    assert_eq!(refusal.stderr.matches("Instance cannot be destroyed").count(), 4, "{refusal}");
 
     // sadopt's own changes move the Secret, and its generated password stays.
     declare(all);
     let capture = |name: &str| {
-        project
-            .sandbox
-            .sadopt(&["capture", &format!("{namespace}/{name}"), "--yes"])
-            .success()
+        project.sandbox.sadopt(&["capture", &format!("{namespace}/{name}"), "--yes"]).success()
     };
     project.sandbox.sadopt(&["mv", "c", "renamed"]).success();
     capture("a");
-    project
-        .apply()
-        .stdout_has("0 added")
-        .stdout_has("0 destroyed");
-    project
-        .sandbox
-        .sadopt(&["rollback", "backup.yaml", "--yes"])
-        .success();
-    project
-        .apply()
-        .stdout_has("0 added")
-        .stdout_has("0 destroyed");
+    project.apply().stdout_has("0 added").stdout_has("0 destroyed");
+    project.sandbox.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
+    project.apply().stdout_has("0 added").stdout_has("0 destroyed");
 
     // The manual's way to have an adopted Secret's data ignored.
     capture("b");

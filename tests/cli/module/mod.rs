@@ -37,9 +37,7 @@ impl Project {
     fn new(stack: Stack, server: &ApiServer, options: &[&str], runner: [String; 2]) -> Self {
         let sandbox = Sandbox::with_stack(stack);
         sandbox.write_kubeconfig(&server.kubeconfig("stage-admin"));
-        sandbox
-            .sadopt(&[&["init", "--env", "stage", "--yes"], options].concat())
-            .success();
+        sandbox.sadopt(&[&["init", "--env", "stage", "--yes"], options].concat()).success();
         let project = Self { sandbox, runner };
         project.run(&["init"]).success();
         project
@@ -75,12 +73,7 @@ impl Project {
     fn store(&self, key: &str, values: serde_json::Value) {
         let path = format!(r#"["environments"]["stage"]["secret_values"]["{key}"]"#);
         self.sandbox
-            .sops(&[
-                "set",
-                "infrastructure-secrets.yaml",
-                &path,
-                &values.to_string(),
-            ])
+            .sops(&["set", "infrastructure-secrets.yaml", &path, &values.to_string()])
             .success();
     }
 }
@@ -92,27 +85,20 @@ fn text_of(server: &ApiServer, namespace: &str, name: &str) -> BTreeMap<String, 
         String::from_utf8(BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap()).unwrap()
     };
     let data = secret["data"].as_object().into_iter().flatten();
-    data.map(|(key, value)| (key.clone(), decode(value)))
-        .collect()
+    data.map(|(key, value)| (key.clone(), decode(value))).collect()
 }
 
 #[test]
 #[ignore = "needs the real tools"]
 fn a_unit_stops_under_the_exec_of_another_environment() {
     let server = ApiServer::shared();
-    let (project, namespace) = (
-        Project::terraform(Stack::Legacy, server),
-        server.namespace(),
-    );
+    let (project, namespace) = (Project::terraform(Stack::Legacy, server), server.namespace());
     project.replace(
         "infrastructure.yaml",
         "secrets: []",
         &format!("secrets: [{{name: a, namespace: {namespace}}}]"),
     );
-    project
-        .sandbox
-        .sadopt(&["init", "-e", "prod", "--yes"])
-        .success();
+    project.sandbox.sadopt(&["init", "-e", "prod", "--yes"]).success();
     let script = format!("cd {UNIT} && terraform apply -auto-approve");
     project
         .sandbox

@@ -43,26 +43,18 @@ const OUTPUTS: &str = r#"
 
 fn project(stack: Stack, namespace: &str) -> Project {
     let mut project = Project::terraform(stack, ApiServer::shared());
-    project.sandbox.write(
-        "infrastructure.yaml",
-        INVENTORY.replace("NAMESPACE", namespace),
-    );
+    project.sandbox.write("infrastructure.yaml", INVENTORY.replace("NAMESPACE", namespace));
     let root = format!("{UNIT}/main.tf");
     project.sandbox.write(
         &root,
-        project
-            .sandbox
-            .read(&root)
-            .replace("  # Other units'", &OUTPUTS.replace("MARKER", MARKER)),
+        project.sandbox.read(&root).replace("  # Other units'", &OUTPUTS.replace("MARKER", MARKER)),
     );
     // One input is unknown until the apply.
     project.sandbox.write(
         format!("{UNIT}/account.tf"),
         r#"resource "terraform_data" "account" { input = "sa-1" }"#,
     );
-    project
-        .sandbox
-        .set_env("DOCKER_REGISTRY_USERNAME", "puller");
+    project.sandbox.set_env("DOCKER_REGISTRY_USERNAME", "puller");
     project.sandbox.set_env("DOCKER_REGISTRY_PASSWORD", "pw");
     project.store("other key", json!({"only": "eA=="}));
     project.store("merged", json!({"bucket": "eA==", "endpoint": "ZcyB"}));
@@ -77,10 +69,7 @@ fn applies_every_source(stack: Stack) {
 
     let text = |name| text_of(server, &namespace, name);
     let (kafka, s3) = ("kafka.example.test", "https://s3.example.test");
-    let (session, random) = (
-        text("mixed")["SESSION"].clone(),
-        text("merged")["r"].clone(),
-    );
+    let (session, random) = (text("mixed")["SESSION"].clone(), text("merged")["r"].clone());
     assert!(
         session.len() == 21 && session.chars().all(char::is_alphanumeric) && random.len() == 32
     );
@@ -110,14 +99,8 @@ fn applies_every_source(stack: Stack) {
 
     // Labels follow the inventory, and ignored data is left to whatever fills it.
     server.set_value(&namespace, "filled", "first", "from a chart");
-    project.replace(
-        "infrastructure.yaml",
-        "labels: {tier: 1}",
-        "labels: {team: shop}",
-    );
-    project
-        .apply()
-        .stdout_has("0 added, 1 changed, 0 destroyed");
+    project.replace("infrastructure.yaml", "labels: {tier: 1}", "labels: {team: shop}");
+    project.apply().stdout_has("0 added, 1 changed, 0 destroyed");
     assert_eq!(
         server.secret(&namespace, "database").unwrap()["metadata"]["labels"],
         json!({"team": "shop"})
@@ -175,15 +158,9 @@ fn what_is_missing_stops_the_plan_and_no_value_is_shown() {
             .stderr_has("empty has stored values that are not one line of base64: pasted");
         let encrypted = format!(
             "-var=secret_values_file={}",
-            project
-                .sandbox
-                .path("infrastructure-secrets.yaml")
-                .display()
+            project.sandbox.path("infrastructure-secrets.yaml").display()
         );
-        project
-            .run(&["plan", &encrypted])
-            .code(1)
-            .stderr_has("still encrypted");
+        project.run(&["plan", &encrypted]).code(1).stderr_has("still encrypted");
         project.sandbox.assert_no_marker();
     }
 }

@@ -10,11 +10,8 @@ use super::*;
 fn create(sandbox: &Sandbox, rule: Value) -> OpenFile {
     configure(sandbox, rule);
     let config = Config::parse(sandbox.read(".sops.yaml"), &sandbox.path(".sops.yaml")).unwrap();
-    OpenFile::create(
-        &config.rule_for(&sandbox.path("values.yaml")).unwrap(),
-        &keyring(sandbox),
-    )
-    .unwrap()
+    OpenFile::create(&config.rule_for(&sandbox.path("values.yaml")).unwrap(), &keyring(sandbox))
+        .unwrap()
 }
 
 fn apply(file: &OpenFile, changes: &[Change]) -> String {
@@ -26,13 +23,7 @@ fn apply(file: &OpenFile, changes: &[Change]) -> String {
 fn a_new_file_keeps_empty_values_and_keys_that_look_like_other_types() {
     let sandbox = Sandbox::new();
     let long = "k".repeat(253);
-    let keys = [
-        ("blank", ""),
-        ("1", "0123"),
-        ("true", "true"),
-        ("null", "null"),
-        (&long, "1e10"),
-    ];
+    let keys = [("blank", ""), ("1", "0123"), ("true", "true"), ("null", "null"), (&long, "1e10")];
     let text = apply(&create(&sandbox, json!({})), &[set(&["2024"], map(&keys))]);
 
     assert!(
@@ -42,15 +33,9 @@ fn a_new_file_keeps_empty_values_and_keys_that_look_like_other_types() {
     let expected =
         json!({"2024": {"blank": "", "1": "0123", "true": "true", "null": "null", long: "1e10"}});
     for program in [tools::legacy("sops"), tools::current("sops")] {
-        assert_eq!(
-            *secrets(&mut data(&decrypt_with(&sandbox, program, &text))),
-            expected
-        );
+        assert_eq!(*secrets(&mut data(&decrypt_with(&sandbox, program, &text))), expected);
     }
-    assert_eq!(
-        *secrets(&mut clear(&open(&sandbox, &text).unwrap())),
-        expected
-    );
+    assert_eq!(*secrets(&mut clear(&open(&sandbox, &text).unwrap())), expected);
 }
 
 #[test]
@@ -59,10 +44,7 @@ fn a_missing_environment_is_created_beside_the_others() {
     let sandbox = Sandbox::new();
     configure(&sandbox, json!({}));
     let before = encrypt(&sandbox, &VALUES.replace("stage", "prod"));
-    let after = apply(
-        &open(&sandbox, &before).unwrap(),
-        &[set(&["app"], map(&[("k", "eA==")]))],
-    );
+    let after = apply(&open(&sandbox, &before).unwrap(), &[set(&["app"], map(&[("k", "eA==")]))]);
     let expected = VALUES.replace("stage", "prod") + "  stage: {secret_values: {app: {k: eA==}}}\n";
     assert_eq!(data(&decrypt(&sandbox, &after)), data(&expected));
 }
@@ -82,10 +64,7 @@ fn setting_a_map_moves_only_what_differs_and_a_repeat_writes_nothing() {
     changed.retain(|&key| key != "lastmodified");
     assert_eq!(changed, ["gone", "a", "mac"]);
     assert!(after.find(" z:") < after.find(" a:") && after.find(" a:") < after.find(" new:"));
-    assert_eq!(
-        open(&sandbox, &after).unwrap().apply(&change).unwrap(),
-        None
-    );
+    assert_eq!(open(&sandbox, &after).unwrap().apply(&change).unwrap(), None);
 }
 
 #[test]
@@ -102,9 +81,8 @@ fn a_renamed_key_takes_its_values_and_comments_along() {
         Change::Rename(path(&["a_unencrypted"]), "a".into()),
     ];
     let after = apply(&open(&sandbox, &before).unwrap(), &renames);
-    let expected = decrypt(&sandbox, &before)
-        .replace("app:", "ns/app:")
-        .replace("a_unencrypted", "a");
+    let expected =
+        decrypt(&sandbox, &before).replace("app:", "ns/app:").replace("a_unencrypted", "a");
     assert_eq!(decrypt(&sandbox, &after), expected);
 }
 
@@ -119,14 +97,9 @@ fn a_write_that_would_stay_in_clear_is_refused() {
         ),
         "environments.stage.secret_values.app.k would be stored in clear, because of the file's rule (encrypted_regex: ^(data|stringData)$)"
     );
-    let file = open(
-        &sandbox,
-        &apply(
-            &create(&sandbox, json!({})),
-            &[set(&["app", "k"], text("v"))],
-        ),
-    )
-    .unwrap();
+    let file =
+        open(&sandbox, &apply(&create(&sandbox, json!({})), &[set(&["app", "k"], text("v"))]))
+            .unwrap();
     for change in [
         set(&["app"], map(&[("dsn_unencrypted", "v")])),
         set(&["app_unencrypted", "k"], text("v")),
@@ -167,26 +140,15 @@ fn each_kind_of_damage_has_its_own_error() {
     let (b, metadata) = rest.split_once('\n').unwrap();
     let error = |text: String| open(&sandbox, &text).unwrap_err();
 
-    assert!(matches!(
-        error(format!("{b}\n{a}\n{metadata}")),
-        Error::MacMismatch
-    ));
-    assert!(matches!(
-        error(format!("{a}\n{metadata}")),
-        Error::MacMismatch
-    ));
-    assert!(matches!(
-        error(format!("x{good}")),
-        Error::Undecryptable { .. }
-    ));
+    assert!(matches!(error(format!("{b}\n{a}\n{metadata}")), Error::MacMismatch));
+    assert!(matches!(error(format!("{a}\n{metadata}")), Error::MacMismatch));
+    assert!(matches!(error(format!("x{good}")), Error::Undecryptable { .. }));
     assert!(matches!(
         error(good.replacen("type:str", "type:bool", 1)),
         Error::Undecryptable { .. }
     ));
     assert!(matches!(
-        error(format!(
-            "{a}\n<<<<<<< HEAD\n{b}\n=======\n>>>>>>> x\n{metadata}"
-        )),
+        error(format!("{a}\n<<<<<<< HEAD\n{b}\n=======\n>>>>>>> x\n{metadata}")),
         Error::ConflictMarkers { .. }
     ));
     assert!(matches!(error(VALUES.to_owned()), Error::NotSops));
@@ -207,10 +169,8 @@ fn a_sibling_encrypts_everything_whatever_the_rule_is() {
         ("large", &large),
         ("empty", ""),
     ]);
-    let content = Content::Map(vec![
-        ("about".into(), map(&[("version", "1")])),
-        ("a.b".into(), hidden),
-    ]);
+    let content =
+        Content::Map(vec![("about".into(), map(&[("version", "1")])), ("a.b".into(), hidden)]);
 
     let sibling = file.sibling(&content).unwrap();
 
@@ -261,28 +221,22 @@ creation_rules:
         groups("/elsewhere/live/a.yaml").unwrap(),
         "1 of age1a age1b https://vault.invalid/v1/sops/keys/k, indent 2"
     );
-    assert!(matches!(
-        groups("/repo/a.json"),
-        Err(Error::NoCreationRule { .. })
-    ));
+    assert!(matches!(groups("/repo/a.json"), Err(Error::NoCreationRule { .. })));
 }
 
 fn content() -> impl Strategy<Value = Content> {
-    "[a-z]{0,2}"
-        .prop_map(|value| text(&value))
-        .prop_recursive(3, 12, 3, |inner| {
-            prop::collection::btree_map("[a-c]", inner, 0..3)
-                .prop_map(|entries| Content::Map(Vec::from_iter(entries)))
-        })
+    "[a-z]{0,2}".prop_map(|value| text(&value)).prop_recursive(3, 12, 3, |inner| {
+        prop::collection::btree_map("[a-c]", inner, 0..3)
+            .prop_map(|entries| Content::Map(Vec::from_iter(entries)))
+    })
 }
 
 fn to_json(content: &Content) -> Value {
     match content {
         Content::Text(text) => std::str::from_utf8(text.expose()).unwrap().into(),
-        Content::Map(entries) => entries
-            .iter()
-            .map(|(key, value)| (key.clone(), to_json(value)))
-            .collect(),
+        Content::Map(entries) => {
+            entries.iter().map(|(key, value)| (key.clone(), to_json(value))).collect()
+        }
     }
 }
 
@@ -290,12 +244,7 @@ fn to_json(content: &Content) -> Value {
 fn the_mac_is_right_after_any_batch_of_changes() {
     let sandbox = Sandbox::new();
     let (empty, keyring) = (create(&sandbox, json!({})), keyring(&sandbox));
-    let reopen = |text: String| {
-        EncryptedFile::parse(text)
-            .unwrap()
-            .unlock(&keyring)
-            .unwrap()
-    };
+    let reopen = |text: String| EncryptedFile::parse(text).unwrap().unlock(&keyring).unwrap();
     let batch = || {
         prop::collection::btree_map(
             ("[a-c]", "[a-c]"),

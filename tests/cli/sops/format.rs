@@ -18,10 +18,8 @@ fn round_trip(sandbox: &Sandbox, before: &str, rotates: bool) {
     let mut expected = data(&plain);
     assert_eq!(clear(&file), expected, "\n{before}");
 
-    let changes = [
-        set(&["app", "password"], text("bmV3")),
-        set(&["added"], map(&[("tls.crt", "eA==")])),
-    ];
+    let changes =
+        [set(&["app", "password"], text("bmV3")), set(&["added"], map(&[("tls.crt", "eA==")]))];
     let after = file.apply(&changes).unwrap().unwrap();
     secrets(&mut expected)["app"]["password"] = json!("bmV3");
     secrets(&mut expected)["added"] = json!({"tls.crt": "eA=="});
@@ -35,17 +33,12 @@ fn round_trip(sandbox: &Sandbox, before: &str, rotates: bool) {
         let lock = Lock::new(&file.encrypted().audience(), &keyring(sandbox)).unwrap();
         let rotated = file.relock(&lock).unwrap();
         assert!(
-            after
-                .lines()
-                .filter(|line| line.contains("ENC["))
-                .all(|line| !rotated.contains(line))
+            after.lines().filter(|line| line.contains("ENC[")).all(|line| !rotated.contains(line))
         );
         results.push(rotated);
     }
     let comments = |yaml: &str| {
-        yaml.lines()
-            .filter_map(|line| Some(line.split_once('#')?.1.to_owned()))
-            .collect::<Vec<_>>()
+        yaml.lines().filter_map(|line| Some(line.split_once('#')?.1.to_owned())).collect::<Vec<_>>()
     };
     for result in results {
         for program in [tools::legacy("sops"), tools::current("sops")] {
@@ -57,9 +50,7 @@ fn round_trip(sandbox: &Sandbox, before: &str, rotates: bool) {
 }
 
 fn with_keys(lines: &str) -> String {
-    lines.lines().fold(VALUES.to_owned(), |all, line| {
-        format!("{all}        {line}\n")
-    })
+    lines.lines().fold(VALUES.to_owned(), |all, line| format!("{all}        {line}\n"))
 }
 
 #[test]
@@ -117,24 +108,15 @@ fn every_rule() {
         (json!({"encrypted_regex": "^secret_values$"}), other.clone()),
         (json!({"unencrypted_regex": "^user$"}), other.clone()),
         (json!({"encrypted_suffix": "_values"}), other.clone()),
-        (
-            json!({"encrypted_comment_regex": "sops:enc"}),
-            format!("# sops:enc\n{other}"),
-        ),
-        (
-            json!({"unencrypted_comment_regex": "sops:dec"}),
-            other.clone(),
-        ),
+        (json!({"encrypted_comment_regex": "sops:enc"}), format!("# sops:enc\n{other}")),
+        (json!({"unencrypted_comment_regex": "sops:dec"}), other.clone()),
         (
             json!({"unencrypted_comment_regex": "sops:dec"}),
             format!(
                 "{VALUES}# sops:dec\nm:\n  a: 1\nb: 2 # sops:dec\nc: 3\nl:\n  - 4\n  # sops:dec\n  - k: 5\n    j: 6\n  - 7\n"
             ),
         ),
-        (
-            json!({"mac_only_encrypted": true}),
-            with_keys("k_unencrypted: dg=="),
-        ),
+        (json!({"mac_only_encrypted": true}), with_keys("k_unencrypted: dg==")),
     ] {
         configure(&sandbox, rule);
         round_trip(&sandbox, &encrypt(&sandbox, &plain), true);
@@ -153,11 +135,9 @@ fn files_as_editors_and_git_leave_them() {
         ),
     );
     let text = encrypt(&sandbox, &with_keys("# comment\nk: dg=="));
-    for variant in [
-        text.replace('\n', "\r\n"),
-        format!("\u{feff}---\n{text}"),
-        text.trim_end().to_owned(),
-    ] {
+    for variant in
+        [text.replace('\n', "\r\n"), format!("\u{feff}---\n{text}"), text.trim_end().to_owned()]
+    {
         round_trip(&sandbox, &variant, true);
     }
 }
@@ -200,15 +180,9 @@ fn a_json_file_stays_json() {
     let sandbox = Sandbox::new();
     configure(&sandbox, json!({}));
     sandbox.write("plain.json", data(VALUES)[0].to_string());
-    let file = open(
-        &sandbox,
-        &sandbox.sops(&["encrypt", "plain.json"]).success().stdout,
-    )
-    .unwrap();
-    let changes = [
-        set(&["app"], map(&[("new", "eA==")])),
-        Change::Set(Path::keys(["top"]), text("x")),
-    ];
+    let file = open(&sandbox, &sandbox.sops(&["encrypt", "plain.json"]).success().stdout).unwrap();
+    let changes =
+        [set(&["app"], map(&[("new", "eA==")])), Change::Set(Path::keys(["top"]), text("x"))];
     let file = open(&sandbox, &file.apply(&changes).unwrap().unwrap()).unwrap();
     let lock = Lock::new(&file.encrypted().audience(), &keyring(&sandbox)).unwrap();
     sandbox.write("file.json", file.relock(&lock).unwrap());
@@ -234,12 +208,6 @@ fn a_file_from_rops_is_read_and_becomes_one_that_sops_accepts() {
     let file = open(&sandbox, &before).unwrap();
     assert_eq!(clear(&file), data(&plain));
 
-    let after = file
-        .apply(&[set(&["app", "password"], text("bmV3"))])
-        .unwrap()
-        .unwrap();
-    assert_eq!(
-        data(&decrypt(&sandbox, &after)),
-        data(&plain.replace("b2xk", "bmV3"))
-    );
+    let after = file.apply(&[set(&["app", "password"], text("bmV3"))]).unwrap().unwrap();
+    assert_eq!(data(&decrypt(&sandbox, &after)), data(&plain.replace("b2xk", "bmV3")));
 }

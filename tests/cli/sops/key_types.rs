@@ -9,14 +9,8 @@ use crate::support::{Daemon, Stack, free_ports, wait_until};
 
 /// Makes a key outside the places that are searched. Gives its public and its private text.
 fn age_key(sandbox: &Sandbox, options: &[&str]) -> (String, String) {
-    let private = sandbox
-        .run(tools::current("age-keygen"), options)
-        .success()
-        .stdout;
-    let public = private
-        .lines()
-        .find_map(|line| line.strip_prefix("# public key: "))
-        .unwrap();
+    let private = sandbox.run(tools::current("age-keygen"), options).success().stdout;
+    let public = private.lines().find_map(|line| line.strip_prefix("# public key: ")).unwrap();
     (public.to_owned(), private)
 }
 
@@ -32,10 +26,7 @@ fn both_ways(sandbox: &Sandbox, rule: Value) {
     assert!(rule.audience.is_like(&theirs.encrypted().audience()));
     let ours = OpenFile::create(&rule, &keyring(sandbox)).unwrap();
     let text = ours
-        .apply(&[set(
-            &["app"],
-            map(&[("password", "b2xk"), ("user", "YWRtaW4=")]),
-        )])
+        .apply(&[set(&["app"], map(&[("password", "b2xk"), ("user", "YWRtaW4=")]))])
         .unwrap()
         .unwrap();
     assert_eq!(data(&decrypt(sandbox, &text)), data(VALUES));
@@ -54,20 +45,8 @@ fn post_quantum_and_ssh_keys() {
     fs::create_dir(sandbox.home(".ssh")).unwrap();
     for kind in ["ed25519", "rsa"] {
         let file = sandbox.home(format!(".ssh/id_{kind}"));
-        let arguments = [
-            "-q",
-            "-t",
-            kind,
-            "-N",
-            "",
-            "-C",
-            "laptop",
-            "-f",
-            file.to_str().unwrap(),
-        ];
-        sandbox
-            .run(tools::everyday("ssh-keygen"), &arguments)
-            .success();
+        let arguments = ["-q", "-t", kind, "-N", "", "-C", "laptop", "-f", file.to_str().unwrap()];
+        sandbox.run(tools::everyday("ssh-keygen"), &arguments).success();
         both_ways(
             &sandbox,
             json!({"age": [ours, sandbox.read(file.with_extension("pub")).trim()]}),
@@ -88,9 +67,7 @@ fn key_groups_take_their_threshold() {
     );
 
     sandbox.write(sandbox.key_file(), a.1);
-    let message = open(&sandbox, &sandbox.read("file.yaml"))
-        .unwrap_err()
-        .to_string();
+    let message = open(&sandbox, &sandbox.read("file.yaml")).unwrap_err().to_string();
     assert!(
         message.starts_with("it takes keys from 2 groups, and yours open 1")
             && message.contains(&b.0),
@@ -105,17 +82,11 @@ fn keys_are_pooled_and_a_command_runs_only_when_needed() {
     configure(&sandbox, json!({}));
     let file = encrypt(&sandbox, VALUES);
     let key = sandbox.read(sandbox.key_file());
-    let script = sandbox.write_script(
-        "print key",
-        &format!("echo \"$SOPS_AGE_RECIPIENT\" >\"$1\"; echo {key}"),
-    );
+    let script = sandbox
+        .write_script("print key", &format!("echo \"$SOPS_AGE_RECIPIENT\" >\"$1\"; echo {key}"));
     sandbox.set_env(
         "SOPS_AGE_KEY_CMD",
-        format!(
-            "'{}' '{}'",
-            script.display(),
-            sandbox.path("asked").display()
-        ),
+        format!("'{}' '{}'", script.display(), sandbox.path("asked").display()),
     );
     sandbox.set_env("SOPS_AGE_KEY_FILE", sandbox.path("missing"));
     open(&sandbox, &file).unwrap();
@@ -127,23 +98,15 @@ fn keys_are_pooled_and_a_command_runs_only_when_needed() {
 
     let other = age_key(&sandbox, &[]).1;
     let from = |name, value: String| {
-        EncryptedFile::parse(file.clone())
-            .unwrap()
-            .unlock(&Keyring::from_vars([(name, value)]))
+        EncryptedFile::parse(file.clone()).unwrap().unlock(&Keyring::from_vars([(name, value)]))
     };
     from("SOPS_AGE_KEY", format!("{} {key}", other.trim())).unwrap();
     let saved_on_windows: Vec<u8> = format!("\u{feff}# key\r\n{}\r\n", key.trim())
         .encode_utf16()
         .flat_map(u16::to_le_bytes)
         .collect();
-    from(
-        "SOPS_AGE_KEY_FILE",
-        sandbox
-            .write("key.txt", saved_on_windows)
-            .display()
-            .to_string(),
-    )
-    .unwrap();
+    from("SOPS_AGE_KEY_FILE", sandbox.write("key.txt", saved_on_windows).display().to_string())
+        .unwrap();
 }
 
 #[test]
@@ -181,12 +144,7 @@ impl Drop for Gpg {
 fn pgp_goes_through_the_key_service() {
     let mut gpg = Gpg(Sandbox::with_stack(Stack::Current));
     let sandbox = &mut gpg.0;
-    let run = |arguments: &[&str]| {
-        sandbox
-            .run(tools::everyday("gpg"), arguments)
-            .success()
-            .stdout
-    };
+    let run = |arguments: &[&str]| sandbox.run(tools::everyday("gpg"), arguments).success().stdout;
     run(&[
         "--batch",
         "--passphrase",
@@ -198,11 +156,8 @@ fn pgp_goes_through_the_key_service() {
         "never",
     ]);
     let listing = run(&["-K", "--with-colons"]);
-    let fingerprint = listing
-        .lines()
-        .find_map(|line| line.strip_prefix("fpr:"))
-        .unwrap()
-        .trim_matches(':');
+    let fingerprint =
+        listing.lines().find_map(|line| line.strip_prefix("fpr:")).unwrap().trim_matches(':');
     both_ways(
         sandbox,
         json!({"key_groups": [{"pgp": [fingerprint]}, {"age": [sandbox.recipient()]}]}),
@@ -221,9 +176,7 @@ fn pgp_goes_through_the_key_service() {
         .unwrap_err()
         .to_string();
     assert!(
-        message.contains(&format!(
-            "pgp {fingerprint}: this type of key needs the sops program"
-        )),
+        message.contains(&format!("pgp {fingerprint}: this type of key needs the sops program")),
         "{message}"
     );
 }
@@ -250,17 +203,9 @@ fn vault_transit_goes_through_the_key_service() {
 
     let file = open(&sandbox, &sandbox.read("file.yaml")).unwrap();
     let lock = Lock::new(&file.encrypted().audience(), &keyring(&sandbox)).unwrap();
-    assert_eq!(
-        data(&decrypt(&sandbox, &file.relock(&lock).unwrap())),
-        data(VALUES)
-    );
+    assert_eq!(data(&decrypt(&sandbox, &file.relock(&lock).unwrap())), data(VALUES));
 
     sandbox.set_env("VAULT_TOKEN", "wrong");
-    let message = open(&sandbox, &sandbox.read("file.yaml"))
-        .unwrap_err()
-        .to_string();
-    assert!(
-        message.contains(&uri) && message.contains("permission denied"),
-        "{message}"
-    );
+    let message = open(&sandbox, &sandbox.read("file.yaml")).unwrap_err().to_string();
+    assert!(message.contains(&uri) && message.contains("permission denied"), "{message}");
 }

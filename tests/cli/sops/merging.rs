@@ -26,30 +26,19 @@ struct World {
 
 impl World {
     fn open(&self, text: &str) -> OpenFile {
-        EncryptedFile::parse(text.to_owned())
-            .unwrap()
-            .unlock(&self.keyring)
-            .unwrap()
+        EncryptedFile::parse(text.to_owned()).unwrap().unlock(&self.keyring).unwrap()
     }
 
     fn audience(&self, readers: &BTreeSet<usize>) -> Audience {
-        let group = readers
-            .iter()
-            .map(|&reader| self.people[reader].recipient.parse().unwrap());
-        Audience {
-            groups: vec![group.collect()],
-            threshold: 1,
-        }
+        let group = readers.iter().map(|&reader| self.people[reader].recipient.parse().unwrap());
+        Audience { groups: vec![group.collect()], threshold: 1 }
     }
 
     /// Makes a few changes of the kinds that the commands make.
     fn evolve(&mut self, mut version: Version, steps: usize) -> Version {
         for _ in 0..steps {
             let file = self.open(&version.text);
-            let (name, key) = (
-                *self.random.pick(&["a", "b", "c"]),
-                *self.random.pick(&["j", "k"]),
-            );
+            let (name, key) = (*self.random.pick(&["a", "b", "c"]), *self.random.pick(&["j", "k"]));
             let (value, person) = (*self.random.pick(&["1", "2", ""]), 1 + self.random.below(3));
             let action = self.random.below(10);
             let changed = match action {
@@ -119,11 +108,7 @@ fn model(
 fn the_merge_agrees_with_a_simple_model_and_shuts_out_whoever_left() {
     let people = [(); 4].map(|()| Person::new());
     let keyring_of = |person: &Person| Keyring::from_vars([("SOPS_AGE_KEY", &person.key)]);
-    let mut world = World {
-        keyring: keyring_of(&people[0]),
-        people,
-        random: Seeded(1),
-    };
+    let mut world = World { keyring: keyring_of(&people[0]), people, random: Seeded(1) };
     let readers = BTreeSet::from([0, 1]);
     let rule = CreationRule {
         audience: world.audience(&readers),
@@ -140,31 +125,19 @@ fn the_merge_agrees_with_a_simple_model_and_shuts_out_whoever_left() {
     for round in 0..120 {
         world.keyring = keyring_of(&world.people[0]);
         let base = world.evolve(
-            Version {
-                text: empty.clone(),
-                secrets: BTreeMap::new(),
-                readers: readers.clone(),
-            },
+            Version { text: empty.clone(), secrets: BTreeMap::new(), readers: readers.clone() },
             3,
         );
         let (ours, theirs) = (world.evolve(base.clone(), 3), world.evolve(base.clone(), 3));
-        let (versions, side) = (
-            [&base, &ours, &theirs],
-            *world.random.pick(&[Side::Ours, Side::Theirs]),
-        );
+        let (versions, side) =
+            ([&base, &ours, &theirs], *world.random.pick(&[Side::Ours, Side::Theirs]));
 
         let mut conflicts = BTreeSet::new();
-        let texts = Versions {
-            base: &base,
-            ours: &ours,
-            theirs: &theirs,
-        }
-        .map(|version| version.text.clone());
+        let texts = Versions { base: &base, ours: &ours, theirs: &theirs }
+            .map(|version| version.text.clone());
         let merged = merge(texts, &world.keyring, &mut |name| {
-            conflicts.insert(
-                name.trim_start_matches("environments.stage.secret_values.")
-                    .to_owned(),
-            );
+            conflicts
+                .insert(name.trim_start_matches("environments.stage.secret_values.").to_owned());
             side
         });
 
@@ -179,16 +152,10 @@ fn the_merge_agrees_with_a_simple_model_and_shuts_out_whoever_left() {
             // A keyring keeps every data key that it has seen, as a person could.
             let keyring = keyring_of(person);
             let opens = |text: &str| {
-                EncryptedFile::parse(text.to_owned())
-                    .unwrap()
-                    .unlock(&keyring)
-                    .is_ok()
+                EncryptedFile::parse(text.to_owned()).unwrap().unlock(&keyring).is_ok()
             };
-            let stays = settle(
-                versions.map(|version| version.readers.contains(&number)),
-                side,
-                || (),
-            );
+            let stays =
+                settle(versions.map(|version| version.readers.contains(&number)), side, || ());
             let has_read = !stays && versions.map(|version| opens(&version.text)).contains(&true);
             assert_eq!(opens(&merged), stays, "round {round}, person {number}");
             departures += usize::from(has_read);
@@ -211,13 +178,9 @@ fn comments_and_types_survive_a_merge_across_data_keys() {
         ours: plain(2, ""),
         theirs: plain(1, "    # theirs\n    b: 1.5\n"),
     };
-    let merged = merge(
-        texts.map(|plain| encrypt(&sandbox, &plain)),
-        &keyring(&sandbox),
-        &mut |name| panic!("{name}"),
-    );
-    assert_eq!(
-        decrypt(&sandbox, &merged.unwrap()),
-        plain(2, "    # theirs\n    b: 1.5\n")
-    );
+    let merged =
+        merge(texts.map(|plain| encrypt(&sandbox, &plain)), &keyring(&sandbox), &mut |name| {
+            panic!("{name}")
+        });
+    assert_eq!(decrypt(&sandbox, &merged.unwrap()), plain(2, "    # theirs\n    b: 1.5\n"));
 }

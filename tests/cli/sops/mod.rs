@@ -22,11 +22,7 @@ environments:
 
 /// The path to the stored Secrets, continued by `keys`.
 fn path(keys: &[&str]) -> Path {
-    Path::keys(
-        ["environments", "stage", "secret_values"]
-            .iter()
-            .chain(keys),
-    )
+    Path::keys(["environments", "stage", "secret_values"].iter().chain(keys))
 }
 
 fn text(value: &str) -> Content {
@@ -34,12 +30,7 @@ fn text(value: &str) -> Content {
 }
 
 fn map(entries: &[(&str, &str)]) -> Content {
-    Content::Map(
-        entries
-            .iter()
-            .map(|&(key, value)| (key.to_owned(), text(value)))
-            .collect(),
-    )
+    Content::Map(entries.iter().map(|&(key, value)| (key.to_owned(), text(value))).collect())
 }
 
 fn set(keys: &[&str], content: Content) -> Change {
@@ -49,10 +40,7 @@ fn set(keys: &[&str], content: Content) -> Change {
 /// The keys that a program in the sandbox would find.
 fn keyring(sandbox: &Sandbox) -> Keyring {
     Keyring::from_vars(
-        sandbox
-            .command("")
-            .get_envs()
-            .filter_map(|(name, value)| Some((name, value?))),
+        sandbox.command("").get_envs().filter_map(|(name, value)| Some((name, value?))),
     )
 }
 
@@ -62,10 +50,7 @@ fn open(sandbox: &Sandbox, text: &str) -> Result<OpenFile, Error> {
 
 /// Writes a `.sops.yaml` with this one rule, by default for the sandbox's key.
 fn configure(sandbox: &Sandbox, mut rule: Value) {
-    rule.as_object_mut()
-        .unwrap()
-        .entry("age")
-        .or_insert(sandbox.recipient().into());
+    rule.as_object_mut().unwrap().entry("age").or_insert(sandbox.recipient().into());
     sandbox.write(".sops.yaml", json!({"creation_rules": [rule]}).to_string());
 }
 
@@ -79,15 +64,8 @@ fn encrypt(sandbox: &Sandbox, plain: &str) -> String {
 #[track_caller]
 fn decrypt_with(sandbox: &Sandbox, program: std::path::PathBuf, text: &str) -> String {
     sandbox.write("file.yaml", text);
-    let output = sandbox.run(
-        program,
-        &["decrypt", "--decryption-order", "age", "file.yaml"],
-    );
-    assert_eq!(
-        (output.status, output.stderr.as_str()),
-        (Some(0), ""),
-        "\n{text}"
-    );
+    let output = sandbox.run(program, &["decrypt", "--decryption-order", "age", "file.yaml"]);
+    assert_eq!((output.status, output.stderr.as_str()), (Some(0), ""), "\n{text}");
     output.stdout
 }
 
@@ -98,11 +76,7 @@ fn decrypt(sandbox: &Sandbox, text: &str) -> String {
 
 /// The content of each document.
 fn data(yaml: &str) -> Value {
-    Document::parse(yaml.to_owned())
-        .unwrap()
-        .roots()
-        .map(|root| root.to_json())
-        .collect()
+    Document::parse(yaml.to_owned()).unwrap().roots().map(|root| root.to_json()).collect()
 }
 
 fn clear(file: &OpenFile) -> Value {
@@ -116,9 +90,6 @@ fn secrets(data: &mut Value) -> &mut Value {
 
 /// The keys of the lines of `before` that `after` does not have.
 fn changed_lines<'a>(before: &'a str, after: &str) -> Vec<&'a str> {
-    let gone = before
-        .lines()
-        .filter(|line| !after.lines().any(|other| other == *line));
-    gone.map(|line| line.trim().split(':').next().unwrap())
-        .collect()
+    let gone = before.lines().filter(|line| !after.lines().any(|other| other == *line));
+    gone.map(|line| line.trim().split(':').next().unwrap()).collect()
 }

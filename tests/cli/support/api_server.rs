@@ -54,17 +54,9 @@ impl ApiServer {
 
     /// A server of the test's own, for work on the whole cluster. It takes a few seconds.
     pub fn start() -> Self {
-        let folder = tempfile::Builder::new()
-            .prefix("sadopt-cluster-")
-            .tempdir()
-            .unwrap()
-            .keep();
+        let folder = tempfile::Builder::new().prefix("sadopt-cluster-").tempdir().unwrap().keep();
         let token = format!("admin-{:x}", getrandom::u64().unwrap());
-        fs::write(
-            folder.join("tokens.csv"),
-            format!("{token},admin,1,system:masters\n"),
-        )
-        .unwrap();
+        fs::write(folder.join("tokens.csv"), format!("{token},admin,1,system:masters\n")).unwrap();
         let openssl = |args: &str| {
             let mut command = Command::new(tools::everyday("openssl"));
             Output::of(command.args(args.split_whitespace()).current_dir(&folder)).success();
@@ -94,9 +86,7 @@ impl ApiServer {
             Daemon::start("kube-apiserver", &server_args, &folder),
         ];
         // The key is written after the certificate.
-        wait_until("the API server has a certificate", || {
-            folder.join("apiserver.key").exists()
-        });
+        wait_until("the API server has a certificate", || folder.join("apiserver.key").exists());
 
         let url = format!("https://127.0.0.1:{port}");
         let mut config = kube::Config::new(url.parse().unwrap());
@@ -105,9 +95,7 @@ impl ApiServer {
         config.auth_info.token = Some(token.clone().into());
         config.disable_compression = true;
         // Without a name, the server would record an unknown program as each Secret's writer.
-        config
-            .headers
-            .push((http::header::USER_AGENT, "kubectl-create".parse().unwrap()));
+        config.headers.push((http::header::USER_AGENT, "kubectl-create".parse().unwrap()));
         let server = Self {
             url,
             token,
@@ -115,17 +103,9 @@ impl ApiServer {
             client: RUNTIME.block_on(async { config.try_into() }).unwrap(),
             daemons: Arc::new(Mutex::new(daemons)),
         };
-        for path in [
-            "/readyz",
-            "/api/v1/namespaces/kube-system",
-            "/api/v1/namespaces/default",
-        ] {
-            let is_served = || {
-                matches!(
-                    RUNTIME.block_on(server.send("GET", path, Vec::new())),
-                    Ok((200, _))
-                )
-            };
+        for path in ["/readyz", "/api/v1/namespaces/kube-system", "/api/v1/namespaces/default"] {
+            let is_served =
+                || matches!(RUNTIME.block_on(server.send("GET", path, Vec::new())), Ok((200, _)));
             wait_until("the API server is ready", is_served);
         }
         server
@@ -191,11 +171,7 @@ impl ApiServer {
 
     /// Creates a namespace by name.
     pub fn create_namespace(&self, name: &str) {
-        self.call(
-            "POST",
-            "/api/v1/namespaces",
-            &json!({"metadata": {"name": name}}),
-        );
+        self.call("POST", "/api/v1/namespaces", &json!({"metadata": {"name": name}}));
     }
 
     /// Creates a Secret and returns it as stored.
@@ -206,25 +182,17 @@ impl ApiServer {
 
     /// Creates many Secrets at once.
     pub fn create_secrets(&self, secrets: &[Value]) {
-        RUNTIME.block_on(
-            stream::iter(secrets).for_each_concurrent(16, |secret| async move {
-                let body = secret.to_string().into_bytes();
-                let (status, reply) = self
-                    .send("POST", &collection_of(secret), body)
-                    .await
-                    .unwrap();
-                assert_eq!(status, 201, "{}", String::from_utf8_lossy(&reply));
-            }),
-        );
+        RUNTIME.block_on(stream::iter(secrets).for_each_concurrent(16, |secret| async move {
+            let body = secret.to_string().into_bytes();
+            let (status, reply) = self.send("POST", &collection_of(secret), body).await.unwrap();
+            assert_eq!(status, 201, "{}", String::from_utf8_lossy(&reply));
+        }));
     }
 
     /// A Secret, or `None` if there is none.
     pub fn secret(&self, namespace: &str, name: &str) -> Option<Value> {
-        let (status, reply) = self.raw(
-            "GET",
-            &format!("{}/{name}", collection(namespace)),
-            Vec::new(),
-        );
+        let (status, reply) =
+            self.raw("GET", &format!("{}/{name}", collection(namespace)), Vec::new());
         assert!(matches!(status, 200 | 404), "status {status}");
         (status == 200).then(|| serde_json::from_slice(&reply).unwrap())
     }
@@ -254,27 +222,15 @@ impl ApiServer {
     /// Deletes a Secret.
     #[track_caller]
     pub fn delete_secret(&self, namespace: &str, name: &str) {
-        self.call(
-            "DELETE",
-            &format!("{}/{name}", collection(namespace)),
-            &Value::Null,
-        );
+        self.call("DELETE", &format!("{}/{name}", collection(namespace)), &Value::Null);
     }
 
     /// Makes any request, which must succeed. `Null` sends no body.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Value {
-        let body = if body.is_null() {
-            Vec::new()
-        } else {
-            body.to_string().into_bytes()
-        };
+        let body = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
         let (status, reply) = self.raw(method, path, body);
-        assert!(
-            status < 300,
-            "{method} {path}: {}",
-            String::from_utf8_lossy(&reply)
-        );
+        assert!(status < 300, "{method} {path}: {}", String::from_utf8_lossy(&reply));
         serde_json::from_slice(&reply).unwrap()
     }
 
@@ -284,14 +240,9 @@ impl ApiServer {
 
     async fn send(&self, method: &str, path: &str, body: Vec<u8>) -> kube::Result<(u16, Vec<u8>)> {
         let request = http::Request::builder().method(method).uri(path);
-        let request = request
-            .header("content-type", "application/json")
-            .body(body.into());
+        let request = request.header("content-type", "application/json").body(body.into());
         let response = self.client.send(request.unwrap()).await?;
-        Ok((
-            response.status().as_u16(),
-            response.into_body().collect_bytes().await?.into(),
-        ))
+        Ok((response.status().as_u16(), response.into_body().collect_bytes().await?.into()))
     }
 }
 

@@ -136,10 +136,7 @@ fn serve(
 }
 
 fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<(Request, Vec<u8>)> {
-    let mut lines = reader
-        .lines()
-        .map_while(Result::ok)
-        .take_while(|line| !line.is_empty());
+    let mut lines = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut words = first.split(' ').map(str::to_owned);
     let request = Request {
@@ -148,10 +145,8 @@ fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<(Request, Vec<
         headers: lines.map(|line| line.to_lowercase()).collect(),
         repeats: 0,
     };
-    let length = request
-        .headers
-        .iter()
-        .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length =
+        request.headers.iter().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let mut body = vec![0; length.unwrap_or(0)];
     reader.read_exact(&mut body)?;
     Ok((request, body))

@@ -47,9 +47,7 @@ impl Person {
 
     /// Whether the sops CLI decrypts a file with this key.
     pub fn can_read(&self, sandbox: &Sandbox, path: &str) -> bool {
-        self.run(sandbox, tools::current("sops"), &["decrypt", path])
-            .status
-            == Some(0)
+        self.run(sandbox, tools::current("sops"), &["decrypt", path]).status == Some(0)
     }
 }
 
@@ -61,10 +59,7 @@ impl Team {
         fs::create_dir(&bin).unwrap();
         symlink(tools::everyday("git"), bin.join("git")).unwrap();
         symlink(env!("CARGO_BIN_EXE_sadopt"), bin.join("sadopt")).unwrap();
-        team.set_env(
-            "PATH",
-            env::join_paths([bin, "/usr/bin".into(), "/bin".into()]).unwrap(),
-        );
+        team.set_env("PATH", env::join_paths([bin, "/usr/bin".into(), "/bin".into()]).unwrap());
         team.set_env("GIT_EDITOR", "true");
         team.git(&["init", "-q", "-b", "main"]).success();
         team.write(".gitignore", "backup.yaml\n");
@@ -84,8 +79,7 @@ impl Team {
 
     /// Sets one stored value.
     pub fn set(&self, key: &str, data_key: &str, value: &str) {
-        self.sadopt_with_input(&["set", key, data_key, "--yes"], value)
-            .success();
+        self.sadopt_with_input(&["set", key, data_key, "--yes"], value).success();
     }
 
     /// Commits everything.

@@ -28,10 +28,7 @@ impl Output {
 
     /// Runs `command` with `input` on a pipe.
     pub fn with_input(command: &mut Command, input: &[u8]) -> Self {
-        command
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
         thread::scope(|scope| {
@@ -71,10 +68,7 @@ impl Output {
     /// Asserts that neither stream holds the marker.
     #[track_caller]
     pub fn no_marker(self) -> Self {
-        assert!(
-            !holds_marker(self.to_string().as_bytes()),
-            "the output holds the marker:\n{self}"
-        );
+        assert!(!holds_marker(self.to_string().as_bytes()), "the output holds the marker:\n{self}");
         self
     }
 

@@ -20,12 +20,7 @@ pub struct Grant<'a> {
 impl<'a> Grant<'a> {
     /// `verbs` on all Secrets of `namespace`.
     pub fn secrets(namespace: &'a str, verbs: &'a [&'a str]) -> Self {
-        Self {
-            namespace: Some(namespace),
-            verbs,
-            resource: "secrets",
-            names: &[],
-        }
+        Self { namespace: Some(namespace), verbs, resource: "secrets", names: &[] }
     }
 
     /// The same on these objects only.
@@ -47,11 +42,7 @@ impl ApiServer {
                 grant,
             );
         }
-        let reply = self.call(
-            "POST",
-            &format!("{accounts}/user/token"),
-            &json!({"spec": {}}),
-        );
+        let reply = self.call("POST", &format!("{accounts}/user/token"), &json!({"spec": {}}));
         reply["status"]["token"].as_str().unwrap().to_owned()
     }
 
@@ -81,11 +72,8 @@ impl ApiServer {
             "name": grant.names.first(),
         }}});
         wait_until("the right takes effect", || {
-            let reply = self.call(
-                "POST",
-                "/apis/authorization.k8s.io/v1/subjectaccessreviews",
-                &review,
-            );
+            let reply =
+                self.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", &review);
             reply["status"]["allowed"] == Value::Bool(true)
         });
     }

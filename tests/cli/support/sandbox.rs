@@ -34,10 +34,7 @@ impl Sandbox {
     /// An empty repository folder, with a fresh age key where sops looks for one.
     #[expect(clippy::new_without_default, reason = "it creates files")]
     pub fn new() -> Self {
-        let folder = tempfile::Builder::new()
-            .prefix("sadopt-")
-            .tempdir()
-            .unwrap();
+        let folder = tempfile::Builder::new().prefix("sadopt-").tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         for name in ["repo", "home", "tmp"] {
             fs::create_dir(root.join(name)).unwrap();
@@ -53,10 +50,7 @@ impl Sandbox {
             inputs: Mutex::default(),
             transcript: Mutex::default(),
         };
-        sandbox.write(
-            sandbox.key_file(),
-            format!("{}\n", identity.to_string().expose_secret()),
-        );
+        sandbox.write(sandbox.key_file(), format!("{}\n", identity.to_string().expose_secret()));
         sandbox.set_env("HOME", root.join("home"));
         sandbox.set_env("XDG_CONFIG_HOME", root.join("home/.config"));
         sandbox.set_env("TMPDIR", root.join("tmp"));
@@ -75,16 +69,11 @@ impl Sandbox {
     pub fn with_stack(stack: Stack) -> Self {
         let mut sandbox = Self::new();
         let ours = [stack, Stack::Current].map(|stack| stack.prefix().join("bin"));
-        let path = ours
-            .into_iter()
-            .chain(env::split_paths(&sandbox.environment["PATH"]));
+        let path = ours.into_iter().chain(env::split_paths(&sandbox.environment["PATH"]));
         sandbox.set_env("PATH", env::join_paths(path).unwrap());
         // Without the mirror, Terraform would download providers.
         let mirror = stack.prefix().join("terraformrc");
-        assert!(
-            mirror.exists(),
-            "no provider mirror; run scripts/install-tools"
-        );
+        assert!(mirror.exists(), "no provider mirror; run scripts/install-tools");
         sandbox.set_env("TF_CLI_CONFIG_FILE", mirror);
         sandbox.set_env("TF_CLI_ARGS", "-no-color");
         sandbox.set_env("TF_INPUT", "0");
@@ -97,8 +86,7 @@ impl Sandbox {
 
     /// Sets a variable for every later program.
     pub fn set_env(&mut self, name: &str, value: impl AsRef<OsStr>) {
-        self.environment
-            .insert(name.to_owned(), value.as_ref().to_owned());
+        self.environment.insert(name.to_owned(), value.as_ref().to_owned());
     }
 
     /// A path in the repository. An absolute one is returned as it is.
@@ -126,10 +114,7 @@ impl Sandbox {
         let path = self.path(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, &content).unwrap();
-        self.inputs
-            .lock()
-            .unwrap()
-            .insert(path.clone(), content.as_ref().to_vec());
+        self.inputs.lock().unwrap().insert(path.clone(), content.as_ref().to_vec());
         path
     }
 
@@ -138,15 +123,10 @@ impl Sandbox {
         let path = self.write(path, "");
         // A child writes it: while any thread here holds it open, another's fork makes it "busy".
         let mut writer = self.command("sh");
-        writer
-            .args(["-c", r#"cat >"$0" && chmod +x "$0""#])
-            .arg(&path);
+        writer.args(["-c", r#"cat >"$0" && chmod +x "$0""#]).arg(&path);
         let script = format!("#!/bin/sh\n{body}\n");
         Output::with_input(&mut writer, script.as_bytes()).success();
-        self.inputs
-            .lock()
-            .unwrap()
-            .insert(path.clone(), script.into_bytes());
+        self.inputs.lock().unwrap().insert(path.clone(), script.into_bytes());
         path
     }
 
@@ -218,10 +198,7 @@ impl Sandbox {
     /// Prepares any program to run in the repository.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command
-            .env_clear()
-            .envs(&self.environment)
-            .current_dir(self.path(""));
+        command.env_clear().envs(&self.environment).current_dir(self.path(""));
         command
     }
 
@@ -239,10 +216,7 @@ impl Sandbox {
 
     /// Runs sadopt with `input` on a pipe.
     pub fn sadopt_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Output {
-        self.record(Output::with_input(
-            &mut self.sadopt_command(args),
-            input.as_ref(),
-        ))
+        self.record(Output::with_input(&mut self.sadopt_command(args), input.as_ref()))
     }
 
     /// Runs any program.
@@ -262,11 +236,7 @@ impl Sandbox {
 
     /// Runs kubectl, with no cache of its own in the home folder.
     pub fn kubectl(&self, args: &[&str]) -> Output {
-        Output::of(
-            self.command(tools::current("kubectl"))
-                .arg("--cache-dir=")
-                .args(args),
-        )
+        Output::of(self.command(tools::current("kubectl")).arg("--cache-dir=").args(args))
     }
 
     /// Runs the stack's Terraform or OpenTofu in `folder`.
@@ -284,11 +254,7 @@ impl Sandbox {
     }
 
     fn run_in(&self, folder: &str, program: PathBuf, args: &[&str]) -> Output {
-        Output::of(
-            self.command(program)
-                .current_dir(self.path(folder))
-                .args(args),
-        )
+        Output::of(self.command(program).current_dir(self.path(folder)).args(args))
     }
 
     /// Keeps the output for the leak check, and shortens paths so that snapshots are stable.

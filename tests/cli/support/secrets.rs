@@ -8,9 +8,8 @@ use super::MARKER;
 
 /// An Opaque Secret with these values.
 pub fn secret(namespace: &str, name: &str, values: &[(&str, impl AsRef<[u8]>)]) -> Value {
-    let data = values
-        .iter()
-        .map(|(key, value)| (key.to_string(), BASE64_STANDARD.encode(value).into()));
+    let data =
+        values.iter().map(|(key, value)| (key.to_string(), BASE64_STANDARD.encode(value).into()));
     json!({
         "apiVersion": "v1",
         "kind": "Secret",
@@ -77,12 +76,7 @@ fn awkward_values(namespace: &str) -> Vec<Value> {
     };
     let long_key = "k".repeat(253);
     let odd_keys = "123 007 0x1F 1e3 1.0 1_000 true True y Y n no on off null .inf 2024-01-01 - -a .dockerconfigjson a.b a sops";
-    let odd_keys = Vec::from_iter(
-        odd_keys
-            .split(' ')
-            .chain([&*long_key])
-            .map(|key| (key, key)),
-    );
+    let odd_keys = Vec::from_iter(odd_keys.split(' ').chain([&*long_key]).map(|key| (key, key)));
     let control = [
         ("nul", "x\0y"),
         ("crlf", "one\r\ntwo\r\n"),
@@ -101,20 +95,10 @@ fn awkward_values(namespace: &str) -> Vec<Value> {
         text("only-empty", &[("empty", "")]),
         text("no-data", &[]),
         bytes("binary", &[("keystore.jks", KEYSTORE)]),
-        bytes(
-            "mixed",
-            &[("keystore.jks", KEYSTORE), ("password", MARKER.as_bytes())],
-        ),
+        bytes("mixed", &[("keystore.jks", KEYSTORE), ("password", MARKER.as_bytes())]),
         bytes("cp1251", &[("password", b"\xea\xeb\xfe\xf7")]),
         text("nfd", &[("password", DECOMPOSED)]),
-        text(
-            "nfd-mixed",
-            &[
-                ("nfd", DECOMPOSED),
-                ("ohm", "\u{2126}"),
-                ("password", MARKER),
-            ],
-        ),
+        text("nfd-mixed", &[("nfd", DECOMPOSED), ("ohm", "\u{2126}"), ("password", MARKER)]),
         text("odd-keys", &odd_keys),
         text("unencrypted-suffix", &[("token_unencrypted", MARKER)]),
         spelled(
@@ -131,43 +115,19 @@ fn awkward_kinds(namespace: &str) -> Vec<Value> {
         with(secret(namespace, name, values), json!({"type": kind}))
     };
     let immutable = |secret, flag: bool| with(secret, json!({"immutable": flag}));
-    let token = typed(
-        "sa-token",
-        "kubernetes.io/service-account-token",
-        &[("token", MARKER)],
-    );
+    let token = typed("sa-token", "kubernetes.io/service-account-token", &[("token", MARKER)]);
     let registries = r#"{"auths":{"registry.example.test":{"auth":"YTpi"}}}"#;
     vec![
-        typed(
-            "tls",
-            "kubernetes.io/tls",
-            &[("tls.crt", "certificate\n"), ("tls.key", MARKER)],
-        ),
-        typed(
-            "docker",
-            "kubernetes.io/dockerconfigjson",
-            &[(".dockerconfigjson", registries)],
-        ),
+        typed("tls", "kubernetes.io/tls", &[("tls.crt", "certificate\n"), ("tls.key", MARKER)]),
+        typed("docker", "kubernetes.io/dockerconfigjson", &[(".dockerconfigjson", registries)]),
         typed(
             "basic-auth",
             "kubernetes.io/basic-auth",
             &[("username", "app"), ("password", MARKER)],
         ),
-        typed(
-            "ssh-auth",
-            "kubernetes.io/ssh-auth",
-            &[("ssh-privatekey", MARKER)],
-        ),
-        typed(
-            "custom-type",
-            "example.test/custom",
-            &[("password", MARKER)],
-        ),
-        typed(
-            "sh.helm.release.v1.shop.v1",
-            "helm.sh/release.v1",
-            &[("release", MARKER)],
-        ),
+        typed("ssh-auth", "kubernetes.io/ssh-auth", &[("ssh-privatekey", MARKER)]),
+        typed("custom-type", "example.test/custom", &[("password", MARKER)]),
+        typed("sh.helm.release.v1.shop.v1", "helm.sh/release.v1", &[("release", MARKER)]),
         with(
             token,
             json!({"metadata": {"annotations": {"kubernetes.io/service-account.name": "robot"}}}),
@@ -182,10 +142,7 @@ fn awkward_kinds(namespace: &str) -> Vec<Value> {
             ),
             true,
         ),
-        immutable(
-            secret(namespace, "immutable-nfd", &[("password", DECOMPOSED)]),
-            true,
-        ),
+        immutable(secret(namespace, "immutable-nfd", &[("password", DECOMPOSED)]), true),
     ]
 }
 
@@ -229,11 +186,7 @@ fn awkward_metadata(namespace: &str) -> Vec<Value> {
 fn largest(namespace: &str) -> Vec<Value> {
     let bytes = noise(1024 * 1024);
     vec![
-        secret(
-            namespace,
-            "big-text",
-            &[("blob", BASE64_STANDARD.encode(&bytes[..768 * 1024]))],
-        ),
+        secret(namespace, "big-text", &[("blob", BASE64_STANDARD.encode(&bytes[..768 * 1024]))]),
         secret(namespace, "big-binary", &[("blob", bytes)]),
     ]
 }

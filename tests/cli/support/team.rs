@@ -43,10 +43,7 @@ impl Team {
         let fixture = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures/team-repository");
         let mut folders = vec![fixture.clone()];
         while let Some(folder) = folders.pop() {
-            for path in fs::read_dir(folder)
-                .unwrap()
-                .map(|entry| entry.unwrap().path())
-            {
+            for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
                 if path.is_dir() {
                     folders.push(path);
                 } else {
@@ -56,10 +53,7 @@ impl Team {
                 }
             }
         }
-        sandbox.write(
-            ".sops.yaml",
-            format!("creation_rules:\n  - age: {}\n", sandbox.recipient()),
-        );
+        sandbox.write(".sops.yaml", format!("creation_rules:\n  - age: {}\n", sandbox.recipient()));
         sandbox.set_env("SADOPT_ENV", "stage");
         Self { sandbox, namespace }
     }
@@ -71,10 +65,8 @@ impl Team {
 
     /// Creates a live Secret whose `password` is the marker, with `extra` laid over it.
     pub fn create(&self, name: &str, extra: Value) -> Value {
-        ApiServer::shared().create_secret(&secrets::with(
-            secrets::marked(&self.namespace, name),
-            extra,
-        ))
+        ApiServer::shared()
+            .create_secret(&secrets::with(secrets::marked(&self.namespace, name), extra))
     }
 
     /// Creates such a Secret and captures it.
@@ -114,10 +106,7 @@ impl Team {
     pub fn write_contexts(&self, configs: &[Value]) {
         let mut merged = json!({"apiVersion": "v1", "kind": "Config", "current-context": configs[0]["contexts"][0]["name"]});
         for part in ["clusters", "users", "contexts"] {
-            merged[part] = configs
-                .iter()
-                .map(|config| config[part][0].clone())
-                .collect();
+            merged[part] = configs.iter().map(|config| config[part][0].clone()).collect();
         }
         self.write_kubeconfig(&merged);
     }
@@ -131,9 +120,7 @@ impl Team {
     /// A whole file, as the sops CLI decrypts it.
     #[track_caller]
     pub fn decrypted(&self, path: &str) -> Value {
-        self.sops(&["decrypt", "--output-type", "json", path])
-            .success()
-            .json()
+        self.sops(&["decrypt", "--output-type", "json", path]).success().json()
     }
 
     /// Stage's values, as the sops CLI decrypts them.
@@ -165,11 +152,8 @@ impl Team {
 
     /// Plans the plain unit with the values last handed over, and returns the plan's JSON.
     pub fn plan_json(&self) -> String {
-        self.terraform(UNIT, &["plan", "-out=plan.tfstate.bin"])
-            .success();
-        self.terraform(UNIT, &["show", "-json", "plan.tfstate.bin"])
-            .success()
-            .stdout
+        self.terraform(UNIT, &["plan", "-out=plan.tfstate.bin"]).success();
+        self.terraform(UNIT, &["show", "-json", "plan.tfstate.bin"]).success().stdout
     }
 
     /// Applies the plain unit with the stored values.

@@ -33,11 +33,7 @@ impl Terminal {
             .args(command.get_args())
             .env_clear()
             .env("TERM", "xterm")
-            .envs(
-                command
-                    .get_envs()
-                    .filter_map(|(name, value)| Some((name, value?))),
-            )
+            .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))))
             .current_dir(command.get_current_dir().unwrap())
             .spawn(pts);
         let pty = Arc::new(pty);
@@ -49,13 +45,7 @@ impl Terminal {
                 sender.send(buffer[..length].to_vec()).ok();
             }
         });
-        Self {
-            child: child.unwrap(),
-            pty,
-            chunks,
-            printed: Vec::new(),
-            seen: 0,
-        }
+        Self { child: child.unwrap(), pty, chunks, printed: Vec::new(), seen: 0 }
     }
 
     /// Waits until `text` is printed, after whatever was expected before.

@@ -17,34 +17,20 @@ pub enum Stack {
 impl Stack {
     /// The folder that holds this stack.
     pub fn prefix(self) -> PathBuf {
-        let set = if self == Self::Legacy {
-            "legacy"
-        } else {
-            "current"
-        };
-        Path::new(env!("CARGO_MANIFEST_DIR"))
-            .join(".tools")
-            .join(set)
+        let set = if self == Self::Legacy { "legacy" } else { "current" };
+        Path::new(env!("CARGO_MANIFEST_DIR")).join(".tools").join(set)
     }
 
     /// One of this stack's programs.
     pub fn program(self, name: &str) -> PathBuf {
         let path = self.prefix().join("bin").join(name);
-        assert!(
-            path.exists(),
-            "{} is missing; run scripts/install-tools",
-            path.display()
-        );
+        assert!(path.exists(), "{} is missing; run scripts/install-tools", path.display());
         path
     }
 
     /// `terraform` or `tofu`.
     pub fn engine(self) -> PathBuf {
-        self.program(if self == Self::Tofu {
-            "tofu"
-        } else {
-            "terraform"
-        })
+        self.program(if self == Self::Tofu { "tofu" } else { "terraform" })
     }
 }
 

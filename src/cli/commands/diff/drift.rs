@@ -47,15 +47,11 @@ impl Drift {
         selector: &Selector,
         show_values: bool,
     ) -> Result<Self> {
-        let entries: Vec<_> = entries
-            .iter()
-            .filter(|entry| selector.matches(&entry.secret))
-            .collect();
+        let entries: Vec<_> =
+            entries.iter().filter(|entry| selector.matches(&entry.secret)).collect();
         let wanted: Vec<_> = entries.iter().map(|entry| entry.secret.clone()).collect();
-        let (found, stored) = concurrently(
-            || live.get(cx, env, &wanted),
-            || repository.stored(env, &cx.keyring),
-        );
+        let (found, stored) =
+            concurrently(|| live.get(cx, env, &wanted), || repository.stored(env, &cx.keyring));
         let ((place, live), stored) = (found?, stored?);
 
         let mut secrets = Vec::new();
@@ -65,11 +61,8 @@ impl Drift {
                 continue;
             }
             let comparison = compare(entry, values, live);
-            let keys = comparison
-                .differences
-                .iter()
-                .filter_map(Difference::key)
-                .filter(|_| show_values);
+            let keys =
+                comparison.differences.iter().filter_map(Difference::key).filter(|_| show_values);
             let shown = keys.map(|key| {
                 let values = ShownValues {
                     stored: Expected::of(entry, values)
@@ -80,29 +73,17 @@ impl Drift {
                 };
                 (key.clone(), values)
             });
-            secrets.push(Compared {
-                values: shown.collect(),
-                comparison,
-            });
+            secrets.push(Compared { values: shown.collect(), comparison });
         }
-        let differing = secrets
-            .iter()
-            .filter(|secret| !secret.comparison.differences.is_empty())
-            .count();
-        Ok(Self {
-            place,
-            differing,
-            secrets,
-        })
+        let differing =
+            secrets.iter().filter(|secret| !secret.comparison.differences.is_empty()).count();
+        Ok(Self { place, differing, secrets })
     }
 
     pub fn verdict(&self) -> String {
         let all = counted(self.secrets.len(), "Secret");
-        let partly = self
-            .secrets
-            .iter()
-            .filter(|secret| secret.comparison.basis != Basis::Stored)
-            .count();
+        let partly =
+            self.secrets.iter().filter(|secret| secret.comparison.basis != Basis::Stored).count();
         let verdict = match self.differing {
             0 => format!("No differences in {all}"),
             differing => format!("Differences in {differing} of {all}"),
@@ -126,18 +107,12 @@ impl Drift {
                     difference.key().and_then(|key| values.get(key))
                 {
                     for (side, value) in [("stored", stored), ("live", live)] {
-                        value
-                            .iter()
-                            .for_each(|value| _ = write!(text, ", {side} \"{value}\""));
+                        value.iter().for_each(|value| _ = write!(text, ", {side} \"{value}\""));
                     }
                 }
                 rows.push(row(Cell::styled(
                     text,
-                    if difference.key().is_some() {
-                        NOTABLE
-                    } else {
-                        BAD
-                    },
+                    if difference.key().is_some() { NOTABLE } else { BAD },
                 )));
             }
         }
@@ -150,33 +125,19 @@ fn in_clear(value: &Encoded) -> String {
     let bytes = value.decode().unwrap_or_else(|_| value.text().clone());
     let chunks = bytes.expose().utf8_chunks();
     chunks
-        .map(|chunk| {
-            format!(
-                "{}{}",
-                chunk.valid().escape_debug(),
-                chunk.invalid().escape_ascii()
-            )
-        })
+        .map(|chunk| format!("{}{}", chunk.valid().escape_debug(), chunk.invalid().escape_ascii()))
         .collect()
 }
 
 impl Report for Drift {
     fn text(&self, ui: &Ui) -> String {
         let style = if self.differing == 0 { GOOD } else { NOTABLE };
-        let (place, table) = (
-            self.place.to_string(),
-            self.table(ui.is_verbose()).to_text(ui.width()),
-        );
-        format!(
-            "{}\n{table}{style}{}.{style:#}\n",
-            printable(&place),
-            self.verdict()
-        )
+        let (place, table) =
+            (self.place.to_string(), self.table(ui.is_verbose()).to_text(ui.width()));
+        format!("{}\n{table}{style}{}.{style:#}\n", printable(&place), self.verdict())
     }
 
     fn markdown(&self) -> Markdown {
-        Markdown::new(&self.verdict())
-            .paragraph(&self.place.to_string())
-            .table(&self.table(false))
+        Markdown::new(&self.verdict()).paragraph(&self.place.to_string()).table(&self.table(false))
     }
 }

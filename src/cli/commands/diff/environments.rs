@@ -21,21 +21,14 @@ pub fn all_environments(
     args: &DiffArgs,
 ) -> Result<Exit> {
     let names = repository.environments()?;
-    let declared = names
-        .iter()
-        .map(|env| repository.inventory.entries(env))
-        .collect::<Result<Vec<_>, _>>()?;
-    let secrets = declared
-        .iter()
-        .flat_map(|entries| entries.iter())
-        .map(|entry| &entry.secret);
+    let declared =
+        names.iter().map(|env| repository.inventory.entries(env)).collect::<Result<Vec<_>, _>>()?;
+    let secrets = declared.iter().flat_map(|entries| entries.iter()).map(|entry| &entry.secret);
     selector.require_matches(&secrets.collect(), "declared Secret")?;
 
     let mut report = Environments::default();
-    for (env, entries) in names
-        .iter()
-        .zip(&declared)
-        .filter(|(_, entries)| entries.iter().next().is_some())
+    for (env, entries) in
+        names.iter().zip(&declared).filter(|(_, entries)| entries.iter().next().is_some())
     {
         let find = || {
             let binding = repository.binding(env);
@@ -56,11 +49,7 @@ pub fn all_environments(
     }
     cx.ui.report(&report, args.output.output)?;
     let differs = report.environments.iter().any(|drift| drift.differing > 0);
-    Ok(if report.failed.is_empty() {
-        Exit::findings_if(differs)
-    } else {
-        Exit::FAILED
-    })
+    Ok(if report.failed.is_empty() { Exit::findings_if(differs) } else { Exit::FAILED })
 }
 
 /// Every environment, each against its own cluster.
@@ -72,11 +61,7 @@ struct Environments {
 
 impl Environments {
     fn verdict(&self) -> String {
-        let differing = self
-            .environments
-            .iter()
-            .filter(|drift| drift.differing > 0)
-            .count();
+        let differing = self.environments.iter().filter(|drift| drift.differing > 0).count();
         let all = counted(self.environments.len(), "environment");
         let verdict = if differing == 0 {
             format!("No differences in {all}")
@@ -101,47 +86,33 @@ impl Environments {
             }
         }
         states.retain(|_, row| {
-            with_equal
-                || row
-                    .iter()
-                    .flatten()
-                    .any(|differences| !differences.is_empty())
+            with_equal || row.iter().flatten().any(|differences| !differences.is_empty())
         });
         let cell = |state: &Option<&[Difference]>| match state {
             None => Cell::styled("not declared", FAINT),
             Some([]) => Cell::styled("same", GOOD),
             Some(all) => Cell::styled(joined(*all), NOTABLE),
         };
-        let names = self
-            .environments
-            .iter()
-            .map(|drift| drift.place.environment.to_string());
+        let names = self.environments.iter().map(|drift| drift.place.environment.to_string());
         Table {
             headings: ["Secret".to_owned()].into_iter().chain(names).collect(),
             rows: (states.iter())
                 .map(|(secret, row)| {
-                    [Cell::name(secret)]
-                        .into_iter()
-                        .chain(row.iter().map(cell))
-                        .collect()
+                    [Cell::name(secret)].into_iter().chain(row.iter().map(cell)).collect()
                 })
                 .collect(),
         }
     }
 
     fn summaries(&self) -> impl Iterator<Item = String> {
-        self.environments
-            .iter()
-            .map(|drift| format!("{}: {}.", drift.place, drift.verdict()))
+        self.environments.iter().map(|drift| format!("{}: {}.", drift.place, drift.verdict()))
     }
 }
 
 impl Report for Environments {
     fn text(&self, ui: &Ui) -> String {
-        let summaries: String = self
-            .summaries()
-            .map(|line| format!("{}\n", printable(&line)))
-            .collect();
+        let summaries: String =
+            self.summaries().map(|line| format!("{}\n", printable(&line))).collect();
         format!(
             "{summaries}{}{}.\n",
             self.table(ui.is_verbose()).to_text(ui.width()),
@@ -152,9 +123,7 @@ impl Report for Environments {
     fn markdown(&self) -> Markdown {
         let report = self
             .summaries()
-            .fold(Markdown::new(&self.verdict()), |report, line| {
-                report.paragraph(&line)
-            });
+            .fold(Markdown::new(&self.verdict()), |report, line| report.paragraph(&line));
         report.table(&self.table(false))
     }
 }

@@ -54,20 +54,10 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
     }
     let env = cx.environment(&repository)?;
     let entries = repository.inventory.entries(&env)?;
-    selector.require_matches(
-        &entries.iter().map(|entry| &entry.secret).collect(),
-        "declared Secret",
-    )?;
+    selector
+        .require_matches(&entries.iter().map(|entry| &entry.secret).collect(), "declared Secret")?;
     let live = cx.live(dump, &env, repository.binding(&env))?;
-    let drift = Drift::find(
-        cx,
-        &repository,
-        &env,
-        &entries,
-        live,
-        &selector,
-        args.show_values,
-    )?;
+    let drift = Drift::find(cx, &repository, &env, &entries, live, &selector, args.show_values)?;
     if drift.secrets.is_empty() && selector.has_labels() {
         return Err(Error::new("no declared Secret has those labels"));
     }

@@ -20,32 +20,24 @@ pub fn run(cx: &Invocation<'_>, output: &OutputArgs) -> Result<Exit> {
 
     let in_config = configured.iter().flat_map(Audience::members);
     let only_in_config = in_config.filter(|&(group, recipient)| !audience.has(group, recipient));
-    let rows = audience
-        .members()
-        .chain(only_in_config)
-        .map(|(group, recipient)| Row {
-            recipient: recipient.to_string(),
-            r#type: recipient.type_name(),
-            group: group + 1,
-            held: held.contains(recipient),
-            in_file: audience.has(group, recipient),
-            in_config: configured
-                .as_ref()
-                .map(|configured| configured.has(group, recipient)),
-        });
+    let rows = audience.members().chain(only_in_config).map(|(group, recipient)| Row {
+        recipient: recipient.to_string(),
+        r#type: recipient.type_name(),
+        group: group + 1,
+        held: held.contains(recipient),
+        in_file: audience.has(group, recipient),
+        in_config: configured.as_ref().map(|configured| configured.has(group, recipient)),
+    });
     let listing = Listing {
         recipients: rows.collect(),
         groups: audience.groups.len(),
         threshold: audience.threshold,
-        agrees_with_config: configured
-            .as_ref()
-            .map(|configured| configured.is_like(&audience)),
+        agrees_with_config: configured.as_ref().map(|configured| configured.is_like(&audience)),
     };
     cx.ui.report(&listing, output.output)?;
     let differs = listing.agrees_with_config == Some(false);
     if differs {
-        cx.ui
-            .next("`sadopt keys add` or `sadopt keys remove` settles a recipient in both places");
+        cx.ui.next("`sadopt keys add` or `sadopt keys remove` settles a recipient in both places");
     }
     Ok(Exit::findings_if(differs))
 }
@@ -71,15 +63,9 @@ struct Row {
 
 impl Listing {
     fn verdict(&self) -> String {
-        let count = counted(
-            self.recipients.iter().filter(|row| row.in_file).count(),
-            "recipient",
-        );
+        let count = counted(self.recipients.iter().filter(|row| row.in_file).count(), "recipient");
         let groups = if self.groups > 1 {
-            format!(
-                " in {} groups, of which it takes {}",
-                self.groups, self.threshold
-            )
+            format!(" in {} groups, of which it takes {}", self.groups, self.threshold)
         } else {
             String::new()
         };
@@ -99,21 +85,14 @@ impl Listing {
                 (true, _) => None,
             };
             let group = (self.groups > 1).then(|| format!("group {}", row.group));
-            let notes: Vec<_> = [
-                group.as_deref(),
-                row.held.then_some("you hold it"),
-                difference,
-            ]
-            .into_iter()
-            .flatten()
-            .collect();
+            let notes: Vec<_> = [group.as_deref(), row.held.then_some("you hold it"), difference]
+                .into_iter()
+                .flatten()
+                .collect();
             [
                 Cell::prose(row.r#type),
                 Cell::name(&row.recipient),
-                Cell::styled(
-                    notes.join(", "),
-                    if difference.is_some() { NOTABLE } else { GOOD },
-                ),
+                Cell::styled(notes.join(", "), if difference.is_some() { NOTABLE } else { GOOD }),
             ]
         });
         Table::new(["Type", "Recipient", "Notes"], rows)

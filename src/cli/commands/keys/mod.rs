@@ -67,11 +67,7 @@ struct RecipientArgs {
 impl RecipientArgs {
     /// Parsed here, since the argument parser's error would print a private key given by mistake.
     fn parse(&self) -> Result<Vec<Recipient>> {
-        Ok(self
-            .texts
-            .iter()
-            .map(|text| text.parse())
-            .collect::<Result<_, _>>()?)
+        Ok(self.texts.iter().map(|text| text.parse()).collect::<Result<_, _>>()?)
     }
 }
 
@@ -79,15 +75,9 @@ pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
     let open = || cx.repository(Access::Write);
     match &args.action {
         Action::List(output) => return list::run(cx, output),
-        Action::Add {
-            recipients,
-            group,
-            write,
-        } => add(
-            &Change::start(cx, &open()?, write)?,
-            &recipients.parse()?,
-            *group,
-        ),
+        Action::Add { recipients, group, write } => {
+            add(&Change::start(cx, &open()?, write)?, &recipients.parse()?, *group)
+        }
         Action::Remove { recipients, write } => {
             remove(&Change::start(cx, &open()?, write)?, &recipients.parse()?)
         }
@@ -99,39 +89,24 @@ pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
 fn add(change: &Change<'_>, recipients: &[Recipient], group: Option<usize>) -> Result<()> {
     let group = key_group(&change.audience, group)?;
     let wider = admit(&change.audience, recipients, group);
-    let lock = (wider != change.audience).then(|| {
-        change
-            .values
-            .file
-            .lock()
-            .widened(&wider, &change.cx.keyring)
-    });
+    let lock = (wider != change.audience)
+        .then(|| change.values.file.lock().widened(&wider, &change.cx.keyring));
     let mut transaction = change.relock(lock.transpose()?)?;
     transaction.extend(change.configure(recipients, |rules, config, recipient| {
         config.with_recipient(&rules.values, recipient, group)
     })?);
     let steps = recipients.iter().map(|recipient| {
         if transaction.is_empty() {
-            Step::new(
-                Weight::Idle,
-                "unchanged",
-                recipient,
-                "is a recipient already",
-            )
+            Step::new(Weight::Idle, "unchanged", recipient, "is a recipient already")
         } else {
             Step::new(Weight::Adds, "add", recipient, "can read every value")
         }
     });
-    change
-        .carry_out(steps.collect(), None, transaction)
-        .map(drop)
+    change.carry_out(steps.collect(), None, transaction).map(drop)
 }
 
 fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
-    let (cx, configured) = (
-        change.cx,
-        change.rules.as_ref().map(|rules| &rules.audience),
-    );
+    let (cx, configured) = (change.cx, change.rules.as_ref().map(|rules| &rules.audience));
     let narrower = dismiss(&change.audience, configured, recipients)?;
     let mut transaction = change.relock(Some(Lock::new(&narrower, &cx.keyring)?))?;
     transaction.extend(change.configure(recipients, |rules, config, recipient| {
@@ -144,16 +119,10 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
         .iter()
         .filter(|group| group.iter().any(|recipient| held.contains(recipient)));
     if open_groups.count() < narrower.threshold {
-        cx.ui
-            .warn("the keys that you hold will no longer open the values or the backups");
+        cx.ui.warn("the keys that you hold will no longer open the values or the backups");
     }
     let steps = recipients.iter().map(|recipient| {
-        Step::new(
-            Weight::Replaces,
-            "remove",
-            recipient,
-            "cannot read later versions",
-        )
+        Step::new(Weight::Replaces, "remove", recipient, "cannot read later versions")
     });
     if change.carry_out(
         steps.chain([change.rotation()]).collect(),
@@ -167,9 +136,7 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
 
 fn rotate(change: &Change<'_>) -> Result<()> {
     let transaction = change.relock(Some(Lock::new(&change.audience, &change.cx.keyring)?))?;
-    change
-        .carry_out(vec![change.rotation()], None, transaction)
-        .map(drop)
+    change.carry_out(vec![change.rotation()], None, transaction).map(drop)
 }
 
 /// What the writing actions share.
@@ -204,8 +171,7 @@ impl<'a> Change<'a> {
             return Ok(Transaction::default());
         };
         let (transaction, failures) =
-            self.repository
-                .stage_relock(&self.values, &lock, &self.cx.keyring)?;
+            self.repository.stage_relock(&self.values, &lock, &self.cx.keyring)?;
         for failure in failures {
             let reason = Error::from(failure).causes.join(": ");
             self.cx.ui.warn(format!(
@@ -231,11 +197,7 @@ impl<'a> Change<'a> {
         };
         let mut edited = None;
         for recipient in recipients {
-            edited = Some(edit(
-                rules,
-                edited.as_ref().unwrap_or(&rules.config),
-                recipient,
-            )?);
+            edited = Some(edit(rules, edited.as_ref().unwrap_or(&rules.config), recipient)?);
         }
         if let Some(config) = edited.filter(|config| config.text() != rules.config.text()) {
             transaction.write(&rules.source, config.text().to_owned());

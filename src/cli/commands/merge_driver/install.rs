@@ -20,10 +20,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
     let is_configured = root.git().config(&setting)?.as_ref() == Some(&command);
     let (source, text) = root.read(Path::new(ATTRIBUTES))?;
     let mut transaction = Transaction::default();
-    if let Some(text) = repository
-        .config
-        .with_merge_attributes(&text.unwrap_or_default())
-    {
+    if let Some(text) = repository.config.with_merge_attributes(&text.unwrap_or_default()) {
         transaction.write(&source, text);
     }
     let step = |is_done, subject: &str, detail| match is_done {
@@ -31,16 +28,8 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         false => Step::new(Weight::Adds, "install", subject, detail),
     };
     let steps = [
-        step(
-            transaction.is_empty(),
-            ATTRIBUTES,
-            "names the files that sadopt merges",
-        ),
-        step(
-            is_configured,
-            &setting,
-            "tells git in this clone how to call sadopt",
-        ),
+        step(transaction.is_empty(), ATTRIBUTES, "names the files that sadopt merges"),
+        step(is_configured, &setting, "tells git in this clone how to call sadopt"),
     ];
     if !is_configured && !args.dry_run {
         root.git().set_config(&setting, &command)?;

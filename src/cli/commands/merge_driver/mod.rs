@@ -81,11 +81,7 @@ fn drive(cx: &Invocation<'_>, files: Versions<&Path>, path: &Path, dry_run: bool
     let mut newcomers = merged.as_deref().map(recipients).unwrap_or_default();
     newcomers.retain(|recipient| !readers.contains(recipient));
     if !newcomers.is_empty() {
-        cx.ui.warn(format!(
-            "this merge lets {} read {}",
-            listed(newcomers),
-            path.display()
-        ));
+        cx.ui.warn(format!("this merge lets {} read {}", listed(newcomers), path.display()));
     }
     let git = Git::at(&cx.folder);
     let is_clean = merged.is_ok() && conflicts.is_empty();
@@ -107,11 +103,7 @@ fn drive(cx: &Invocation<'_>, files: Versions<&Path>, path: &Path, dry_run: bool
         fs::write(files.ours, bytes).context(format!("cannot write {}", files.ours.display()))?;
     }
     if !conflicts.is_empty() {
-        cx.ui.warn(format!(
-            "both sides changed {} in {}",
-            listed(&conflicts),
-            path.display()
-        ));
+        cx.ui.warn(format!("both sides changed {} in {}", listed(&conflicts), path.display()));
         cx.ui.next(
             "`sadopt merge-driver --repair` settles each conflict with --ours KEY or --theirs KEY",
         );
@@ -121,19 +113,12 @@ fn drive(cx: &Invocation<'_>, files: Versions<&Path>, path: &Path, dry_run: bool
 
 fn recipients(text: &str) -> Vec<Recipient> {
     let file = is_sops_file(text.as_bytes()).then(|| EncryptedFile::parse(text.to_owned()).ok());
-    file.flatten()
-        .map(|file| file.recipients())
-        .unwrap_or_default()
+    file.flatten().map(|file| file.recipients()).unwrap_or_default()
 }
 
 /// One text with conflict markers wherever these two differ.
 fn mark_differences(git: &Git<'_>, ours: String, theirs: String) -> Result<Vec<u8>> {
-    let files = Versions {
-        base: String::new(),
-        ours,
-        theirs,
-    }
-    .try_map(|text| {
+    let files = Versions { base: String::new(), ours, theirs }.try_map(|text| {
         let file = tempfile::NamedTempFile::new()?;
         fs::write(&file, text).map(|()| file)
     });

@@ -48,17 +48,10 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
             side.unwrap_or(Side::Ours)
         });
         failure.map_or(Ok(()), Err)?;
-        transaction.write(
-            &source,
-            text.map_err(|error| Error {
-                hints: Vec::new(),
-                ..error.into()
-            })?,
-        );
+        transaction
+            .write(&source, text.map_err(|error| Error { hints: Vec::new(), ..error.into() })?);
     }
-    choices.require_used(&Vec::from_iter(
-        conflicts.iter().map(|(name, _)| name.as_str()),
-    ))?;
+    choices.require_used(&Vec::from_iter(conflicts.iter().map(|(name, _)| name.as_str())))?;
     let open: Vec<_> = conflicts
         .iter()
         .filter(|(_, side)| side.is_none())
@@ -74,9 +67,7 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
         ));
     }
     require_one_side(&Vec::from_iter(
-        conflicts
-            .iter()
-            .filter_map(|(name, side)| Some((name.as_str(), (*side)?))),
+        conflicts.iter().filter_map(|(name, side)| Some((name.as_str(), (*side)?))),
     ))?;
     steps.extend(conflicts.iter().map(|(name, side)| match side {
         Some(Side::Theirs) => Step::new(Weight::Replaces, "theirs", name, "our change is dropped"),
@@ -90,11 +81,8 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
         .collect();
     let question = "Replace these files, and any edits made to them since the merge?";
     if Plan::new(None, steps).carry_out(cx, args, Some(question), &root, transaction)? {
-        let add = shell_command(
-            ["git", "add", "--"]
-                .into_iter()
-                .chain(paths.iter().map(String::as_str)),
-        );
+        let add =
+            shell_command(["git", "add", "--"].into_iter().chain(paths.iter().map(String::as_str)));
         cx.ui.next(format!("`{add}`, and commit or continue"));
         // Each file is merged alone, so the sides chosen may not fit together.
         let mut findings = check(&root, &[], &cx.keyring)?.findings;
@@ -114,12 +102,7 @@ fn config(root: &Root) -> Result<Config> {
     let (source, text) = root.read(path)?;
     let text = match text.unwrap_or_default() {
         text if yaml::conflict_marker(&text).is_none() => text,
-        _ if root
-            .git()
-            .unmerged()?
-            .iter()
-            .any(|unmerged| unmerged == path) =>
-        {
+        _ if root.git().unmerged()?.iter().any(|unmerged| unmerged == path) => {
             root.unmerged_versions(path)?.ours
         }
         _ => root.merged_versions(path)?.ours,
@@ -145,14 +128,7 @@ fn ask(cx: &Invocation<'_>, conflict: &str) -> Result<Option<Side>> {
     if !cx.ui.is_interactive() {
         return Ok(None);
     }
-    cx.ui
-        .aside(&format!("Both sides changed {}.\n", printable(conflict)));
+    cx.ui.aside(&format!("Both sides changed {}.\n", printable(conflict)));
     let answer = cx.ui.choose("The side that stays", vec![OURS, THEIRS])?;
-    Ok(answer.map(|answer| {
-        if answer == OURS {
-            Side::Ours
-        } else {
-            Side::Theirs
-        }
-    }))
+    Ok(answer.map(|answer| if answer == OURS { Side::Ours } else { Side::Theirs }))
 }

@@ -63,47 +63,23 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = saved.environment(cx, &repository)?;
     let needs_cluster = !args.repo_only && !saved.secrets.is_empty();
-    let connection = needs_cluster
-        .then(|| cx.connect(&env, repository.binding(&env)))
-        .transpose()?;
+    let connection =
+        needs_cluster.then(|| cx.connect(&env, repository.binding(&env))).transpose()?;
     let (found, editor) = concurrently(
-        || {
-            connection
-                .as_ref()
-                .map(|connection| saved.read_live(cx, connection))
-                .transpose()
-        },
+        || connection.as_ref().map(|connection| saved.read_live(cx, connection)).transpose(),
         || repository.editor(&env, &cx.keyring),
     );
-    let ((place, live), editor) = (
-        found?.unwrap_or_else(|| (Place::offline(&env), Secrets::new())),
-        editor?,
-    );
+    let ((place, live), editor) =
+        (found?.unwrap_or_else(|| (Place::offline(&env), Secrets::new())), editor?);
 
     let mut steps = Vec::new();
     let wanted = saved.secrets.values().filter(|_| needs_cluster);
-    let restores = wanted.map(|wanted| RestoreStep {
-        wanted,
-        live: live.get(&wanted.reference),
-    });
+    let restores = wanted.map(|wanted| RestoreStep { wanted, live: live.get(&wanted.reference) });
     let restores = plan_cluster(restores, args.recreate, &mut steps)?;
-    let applied = if args.never_applied {
-        Applied::Never
-    } else {
-        Applied::Perhaps
-    };
-    let recorded = if args.cluster_only {
-        &[]
-    } else {
-        saved.revisions.as_slice()
-    };
-    let revisions = plan_repository(
-        recorded,
-        &saved.secrets,
-        &editor.holdings,
-        applied,
-        &mut steps,
-    );
+    let applied = if args.never_applied { Applied::Never } else { Applied::Perhaps };
+    let recorded = if args.cluster_only { &[] } else { saved.revisions.as_slice() };
+    let revisions =
+        plan_repository(recorded, &saved.secrets, &editor.holdings, applied, &mut steps);
 
     let is_partial = steps.iter().any(|step| step.weight == Weight::Skips);
 
@@ -135,10 +111,7 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     let overwrites =
         |revision: &Revision| revision.before.entry.is_some() && revision.after.entry.is_some();
     let needs_consent = !restores.is_empty() || revisions.iter().any(overwrites);
-    let mut report = Rollback {
-        plan: Plan::new(Some(place), steps),
-        cluster: Vec::new(),
-    };
+    let mut report = Rollback { plan: Plan::new(Some(place), steps), cluster: Vec::new() };
     let wrote = report.plan.commit(
         cx,
         &args.write,
@@ -154,18 +127,10 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     if let Some((wiring, blocks)) = rewiring.filter(|_| wrote) {
         advise_on_state(cx, &repository, &env, &wiring, &revisions, &blocks);
     }
-    match report
-        .cluster
-        .iter()
-        .filter(|outcome| outcome.error.is_some())
-        .count()
-    {
+    match report.cluster.iter().filter(|outcome| outcome.error.is_some()).count() {
         0 => Ok(Exit::findings_if(is_partial)),
-        failed => Err(Error::new(format!(
-            "{} could not be restored",
-            counted(failed, "Secret")
-        ))
-        .hint("run the same command again: it does only what is left")),
+        failed => Err(Error::new(format!("{} could not be restored", counted(failed, "Secret")))
+            .hint("run the same command again: it does only what is left")),
     }
 }
 
@@ -174,20 +139,13 @@ fn restore(
     connection: &Connection,
     restores: &[RestoreStep<'_>],
 ) -> Vec<Outcome> {
-    let outcomes = connection
-        .cluster
-        .restore(restores)
-        .into_iter()
-        .map(|(secret, outcome)| {
-            for dropped in outcome.iter().flat_map(|restored| &restored.dropped) {
-                cx.ui
-                    .warn(format!("{secret} was created without {dropped}"));
-            }
-            let error = outcome
-                .err()
-                .map(|error| Error::from(error).causes.join(": "));
-            Outcome { secret, error }
-        });
+    let outcomes = connection.cluster.restore(restores).into_iter().map(|(secret, outcome)| {
+        for dropped in outcome.iter().flat_map(|restored| &restored.dropped) {
+            cx.ui.warn(format!("{secret} was created without {dropped}"));
+        }
+        let error = outcome.err().map(|error| Error::from(error).causes.join(": "));
+        Outcome { secret, error }
+    });
     outcomes.collect()
 }
 
@@ -198,30 +156,24 @@ fn warn_of_disagreement(
     holdings: &Holdings,
     revisions: &[Revision],
 ) {
-    let revised: BTreeMap<_, _> = revisions
-        .iter()
-        .map(|revision| (&revision.secret, &revision.after))
-        .collect();
+    let revised: BTreeMap<_, _> =
+        revisions.iter().map(|revision| (&revision.secret, &revision.after)).collect();
     for (name, secret) in saved {
         let held = revised.get(name).map(|after| (*after).clone());
         let Some(held) = held.or_else(|| holdings.entries.of(name).map(|entry| holdings.of(entry)))
         else {
             continue;
         };
-        let comparison = held
-            .entry
-            .map(|entry| compare(&entry, held.values.as_ref(), Some(secret)));
+        let comparison =
+            held.entry.map(|entry| compare(&entry, held.values.as_ref(), Some(secret)));
         if let Some(comparison) = comparison.filter(|comparison| !comparison.differences.is_empty())
         {
             let is_retyped = comparison
                 .differences
                 .iter()
                 .any(|difference| matches!(difference, Difference::Type { .. }));
-            let harm = if secret.immutable || is_retyped {
-                "replace the Secret"
-            } else {
-                "write them"
-            };
+            let harm =
+                if secret.immutable || is_retyped { "replace the Secret" } else { "write them" };
             cx.ui.warn(format!(
                 "the stored values of {name} disagree with the backup ({}), and the next apply would {harm}; \
                  `sadopt capture {name}` stores the live ones",

@@ -24,16 +24,10 @@ pub struct Rollback {
 
 impl Rollback {
     fn table(&self) -> Table {
-        let rows = self
-            .cluster
-            .iter()
-            .map(|Outcome { secret, error }| match error {
-                None => [Cell::name(secret), Cell::styled("restored", GOOD)],
-                Some(error) => [
-                    Cell::name(secret),
-                    Cell::styled(format!("failed: {error}"), BAD),
-                ],
-            });
+        let rows = self.cluster.iter().map(|Outcome { secret, error }| match error {
+            None => [Cell::name(secret), Cell::styled("restored", GOOD)],
+            Some(error) => [Cell::name(secret), Cell::styled(format!("failed: {error}"), BAD)],
+        });
         Table::new(["Secret", "In the cluster"], rows)
     }
 }

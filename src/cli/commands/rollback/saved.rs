@@ -24,12 +24,7 @@ impl Saved {
             .read_input(path)
             .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
         if is_sops_file(&bytes) {
-            let Backup {
-                origin,
-                secrets,
-                revisions,
-                ..
-            } = Backup::open(path, bytes, &cx.keyring)?;
+            let Backup { origin, secrets, revisions, .. } = Backup::open(path, bytes, &cx.keyring)?;
             return Ok(Self {
                 origin: Some(origin),
                 secrets: secrets.into_owned(),
@@ -38,43 +33,31 @@ impl Saved {
         }
         let secrets =
             read_dump(bytes).context(format!("cannot use {} as a backup", input_name(path)))?;
-        Ok(Self {
-            origin: None,
-            secrets: by_reference(secrets),
-            revisions: Vec::new(),
-        })
+        Ok(Self { origin: None, secrets: by_reference(secrets), revisions: Vec::new() })
     }
 
     pub fn narrow(&mut self, selector: &Selector) -> Result<()> {
         let secrets = &self.secrets;
         let is_selected = |name: &SecretRef| {
-            secrets
-                .get(name)
-                .map_or(selector.matches(name), |secret| selector.selects(secret))
+            secrets.get(name).map_or(selector.matches(name), |secret| selector.selects(secret))
         };
-        let all = secrets
-            .keys()
-            .chain(self.revisions.iter().map(|revision| &revision.secret));
+        let all = secrets.keys().chain(self.revisions.iter().map(|revision| &revision.secret));
         let selected: BTreeSet<_> = all.filter(|name| is_selected(name)).cloned().collect();
         selector.require_matches(&selected.iter().collect(), "Secret in the backup")?;
         if selected.is_empty() {
             return Err(Error::new("the backup holds no Secret that is selected"));
         }
         self.secrets.retain(|name, _| selected.contains(name));
-        self.revisions
-            .retain(|revision| selected.contains(&revision.secret));
+        self.revisions.retain(|revision| selected.contains(&revision.secret));
         Ok(())
     }
 
     pub fn environment(&self, cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
-        match (
-            self.origin.as_ref().map(|origin| &origin.environment),
-            cx.global.env()?,
-        ) {
-            (Some(saved), Some(asked)) if *saved != asked => Err(Error::new(format!(
-                "the backup is of environment {saved}, not {asked}"
-            ))
-            .hint("`sadopt backup --list` shows the kept backups")),
+        match (self.origin.as_ref().map(|origin| &origin.environment), cx.global.env()?) {
+            (Some(saved), Some(asked)) if *saved != asked => {
+                Err(Error::new(format!("the backup is of environment {saved}, not {asked}"))
+                    .hint("`sadopt backup --list` shows the kept backups"))
+            }
             (Some(saved), _) => Ok(saved.clone()),
             (None, _) => cx.environment(repository),
         }
@@ -88,10 +71,7 @@ impl Saved {
     ) -> Result<(Place, Secrets)> {
         let (place, live) =
             connection.get(cx, &self.secrets.keys().cloned().collect::<Vec<_>>())?;
-        let cluster = self
-            .origin
-            .as_ref()
-            .and_then(|origin| origin.cluster.as_ref());
+        let cluster = self.origin.as_ref().and_then(|origin| origin.cluster.as_ref());
         place
             .sighting
             .iter()

@@ -16,10 +16,7 @@ pub fn plan_cluster<'a>(
     let (mut writes, mut refusals) = (Vec::new(), Vec::new());
     for restore @ RestoreStep { wanted, live } in restores {
         let name = &wanted.reference;
-        let changes = || {
-            live.map(|live| restored_parts(wanted, live))
-                .unwrap_or_default()
-        };
+        let changes = || live.map(|live| restored_parts(wanted, live)).unwrap_or_default();
         let step = match Restoration::plan(wanted, live) {
             Restoration::Unchanged => {
                 steps.push(Step::new(
@@ -50,11 +47,7 @@ pub fn plan_cluster<'a>(
         steps.push(step);
         writes.push(restore);
     }
-    if refusals.is_empty() {
-        Ok(writes)
-    } else {
-        Err(Error::new(refusals.join("\n")))
-    }
+    if refusals.is_empty() { Ok(writes) } else { Err(Error::new(refusals.join("\n"))) }
 }
 
 pub fn plan_repository(
@@ -77,12 +70,9 @@ pub fn plan_repository(
                         secret,
                         "its entry and values go; the Secret stays",
                     ),
-                    (None, _) => Step::new(
-                        Weight::Adds,
-                        "readopt",
-                        secret,
-                        "its entry and values return",
-                    ),
+                    (None, _) => {
+                        Step::new(Weight::Adds, "readopt", secret, "its entry and values return")
+                    }
                     _ => Step::new(
                         Weight::Replaces,
                         "revert",
