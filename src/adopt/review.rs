@@ -77,11 +77,13 @@ impl<'a> Review<'a> {
             let home = homes.iter().find(|(_, home)| is_within(home));
             match home.map(|(env, home)| (*env, keys.get(home.len()..).unwrap_or_default())) {
                 Some((env, &[key, data_key])) => {
-                    drop(review.change(env, key.to_owned()).keys.insert(data_key, delta))
+                    review.change(env, key.to_owned()).keys.insert(data_key, delta);
                 }
                 // An empty map above the Secrets comes and goes with them.
                 Some((_, [])) if delta != Delta::Changed => {}
-                _ => drop(review.other_values.insert(keys.join("."), delta)),
+                _ => {
+                    review.other_values.insert(keys.join("."), delta);
+                }
             }
         }
         for env in environments {

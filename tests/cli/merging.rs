@@ -270,7 +270,10 @@ fn an_address_that_lost_a_conflict_stays_in_the_chain_of_moves() {
             || drop(team.sadopt(theirs).success()),
         );
         team.git(&["merge", "topic"]).code(1);
-        team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"]).success();
+        // Only our side touched the values under `pg`, so they outlive their entry.
+        team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"])
+            .code(1)
+            .stderr_has("no entry has the resource key `pg`");
         let moves = [("this[\"pg\"]", "this[\"db\"]"), ("this[\"db\"]", last)];
         for block in moves.map(|(from, to)| {
             format!("from = kubernetes_secret.{from}\n  to   = kubernetes_secret.{to}")

@@ -47,7 +47,7 @@ fn output_suits_pipes_no_color_and_narrow_terminals() {
         |team: &Team, columns| Terminal::start(&team.sadopt_command(&scan), columns).finish();
     assert!(!has_colour(team.sadopt(&scan)));
     assert!(has_colour(team.sadopt(&[&scan[..], &["--color", "always"]].concat())));
-    assert!(has_colour(on_terminal(&team, 80).stdout_has("proc/db  adoptable")));
+    assert!(has_colour(on_terminal(&team, 80).stdout_has("proc/app-settings  missing")));
     team.set_env("NO_COLOR", "1");
     assert!(!has_colour(on_terminal(&team, 20).stdout_has("proc/db\n  adoptable")));
 

@@ -105,8 +105,10 @@ fn no_change_of_an_entry_destroys_its_secret() {
     let server = ApiServer::shared();
     let namespace = server.namespace();
     let project = Project::terraform(Stack::Legacy, server);
-    let entry =
-        |name: &str| json!({"name": name, "namespace": namespace, "random_keys": {"password": {}}});
+    let entry = |name: &str| match name {
+        "a" => json!({"name": name, "namespace": namespace, "custom_keys": {"host": "db"}}),
+        _ => json!({"name": name, "namespace": namespace, "random_keys": {"password": {}}}),
+    };
     let declare = |entries| {
         project.sandbox.write(
             "infrastructure.yaml",
@@ -138,9 +140,16 @@ fn no_change_of_an_entry_destroys_its_secret() {
     project.sandbox.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
     project.apply().stdout_has("0 added").stdout_has("0 destroyed");
 
-    // The manual's way to have an adopted Secret's data ignored.
+    // Another module may draw a new password, so its stored one stays.
     capture("b");
     project.apply();
+    project
+        .sandbox
+        .sadopt(&["rollback", "backup.yaml", "--yes"])
+        .code(1)
+        .stdout_has("Nothing to write");
+
+    // The manual's way to have an adopted Secret's data ignored.
     project.replace(
         "infrastructure.yaml",
         r#""name": "b","#,
