@@ -63,7 +63,8 @@ pub fn measure(workload: Workload, filter: &Filter) -> Column {
 
 /// Times the commands whose growth is reported.
 pub fn growth(workload: Workload, filter: &Filter) -> Column {
-    column(&workload, &GROWING, filter, |row| format!("growth/{row}/"))
+    let rows = [&GROWING[..], &[("floor: dd of the values file", copy)]].concat();
+    column(&workload, &rows, filter, |row| format!("growth/{row}/"))
 }
 
 fn column(w: &Workload, rows: &[Row], filter: &Filter, name: impl Fn(&str) -> String) -> Column {
@@ -100,6 +101,14 @@ fn capture_one_more(w: &Workload) -> Job<'_> {
 fn assert_last_is_under(w: &Workload, key: &str) {
     w.assert_stored(key, &w.shape.password(w.shape.last()));
     assert!(w.read(INVENTORY).contains(key));
+}
+
+/// Reads the values file into memory, writes it out and syncs it, with nothing parsed.
+fn copy(w: &Workload) -> Job<'_> {
+    let size = |repository, name| fs::metadata(w.folder(repository).join(name)).unwrap().len();
+    let bytes = size(w.adopted(), VALUES);
+    let line = format!("dd if={VALUES} of=copy bs={bytes} conv=fsync");
+    Job::writing(w, w.adopted(), line, move |_| assert_eq!(size(Repository::Copy, "copy"), bytes))
 }
 
 fn mv(w: &Workload) -> Job<'_> {
