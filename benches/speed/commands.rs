@@ -1,7 +1,7 @@
 //! The commands that have no rival, on inputs of any shape.
 
-use std::fs;
 use std::time::Duration;
+use std::{fs, thread};
 
 use crate::inputs::{self, Shape};
 use crate::job::{self, Cost, Job};
@@ -24,6 +24,9 @@ const GROWING: [Row; 5] = [
     ("mv", mv),
     ("check", check),
 ];
+
+/// How the machine itself grows, with no work of sadopt's.
+const FLOORS: [Row; 2] = [("dd, copying the values file", copy), ("dd, filling memory", fill)];
 
 const OTHERS: [Row; 15] = [
     ("get", rivals::get_one),
@@ -63,7 +66,7 @@ pub fn measure(workload: Workload, filter: &Filter) -> Column {
 
 /// Times the commands whose growth is reported.
 pub fn growth(workload: Workload, filter: &Filter) -> Column {
-    let rows = [&GROWING[..], &[("floor: dd of the values file", copy)]].concat();
+    let rows = [&GROWING[..], &FLOORS].concat();
     column(&workload, &rows, filter, |row| format!("growth/{row}/"))
 }
 
@@ -109,6 +112,15 @@ fn copy(w: &Workload) -> Job<'_> {
     let bytes = size(w.adopted(), VALUES);
     let line = format!("dd if={VALUES} of=copy bs={bytes} conv=fsync");
     Job::writing(w, w.adopted(), line, move |_| assert_eq!(size(Repository::Copy, "copy"), bytes))
+}
+
+/// Fills about as much memory as the commands do.
+fn fill(w: &Workload) -> Job<'_> {
+    const BYTES_PER_SECRET: usize = 13_000;
+    let bytes = w.shape.count * BYTES_PER_SECRET;
+    let line = format!("dd if=/dev/zero of=/dev/null bs={bytes} count=1 iflag=fullblock");
+    // A VM hands freed memory back to its host after two seconds, as between a user's commands.
+    Job::reading(w, Repository::Empty, line, |_| ()).after(|| thread::sleep(Duration::from_secs(3)))
 }
 
 fn mv(w: &Workload) -> Job<'_> {
