@@ -117,11 +117,13 @@ impl Splicer<'_> {
         };
         let blank_below =
             |at| lines.start_below(at).filter(|&at| at < lines.0.len() && lines.is_blank(at));
+        // A line of white space can be the last line of a block scalar.
+        let gap_above = lines.is_blank(start) && kept.is_some_and(|kept| kept.end < start);
         if kept.is_some_and(|kept| self.keeps_blank_lines(kept)) || kept.is_none() {
             while let Some(blank) = blank_below(end) {
                 end = lines.end(blank);
             }
-        } else if lines.is_blank(start) && (is_last || blank_below(end).is_some()) {
+        } else if gap_above && (is_last || blank_below(end).is_some()) {
             start = lines.end_above(start).unwrap_or(start);
         }
         self.cut(start..end);

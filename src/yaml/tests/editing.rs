@@ -129,3 +129,10 @@ fn a_large_batch_is_applied_whole() {
     let expected: String = (0..100_000).map(|n| format!("k{n}: 1\n")).collect();
     assert!(apply(&text, &edits) == expected);
 }
+
+#[test]
+fn a_removal_leaves_the_white_space_that_ends_a_block_scalar() {
+    let document = parse("a: |\n  text\n    \nb: 1\n");
+    let edited = document.apply(&[Edit::Remove(Path::keys(["b"]))]).unwrap();
+    assert_eq!(edited, "a: |\n  text\n    \n");
+}
