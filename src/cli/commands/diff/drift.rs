@@ -11,6 +11,7 @@ use crate::cluster::{DataKey, Encoded};
 use crate::repo::{Entries, EnvName, Repository};
 use crate::threads::concurrently;
 use serde::Serialize;
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -63,12 +64,10 @@ impl Drift {
             let comparison = compare(entry, values, live);
             let keys =
                 comparison.differences.iter().filter_map(Difference::key).filter(|_| show_values);
+            let expected = LazyCell::new(|| Expected::of(entry, values));
             let shown = keys.map(|key| {
                 let values = ShownValues {
-                    stored: Expected::of(entry, values)
-                        .keys
-                        .get(key)
-                        .and_then(|value| value.as_ref().map(in_clear)),
+                    stored: expected.keys.get(key).and_then(|value| value.as_ref().map(in_clear)),
                     live: live.and_then(|live| live.data.get(key)).map(in_clear),
                 };
                 (key.clone(), values)
@@ -81,13 +80,9 @@ impl Drift {
     }
 
     pub fn verdict(&self) -> String {
-        let all = counted(self.secrets.len(), "Secret");
         let partly =
             self.secrets.iter().filter(|secret| secret.comparison.basis != Basis::Stored).count();
-        let verdict = match self.differing {
-            0 => format!("No differences in {all}"),
-            differing => format!("Differences in {differing} of {all}"),
-        };
+        let verdict = tally(self.differing, self.secrets.len(), "Secret");
         match partly {
             0 => verdict,
             _ => format!("{verdict} ({partly} with computed or ignored data, compared in part)"),
@@ -117,6 +112,15 @@ impl Drift {
             }
         }
         Table::new(["Secret", "Difference"], rows)
+    }
+}
+
+/// How many of `total` things differ, as the start of a sentence.
+pub fn tally(differing: usize, total: usize, noun: &str) -> String {
+    let all = counted(total, noun);
+    match differing {
+        0 => format!("No differences in {all}"),
+        _ => format!("Differences in {differing} of {all}"),
     }
 }
 

@@ -1,12 +1,12 @@
 //! `sadopt diff --all-envs`
 
 use super::DiffArgs;
-use super::drift::{Compared, Drift};
+use super::drift::{Compared, Drift, tally};
 use crate::adopt::{Difference, Selector, joined, listed};
 use crate::cli::live::Live;
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
-use crate::cli::text::{FAINT, GOOD, NOTABLE, counted, printable};
+use crate::cli::text::{FAINT, GOOD, NOTABLE, printable};
 use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::SecretRef;
@@ -62,12 +62,7 @@ struct Environments {
 impl Environments {
     fn verdict(&self) -> String {
         let differing = self.environments.iter().filter(|drift| drift.differing > 0).count();
-        let all = counted(self.environments.len(), "environment");
-        let verdict = if differing == 0 {
-            format!("No differences in {all}")
-        } else {
-            format!("Differences in {differing} of {all}")
-        };
+        let verdict = tally(differing, self.environments.len(), "environment");
         match self.failed.as_slice() {
             [] => verdict,
             failed => format!("Could not compare {}. {verdict}", listed(failed)),
