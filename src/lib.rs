@@ -1,12 +1,13 @@
 //! Brings hand-made Kubernetes Secrets under Terraform and sops.
 //!
 //! Imports point one way: `cli`, `check`, `adopt`, `repo`, `terraform`, `cluster`, `sops`, `yaml`,
-//! `sensitive`, `threads`. A module uses only those after it.
+//! `sensitive`, `encoding`, `threads`. A module uses only those after it.
 
 pub mod adopt;
 pub mod check;
 pub mod cli;
 pub mod cluster;
+mod encoding;
 pub mod repo;
 pub mod sensitive;
 pub mod sops;

@@ -1,6 +1,23 @@
-//! Doing two things at once.
+//! Doing several things at once.
 
+use std::sync::{Arc, LazyLock};
 use std::thread::{self, ScopedJoinHandle};
+
+use rayon::prelude::*;
+
+/// `work` done on each item, in order. Only for many items is it worth starting every core.
+pub fn map_all<T: Send, R: Send>(
+    items: impl IntoIterator<Item = T>,
+    work: impl Fn(T) -> R + Send + Sync,
+) -> Vec<R> {
+    const MANY: usize = 256;
+    let items = Vec::from_iter(items);
+    if items.len() < MANY {
+        items.into_iter().map(work).collect()
+    } else {
+        items.into_par_iter().map(work).collect()
+    }
+}
 
 /// Runs two jobs at the same time. Either may wait, on the network, the disk or a person.
 pub fn concurrently<A, B: Send>(
@@ -16,4 +33,22 @@ pub fn concurrently<A, B: Send>(
 /// Waits for a thread, and passes on its panic.
 pub fn outcome_of<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     (thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// A job that runs on a thread of its own while its owner goes on.
+pub struct Background<T>(Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>);
+
+impl<T: Send + Sync + 'static> Background<T> {
+    /// Starts the job.
+    pub fn start(job: impl FnOnce() -> T + Send + 'static) -> Self {
+        let outcome = Arc::new(LazyLock::new(Box::new(job) as _));
+        let shared = Arc::clone(&outcome);
+        thread::spawn(move || _ = LazyLock::force(&shared));
+        Self(outcome)
+    }
+
+    /// Waits for its result.
+    pub fn outcome(&self) -> &T {
+        &self.0
+    }
 }

@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use rayon::prelude::*;
-
 use super::declare::declare;
 use super::{Caution, Difference, Expected, Obstacle, Selector, obstacle_to};
 use crate::cluster::{DataKey, Secret, SecretName, SecretRef};
 use crate::repo::{Config, Entry, Holding, Holdings, Revision};
 use crate::sops::Rule;
 use crate::terraform::{Blocks, Instance, ResourceKey};
+use crate::threads::map_all;
 
 /// Why a capture cannot go ahead.
 #[derive(Debug, thiserror::Error)]
@@ -97,11 +96,15 @@ impl Capture<'_> {
         if self.key.is_some() && secrets.len() > 1 {
             return Err(CaptureError::KeyForMany(secrets.len()));
         }
-        let (taken, obstacles): (Vec<_>, Vec<_>) =
-            secrets.par_iter().partition_map(|(reference, secret)| match self.obstacle(secret) {
-                None => rayon::iter::Either::Left(secret),
-                Some(obstacle) => rayon::iter::Either::Right((reference.clone(), obstacle)),
-            });
+        let (mut taken, mut obstacles) = (Vec::new(), Vec::new());
+        for (secret, obstacle) in
+            map_all(secrets.values(), |secret| (secret, self.obstacle(secret)))
+        {
+            match obstacle {
+                None => taken.push(secret),
+                Some(obstacle) => obstacles.push((secret.reference.clone(), obstacle)),
+            }
+        }
         let (refused, skipped): (Vec<_>, _) =
             obstacles.into_iter().partition(|(secret, _)| self.selector.names(secret));
         if !refused.is_empty() {

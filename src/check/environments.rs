@@ -1,5 +1,7 @@
 //! Runs the rules of the inventory, the values and the units, one environment at a time.
 
+use std::collections::BTreeMap;
+
 use super::finding::{START, Sheet};
 use super::imports::check_imports;
 use super::inventory_shape::inventory;
@@ -14,26 +16,28 @@ use super::values::{Stored, ValuesFile};
 use crate::repo::{EnvName, Error, Wiring};
 use crate::sops::Keyring;
 use crate::terraform::UnitError;
+use crate::threads::concurrently;
 use crate::yaml::{Document, Node, Position};
-use std::collections::BTreeMap;
 
 /// Each environment's values by resource key. The name is `None` where the file has no such level.
 type StoredValues<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, Stored>>;
 
 impl Run<'_> {
     pub fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
-        let (values_sheet, text) = self.read(&self.config.values)?;
-        let values = text.and_then(|text| {
-            ValuesFile::read(&values_sheet, text, keyring, &mut self.outcome.left_out)
-        });
+        let (values, inventory) =
+            concurrently(|| self.read_values(keyring), || self.read_inventory());
+        let ((values_sheet, values), (sheet, document)) = (values?, inventory?);
+        if values.as_ref().is_some_and(ValuesFile::is_locked) {
+            let part = "the MAC and the base64 of the values, since no key decrypts them";
+            self.outcome.left_out.push(part.to_owned());
+        }
         let mut stored = match &values {
             Some(file) => Some(self.check_values(&values_sheet, file)),
             // A file that is absent holds nothing, and one that is broken may hold anything.
             None => (values_sheet.count() == 0).then(StoredValues::new),
         };
 
-        let (sheet, text) = self.read(&self.config.inventory)?;
-        if let Some(document) = text.and_then(|text| sheet.parse(text)) {
+        if let Some(document) = document {
             for (name, environment) in check_document(&sheet, &document) {
                 let own = stored.as_mut().map(|stored| {
                     stored.remove(&name).or_else(|| stored.remove(&None)).unwrap_or_default()
@@ -46,6 +50,19 @@ impl Run<'_> {
         }
         self.finish([sheet, values_sheet]);
         Ok(())
+    }
+
+    fn read_values(&self, keyring: &Keyring) -> Result<(Sheet, Option<ValuesFile>), Error> {
+        let (sheet, text) = self.read(&self.config.values)?;
+        let read_again = || self.read(&self.config.values).ok()?.1;
+        let file = text.and_then(|text| ValuesFile::read(&sheet, text, keyring, read_again));
+        Ok((sheet, file))
+    }
+
+    fn read_inventory(&self) -> Result<(Sheet, Option<Document>), Error> {
+        let (sheet, text) = self.read(&self.config.inventory)?;
+        let document = text.and_then(|text| sheet.parse(text));
+        Ok((sheet, document))
     }
 
     fn check_values<'a>(&self, sheet: &Sheet, file: &'a ValuesFile) -> StoredValues<'a> {

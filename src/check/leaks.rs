@@ -1,10 +1,17 @@
 //! Files that hold Secrets' values in clear.
 
+use std::path::Path;
+
+use crate::repo::Config;
 use crate::sops;
 use crate::yaml::{Document, Node};
 
-/// Whether `text` could hold values, which is far cheaper to tell than whether it does.
-pub(super) fn may_hold_values(text: &str, values_key: &str) -> bool {
+/// Whether a file could hold values, which is far cheaper to tell than whether it does.
+pub(super) fn may_hold_values(config: &Config, path: &Path, text: &str) -> bool {
+    if path == config.inventory || path.extension().is_some_and(|extension| extension == "tf") {
+        return false;
+    }
+    let values_key = config.values_key().unwrap_or("secret_values");
     let is_kind =
         |(at, _): (usize, _)| text[..at].trim_end_matches([' ', '"', '\'', ':']).ends_with("kind");
     text.match_indices("Secret").any(is_kind)

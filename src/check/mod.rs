@@ -13,6 +13,7 @@ mod secrets;
 mod shape;
 mod validate;
 mod values;
+mod work_tree;
 
 pub use finding::{Finding, Severity};
 pub use manifests::Resources;

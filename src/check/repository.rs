@@ -2,12 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::finding::{START, Sheet};
-use super::leaks::{first_clear_value, may_hold_values};
+use super::finding::Sheet;
+use super::leaks::may_hold_values;
 use super::manifests::check_manifests;
+use super::work_tree::check_work_tree;
 use super::{Finding, Resources};
-use crate::repo::{CONFIG_FILE, Config, Error, Git, Root};
+use crate::repo::{CONFIG_FILE, Config, Error, Root};
 use crate::sops::Keyring;
+use crate::threads::concurrently;
 use crate::yaml::Document;
 
 /// What a check found.
@@ -28,18 +30,11 @@ pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Ou
     let mut run = Run { root, config: &config, outcome: Outcome::default() };
     let has_manifests = !(manifests.is_empty() && config.manifests.is_empty());
     if root.observe(&config.inventory)?.exists() {
-        run.check_inventory(keyring)?;
-        run.check_tracked_files();
-        for path in root.unmerged_files(&config) {
-            let sheet = Sheet::of_values(&path);
-            sheet.report_at(
-                START,
-                "unmerged",
-                "git has this file in conflict, so it may lack the other side's changes",
-                "run `sadopt merge-driver --repair`, and then `git add`",
-            );
-            run.finish([sheet]);
-        }
+        let (checked, under_git) =
+            concurrently(|| run.check_inventory(keyring), || check_work_tree(root, &config));
+        checked?;
+        run.outcome.findings.extend(under_git.findings);
+        run.outcome.left_out.extend(under_git.left_out);
     } else if !has_manifests {
         return Err(Error::Missing(config.inventory));
     }
@@ -64,7 +59,7 @@ impl Run<'_> {
     pub fn read(&self, path: &Path) -> Result<(Sheet, Option<String>), Error> {
         match self.root.read(path) {
             Ok((_, Some(text)))
-                if path != self.config.values && !self.may_hold_values(path, &text) =>
+                if path != self.config.values && !may_hold_values(self.config, path, &text) =>
             {
                 Ok((Sheet::new(path, &text), Some(text)))
             }
@@ -78,44 +73,8 @@ impl Run<'_> {
         }
     }
 
-    fn may_hold_values(&self, path: &Path, text: &str) -> bool {
-        let is_code = path == self.config.inventory
-            || path.extension().is_some_and(|extension| extension == "tf");
-        !is_code && may_hold_values(text, self.config.values_key().unwrap_or("secret_values"))
-    }
-
     pub fn finish(&mut self, sheets: impl IntoIterator<Item = Sheet>) {
         self.outcome.findings.extend(sheets.into_iter().flat_map(Sheet::into_findings));
-    }
-
-    fn check_tracked_files(&mut self) {
-        let Ok(tracked) = Git::at(self.root.path()).tracked(".") else {
-            return self.outcome.left_out.push(
-                "values in clear in other files, since git does not track this folder".to_owned(),
-            );
-        };
-        for path in tracked.iter().filter(|path| **path != self.config.values) {
-            // What is not YAML or JSON text is no dump.
-            let text = self.root.read(path).ok().and_then(|(_, text)| text);
-            let text = text
-                .filter(|text| *path == self.config.inventory || self.may_hold_values(path, text));
-            let document = text.and_then(|text| Document::parse_with_duplicates(text).ok());
-            if let Some(value) = document
-                .as_ref()
-                .and_then(|document| first_clear_value(document, &self.config.values_path))
-            {
-                let sheet = Sheet::of_values(path);
-                let fix =
-                    "remove it with `git rm --cached`, and rotate its values if it was ever pushed";
-                sheet.report(
-                    value,
-                    "tracked-plaintext",
-                    "git tracks this file, and it holds Secrets' values in clear",
-                    fix,
-                );
-                self.finish([sheet]);
-            }
-        }
     }
 
     fn check_manifest_files(&mut self, given: &[PathBuf]) -> Result<(), Error> {

@@ -1,17 +1,17 @@
 //! The values file: what can be seen of it with a key, and without one.
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
 use super::finding::{START, Sheet};
 use crate::cluster::{Data, Encoded, MAX_DATA_BYTES};
-use crate::sops::{self, EncryptedFile, Keyring, Kind, OpenFile};
+use crate::sops::{self, EncryptedFile, Keyring, Kind, Reading};
 use crate::yaml::{Document, Node, Position};
 
 /// The values file, read as far as it could be.
 pub(super) enum ValuesFile {
-    Open(Box<OpenFile>),
-    /// There is no key, or the file is damaged.
-    Closed(Box<Document>),
+    Sound(Box<Reading>),
+    Damaged(Box<Document>),
 }
 
 /// One Secret's stored values. Without a key, they are all empty.
@@ -21,58 +21,41 @@ pub(super) struct Stored {
 }
 
 impl ValuesFile {
-    /// Reads the file, and notes in `left_out` what the lack of a key hides.
+    /// Reads the file. If it is damaged, `read_again` gives its text for a more lenient look.
     pub fn read(
         sheet: &Sheet,
         text: String,
         keyring: &Keyring,
-        left_out: &mut Vec<String>,
+        read_again: impl FnOnce() -> Option<String>,
     ) -> Option<Self> {
-        let file = EncryptedFile::parse(text.clone()).and_then(|file| {
-            let in_clear = file.clear_values()?;
-            in_clear.iter().for_each(|at| report_clear(sheet, *at));
-            in_clear.is_empty().then(|| file.unlock(keyring)).transpose()
+        let reading = Reading::new(text, keyring).and_then(|reading| {
+            if let Reading::Locked(file) = &reading {
+                file.clear_values()?.into_iter().for_each(|at| report_clear(sheet, at));
+            }
+            Ok(reading)
         });
-        match file {
-            Ok(Some(file)) => return Some(Self::Open(file.into())),
-            Ok(None) => {}
-            Err(sops::Error::NoKey(_)) => {
-                left_out.push(
-                    "the MAC and the base64 of the values, since no key decrypts them".to_owned(),
-                );
-            }
-            Err(sops::Error::Yaml(_)) => {}
-            Err(sops::Error::NotSops) => sheet.report_at(
-                START,
-                "clear-value",
-                "the file is not encrypted",
-                "run `sops encrypt -i` on it",
-            ),
-            Err(error @ sops::Error::ConflictMarkers { position }) => {
-                sheet.report_at(position, "syntax", error, REPAIR);
-                return None;
-            }
-            Err(
-                error @ (sops::Error::Undecryptable { position }
-                | sops::Error::Malformed { position, .. }),
-            ) => {
-                sheet.report_at(position, "mac", error, REPAIR);
-            }
-            Err(error) => {
-                let document = sheet.parse(text)?;
-                let mac = document.root().and_then(|root| root.at(&[sops::METADATA_KEY, "mac"]));
-                sheet.report_at(mac.map_or(START, Node::position), "mac", error, REPAIR);
-                return Some(Self::Closed(document.into()));
-            }
+        match reading {
+            Ok(reading) => Some(Self::Sound(reading.into())),
+            Err(error) => Some(Self::Damaged(diagnose(sheet, read_again()?, error)?.into())),
         }
-        sheet.parse(text).map(Box::new).map(Self::Closed)
+    }
+
+    /// Whether only the lack of a key hides the values.
+    pub fn is_locked(&self) -> bool {
+        matches!(self, Self::Sound(reading) if matches!(**reading, Reading::Locked(_)))
     }
 
     pub fn document(&self) -> &Document {
         match self {
-            Self::Open(file) => file.document(),
-            Self::Closed(document) => document,
+            Self::Sound(reading) => reading.encrypted().document(),
+            Self::Damaged(document) => document,
         }
+    }
+
+    fn plaintext(&self, node: Node<'_>) -> Option<Encoded> {
+        let Self::Sound(reading) = self else { return None };
+        let Reading::Open(file) = &**reading else { return None };
+        file.plaintext(node).map(|plain| Encoded::from_text(plain.bytes))
     }
 
     /// Checks the values below `secrets`, and returns them by resource key.
@@ -92,7 +75,7 @@ impl ValuesFile {
             for (key, node) in values.entries().filter(|(_, node)| !node.is_null()) {
                 let text = key.text().unwrap_or_default();
                 let (value, bytes) =
-                    self.check_value(sheet, node, &format!("`{text}` of `{resource_key}`"));
+                    self.check_value(sheet, node, format_args!("`{text}` of `{resource_key}`"));
                 size += bytes;
                 match text.parse() {
                     Ok(key) => drop(data.insert(key, value)),
@@ -120,7 +103,7 @@ impl ValuesFile {
     }
 
     /// The value, where there is a key, and the least that it can come to in bytes.
-    fn check_value(&self, sheet: &Sheet, node: Node<'_>, what: &str) -> (Encoded, usize) {
+    fn check_value(&self, sheet: &Sheet, node: Node<'_>, what: impl Display) -> (Encoded, usize) {
         const FIX: &str = "store it again with `sadopt set`, which does the base64";
         let (kind, length) = match node.text().map(|text| (text, sops::outline(text))) {
             Some((_, Some(outline))) => outline,
@@ -131,12 +114,10 @@ impl ValuesFile {
             }
             None => (Kind::Bytes, 0),
         };
-        let value = match self {
-            Self::Open(file) => file.plaintext(node).map(|plain| Encoded::from_text(plain.bytes)),
-            Self::Closed(_) => None,
-        };
+        let value = self.plaintext(node);
         let problem = match &value {
             _ if kind != Kind::Str => Some("is not a string"),
+            Some(value) if value.is_canonical() => None,
             Some(value) if value.decode().is_err() => Some("is not base64 with padding"),
             Some(value) if value.text().expose().iter().any(u8::is_ascii_whitespace) => {
                 Some("is base64 with line breaks")
@@ -150,6 +131,38 @@ impl ValuesFile {
         let size = value.as_ref().map_or((length / 4 * 3).saturating_sub(2), Encoded::decoded_len);
         (value.unwrap_or_default(), size)
     }
+}
+
+/// Reports the `error` that kept `text` from being read, and parses what is there.
+fn diagnose(sheet: &Sheet, text: String, error: sops::Error) -> Option<Document> {
+    match error {
+        // Parsing it again reports each of these.
+        sops::Error::Yaml(_) => {}
+        sops::Error::NotSops => sheet.report_at(
+            START,
+            "clear-value",
+            "the file is not encrypted",
+            "run `sops encrypt -i` on it",
+        ),
+        sops::Error::ConflictMarkers { position } => {
+            sheet.report_at(position, "syntax", error, REPAIR);
+            return None;
+        }
+        sops::Error::ClearValue { position, .. } => {
+            let all = EncryptedFile::parse(text.clone()).and_then(|file| file.clear_values());
+            all.unwrap_or(vec![position]).into_iter().for_each(|at| report_clear(sheet, at));
+        }
+        sops::Error::Undecryptable { position } | sops::Error::Malformed { position, .. } => {
+            sheet.report_at(position, "mac", error, REPAIR);
+        }
+        _ => {
+            let document = sheet.parse(text)?;
+            let mac = document.root().and_then(|root| root.at(&[sops::METADATA_KEY, "mac"]));
+            sheet.report_at(mac.map_or(START, Node::position), "mac", error, REPAIR);
+            return Some(document);
+        }
+    }
+    sheet.parse(text)
 }
 
 const REPAIR: &str =

@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use super::args::GlobalArgs;
 use super::error::Context;
@@ -13,6 +14,7 @@ use crate::adopt::listed;
 use crate::repo::{Access, Backup, Editor, EnvName, Recovery, Repository, Root, Transaction};
 use crate::sops::Keyring;
 use crate::terraform::{Runner, Unit};
+use crate::threads::Background;
 use crate::yaml::read_limited;
 
 pub struct Invocation<'a> {
@@ -21,6 +23,8 @@ pub struct Invocation<'a> {
     pub keyring: Keyring,
     /// The working folder, after `-C`.
     pub folder: PathBuf,
+    /// git is slow to answer in a large work tree, so it is awaited only before a write.
+    conflicts: OnceLock<Background<Vec<PathBuf>>>,
 }
 
 impl<'a> Invocation<'a> {
@@ -32,6 +36,7 @@ impl<'a> Invocation<'a> {
         Ok(Self {
             folder: std::env::current_dir().context("cannot find the working folder")?,
             keyring: Keyring::from_env(),
+            conflicts: OnceLock::new(),
             global,
             ui,
         })
@@ -68,16 +73,23 @@ impl<'a> Invocation<'a> {
     /// The repository around the working folder, locked until it is dropped.
     pub fn repository(&self, access: Access) -> Result<Repository> {
         let repository = Repository::open(self.lock(Root::find(&self.folder)?, access)?)?;
-        if access == Access::Write
-            && let Some(path) = repository.root.unmerged_files(&repository.config).first()
-        {
-            return Err(Error::new(format!(
+        if access == Access::Write {
+            let search = repository.root.conflict_search(&repository.config);
+            self.conflicts.get_or_init(|| Background::start(search));
+        }
+        Ok(repository)
+    }
+
+    /// Fails if the repository was opened for writing while git has one of its files in conflict.
+    pub fn require_no_conflict(&self) -> Result<()> {
+        match self.conflicts.get().and_then(|search| search.outcome().first()) {
+            None => Ok(()),
+            Some(path) => Err(Error::new(format!(
                 "git has {} in conflict, and settling that would drop this change",
                 path.display()
             ))
-            .hint("run `sadopt merge-driver --repair`, and then `git add`"));
+            .hint("run `sadopt merge-driver --repair`, and then `git add`")),
         }
-        Ok(repository)
     }
 
     /// The environment that was named, or else the only one that can be meant.

@@ -67,7 +67,11 @@ impl Exit {
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let ui = Ui::new(&global);
-    let outcome = Invocation::start(global, &ui).and_then(|invocation| command.run(&invocation));
+    let outcome = Invocation::start(global, &ui).and_then(|cx| {
+        let outcome = command.run(&cx);
+        // A conflict is the likely cause of any other failure.
+        cx.require_no_conflict().and(outcome)
+    });
     let Exit(code) = outcome.unwrap_or_else(|error| {
         ui.error(&error);
         Exit::FAILED

@@ -86,6 +86,7 @@ impl Plan {
         root: &Root,
         transaction: Transaction,
     ) -> Result<bool> {
+        cx.require_no_conflict()?;
         self.files = transaction.paths().iter().map(|path| cx.shown(root, path)).collect();
         self.dry_run = args.dry_run;
         let writes = !args.dry_run && !transaction.is_empty();

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 
-use rayon::prelude::*;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -10,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::{Data, DataKey, Encoded, MAX_DATA_BYTES, ManifestError, Secret, SecretRef};
 use crate::sensitive::SecretBytes;
+use crate::threads::map_all;
 use crate::yaml::{self, Document, Node};
 
 /// A dump that cannot be read. It gives positions and names, never values.
@@ -68,7 +68,7 @@ pub fn read_dump(bytes: Vec<u8>) -> Result<Vec<Secret>, DumpError> {
         problem,
     };
     let read = |(offset, json): (usize, Result<_, _>)| (offset, json.and_then(read_secret));
-    let outcomes: Vec<_> = objects.into_par_iter().with_min_len(256).map(read).collect();
+    let outcomes = map_all(objects, read);
 
     let mut seen = BTreeSet::new();
     let mut secrets = Vec::with_capacity(outcomes.len());
@@ -125,19 +125,18 @@ struct Header<'a> {
 fn json_objects(text: &SecretBytes) -> Option<Objects> {
     fn visit(
         text: &SecretBytes,
-        raw: &RawValue,
+        (json, header): (&[u8], Header),
         implied_kind: Option<&str>,
         depth: usize,
         objects: &mut Objects,
     ) -> Option<()> {
-        let json = raw.get().as_bytes();
-        let header: Header =
-            serde_json::from_str(raw.get()).ok().filter(|_| depth < yaml::MAX_DEPTH)?;
         let offset = json.as_ptr().addr() - text.expose().as_ptr().addr();
         match role(header.api_version, header.kind.or(implied_kind), header.sops.is_some()) {
             Ok(Role::Secret) => objects.push((offset, Ok(text.share(json)))),
+            Ok(Role::List(_)) if depth >= yaml::MAX_DEPTH => return None,
             Ok(Role::List(kind)) => {
-                for item in header.items.into_iter().flatten() {
+                for item in header.items.into_iter().flatten().map(RawValue::get) {
+                    let item = (item.as_bytes(), serde_json::from_str(item).ok()?);
                     visit(text, item, kind.as_deref(), depth + 1, objects)?;
                 }
             }
@@ -147,10 +146,14 @@ fn json_objects(text: &SecretBytes) -> Option<Objects> {
         Some(())
     }
 
-    text.expose().trim_ascii_start().strip_prefix(b"{")?;
-    let mut objects = Objects::new();
-    for raw in serde_json::Deserializer::from_slice(text.expose()).into_iter() {
-        visit(text, raw.ok()?, None, 0, &mut objects)?;
+    let all = text.expose();
+    all.trim_ascii_start().strip_prefix(b"{")?;
+    let mut headers = serde_json::Deserializer::from_slice(all).into_iter();
+    let (mut objects, mut start) = (Objects::new(), 0);
+    while let Some(header) = headers.next() {
+        let json = all[start..headers.byte_offset()].trim_ascii_start();
+        visit(text, (json, header.ok()?), None, 0, &mut objects)?;
+        start = headers.byte_offset();
     }
     Some(objects)
 }
@@ -195,22 +198,16 @@ fn yaml_to_json(node: Node) -> SecretBytes {
 fn read_secret(json: SecretBytes) -> Result<Secret, DumpProblem> {
     let secret = Secret::from_json(json)?;
     let mut respelled = Data::new();
-    let mut total = 0;
-    for (key, value) in &secret.data {
-        let unwrapped = || {
-            let digits =
-                value.text().expose().iter().copied().filter(|byte| !byte.is_ascii_whitespace());
-            Encoded::from_text(Vec::from_iter(digits).into()).decode()
-        };
-        let bytes = value.decode().or_else(|_| unwrapped());
+    for (key, value) in secret.data.iter().filter(|(_, value)| !value.is_canonical()) {
+        let mut digits = value.text().expose().to_vec();
+        digits.retain(|byte| !byte.is_ascii_whitespace());
+        let bytes = Encoded::from_text(digits.into()).decode();
         let bytes =
             bytes.map_err(|_| DumpProblem::NotBase64(secret.reference.clone(), key.clone()))?;
-        total += bytes.len();
-        let canonical = Encoded::encode(bytes.expose());
-        if canonical.text() != value.text() {
-            respelled.insert(key.clone(), canonical);
-        }
+        respelled.insert(key.clone(), Encoded::encode(bytes.expose()));
     }
+    let size = |(key, value)| respelled.get(key).unwrap_or(value).decoded_len();
+    let total: usize = secret.data.iter().map(size).sum();
     if total > MAX_DATA_BYTES {
         return Err(DumpProblem::TooLarge(secret.reference));
     }

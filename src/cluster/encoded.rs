@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use base64::Engine;
-use base64::engine::general_purpose::{GeneralPurpose, PAD, STANDARD};
 
 use super::DataKey;
+use crate::encoding::{LIKE_GO, STRICT};
 use crate::sensitive::SecretBytes;
 
 /// The most that a Secret's values may total once decoded.
@@ -13,10 +13,6 @@ pub const MAX_DATA_BYTES: usize = 1024 * 1024;
 
 /// A Secret's values by key.
 pub type Data = BTreeMap<DataKey, Encoded>;
-
-/// Like Go's decoder, this needs padding and tolerates stray bits in the last character.
-const API_SERVER: GeneralPurpose =
-    GeneralPurpose::new(&base64::alphabet::STANDARD, PAD.with_decode_allow_trailing_bits(true));
 
 /// Text that the API server would not accept as a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,7 +31,7 @@ impl Encoded {
 
     /// Encodes raw bytes.
     pub fn encode(bytes: &[u8]) -> Self {
-        Self(STANDARD.encode(bytes).into())
+        Self(STRICT.encode(bytes).into())
     }
 
     /// The base64 text.
@@ -46,18 +42,19 @@ impl Encoded {
     /// The bytes that the API server would store. It skips line breaks, and nothing else.
     pub fn decode(&self) -> Result<SecretBytes, Base64Error> {
         let text = self.0.expose();
-        let mut bytes = Vec::with_capacity(base64::decoded_len_estimate(text.len()));
-        let outcome = API_SERVER.decode_vec(text, &mut bytes);
-        let bytes = SecretBytes::from(bytes);
-        match outcome {
-            Ok(()) => Ok(bytes),
+        match decode_with(&*LIKE_GO, text) {
             Err(_) if text.iter().any(is_break) => {
                 let mut digits = text.to_vec();
                 digits.retain(|byte| !is_break(byte));
                 Self(digits.into()).decode()
             }
-            Err(_) => Err(Base64Error),
+            outcome => outcome,
         }
+    }
+
+    /// Whether it is spelt as the API server would spell it.
+    pub fn is_canonical(&self) -> bool {
+        decode_with(&*STRICT, self.0.expose()).is_ok()
     }
 
     /// The length of the decoded value, found without decoding it.
@@ -65,6 +62,14 @@ impl Encoded {
         let text = self.0.expose();
         (text.len() - memchr::memchr3_iter(b'=', b'\r', b'\n', text).count()) * 3 / 4
     }
+}
+
+fn decode_with(engine: &impl Engine, text: &[u8]) -> Result<SecretBytes, Base64Error> {
+    let mut bytes = Vec::with_capacity(base64::decoded_len_estimate(text.len()));
+    let outcome = engine.decode_vec(text, &mut bytes);
+    // What was decoded before a failure is wiped too.
+    let bytes = SecretBytes::from(bytes);
+    outcome.map(|()| bytes).map_err(|_| Base64Error)
 }
 
 fn is_break(byte: &u8) -> bool {
@@ -93,6 +98,7 @@ mod tests {
             assert_eq!(text(encoded).decode().unwrap().expose(), bytes.as_bytes());
             assert_eq!(text(encoded).decoded_len(), bytes.len());
             assert_eq!(text(encoded), Encoded::encode(bytes.as_bytes()));
+            assert_eq!(text(encoded).is_canonical(), ["", "eA=="].contains(&encoded));
         }
     }
 

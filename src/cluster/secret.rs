@@ -140,17 +140,21 @@ impl Secret {
             (Some(_), None) => br#"{"kind":"Secret","#,
             (Some(_), Some(_)) => b"",
         };
-        if !header.is_empty() {
-            return Self::from_json([header, members].concat().into());
-        }
+        let manifest =
+            if header.is_empty() { json.clone() } else { [header, members].concat().into() };
+        // The manifest ends as the text does that was parsed, so a part lies as far from its end.
+        let share = |part: &str| {
+            let start = manifest.len() - (members.as_ptr_range().end.addr() - part.as_ptr().addr());
+            manifest.share(&manifest.expose()[start..start + part.len()])
+        };
 
         let mut data = Data::new();
         for (key, value) in wire.data.into_iter().flatten() {
-            let text = value.unwrap_or_default().within(&json);
+            let text = value.map(|text| text.into_bytes(share)).unwrap_or_default();
             data.insert(key.0.parse()?, Encoded::from_text(text));
         }
         for (key, value) in wire.string_data.into_iter().flatten() {
-            let text = value.unwrap_or_default().within(&json);
+            let text = value.map(|text| text.into_bytes(share)).unwrap_or_default();
             data.insert(key.0.parse()?, Encoded::encode(text.expose()));
         }
 
@@ -159,8 +163,8 @@ impl Secret {
             secret_type: wire.secret_type.and_then(|text| text.0.parse().ok()).unwrap_or_default(),
             immutable: wire.immutable.unwrap_or(false),
             data,
-            metadata: metadata.without_values(&json)?,
-            manifest: json,
+            metadata: metadata.without_values(share)?,
+            manifest,
         })
     }
 
@@ -171,13 +175,13 @@ impl Secret {
 }
 
 /// A JSON string, borrowed unless it has escapes.
-#[derive(Default, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl Text<'_> {
-    fn within(self, json: &SecretBytes) -> SecretBytes {
+    fn into_bytes(self, share: impl Fn(&str) -> SecretBytes) -> SecretBytes {
         match self.0 {
-            Cow::Borrowed(text) => json.share(text.as_bytes()),
+            Cow::Borrowed(text) => share(text),
             Cow::Owned(text) => text.into(),
         }
     }
@@ -237,12 +241,15 @@ impl WireMetadata<'_> {
         }
     }
 
-    fn without_values(self, json: &SecretBytes) -> Result<Metadata, ManifestError> {
+    fn without_values(
+        self,
+        share: impl Fn(&str) -> SecretBytes,
+    ) -> Result<Metadata, ManifestError> {
         let mut annotations = BTreeMap::new();
         let mut withheld_annotations = BTreeMap::new();
         for (name, value) in self.annotations.into_iter().flatten() {
             if REPEATS_DATA.iter().any(|part| name.contains(part)) {
-                withheld_annotations.insert(name, json.share(value.get().as_bytes()));
+                withheld_annotations.insert(name, share(value.get()));
             } else {
                 let value: Option<String> = serde_json::from_str(value.get())?;
                 annotations.insert(name, value.unwrap_or_default());

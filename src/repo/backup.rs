@@ -10,7 +10,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, EnvName, Holding, Revision};
@@ -18,6 +17,7 @@ use crate::cluster::{ClusterId, Data, DataKey, Encoded, Secret, SecretRef};
 use crate::sensitive::SecretBytes;
 use crate::sops::{Content, OpenFile};
 use crate::terraform::ResourceKey;
+use crate::threads::map_all;
 use crate::yaml::Node;
 
 /// The first key of every backup.
@@ -136,7 +136,7 @@ impl<'a> Backup<'a> {
             .filter_map(|(name, text)| Some((name.to_owned(), Content::Text(text?.into()))));
         let secrets = (self.secrets.iter())
             .map(|(reference, secret)| (reference.to_string(), Content::Text(secret.manifest())));
-        let revisions = self.revisions.par_iter().map(|revision| {
+        let revisions = map_all(self.revisions.iter(), |revision| {
             let live = self.secrets.get(&revision.secret).map(|secret| &secret.data);
             let record = Record {
                 before: HoldingRecord::new(&revision.before, live),
@@ -149,7 +149,7 @@ impl<'a> Backup<'a> {
         let mut sections = vec![
             (MARKER.to_owned(), Content::Map(header.collect())),
             ("secrets".to_owned(), Content::Map(secrets.collect())),
-            ("repository".to_owned(), Content::Map(revisions.collect())),
+            ("repository".to_owned(), Content::Map(revisions)),
         ];
         sections.extend(self.state.clone().map(|state| ("state".to_owned(), Content::Text(state))));
         Content::Map(sections)

@@ -62,12 +62,8 @@ impl<'a> Git<'a> {
         // Only the index is read. It lists each file once for every side, after a tab.
         let entries = self.paths(["ls-files", "-z", "--unmerged"])?;
         let name = |entry: &PathBuf| {
-            Some(
-                OsStr::from_bytes(
-                    entry.as_os_str().as_bytes().splitn(2, |byte| *byte == b'\t').nth(1)?,
-                )
-                .into(),
-            )
+            let name = entry.as_os_str().as_bytes().splitn(2, |byte| *byte == b'\t').nth(1)?;
+            Some(OsStr::from_bytes(name).into())
         };
         let mut paths: Vec<PathBuf> = entries.iter().filter_map(name).collect();
         paths.dedup();
@@ -83,7 +79,7 @@ impl<'a> Git<'a> {
     /// The commits of the merge that is in progress, or else of the one that last changed `path`.
     /// `None` if its last change was no merge.
     pub fn last_merge(&self, path: &Path) -> Result<Option<Versions<String>>, GitError> {
-        let parents = match self.object("MERGE_HEAD".as_ref())? {
+        let parents = match self.merge_head()? {
             Some(other) => vec![self.commit("HEAD")?, other],
             None => {
                 let options =
@@ -101,6 +97,34 @@ impl<'a> Git<'a> {
         let [base] =
             <[String; 1]>::try_from(bases).map_err(|bases| GitError::MergeBases(bases.len()))?;
         Ok(Some(Versions { base, ours, theirs }))
+    }
+
+    /// Whether a commit of `branch`, and not of `other`, added or removed `text` in a file.
+    pub fn has_touched(
+        &self,
+        branch: &str,
+        other: Option<&str>,
+        path: &Path,
+        text: &str,
+    ) -> Result<bool, GitError> {
+        let (search, excluded) = (format!("-S{text}"), other.map(|other| format!("^{other}")));
+        let options = [
+            "--literal-pathspecs",
+            "log",
+            "-1",
+            "--format=%H",
+            "--full-history",
+            "--no-textconv",
+            "--no-show-signature",
+        ];
+        let range = [&search, branch].into_iter().chain(excluded.as_deref()).chain(["--"]);
+        let words = options.into_iter().chain(range).map(OsStr::new);
+        Ok(!self.run(words.chain([path.as_os_str()]))?.is_empty())
+    }
+
+    /// The commit that is being merged in, while a merge waits to be concluded.
+    pub fn merge_head(&self) -> Result<Option<String>, GitError> {
+        self.object("MERGE_HEAD".as_ref())
     }
 
     /// Merges three files line by line. The result may have conflict markers.

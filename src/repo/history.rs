@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Error, Git, Inventory, Repository, Root, Source};
+use super::{Branches, Error, Git, Inventory, Repository, Root, Source};
 use crate::sops::{Keyring, Reading};
 use crate::threads::concurrently;
 use crate::yaml::{self, Versions};
@@ -59,15 +59,17 @@ impl Root {
     }
 
     /// The versions of a file that a merge or rebase in progress has left in conflict.
-    pub fn unmerged_versions(&self, path: &Path) -> Result<Versions<String>, Error> {
-        self.versions(Versions { base: ":1", ours: ":2", theirs: ":3" }, path)
+    pub fn unmerged_versions(&self, path: &Path) -> Result<(Versions<String>, Branches), Error> {
+        let versions = self.versions(Versions { base: ":1", ours: ":2", theirs: ":3" }, path)?;
+        Ok((versions, Branches::into_head(self.git().merge_head()?)))
     }
 
     /// The versions of a file that went into the merge that last changed it.
-    pub fn merged_versions(&self, path: &Path) -> Result<Versions<String>, Error> {
+    pub fn merged_versions(&self, path: &Path) -> Result<(Versions<String>, Branches), Error> {
         let commits =
             self.git().last_merge(path)?.ok_or_else(|| Error::NoMerge(path.to_owned()))?;
-        self.versions(commits.each_ref().map(String::as_str), path)
+        let versions = self.versions(commits.each_ref().map(String::as_str), path)?;
+        Ok((versions, Branches { ours: commits.ours, theirs: Some(commits.theirs) }))
     }
 
     fn versions(&self, places: Versions<&str>, path: &Path) -> Result<Versions<String>, Error> {

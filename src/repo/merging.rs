@@ -2,8 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use super::patterns::{pattern, with_lines};
 use super::{CONFIG_FILE, Config, Error};
-use crate::sops::{self, Keyring};
+use crate::sops::{self, Keyring, Merged};
 use crate::terraform::{BLOCKS_FILE, BlocksFile};
 use crate::yaml::{self, Arbiter, Node, Policy, Versions};
 
@@ -21,10 +22,18 @@ pub fn merge(
     texts: Versions<String>,
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
-) -> Result<String, Error> {
+) -> Result<Merged, Error> {
     if is_encrypted(&texts) {
         return sops::merge(texts, keyring, arbiter).map_err(Error::sops(path));
     }
+    Ok(Merged { text: merge_clear(path, texts, arbiter)?, newcomers: Vec::new() })
+}
+
+fn merge_clear(
+    path: &Path,
+    texts: Versions<String>,
+    arbiter: &mut Arbiter<'_>,
+) -> Result<String, Error> {
     if path.ends_with(BLOCKS_FILE) {
         let files = texts.try_map_at_once(|text| BlocksFile::parse(&text));
         let files = files.map_err(|error| Error::Hcl(path.to_owned(), error))?;
@@ -42,7 +51,7 @@ pub fn merge(
         }
     };
     let merged = yaml::merge(texts, policy, arbiter);
-    Ok(merged.map_err(|error| Error::Yaml(path.to_owned(), error))?.text().to_owned())
+    Ok(merged.map_err(|error| Error::Yaml(path.to_owned(), error))?.into_text())
 }
 
 /// An item of the inventory is known by its name within its namespace or the like. A Secret has a
@@ -81,28 +90,6 @@ impl Config {
     }
 }
 
-/// `text` with those of `lines` that it lacks, or `None` if it has them all.
-pub(super) fn with_lines(text: &str, lines: impl IntoIterator<Item = String>) -> Option<String> {
-    let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let has =
-        |line: &String| text.lines().any(|known| known.trim_matches([' ', '\u{feff}']) == line);
-    let added: String =
-        lines.into_iter().filter(|line| !has(line)).map(|line| line + line_break).collect();
-    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_break };
-    (!added.is_empty()).then(|| [text, gap, &added].concat())
-}
-
-/// The pattern that matches this one path from the root.
-pub(super) fn pattern(path: &Path) -> String {
-    let literal = |c: char| match c {
-        '*' | '?' | '[' | '\\' => format!("\\{c}"),
-        ' ' | '\t' | '\n' | '\r' => "[[:space:]]".to_owned(),
-        _ => c.to_string(),
-    };
-    let path = path.to_string_lossy();
-    "/".to_owned() + &path.chars().map(literal).collect::<String>()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -115,7 +102,7 @@ mod tests {
             conflicts.push(name.to_owned());
             Side::Theirs
         });
-        (text.unwrap(), conflicts)
+        (text.unwrap().text, conflicts)
     }
 
     #[test]

@@ -3,6 +3,7 @@
 
 mod backup;
 mod backup_store;
+mod branches;
 mod config;
 mod editor;
 mod entry;
@@ -14,6 +15,7 @@ mod holdings;
 mod inventory;
 mod journal;
 mod merging;
+mod patterns;
 mod readers;
 mod root;
 mod scaffold;
@@ -29,6 +31,7 @@ use std::path::{Path, PathBuf};
 
 pub use backup::{Backup, BackupError, Origin};
 pub use backup_store::KeptBackup;
+pub use branches::Branches;
 pub use config::{Binding, CONFIG_FILE, Config, Feature, Module};
 pub use editor::Editor;
 pub use entry::{ComputedKeys, Entry, EntryError};

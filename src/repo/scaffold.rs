@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::merging::{pattern, with_lines};
+use super::patterns::{IGNORE_FILE, ignores, pattern, with_lines};
 use super::{CONFIG_FILE, Config, EnvName, Error, Inventory, Module, Root, Source, Transaction};
 use crate::terraform::{
     MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit, is_own_module,
@@ -229,13 +229,11 @@ impl<'a> Scaffold<'a> {
 
     /// Adds the patterns that `.gitignore` lacks, with one for a new `key` in the repository.
     pub fn add_ignores(&mut self, key: Option<&Path>) -> Result<(), Error> {
-        let (source, text) = self.root.read(Path::new(".gitignore"))?;
+        let (source, text) = self.root.read(Path::new(IGNORE_FILE))?;
         let text = text.unwrap_or_default();
-        let bare = |line: &str| line.trim().trim_start_matches("**/").trim_matches('/').to_owned();
-        let present = BTreeSet::from_iter(text.trim_start_matches('\u{feff}').lines().map(bare));
         let key = key.and_then(|key| std::path::absolute(key).ok());
         let key = key.as_ref().and_then(|key| key.strip_prefix(self.root.path()).ok());
-        let missing = IGNORED.into_iter().filter(|pattern| !present.contains(&bare(pattern)));
+        let missing = IGNORED.into_iter().filter(|pattern| !ignores(&text, pattern));
         if let Some(text) = with_lines(&text, missing.map(String::from).chain(key.map(pattern))) {
             self.add(&source, text, "keeps state, plans and backups out of git");
         }

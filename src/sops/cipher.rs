@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 use std::io::Write;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use aes_gcm::aead::consts::U32;
 use aes_gcm::aes::Aes256;
@@ -12,18 +12,13 @@ use zeroize::Zeroizing;
 
 use super::Error;
 use super::parallel::{self, BATCH_BYTES};
+use crate::encoding::STRICT as BASE64;
 use crate::sensitive::SecretBytes;
 
 const KEY_BYTES: usize = 32;
 const IV_BYTES: usize = 32;
 const TAG_BYTES: usize = 16;
 const PREFIX: &str = "ENC[AES256_GCM,data:";
-
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-static BASE64: LazyLock<base64::engine::Simd> =
-    LazyLock::new(|| base64::engine::Simd::standard(base64::engine::general_purpose::PAD));
-#[cfg(not(any(target_arch = "x86_64", target_arch = "aarch64")))]
-use base64::engine::general_purpose::STANDARD as BASE64;
 
 /// The type that a value had before it was encrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

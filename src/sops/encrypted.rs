@@ -84,13 +84,13 @@ impl EncryptedFile {
     }
 
     pub(super) fn unlock_with(self, key: DataKey) -> Result<OpenFile, Error> {
-        let (file, mac) = self.decrypt(key)?;
-        mac.verify(&file.key, &file.encrypted.metadata.stamp)?;
+        let file = self.decrypt(key)?;
+        file.mac().verify(&file.key, &file.encrypted.metadata.stamp)?;
         Ok(file)
     }
 
-    /// Decrypts every value, and works out what the MAC should be.
-    pub(super) fn decrypt(self, key: DataKey) -> Result<(OpenFile, Mac), Error> {
+    /// Decrypts every value, whatever the stored MAC says.
+    pub(super) fn decrypt(self, key: DataKey) -> Result<OpenFile, Error> {
         let survey = Survey::of(&self.document, self.rule())?;
         if let Some(node) = survey.exposed.first() {
             return Err(Error::ClearValue {
@@ -99,7 +99,7 @@ impl EncryptedFile {
             });
         }
         let mut plain = Zeroizing::new(vec![0; survey.leaves.plain_len()]);
-        let mut mac = Mac::new(self.metadata.mac_only_encrypted);
+        let (mut mac, mut count, mut milestones) = (self.new_mac(), 0, Vec::new());
         parallel::in_order(
             batches(&survey, &mut plain),
             |batch| batch.decrypt(&survey.leaves, &key),
@@ -108,6 +108,8 @@ impl EncryptedFile {
                     for leaf in batch.leaves.iter().filter(|leaf| self.is_hashed(leaf)) {
                         mac.update(&batch.plain[batch.range(leaf)]);
                     }
+                    count += batch.leaves.len();
+                    milestones.push((count, mac.clone()));
                     Ok(())
                 }
                 Err(leaf) => {
@@ -117,7 +119,11 @@ impl EncryptedFile {
         )?;
         let leaves = survey.leaves;
         let plain = std::mem::take(&mut *plain).into();
-        Ok((OpenFile { encrypted: self, key, leaves, plain }, mac))
+        Ok(OpenFile { encrypted: self, key, leaves, plain, milestones })
+    }
+
+    pub(super) fn new_mac(&self) -> Mac {
+        Mac::new(self.metadata.mac_only_encrypted)
     }
 
     pub(super) fn is_hashed(&self, leaf: &Leaf) -> bool {

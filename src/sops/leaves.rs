@@ -13,7 +13,6 @@ const MAX_PATH_BYTES: usize = 8192;
 
 /// A node with nothing inside it.
 pub(super) struct Leaf {
-    pub number: usize,
     /// Where it is in the text.
     pub span: Range<usize>,
     /// Where its path is in [`Leaves::paths`].
@@ -34,6 +33,8 @@ pub(super) enum Stored<'a> {
 #[derive(Default)]
 pub(super) struct Leaves {
     pub all: Vec<Leaf>,
+    /// For each node up to the last leaf, how many leaves come before it.
+    places: Vec<u32>,
     paths: String,
 }
 
@@ -44,8 +45,14 @@ impl Leaves {
 
     /// The places in [`Self::all`] of the leaves among the nodes with these `numbers`.
     pub fn among(&self, numbers: Range<usize>) -> Range<usize> {
-        let place = |number| self.all.partition_point(|leaf| leaf.number < number);
+        let place =
+            |number| self.places.get(number).map_or(self.all.len(), |&at: &u32| at as usize);
         place(numbers.start)..place(numbers.end)
+    }
+
+    /// The leaf that `node` is, if it is one.
+    pub fn of(&self, node: Node<'_>) -> Option<&Leaf> {
+        self.all[self.among(node.numbers())].first().filter(|_| node.numbers().len() == 1)
     }
 
     pub fn plain_len(&self) -> usize {
@@ -137,8 +144,8 @@ impl<'a> Survey<'a> {
         };
         let (path, plain) = (self.leaves.paths.len(), self.leaves.plain_len());
         self.leaves.paths.push_str(&self.path);
+        self.leaves.places.resize(node.numbers().end, self.leaves.all.len() as u32);
         self.leaves.all.push(Leaf {
-            number: node.numbers().start,
             span: node.span(),
             path: path..self.leaves.paths.len(),
             plain: plain..plain + length,

@@ -4,8 +4,16 @@ use std::collections::HashMap;
 
 use super::cipher::{DataKey, Unsealed};
 use super::renames::settle_renames;
-use super::{Audience, EncryptedFile, Error, Keyring, Lock, METADATA_KEY, OpenFile};
+use super::{Audience, EncryptedFile, Error, Keyring, Lock, OpenFile, Recipient, metadata};
 use crate::yaml::{self, Arbiter, Extras, Node, Policy, Side, Versions};
+
+/// The outcome of a merge.
+pub struct Merged {
+    /// The file.
+    pub text: String,
+    /// Each of its recipients that one side lacks, after that side.
+    pub newcomers: Vec<(Side, Recipient)>,
+}
 
 /// Merges two versions of a file key by key. The base is empty if both sides created it.
 ///
@@ -15,7 +23,7 @@ pub fn merge(
     texts: Versions<String>,
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
-) -> Result<String, Error> {
+) -> Result<Merged, Error> {
     if [&texts.ours, &texts.theirs].iter().any(|text| text.starts_with('{')) {
         return Err(Error::Unmergeable { problem: "it is in JSON, and only YAML is merged" });
     }
@@ -51,15 +59,25 @@ pub fn merge(
         Some(file) => file.lock().widened(&audience, keyring)?,
         None => Lock::new(&audience, keyring)?,
     };
+    let newcomers =
+        [(Side::Ours, &ours), (Side::Theirs, &theirs)].into_iter().flat_map(|(side, file)| {
+            let known = file.encrypted.recipients();
+            let added = audience.recipients().into_iter().filter(move |new| !known.contains(new));
+            added.map(move |recipient| (side, recipient.clone()))
+        });
+    let newcomers = newcomers.collect();
     let mut texts = aligned(&all, &lock.key)?.into_iter();
     let mut next = || texts.next().unwrap_or_default();
     let texts = Versions { ours: next(), theirs: next(), base: next() };
+    // The three decrypted files are most of the memory of a large merge.
+    drop((base, ours, theirs));
+
     // A Secret that both sides added is whole on each. A mix of the two is one that never existed.
     let is_unit =
         |_: &[&str], map: Node<'_>| map.entries().any(|(_, value)| value.as_str().is_some());
     let merged = yaml::merge(texts, Policy { is_unit, ..Policy::PLAIN }, arbiter)?;
-    let (file, mac) = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?;
-    file.relock_with(&lock, |blank| *blank = mac)
+    let text = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?.relock(&lock)?;
+    Ok(Merged { text, newcomers })
 }
 
 fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Error> {
@@ -136,10 +154,7 @@ fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
         tokens[place] = Some(token);
     }
 
-    let metadata = |file: &OpenFile| {
-        let (key, value) = file.document().root()?.own_entry(METADATA_KEY)?;
-        Some(key.span().start..value.span().end)
-    };
+    let metadata = |file: &OpenFile| metadata::span(file.document().root()?);
     let first = files
         .first()
         .and_then(|file| file.document().text().get(metadata(file)?))

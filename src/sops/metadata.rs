@@ -1,5 +1,7 @@
 //! The `sops` map of a file.
 
+use std::ops::Range;
+
 use super::keys::Wrapping;
 use super::mac::Stamp;
 use super::{Error, METADATA_KEY, Rule};
@@ -64,6 +66,12 @@ pub(super) fn node(document: &Document) -> Option<Node<'_>> {
     document.root()?.get_own(METADATA_KEY).filter(|map| map.is_map())
 }
 
+/// Where the metadata of the document `root` is written, with its key.
+pub(super) fn span(root: Node<'_>) -> Option<Range<usize>> {
+    let (key, value) = root.own_entry(METADATA_KEY)?;
+    Some(key.span().start..value.span().end)
+}
+
 pub(super) fn field(name: &str) -> Path {
     Path::keys([METADATA_KEY, name])
 }
@@ -80,10 +88,7 @@ pub(super) fn restamp(document: &Document, last_modified: &str, mac: Value) -> V
 /// Copies the first document's metadata over that of the later ones, as sops repeats it.
 pub(super) fn repeat(text: String) -> Result<String, Error> {
     let document = Document::parse(text)?;
-    let mut spans = document.roots().filter_map(|root| {
-        let (key, value) = root.own_entry(METADATA_KEY)?;
-        Some(key.span().start..value.span().end)
-    });
+    let mut spans = document.roots().filter_map(span);
     let first = &document.text()[spans.next().ok_or(Error::NotSops)?];
     let swaps: Vec<_> = spans.map(|span| (span, first.to_owned())).collect();
     Ok(document.apply_with(&[], &Extras { swaps: &swaps, last_key: None })?)

@@ -28,6 +28,8 @@ pub struct OpenFile {
     pub(super) key: DataKey,
     pub(super) leaves: Leaves,
     pub(super) plain: SecretBytes,
+    /// The MAC of the first so many leaves, now and then, so that an edit hashes only from there on.
+    pub(super) milestones: Vec<(usize, Mac)>,
 }
 
 /// A `#` comment that is stored encrypted.
@@ -81,17 +83,26 @@ impl OpenFile {
     }
 
     pub(super) fn value(&self, node: Node<'_>) -> Option<(&[u8], Kind)> {
-        let leaf = self.leaf(node)?;
+        let leaf = self.leaves.of(node)?;
         Some((self.bytes(leaf), leaf.kind?))
-    }
-
-    pub(super) fn leaf(&self, node: Node<'_>) -> Option<&Leaf> {
-        let leaves = &self.leaves.all;
-        leaves.get(leaves.binary_search_by_key(&node.numbers().start, |leaf| leaf.number).ok()?)
     }
 
     pub(super) fn bytes(&self, leaf: &Leaf) -> &[u8] {
         &self.plain.expose()[leaf.plain.clone()]
+    }
+
+    /// The MAC of the leaves before the place `end`.
+    pub(super) fn mac_before(&self, end: usize) -> Mac {
+        let passed = self.milestones.iter().take_while(|(count, _)| *count <= end);
+        let (start, mut mac) =
+            passed.last().cloned().unwrap_or_else(|| (0, self.encrypted.new_mac()));
+        self.hash(start..end, &mut mac);
+        mac
+    }
+
+    /// The MAC of every value.
+    pub(super) fn mac(&self) -> Mac {
+        self.mac_before(self.leaves.all.len())
     }
 
     /// Adds the leaves at these places to `mac`.
@@ -124,14 +135,14 @@ impl OpenFile {
     }
 
     /// The text after `edits` and `swaps`. The rooms of the edits get the tokens for `values` under
-    /// `key`. Meanwhile `hash` puts the values of the new text into its MAC.
+    /// `key`. Meanwhile `mac` hashes the values of the new text.
     pub(super) fn rewrite(
         &self,
         mut edits: Vec<Edit>,
         mut swaps: Vec<Swap>,
         values: &[Unsealed<'_>],
         key: &DataKey,
-        hash: impl FnOnce(&mut Mac) + Send,
+        mac: impl FnOnce() -> Mac + Send,
     ) -> Result<String, Error> {
         let last_modified = Stamp::now();
         let room = Room { number: values.len(), length: Mac::token_len() };
@@ -139,11 +150,7 @@ impl OpenFile {
         swaps.sort_unstable_by_key(|(span, _)| span.start);
         let extras = Extras { swaps: &swaps, last_key: Some(METADATA_KEY) };
         let mut text = thread::scope(|threads| {
-            let mac = threads.spawn(|| {
-                let mut mac = Mac::new(self.encrypted.metadata.mac_only_encrypted);
-                hash(&mut mac);
-                mac.seal(key, &last_modified)
-            });
+            let mac = threads.spawn(|| mac().seal(key, &last_modified));
             self.document().apply_and_fill(&edits, &extras, |rooms| {
                 key.seal_into(values, &mut rooms[..room.number])?;
                 let mac = outcome_of(mac)?;

@@ -34,18 +34,21 @@ impl Plan<'_> {
         // Additions at one place keep their order: the innermost map's were planned first.
         self.patches.sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
         let (edits, swaps) = (take(&mut self.edits), take(&mut self.swaps));
-        file.rewrite(edits, swaps, &self.blanks, &file.key, |mac| self.hash(file, mac))
+        file.rewrite(edits, swaps, &self.blanks, &file.key, || self.mac(file))
     }
 
     /// Hashes the values of the edited file, without reading that file.
-    fn hash(&self, file: &OpenFile, mac: &mut Mac) {
-        let mut next = 0;
+    fn mac(&self, file: &OpenFile) -> Mac {
+        let first = self.patches.first().map(|patch| file.leaves.among(patch.nodes.clone()));
+        let mut next = first.map_or(file.leaves.all.len(), |replaced| replaced.start);
+        let mut mac = file.mac_before(next);
         for patch in &self.patches {
             let replaced = file.leaves.among(patch.nodes.clone());
-            file.hash(next..replaced.start, mac);
+            file.hash(next..replaced.start, &mut mac);
             self.written[patch.written.clone()].iter().for_each(|plain| mac.update(plain));
             next = replaced.end;
         }
-        file.hash(next..file.leaves.all.len(), mac);
+        file.hash(next..file.leaves.all.len(), &mut mac);
+        mac
     }
 }

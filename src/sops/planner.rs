@@ -236,7 +236,7 @@ impl<'a> Planner<'a> {
         for item in node.items() {
             self.reseal(item, scope.commented(document, item, item))?;
         }
-        let Some((leaf, (bytes, kind))) = file.leaf(node).zip(file.value(node)) else {
+        let Some((leaf, (bytes, kind))) = file.leaves.of(node).zip(file.value(node)) else {
             return Ok(());
         };
         if leaf.is_encrypted && !scope.is_encrypted() {

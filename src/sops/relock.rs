@@ -3,7 +3,6 @@
 use std::ops::Range;
 
 use super::cipher::{Kind, Unsealed};
-use super::mac::Mac;
 use super::open::Comment;
 use super::{Error, Lock, OpenFile, metadata};
 
@@ -16,15 +15,6 @@ impl OpenFile {
     /// The text of this file under `lock`. The values keep their ciphertext unless the data key
     /// is another. Then they are all encrypted anew, and so are the comments.
     pub fn relock(&self, lock: &Lock) -> Result<String, Error> {
-        self.relock_with(lock, |mac| self.hash(0..self.leaves.all.len(), mac))
-    }
-
-    /// As [`Self::relock`], where `hash` has a quicker way to the MAC.
-    pub(super) fn relock_with(
-        &self,
-        lock: &Lock,
-        hash: impl FnOnce(&mut Mac) + Send,
-    ) -> Result<String, Error> {
         let mut swaps = Vec::new();
         if lock.key != self.key {
             let comments = self.all_comments();
@@ -33,7 +23,7 @@ impl OpenFile {
             swaps.extend(spans.into_iter().zip(tokens).map(|(span, token)| self.swap(span, token)));
         }
         let map = metadata::node(self.document()).ok_or(Error::NotSops)?;
-        self.rewrite(lock.wrapping.edits_to(map)?, swaps, &[], &lock.key, hash)
+        self.rewrite(lock.wrapping.edits_to(map)?, swaps, &[], &lock.key, || self.mac())
     }
 
     pub(super) fn all_comments(&self) -> Vec<Comment<'_>> {

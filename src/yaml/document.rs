@@ -154,6 +154,11 @@ impl Document {
         &self.text
     }
 
+    /// The whole text, without a copy.
+    pub fn into_text(self) -> String {
+        self.text
+    }
+
     /// The top node of the first document. A text with only comments has none.
     pub fn root(&self) -> Option<Node<'_>> {
         self.roots().next()

@@ -64,7 +64,7 @@ impl Document {
     pub fn apply(&self, edits: &[Edit]) -> Result<String, Error> {
         let text = self.apply_with(edits, &Extras::default())?;
         // The parser lets some odd YAML pass, beside which a splice can misfire.
-        let edited = Self::parse(text.clone()).map_err(|_| Error::Unspliceable)?;
+        let edited = Self::parse(text).map_err(|_| Error::Unspliceable)?;
         let mut blocks: HashSet<_> = block_scalars(self.root()).collect();
         for edit in edits {
             if let Edit::Set(_, value) | Edit::Append(_, value) = edit {
@@ -72,7 +72,7 @@ impl Document {
             }
         }
         let is_intact = block_scalars(edited.root()).all(|block| blocks.contains(block));
-        is_intact.then_some(text).ok_or(Error::Unspliceable)
+        is_intact.then(|| edited.into_text()).ok_or(Error::Unspliceable)
     }
 
     /// As [`Self::apply`], with [`Extras`].

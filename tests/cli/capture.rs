@@ -438,3 +438,16 @@ fn git_does_not_see_the_backups() {
     team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     assert!(!team.git(&["status", "--porcelain", "-uall"]).stdout.contains("backup"));
 }
+
+#[test]
+fn git_ignores_the_backup_whether_or_not_the_team_has_seen_to_it() {
+    for (shared, needs_own) in [("/backup.yaml\n", false), ("*.log\n", true)] {
+        let team = Team::under_git();
+        team.write(".gitignore", shared);
+        std::fs::remove_file(team.path("backup.yaml")).unwrap();
+        team.capture("cache", &[("k", "v")]);
+        team.git(&["check-ignore", "backup.yaml"]).success();
+        assert_eq!(team.read(".git/info/exclude").contains("backup.yaml"), needs_own);
+        assert_eq!(team.read(".gitignore"), shared);
+    }
+}

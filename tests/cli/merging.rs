@@ -126,6 +126,49 @@ fn a_removed_recipient_stays_out_and_a_new_one_can_merge() {
 }
 
 #[test]
+fn a_recipient_whom_both_sides_added_and_one_removed_does_not_return() {
+    for (command, remover) in [("merge", "main"), ("merge", "topic"), ("rebase", "topic")] {
+        let (team, leaver) = (with_driver(), Person::new());
+        let add = |key| {
+            team.sadopt(&["keys", "add", &leaver.recipient]).success();
+            team.set("db", key, "1");
+        };
+        let remove = |branch| {
+            team.git(&["switch", "-q", branch]).success();
+            team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success();
+            team.commit();
+            team.git(&["switch", "-q", "main"]).success();
+        };
+        team.diverge(|| add("ours"), || add("theirs"));
+        remove(remover);
+        let untouched = if command == "rebase" { "topic" } else { "main" };
+
+        team.git(&[command, "topic"]).code(1).stderr_has("one side removed age1");
+
+        assert_eq!(team.read(VALUES), team.git(&["show", &format!("{untouched}:{VALUES}")]).stdout);
+        team.refuses(&["merge-driver", "--repair", "--yes"], "one side removed age1");
+
+        team.git(&[command, "--abort"]).success();
+        remove(if remover == "main" { "topic" } else { "main" });
+        team.git(&["merge", "topic"]).success();
+        leaver.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("you hold no key");
+    }
+}
+
+#[test]
+fn a_recipient_whose_removal_both_sides_know_can_be_added_again() {
+    let (team, returner) = (with_driver(), Person::new());
+    for action in ["add", "remove"] {
+        team.sadopt(&["keys", action, &returner.recipient, "--yes"]).success();
+        team.commit();
+    }
+    let add = || drop(team.sadopt(&["keys", "add", &returner.recipient]).success());
+    team.diverge(|| team.set("db", "user", "ours"), add);
+    team.git(&["merge", "topic"]).success().stderr_has("This merge lets `age1");
+    assert_eq!(returner.sadopt(&team, &["get", "db", "user"]).stdout, "ours");
+}
+
+#[test]
 #[ignore = "needs the real tools"]
 fn a_true_conflict_is_named_and_settled_key_by_key() {
     let team = with_driver();

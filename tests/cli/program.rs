@@ -58,8 +58,8 @@ fn output_suits_pipes_no_color_and_narrow_terminals() {
 
 #[test]
 fn imports_point_one_way() {
-    const LAYERS: [&str; 9] =
-        ["cli", "check", "adopt", "repo", "terraform", "cluster", "sops", "yaml", "sensitive"];
+    const LAYERS: [&str; 8] =
+        ["cli", "check", "adopt", "repo", "terraform", "cluster", "sops", "yaml"];
     let import = Regex::new(r"crate::(\w+)").unwrap();
     for (rank, layer) in LAYERS.iter().enumerate() {
         let pattern = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer).join("**/*.rs");

@@ -96,8 +96,9 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     }
     let shares_cluster = bind(cx, &repository, &place, &secrets, &mut transaction)?;
     let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);
-    // What follows is the peak of a large capture's memory.
+    // What follows is the peak of a large capture's memory, so all that is free goes back first.
     drop(secrets);
+    mimalloc::collect(true);
     transaction.extend(editor.stage(&plan.revisions, &wiring, &blocks)?);
 
     let effects: Vec<_> = plan.revisions.iter().map(Effect::of).collect();

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::adopt::{Coverage, Standing, joined, listed};
@@ -16,7 +15,7 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::{SecretRef, Usage, User};
 use crate::repo::Access;
-use crate::threads::concurrently;
+use crate::threads::{concurrently, map_all};
 
 /// Show the live Secrets: who owns and uses each, and what can be adopted
 ///
@@ -67,10 +66,10 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         users.entry(secret).or_default().push(User { kind: "passwordSource", name });
     }
 
-    let standings = (secrets.par_iter()).map(|(name, secret)| {
+    let standings = map_all(&secrets, |(name, secret)| {
         (name.clone(), Standing::of(secret, &entries, stored.as_ref(), &repository.config))
     });
-    let mut standings: BTreeMap<_, _> = standings.collect();
+    let mut standings = BTreeMap::from_iter(standings);
     let record = (Standing::Owned, Some("Helm release record".to_owned()));
     standings.extend(found.release_records.into_iter().map(|name| (name, record.clone())));
     if saw_all {

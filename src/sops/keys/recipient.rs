@@ -169,6 +169,19 @@ impl Recipient {
         self.to_string() == other.to_string()
     }
 
+    /// A part of its name that every file for it holds, however that is laid out.
+    pub fn trace(&self) -> &str {
+        match self {
+            Self::Age(name)
+            | Self::Pgp(name)
+            | Self::GcpKms(name)
+            | Self::HuaweiKms(name)
+            | Self::AwsKms { arn: name, .. }
+            | Self::AzureKv { name, .. }
+            | Self::Vault { key_name: name, .. } => name.rsplit(' ').next().unwrap_or(name),
+        }
+    }
+
     pub(in crate::sops) fn key_type(&self) -> KeyType {
         match self {
             Self::Age(_) => KeyType::Age,

@@ -69,6 +69,19 @@ fn setting_a_map_moves_only_what_differs_and_a_repeat_writes_nothing() {
 
 #[test]
 #[ignore = "needs the real tools"]
+fn the_mac_is_right_after_an_edit_anywhere_in_a_file_of_several_batches() {
+    let (sandbox, long) = (Sandbox::new(), "x".repeat(150_000));
+    let names = ["a", "b", "c", "d", "e"];
+    let all = names.map(|name| set(&[name], map(&[("long", &long), ("short", name)])));
+    let file = open(&sandbox, &apply(&create(&sandbox, json!({})), &all)).unwrap();
+    for name in names.into_iter().chain(["new"]) {
+        let edited = decrypt(&sandbox, &apply(&file, &[set(&[name, "short"], text("edited"))]));
+        assert_eq!(secrets(&mut data(&edited))[name]["short"], "edited");
+    }
+}
+
+#[test]
+#[ignore = "needs the real tools"]
 fn a_renamed_key_takes_its_values_and_comments_along() {
     let sandbox = Sandbox::new();
     configure(&sandbox, json!({"mac_only_encrypted": true}));

@@ -141,7 +141,8 @@ fn the_merge_agrees_with_a_simple_model_and_shuts_out_whoever_left() {
             side
         });
 
-        let (merged, (expected, expected_conflicts)) = (merged.unwrap(), model(versions, side));
+        let (merged, (expected, expected_conflicts)) =
+            (merged.unwrap().text, model(versions, side));
         assert_eq!(
             (secrets(&mut clear(&world.open(&merged))).take(), &conflicts),
             (json!(expected), &expected_conflicts),
@@ -182,5 +183,5 @@ fn comments_and_types_survive_a_merge_across_data_keys() {
         merge(texts.map(|plain| encrypt(&sandbox, &plain)), &keyring(&sandbox), &mut |name| {
             panic!("{name}")
         });
-    assert_eq!(decrypt(&sandbox, &merged.unwrap()), plain(2, "    # theirs\n    b: 1.5\n"));
+    assert_eq!(decrypt(&sandbox, &merged.unwrap().text), plain(2, "    # theirs\n    b: 1.5\n"));
 }

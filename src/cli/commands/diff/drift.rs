@@ -7,9 +7,9 @@ use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
 use crate::cli::ui::Report;
 use crate::cli::{Invocation, Result, Ui};
-use crate::cluster::{DataKey, Encoded};
-use crate::repo::{Entries, EnvName, Repository};
-use crate::threads::concurrently;
+use crate::cluster::{Data, DataKey, Encoded, Secret};
+use crate::repo::{Entries, Entry, EnvName, Repository};
+use crate::threads::{concurrently, map_all};
 use serde::Serialize;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -38,6 +38,23 @@ struct ShownValues {
     live: Option<String>,
 }
 
+impl Compared {
+    fn new(entry: &Entry, values: Option<&Data>, live: Option<&Secret>, show_values: bool) -> Self {
+        let comparison = compare(entry, values, live);
+        let keys =
+            comparison.differences.iter().filter_map(Difference::key).filter(|_| show_values);
+        let expected = LazyCell::new(|| Expected::of(entry, values));
+        let shown = keys.map(|key| {
+            let values = ShownValues {
+                stored: expected.keys.get(key).and_then(|value| value.as_ref().map(in_clear)),
+                live: live.and_then(|live| live.data.get(key)).map(in_clear),
+            };
+            (key.clone(), values)
+        });
+        Self { values: shown.collect(), comparison }
+    }
+}
+
 impl Drift {
     pub fn find(
         cx: &Invocation<'_>,
@@ -55,25 +72,12 @@ impl Drift {
             concurrently(|| live.get(cx, env, &wanted), || repository.stored(env, &cx.keyring));
         let ((place, live), stored) = (found?, stored?);
 
-        let mut secrets = Vec::new();
-        for entry in entries {
+        let compared = map_all(entries, |entry| {
             let (values, live) = (stored.get(&entry.key()), live.get(&entry.secret));
-            if !selector.matches_labels(live.map_or(&entry.labels, |live| &live.metadata.labels)) {
-                continue;
-            }
-            let comparison = compare(entry, values, live);
-            let keys =
-                comparison.differences.iter().filter_map(Difference::key).filter(|_| show_values);
-            let expected = LazyCell::new(|| Expected::of(entry, values));
-            let shown = keys.map(|key| {
-                let values = ShownValues {
-                    stored: expected.keys.get(key).and_then(|value| value.as_ref().map(in_clear)),
-                    live: live.and_then(|live| live.data.get(key)).map(in_clear),
-                };
-                (key.clone(), values)
-            });
-            secrets.push(Compared { values: shown.collect(), comparison });
-        }
+            let labels = live.map_or(&entry.labels, |live| &live.metadata.labels);
+            selector.matches_labels(labels).then(|| Compared::new(entry, values, live, show_values))
+        });
+        let secrets: Vec<_> = compared.into_iter().flatten().collect();
         let differing =
             secrets.iter().filter(|secret| !secret.comparison.differences.is_empty()).count();
         Ok(Self { place, differing, secrets })

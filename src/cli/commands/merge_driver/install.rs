@@ -32,6 +32,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         step(is_configured, &setting, "tells git in this clone how to call sadopt"),
     ];
     if !is_configured && !args.dry_run {
+        cx.require_no_conflict()?;
         root.git().set_config(&setting, &command)?;
     }
     if Plan::new(None, steps).carry_out(cx, args, None, root, transaction)? {

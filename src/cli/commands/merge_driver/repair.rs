@@ -21,7 +21,7 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
         (Transaction::default(), Vec::new(), Vec::new());
     for path in config.merged_files().into_iter().chain(units) {
         let (source, text) = root.read(&path)?;
-        let texts = match text {
+        let (texts, branches) = match text {
             _ if unmerged.contains(&path) => root.unmerged_versions(&path)?,
             Some(text) if is_broken(cx, &text, path == config.values)? => {
                 root.merged_versions(&path)?
@@ -35,7 +35,7 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
             "is made anew from both sides",
         ));
         let mut failure = None;
-        let text = repo::merge(&path, texts, &cx.keyring, &mut |name| {
+        let merged = repo::merge(&path, texts, &cx.keyring, &mut |name| {
             let asked = || {
                 failure
                     .is_none()
@@ -48,8 +48,9 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
             side.unwrap_or(Side::Ours)
         });
         failure.map_or(Ok(()), Err)?;
-        transaction
-            .write(&source, text.map_err(|error| Error { hints: Vec::new(), ..error.into() })?);
+        let merged = merged.map_err(|error| Error { hints: Vec::new(), ..error.into() })?;
+        branches.refuse_returns(&root.git(), &path, &merged)?;
+        transaction.write(&source, merged.text);
     }
     choices.require_used(&Vec::from_iter(conflicts.iter().map(|(name, _)| name.as_str())))?;
     let open: Vec<_> = conflicts
@@ -103,9 +104,9 @@ fn config(root: &Root) -> Result<Config> {
     let text = match text.unwrap_or_default() {
         text if yaml::conflict_marker(&text).is_none() => text,
         _ if root.git().unmerged()?.iter().any(|unmerged| unmerged == path) => {
-            root.unmerged_versions(path)?.ours
+            root.unmerged_versions(path)?.0.ours
         }
-        _ => root.merged_versions(path)?.ours,
+        _ => root.merged_versions(path)?.0.ours,
     };
     Ok(Config::read(&source.parse(text)?)?)
 }
