@@ -63,6 +63,14 @@ impl<'a> Builder<'a> {
         })
     }
 
+    /// The column of the dash before the open collection, if that is an item of a block list.
+    pub fn dash_column(&self) -> Option<usize> {
+        let [.., list, item] = &self.open[..] else { return None };
+        let slots = &self.table.slots;
+        (slots[list.id].kind == Kind::List { flow: false })
+            .then(|| self.lines.column(slots[item.id].lead()))
+    }
+
     pub fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Error> {
         if self.table.slots.len() > MAX_NODES {
             return Err(Error::TooManyNodes);

@@ -3,6 +3,7 @@
 //! The parser reads the text without these runs. Each is followed by a line of the same form and
 //! column, its witness. If the parser takes the witness for a key of a block map, it would have
 //! taken the run for entries of that map, and their events are made here instead.
+//! Where that map is an item of a list, a run may go on through the next items, as in the inventory.
 
 use std::ops::Range;
 
@@ -14,8 +15,12 @@ use crate::yaml::document::Table;
 use crate::yaml::lines::Lines;
 use crate::yaml::render::MAX_SIMPLE_KEY;
 
+const DASH: &str = "- ";
+
 struct Line {
     start: usize,
+    /// Whether `- ` precedes the key.
+    opens_item: bool,
     key: Range<usize>,
     /// Empty if nothing follows the colon.
     word: Range<usize>,
@@ -26,7 +31,9 @@ struct Line {
 impl Line {
     fn read(text: &str, start: usize) -> Option<Self> {
         let lines = Lines(text);
-        let key = lines.skip(start, |&byte| byte == b' ');
+        let indented = lines.skip(start, |&byte| byte == b' ');
+        let opens_item = text[indented..].starts_with(DASH);
+        let key = if opens_item { indented + DASH.len() } else { indented };
         let colon = lines.skip(key, |byte| byte.is_ascii_alphanumeric() || b"_-./".contains(byte));
         let is_key = text[key..colon]
             .trim_start_matches('.')
@@ -44,6 +51,7 @@ impl Line {
             .find(|line_break| text[word.end..].starts_with(line_break))?;
         (!text[word.clone()].ends_with(':')).then(|| Self {
             start,
+            opens_item,
             key: key..colon,
             end: word.end + line_break.len(),
             word,
@@ -82,11 +90,13 @@ fn runs(lines: &[Line], shortest: usize) -> Vec<(&[Line], &Line)> {
     let mut runs = Vec::new();
     for mut rest in lines.chunk_by(|a, b| a.end == b.start) {
         while let Some(first) = rest.first() {
-            let within = rest.iter().take_while(|line| line.column() >= first.column()).count();
-            let witness = rest[..within]
-                .iter()
-                .rposition(|line| line.column() == first.column())
-                .unwrap_or(0);
+            let belongs = |line: &&Line| match line.opens_item {
+                true => !first.opens_item && line.column() == first.column(),
+                false => line.column() >= first.column(),
+            };
+            let within = rest.iter().take_while(belongs).count();
+            let is_like_first = |line: &Line| !line.opens_item && line.column() == first.column();
+            let witness = rest[..within].iter().rposition(is_like_first).unwrap_or(0);
             runs.extend((witness >= shortest).then(|| (&rest[..witness], &rest[witness])));
             rest = &rest[witness + 1..];
         }
@@ -130,6 +140,7 @@ pub(super) fn table(text: &str, shortest: usize) -> Option<Table> {
 
 /// Gives `builder` the events of a run. `None` if its indentation is not that of nested maps.
 fn add(builder: &mut Builder<'_>, text: &str, run: &[Line]) -> Option<()> {
+    let dash = builder.dash_column();
     let marker = |offset| Marker::new(0, 0, 0).with_byte_offset(Some(offset));
     let mut emit = |event, bytes: &Range<usize>| {
         builder.event(event, &Span::new(marker(bytes.start), marker(bytes.end))).ok()
@@ -141,6 +152,11 @@ fn add(builder: &mut Builder<'_>, text: &str, run: &[Line]) -> Option<()> {
     let mut columns = vec![run.first()?.column()];
     for (index, line) in run.iter().enumerate() {
         let next = run.get(index + 1).map_or(columns[0], Line::column);
+        if line.opens_item {
+            (dash? + DASH.len() == line.column()).then_some(())?;
+            emit(Event::mapping_end(), &line.key)?;
+            emit(Event::mapping_start(StructureStyle::Block, 0, None), &line.key)?;
+        }
         emit(scalar(&line.key), &line.key)?;
         if line.word.is_empty() && next > line.column() {
             emit(Event::mapping_start(StructureStyle::Block, 0, None), &line.word)?;
@@ -177,14 +193,25 @@ mod tests {
             .collect()
     }
 
+    /// Whether the fast path was taken. If so, it must agree with the parser.
+    fn agrees(text: &str) -> bool {
+        let Some(fast) = table(text, 1) else { return false };
+        let slow = super::super::with_parser_alone(text).map(|slow| outline(&slow, text));
+        assert_eq!(Ok(outline(&fast, text)), slow, "\n{text}");
+        true
+    }
+
+    fn line() -> impl Strategy<Value = String> {
+        prop_oneof![
+            12 => "[a-c]:( [a-z0-9][#:,\\]]?[a-z]{0,40})?",
+            1 => "(# c|- a|- a: b|- a:|k: [|>]\\+?|k: [\"'\\[{]|[\"'\\]}]|\\? k|: v|k: &x|k: \\*x|&x|word|---|k: v # c|k: v:|\\.\\.\\.a: b|)",
+        ]
+    }
+
     #[test]
     fn the_fast_path_gives_what_the_parser_gives_or_nothing() {
-        let line = prop_oneof![
-            12 => "[a-c]:( [a-z0-9][#:,\\]]?[a-z]{0,40})?",
-            1 => "(# c|- a|- a: b|k: [|>]\\+?|k: [\"'\\[{]|[\"'\\]}]|\\? k|: v|k: &x|k: \\*x|word|---|k: v # c|k: v:|\\.\\.\\.a: b|)",
-        ];
         let taken = std::cell::Cell::new(0);
-        proptest!(crate::seeded(5000), |(lines in prop::collection::vec((line, 0..12usize), 0..12), crlf: bool)| {
+        proptest!(crate::seeded(5000), |(lines in prop::collection::vec((line(), 0..12usize), 0..12), crlf: bool)| {
             let (mut text, mut column) = (String::new(), 0usize);
             for (line, step) in lines {
                 text += &format!("{:column$}{line}{}", "", if crlf { "\r\n" } else { "\n" });
@@ -195,12 +222,23 @@ mod tests {
                     _ => column,
                 };
             }
-            if let Some(fast) = table(&text, 1) {
-                taken.set(taken.get() + 1);
-                let slow = super::super::with_parser_alone(&text).map(|slow| outline(&slow, &text));
-                prop_assert_eq!(Ok(outline(&fast, &text)), slow, "\n{}", text);
-            }
+            taken.set(taken.get() + usize::from(agrees(&text)));
         });
         assert!(taken.get() > 1000, "the fast path was taken {} times", taken.get());
+    }
+
+    #[test]
+    fn so_it_does_across_the_items_of_a_list() {
+        let start = "(list:\n  - |  - |  -\n    |- - |-   |list:\n    |\\? - |  - &x\n    )";
+        let lead = prop_oneof![6 => "    ", 4 => "  - ", 1 => "(      |    - |- |  |   - |  -  )"];
+        let crossed = std::cell::Cell::new(0);
+        proptest!(crate::seeded(5000), |(start in start, lines in prop::collection::vec((lead, line()), 1..8))| {
+            let rest: String = lines.iter().map(|(lead, line)| format!("{lead}{line}\n")).collect();
+            let text = format!("{start}first: 1\n{rest}");
+            let lines = simple_lines(&text);
+            let crosses = runs(&lines, 1).iter().any(|(run, _)| run.iter().any(|line| line.opens_item));
+            crossed.set(crossed.get() + usize::from(agrees(&text) && crosses));
+        });
+        assert!(crossed.get() > 300, "a run crossed items {} times", crossed.get());
     }
 }
