@@ -2,6 +2,7 @@
 
 use std::error::Error as StdError;
 use std::io::{self, Read};
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,9 +10,11 @@ use bytes::Bytes;
 use http::header::{
     ACCEPT, ACCEPT_ENCODING, CONTENT_ENCODING, CONTENT_TYPE, RETRY_AFTER, USER_AGENT,
 };
-use http::{Method, Response};
+use http::{Method, Request, Response};
 use http_body_util::BodyExt;
+use hyper_util::client::legacy::connect::capture_connection;
 use jiff::Timestamp;
+use kube::client::Body;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, OnceCell, Semaphore};
@@ -181,27 +184,34 @@ impl Api {
         Ok(())
     }
 
+    /// The first request goes alone until it has a connection, so that the rest share it over HTTP/2.
+    async fn dispatch(
+        &self,
+        transport: &Transport,
+        mut request: Request<Body>,
+    ) -> kube::Result<Response<Body>> {
+        let mut connection = capture_connection(&mut request);
+        let mut reply = pin!(transport.client.send(request));
+        let mut early = None;
+        let connect = async {
+            tokio::select! {
+                outcome = &mut reply => early = Some(outcome),
+                _ = connection.wait_for_connection_metadata() => {}
+            }
+        };
+        self.first_contact.get_or_init(|| connect).await;
+        match early {
+            Some(outcome) => outcome,
+            None => reply.await,
+        }
+    }
+
     async fn exchange(
         &self,
         transport: &Transport,
         call: &Call,
     ) -> Result<Response<SecretBytes>, Failure> {
-        // The first request goes alone, so that the rest share its HTTP/2 connection.
-        let mut first = None;
-        let go_first = async { first = Some(self.round_trip(transport, call).await) };
-        self.first_contact.get_or_init(|| go_first).await;
-        match first {
-            Some(reply) => reply,
-            None => self.round_trip(transport, call).await,
-        }
-    }
-
-    async fn round_trip(
-        &self,
-        transport: &Transport,
-        call: &Call,
-    ) -> Result<Response<SecretBytes>, Failure> {
-        let request = http::Request::builder()
+        let request = Request::builder()
             .method(&call.method)
             .uri(&call.target)
             .header(USER_AGENT, concat!("sadopt/", env!("CARGO_PKG_VERSION")))
@@ -213,7 +223,7 @@ impl Api {
 
         let mut deadline = Instant::now() + self.timeout;
         let timed_out = |_| Failure::TimedOut(self.timeout);
-        let reply = timeout_at(deadline, transport.client.send(request)).await;
+        let reply = timeout_at(deadline, self.dispatch(transport, request)).await;
         let (head, mut body) = reply.map_err(timed_out)?.map_err(describe)?.into_parts();
         let mut chunks = Vec::new();
         let mut length = 0;

@@ -1,6 +1,7 @@
 //! The blocking face of the API server.
 
 use std::collections::BTreeMap;
+use std::thread;
 use std::time::Duration;
 
 use tokio::runtime::{self, Runtime};
@@ -43,7 +44,12 @@ impl Cluster {
         timeout: Duration,
     ) -> Result<Self, Error> {
         let opened = access.and_then(|access| {
-            let runtime = runtime::Builder::new_current_thread().enable_all().build();
+            // Its other threads parse pages, so more of them than cores would only cost memory.
+            let cores = thread::available_parallelism().map_or(1, usize::from);
+            let runtime = runtime::Builder::new_current_thread()
+                .max_blocking_threads(cores)
+                .enable_all()
+                .build();
             let runtime = runtime.map_err(|error| ConnectError::System(error.to_string()))?;
             let api = runtime.block_on(Api::open(context, access, timeout))?;
             Ok(Self { api, runtime })
