@@ -1,10 +1,11 @@
 //! The commands that have no rival, on inputs of any shape.
 
+use std::fs;
 use std::time::Duration;
-use std::{fs, thread};
 
 use crate::inputs::{self, Shape};
 use crate::job::{self, Cost, Job};
+use crate::memory::Memory;
 use crate::workload::{NEW_VALUE, Repository, VALUES, Workload};
 use crate::{Filter, rivals};
 
@@ -26,7 +27,7 @@ const GROWING: [Row; 5] = [
 ];
 
 /// How the machine itself grows, with no work of sadopt's.
-const FLOORS: [Row; 2] = [("dd, copying the values file", copy), ("dd, filling memory", fill)];
+const FLOOR: Row = ("dd, copying the values file", copy);
 
 const OTHERS: [Row; 15] = [
     ("get", rivals::get_one),
@@ -61,19 +62,27 @@ pub struct Column {
 /// Times every command.
 pub fn measure(workload: Workload, filter: &Filter) -> Column {
     let rows = [&GROWING[..], &OTHERS].concat();
-    column(&workload, &rows, filter, |row| format!("commands/{row}/{}", workload.shape.name))
+    column(&workload, &rows, filter, None, |row| format!("commands/{row}/{}", workload.shape.name))
 }
 
-/// Times the commands whose growth is reported.
-pub fn growth(workload: Workload, filter: &Filter) -> Column {
-    let rows = [&GROWING[..], &FLOORS].concat();
-    column(&workload, &rows, filter, |row| format!("growth/{row}/"))
+/// Times the commands whose growth is reported: with memory at hand, and after a pause.
+pub fn growth(workload: Workload, filter: &Filter) -> [Column; 2] {
+    let rows = [&GROWING[..], &[FLOOR]].concat();
+    [Memory::AtHand, Memory::GivenBack].map(|memory| {
+        column(&workload, &rows, filter, Some(memory), |row| format!("growth/{row}/"))
+    })
 }
 
-fn column(w: &Workload, rows: &[Row], filter: &Filter, name: impl Fn(&str) -> String) -> Column {
+fn column(
+    w: &Workload,
+    rows: &[Row],
+    filter: &Filter,
+    memory: Option<Memory>,
+    name: impl Fn(&str) -> String,
+) -> Column {
     let costs = rows.iter().map(|&(row, setup)| {
         let name = name(row);
-        let measure = || job::measure(&name, &[&setup(w)], BUDGET)[0];
+        let measure = || job::measure(&name, &[&setup(w).with_memory(memory)], BUDGET)[0];
         (row, filter.wants(&name).then(measure))
     });
     Column { shape: w.shape, costs: costs.collect() }
@@ -112,15 +121,6 @@ fn copy(w: &Workload) -> Job<'_> {
     let bytes = size(w.adopted(), VALUES);
     let line = format!("dd if={VALUES} of=copy bs={bytes} conv=fsync");
     Job::writing(w, w.adopted(), line, move |_| assert_eq!(size(Repository::Copy, "copy"), bytes))
-}
-
-/// Fills about as much memory as the commands do.
-fn fill(w: &Workload) -> Job<'_> {
-    const BYTES_PER_SECRET: usize = 13_000;
-    let bytes = w.shape.count * BYTES_PER_SECRET;
-    let line = format!("dd if=/dev/zero of=/dev/null bs={bytes} count=1 iflag=fullblock");
-    // A VM hands freed memory back to its host after two seconds, as between a user's commands.
-    Job::reading(w, Repository::Empty, line, |_| ()).after(|| thread::sleep(Duration::from_secs(3)))
 }
 
 fn mv(w: &Workload) -> Job<'_> {
@@ -190,14 +190,7 @@ fn merge(w: &Workload) -> Job<'_> {
 fn review(w: &Workload) -> Job<'_> {
     let branch = w.branch(0);
     w.reset_to(w.adopted());
-    for line in [
-        "git init",
-        "git add --all",
-        "git -c user.name=bench -c user.email=bench@example.test commit --message Adopt",
-        &format!("cp {branch} {VALUES}"),
-    ] {
-        w.run(Repository::Copy, line);
-    }
+    w.run(Repository::Copy, &format!("cp {branch} {VALUES}"));
     Job::reading(w, Repository::Copy, "sadopt diff --base HEAD", |report| {
         assert!(report.contains(&inputs::name(0)), "{report}");
     })

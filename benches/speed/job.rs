@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use crate::memory::Memory;
 use crate::workload::{Repository, Workload};
 
 const FEWEST_RUNS: usize = 3;
@@ -15,6 +16,7 @@ pub struct Job<'a> {
     line: String,
     repository: Repository,
     preparations: Vec<Box<dyn Fn() + 'a>>,
+    memory: Option<Memory>,
     exit_code: i32,
     check: Box<dyn Fn(&str) + 'a>,
 }
@@ -39,6 +41,7 @@ impl<'a> Job<'a> {
             line: line.into(),
             repository,
             preparations: Vec::new(),
+            memory: None,
             exit_code: 0,
             check: Box::new(check),
         }
@@ -61,6 +64,11 @@ impl<'a> Job<'a> {
         self
     }
 
+    /// Starts each run from this state of memory, rather than from whatever the last one left.
+    pub fn with_memory(self, memory: Option<Memory>) -> Self {
+        Self { memory, ..self }
+    }
+
     /// Expects the exit code for differences.
     pub fn finding(self) -> Self {
         Self { exit_code: 1, ..self }
@@ -78,6 +86,7 @@ impl<'a> Job<'a> {
             .stderr(File::create(&stderr).unwrap());
         // Otherwise the command's own syncs would wait for the preparations' writes.
         rustix::fs::sync();
+        self.memory.inspect(|memory| memory.establish(self.workload));
 
         let start = Instant::now();
         let status = command.status().unwrap();

@@ -13,6 +13,7 @@ mod commands;
 mod delay;
 mod inputs;
 mod job;
+mod memory;
 mod report;
 mod rivals;
 mod rops;
@@ -36,10 +37,10 @@ impl Filter {
 
 fn main() {
     let mut args: Vec<_> = env::args().skip(1).collect();
-    if let Some((mode, rest)) = args.split_first()
-        && mode == rops::MODE
-    {
-        return rops::run(rest);
+    match &args[..] {
+        [mode, rest @ ..] if mode == rops::MODE => return rops::run(rest),
+        [mode, bytes] if mode == memory::MODE => return memory::fill(bytes),
+        _ => {}
     }
     // `cargo test --all-targets` also runs this program, and passes no such flag.
     if args.extract_if(.., |arg| arg == "--bench").count() == 0 {

@@ -59,20 +59,27 @@ pub fn commands(columns: &[Column]) {
     table(&header, rows.collect());
 }
 
-pub fn growth([fewer, more]: &[Column; 2]) {
-    let pairs = fewer.costs.iter().zip(&more.costs);
-    let rows = pairs.filter_map(|(&(name, before), &(_, after))| {
-        let (before, after) = (before?, after?);
+pub fn growth([[fewer, fewer_idle], [more, more_idle]]: &[[Column; 2]; 2]) {
+    let rows = fewer.costs.iter().enumerate().filter_map(|(row, &(name, before))| {
+        let cost_in = |column: &Column| column.costs[row].1;
+        let (before, after) = (before?, cost_in(more)?);
+        let (idle_before, idle_after) = (cost_in(fewer_idle)?.median, cost_in(more_idle)?.median);
         Some(vec![
             name.to_owned(),
             cost(before),
             cost(after),
             format!("{:.1}x", after.median.div_duration_f64(before.median)),
             format!("{:.1}x", after.peak_bytes as f64 / before.peak_bytes as f64),
+            format!(
+                "{} to {}, {:.1}x",
+                time(idle_before),
+                time(idle_after),
+                idle_after.div_duration_f64(idle_before)
+            ),
         ])
     });
     let (fewer, more) = (fewer.shape.title, more.shape.title);
-    table(&["Command", fewer, more, "Time", "Memory"], rows.collect());
+    table(&["Command", fewer, more, "Time", "Memory", "Time after a pause"], rows.collect());
 }
 
 fn table(header: &[&str], rows: Vec<Vec<String>>) {

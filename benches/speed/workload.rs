@@ -18,7 +18,7 @@ use crate::support::{ApiServer, Output, tools};
 pub const VALUES: &str = "infrastructure-secrets.yaml";
 pub const NEW_VALUE: &str = "a-new-value";
 
-/// A repository in the scratch folder.
+/// A repository in the scratch folder. Like a user's, it is a git work tree with all committed.
 #[derive(Clone, Copy)]
 pub enum Repository {
     /// As `init` leaves it.
@@ -45,8 +45,16 @@ impl Workload {
         symlink(env::current_exe().unwrap(), this.path("bin/bench")).unwrap();
         fs::write(this.path("new-value"), NEW_VALUE).unwrap();
         fs::create_dir(this.folder(Repository::Empty)).unwrap();
-        this.run(Repository::Empty, "sadopt init --env stage --yes");
+        for line in ["git init", "git config core.compression 0", "sadopt init --env stage --yes"] {
+            this.run(Repository::Empty, line);
+        }
+        this.commit(Repository::Empty);
         this
+    }
+
+    fn commit(&self, repository: Repository) {
+        self.run(repository, "git add --all");
+        self.run(repository, "git -c user.name=bench -c user.email=bench@example.test commit -m .");
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -128,6 +136,7 @@ impl Workload {
             self.run(adopted, &format!("sadopt capture --from {dump} --yes"));
             fs::rename(folder.join("backup.yaml"), self.path("adoption.yaml")).unwrap();
             fs::remove_dir_all(folder.join(".sadopt/backups")).unwrap();
+            self.commit(adopted);
         }
         adopted
     }
