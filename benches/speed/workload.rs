@@ -3,11 +3,10 @@
 //! Commands run in a repository directly inside that folder, so an input is `../NAME` to them.
 
 use std::cell::OnceCell;
-use std::env;
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
 use base64::prelude::*;
 use tempfile::TempDir;

@@ -11,24 +11,27 @@ use crate::terraform::is_text;
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum AssignError {
     #[error(
-        "{0} is immutable, so Terraform would either replace it or never apply the change; declare a \
-         Secret with another name, or recreate this one in the cluster and run `sadopt capture {0}`"
+        "{0} is immutable, so Terraform would either replace it or never apply the change; \
+         declare a Secret with another name, or recreate this one in the cluster and run `sadopt \
+         capture {0}`"
     )]
     Immutable(SecretRef),
     #[error(
-        "{0} has no stored values yet, and these would take the place of all its data; \
-         `sadopt capture {0}` stores the live values first"
+        "{0} has no stored values yet, and these would take the place of all its data; `sadopt \
+         capture {0}` stores the live values first"
     )]
     NotStored(SecretRef),
     #[error(
         "the data of {secret} is computed, and stored values would take the place of all of it \
-         ({keys}); `sadopt capture {secret}` stores the live values first. To override single keys, \
-         give the entry `merge: true`, which needs sadopt's module or `supports: [merge]` in sadopt.yaml"
+         ({keys}); `sadopt capture {secret}` stores the live values first. To override single \
+         keys, give the entry `merge: true`, which needs sadopt's module or `supports: [merge]` \
+         in sadopt.yaml"
     )]
     Computed { secret: SecretRef, keys: String },
     #[error(
         "the value is not NFC-normalised UTF-8 text, which the module would corrupt; use sadopt's \
-         module (`sadopt init --module`) or, if yours handles this, declare `supports: [binary]` in sadopt.yaml"
+         module (`sadopt init --module`) or, if yours handles this, declare `supports: [binary]` \
+         in sadopt.yaml"
     )]
     NotText,
     #[error("{secret} would hold {size} bytes, and Kubernetes allows {MAX_DATA_BYTES}")]
@@ -40,7 +43,8 @@ pub enum AssignError {
     #[error("`{key}` of {secret} is computed, not stored; change its entry in the inventory")]
     NotAStoredKey { secret: SecretRef, key: DataKey },
     #[error(
-        "`{key}` is the last key of {secret}, and an apply would empty it; `sadopt release {secret}` stops managing it"
+        "`{key}` is the last key of {secret}, and an apply would empty it; `sadopt release \
+         {secret}` stops managing it"
     )]
     LastKey { secret: SecretRef, key: DataKey },
 }

@@ -1,10 +1,10 @@
 //! Plans a capture.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::declare::declare;
 use super::{Caution, Difference, Expected, Obstacle, Selector, obstacle_to};
-use crate::cluster::{DataKey, Secret, SecretName, SecretRef};
+use crate::cluster::{DataKey, Secret, SecretName, SecretRef, Secrets};
 use crate::repo::{Config, Entry, Holding, Holdings, Revision};
 use crate::sops::Rule;
 use crate::terraform::{Blocks, Instance, ResourceKey};
@@ -14,7 +14,7 @@ use crate::threads::map_all;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum CaptureError {
-    #[error("{}", .0.iter().map(|(secret, why)| format!("cannot capture {secret}: {why}")).collect::<Vec<_>>().join("\n"))]
+    #[error("{}", refusals(.0))]
     Refused(Vec<(SecretRef, Obstacle)>),
     #[error("--key names one Secret's key, and {0} Secrets are selected")]
     KeyForMany(usize),
@@ -22,6 +22,11 @@ pub enum CaptureError {
     HasKey { secret: SecretRef, key: ResourceKey },
     #[error("the key `{key}` belongs to another Secret; choose one for {secret} with --key")]
     KeyTaken { secret: SecretRef, key: ResourceKey },
+}
+
+fn refusals(refused: &[(SecretRef, Obstacle)]) -> String {
+    let lines = refused.iter().map(|(secret, why)| format!("cannot capture {secret}: {why}"));
+    Vec::from_iter(lines).join("\n")
 }
 
 /// What a capture does to one Secret's holding.
@@ -92,7 +97,7 @@ pub struct Capture<'a> {
 
 impl Capture<'_> {
     /// Decides what becomes of each of `secrets`.
-    pub fn plan(&self, secrets: &BTreeMap<SecretRef, Secret>) -> Result<CapturePlan, CaptureError> {
+    pub fn plan(&self, secrets: &Secrets) -> Result<CapturePlan, CaptureError> {
         if self.key.is_some() && secrets.len() > 1 {
             return Err(CaptureError::KeyForMany(secrets.len()));
         }

@@ -31,7 +31,8 @@ impl fmt::Display for Caution {
             }
             Self::MayDrop(keys) => write!(
                 f,
-                "your module may drop the labels and annotations {}; `sadopt verify` fails a plan that does",
+                "your module may drop the labels and annotations {}; `sadopt verify` fails a plan \
+                 that does",
                 listed(keys)
             ),
             Self::Withheld(keys) => write!(

@@ -41,30 +41,48 @@ impl Hazard {
     /// What to do about it, for the Secret that commands know as `name`.
     pub fn fix(&self, name: &str) -> String {
         match self {
-            Self::Deletes => format!("put the entry back and run `sadopt release {name}`, or pass `--allow {name}`"),
+            Self::Deletes => format!(
+                "put the entry back and run `sadopt release {name}`, or pass `--allow {name}`"
+            ),
             Self::Replaces { .. } => {
-                format!("make the entry match the live Secret with `sadopt capture {name}`, or pass `--allow {name}`")
+                format!(
+                    "make the entry match the live Secret with `sadopt capture {name}`, or pass \
+                     `--allow {name}`"
+                )
             }
             Self::CreatesAdopted => format!(
-                "`sadopt capture {name}` writes a missing import block; if the Secret was deleted, \
-                 `sadopt rollback` restores it, or pass `--allow {name}`"
+                "`sadopt capture {name}` writes a missing import block; if the Secret was \
+                 deleted, `sadopt rollback` restores it, or pass `--allow {name}`"
             ),
             Self::ChangesOnImport { .. } => {
-                format!("`sadopt capture {name}` stores the live values; change them after the import")
+                format!(
+                    "`sadopt capture {name}` stores the live values; change them after the import"
+                )
             }
             Self::UnknownData | Self::DiffersFromStored { .. } => {
-                "Terraform did not get the stored values: plan again under `sadopt exec`, or with the sops key".to_owned()
+                "Terraform did not get the stored values: plan again under `sadopt exec`, or with \
+                 the sops key"
+                    .to_owned()
             }
-            Self::DeletesNamespace { .. } => format!("keep the namespace, or pass `--allow {name}`"),
-Self::Undeclared => "the plan is of another environment or commit; check --env".to_owned(),
-Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
+            Self::DeletesNamespace { .. } => {
+                format!("keep the namespace, or pass `--allow {name}`")
+            }
+            Self::Undeclared => {
+                "the plan is of another environment or commit; check --env".to_owned()
+            }
+            Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
             Self::UndoesLiveChange { .. } => format!(
-                "`sadopt capture {name}` keeps the change; to undo it, run `terraform apply -refresh-only` and plan again"
+                "`sadopt capture {name}` keeps the change; to undo it, run `terraform apply \
+                 -refresh-only` and plan again"
             ),
             Self::DropsMetadata { .. } => {
-                "make the module pass or ignore them; if they are to go, remove them with kubectl first".to_owned()
+                "make the module pass or ignore them; if they are to go, remove them with kubectl \
+                 first"
+                    .to_owned()
             }
-            Self::TwoAddresses { .. } => "keep one entry and import block, and `terraform state rm` the other".to_owned(),
+            Self::TwoAddresses { .. } => {
+                "keep one entry and import block, and `terraform state rm` the other".to_owned()
+            }
         }
     }
 }

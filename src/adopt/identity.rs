@@ -1,8 +1,6 @@
 //! Decides whether the cluster that answered is the right one.
 
-use std::collections::BTreeMap;
-
-use crate::cluster::{ClusterId, Secret, SecretRef};
+use crate::cluster::{ClusterId, SecretRef, Secrets};
 use crate::repo::{Binding, EnvName};
 
 /// The wrong cluster, or one that cannot be told from it.
@@ -10,22 +8,24 @@ use crate::repo::{Binding, EnvName};
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum IdentityError {
     #[error(
-        "environment {env} is bound to cluster {bound}, but {server} is cluster {found}; pass the right \
-         --context or, if the cluster was rebuilt, remove `cluster` and `witnesses` from sadopt.yaml"
+        "environment {env} is bound to cluster {bound}, but {server} is cluster {found}; pass the \
+         right --context or, if the cluster was rebuilt, remove `cluster` and `witnesses` from \
+         sadopt.yaml"
     )]
     OtherThanBound { env: EnvName, bound: ClusterId, server: String, found: ClusterId },
     #[error(
-        "the backup is of cluster {saved}, but {server} is cluster {found}; pass the right --context"
+        "the backup is of cluster {saved}, but {server} is cluster {found}; pass the right \
+         --context"
     )]
     OtherThanBackup { saved: ClusterId, server: String, found: ClusterId },
     #[error(
-        "cannot tell that {server} is the cluster of {of}: there is no kube-system UID to compare, \
-         and no Secret has its recorded UID; check the context, then pass --trust-cluster"
+        "cannot tell that {server} is the cluster of {of}: there is no kube-system UID to \
+         compare, and no Secret has its recorded UID; check the context, then pass --trust-cluster"
     )]
     Unproven { of: String, server: String },
     #[error(
-        "{secret} in the dump is not the object that {env} recorded, so the dump may be of another \
-         cluster; if the Secret was re-created, pass --trust-cluster"
+        "{secret} in the dump is not the object that {env} recorded, so the dump may be of \
+         another cluster; if the Secret was re-created, pass --trust-cluster"
     )]
     OtherDump { env: EnvName, secret: SecretRef },
 }
@@ -54,7 +54,7 @@ impl Sighting {
         &self,
         env: &EnvName,
         binding: &Binding,
-        live: &BTreeMap<SecretRef, Secret>,
+        live: &Secrets,
     ) -> Result<(), IdentityError> {
         match (&binding.cluster, &self.cluster) {
             (Some(bound), Some(found)) if bound != found => Err(IdentityError::OtherThanBound {
@@ -76,8 +76,8 @@ impl Sighting {
     pub fn check_backup(
         &self,
         cluster: Option<&ClusterId>,
-        saved: &BTreeMap<SecretRef, Secret>,
-        live: &BTreeMap<SecretRef, Secret>,
+        saved: &Secrets,
+        live: &Secrets,
     ) -> Result<(), IdentityError> {
         match (cluster, &self.cluster) {
             (Some(saved), Some(found)) if saved != found => Err(IdentityError::OtherThanBackup {
@@ -99,7 +99,7 @@ impl Sighting {
     }
 
     /// The binding after a capture of `secrets` from this cluster, which has passed the check.
-    pub fn bind(&self, binding: &Binding, secrets: &BTreeMap<SecretRef, Secret>) -> Binding {
+    pub fn bind(&self, binding: &Binding, secrets: &Secrets) -> Binding {
         let mut witnesses = binding.witnesses.clone();
         for (secret, uid) in &mut witnesses {
             *uid = uid_of(secrets, secret).unwrap_or(uid).clone();
@@ -128,11 +128,7 @@ impl Sighting {
 }
 
 /// Refuses a dump in which a witness of the environment is another object, and none is the same.
-pub fn check_dump(
-    env: &EnvName,
-    binding: &Binding,
-    dump: &BTreeMap<SecretRef, Secret>,
-) -> Result<(), IdentityError> {
+pub fn check_dump(env: &EnvName, binding: &Binding, dump: &Secrets) -> Result<(), IdentityError> {
     let seen = binding
         .witnesses
         .iter()
@@ -145,22 +141,25 @@ pub fn check_dump(
     }
 }
 
-fn uid_of<'a>(secrets: &'a BTreeMap<SecretRef, Secret>, secret: &SecretRef) -> Option<&'a String> {
+fn uid_of<'a>(secrets: &'a Secrets, secret: &SecretRef) -> Option<&'a String> {
     secrets.get(secret)?.metadata.uid.as_ref()
 }
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use serde_json::json;
 
     use super::*;
+    use crate::cluster::Secret;
 
     fn sighting(cluster: Option<&str>, trusted: bool) -> Sighting {
         let cluster = cluster.map(|id| id.parse().unwrap());
         Sighting { context: None, server: "s".into(), cluster, trusted }
     }
 
-    fn with_uid(uid: &str) -> BTreeMap<SecretRef, Secret> {
+    fn with_uid(uid: &str) -> Secrets {
         let secret = Secret::example(json!({"metadata": {"uid": uid}}));
         [(secret.reference.clone(), secret)].into()
     }

@@ -9,7 +9,10 @@ use crate::terraform::ResourceKey;
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum KeyError {
-    #[error("no entry has the key or Secret `{name}`{}", .nearest.iter().map(|key| format!("; did you mean `{key}`?")).collect::<String>())]
+    #[error(
+        "no entry has the key or Secret `{name}`{}",
+        .nearest.as_ref().map(|key| format!("; did you mean `{key}`?")).unwrap_or_default()
+    )]
     Unknown { name: String, nearest: Option<String> },
     #[error("the key `{0}` belongs to {1}")]
     Taken(ResourceKey, SecretRef),
@@ -18,8 +21,8 @@ pub enum KeyError {
     )]
     HoldsValues(ResourceKey),
     #[error(
-        "{0} has `random_keys`, which the module may draw anew under another key; \
-         `sadopt capture {0}` pins its values first"
+        "{0} has `random_keys`, which the module may draw anew under another key; `sadopt capture \
+         {0}` pins its values first"
     )]
     RandomKeys(SecretRef),
 }

@@ -22,7 +22,7 @@ mod writes;
 
 pub use assign::{AssignError, Assignment, Slot};
 pub use capture::{Capture, CaptureError, CapturePlan, Effect};
-pub use choices::{ChoiceError, Choices, require_one_side};
+pub use choices::{ChoiceError, Choices, Conflict};
 pub use compare::{Basis, Comparison, Difference, Expected, compare};
 pub use declare::Caution;
 pub use hazard::Hazard;

@@ -71,12 +71,17 @@ impl Obstacle {
         match self {
             Self::Owned(owner) if owner.stance == Stance::Never => None,
             Self::Owned(_) => Some(
-                "--include-owned adopts it all the same; its owner and Terraform may then overwrite each other"
+                "--include-owned adopts it all the same; its owner and Terraform may then \
+                 overwrite each other"
                     .to_owned(),
             ),
-            Self::Declared => Some("name it to replace its computed data with the live values".to_owned()),
+            Self::Declared => {
+                Some("name it to replace its computed data with the live values".to_owned())
+            }
             Self::Terminating(_) => None,
-Self::WouldBeClear(..) => Some("encrypt the values file anew under `encrypted_regex: ^secret_values$`".to_owned()),
+            Self::WouldBeClear(..) => Some(
+                "encrypt the values file anew under `encrypted_regex: ^secret_values$`".to_owned(),
+            ),
             Self::Unsupported(needs) => {
                 let features: Vec<_> = needs.iter().map(|(feature, _)| feature.name()).collect();
                 Some(format!(

@@ -33,8 +33,8 @@ impl fmt::Display for Kept {
             }
             Self::KeyTaken => "its key has since been given to another Secret",
             Self::WouldRecompute => {
-                "without stored values an apply would overwrite it with computed ones; \
-                 pass --never-applied if no apply has run since the capture"
+                "without stored values an apply would overwrite it with computed ones; pass \
+                 --never-applied if no apply has run since the capture"
             }
             Self::WouldReplace => "with its earlier entry an apply would delete and re-create it",
         })
@@ -101,7 +101,8 @@ fn harm(entry: &Entry, earlier: &Holding, saved: &Secret, applied: Applied) -> O
     let differences = compare(entry, earlier.values.as_ref(), Some(saved)).differences;
     let is_fixed =
         |difference: &Difference| saved.immutable || matches!(difference, Difference::Type { .. });
-    // Computed data equals the live data only if Terraform alone wrote it, and random keys are drawn anew.
+    // Computed data equals the live data only if Terraform alone wrote it, and random keys
+    // are drawn anew.
     let mut writers =
         saved.metadata.managers.iter().filter(|manager| manager.wrote_data).peekable();
     let terraform_wrote_it =

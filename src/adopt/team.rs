@@ -10,7 +10,10 @@ pub enum TeamError {
     WhichGroup(usize),
     #[error("{0} is not a recipient; `sadopt keys list` shows who is")]
     Unknown(String),
-    #[error("that would leave no recipient{}; add another first", if *.in_group { " in one of the key groups" } else { "" })]
+    #[error(
+        "that would leave no recipient{}; add another first",
+        if *.in_group { " in one of the key groups" } else { "" }
+    )]
     Last { in_group: bool },
 }
 

@@ -1,10 +1,10 @@
 //! Judges what a plan would do to each Secret.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use super::writes::needs_live;
 use super::{Hazard, Writes};
-use crate::cluster::{Data, DataKey, Namespace, Secret, SecretRef};
+use crate::cluster::{Data, DataKey, Namespace, SecretRef, Secrets};
 use crate::repo::{Entry, Holdings};
 use crate::terraform::{
     Action, Change, Instance, Plan, PlannedSecret, PlannedValue, Resource, SecretChange,
@@ -23,6 +23,17 @@ pub struct Verdict<'a> {
     pub hazards: Vec<Hazard>,
 }
 
+impl Verdict<'_> {
+    /// Whether `--allow` can accept a hazard here, and means this change by `name`.
+    pub fn can_be_allowed_as(&self, name: &str) -> bool {
+        let address = &self.change.address;
+        self.hazards.iter().any(Hazard::can_be_allowed)
+            && (address == name
+                || self.secret.is_some_and(|secret| secret.to_string() == name)
+                || Instance::parse(address).is_some_and(|instance| instance.key.as_str() == name))
+    }
+}
+
 /// What a plan is held against.
 #[derive(Default)]
 pub struct Verifier {
@@ -31,7 +42,7 @@ pub struct Verifier {
     /// The resources at which its unit keeps those entries.
     pub resources: Vec<Resource>,
     /// The live Secrets that [`unsettled`] names.
-    pub live: BTreeMap<SecretRef, Secret>,
+    pub live: Secrets,
 }
 
 /// The Secrets of which the plan does not show all that it would overwrite.

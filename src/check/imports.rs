@@ -13,7 +13,7 @@ use crate::yaml::Position;
 const PUT_BACK: &str =
     "put the entry back; `sadopt release` takes one out without deleting the Secret";
 
-/// Checks the import `blocks` and the moves of `wiring`. `sheet_of` gives the sheet of a file in the unit.
+/// Checks the import `blocks` and the moves of `wiring`. `sheet_of` gives a file's sheet.
 pub(super) fn check_imports<'a>(
     inventory: &Sheet,
     sheet_of: impl Fn(&Path) -> Option<&'a Sheet>,

@@ -147,10 +147,14 @@ fn name(sheet: &Sheet, node: Node<'_>, text: &str, naming: Naming) {
         Naming::DataKey => rule::<DataKey>(text),
         Naming::ResourceKey => rule::<ResourceKey>(text),
         Naming::MetadataKey => (!cluster::is_label_key(text)).then(|| {
-            "a key is up to 63 letters, digits, '-', '_' or '.', after an optional DNS name and '/'".to_owned()
+            "a key is up to 63 letters, digits, '-', '_' or '.', after an optional DNS name and \
+             '/'"
+            .to_owned()
         }),
         Naming::LabelValue => (!cluster::is_label_value(text)).then(|| {
-            "a label is up to 63 letters, digits, '-', '_' or '.', and starts and ends with a letter or digit".to_owned()
+            "a label is up to 63 letters, digits, '-', '_' or '.', and starts and ends with a \
+             letter or digit"
+                .to_owned()
         }),
     };
     if let Some(rule) = broken {

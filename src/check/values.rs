@@ -169,6 +169,7 @@ const REPAIR: &str =
     "after a merge, run `sadopt merge-driver --repair`; otherwise take the file from git history";
 
 fn report_clear(sheet: &Sheet, at: Position) {
-    let fix = "treat it as leaked; remove it, and store it with `sadopt set` under a key that the file's rule encrypts";
+    let fix = "treat it as leaked; remove it, and store it with `sadopt set` under a key that the \
+         file's rule encrypts";
     sheet.report_at(at, "clear-value", "this value is not encrypted", fix);
 }

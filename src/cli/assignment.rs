@@ -1,7 +1,7 @@
 //! What `set` and `unset` do once they have decided.
 
 use super::args::WriteArgs;
-use super::live::Place;
+use super::place::Place;
 use super::plan::{Plan, Step, Weight};
 use super::{Invocation, Result};
 use crate::repo::{Backup, Editor, Entry, Revision, Transaction};

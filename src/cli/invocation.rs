@@ -1,21 +1,15 @@
 //! What every command starts from: the repository and the environment that the user means.
 
-use std::fs::File;
-use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::args::GlobalArgs;
 use super::error::Context;
-use super::text::shell_command;
 use super::{Error, Result, Ui};
 use crate::adopt::listed;
 use crate::repo::{Access, Backup, Editor, EnvName, Recovery, Repository, Root, Transaction};
 use crate::sops::Keyring;
-use crate::terraform::{Runner, Unit};
 use crate::threads::Background;
-use crate::yaml::read_limited;
 
 pub struct Invocation<'a> {
     pub ui: &'a Ui,
@@ -40,16 +34,6 @@ impl<'a> Invocation<'a> {
             global,
             ui,
         })
-    }
-
-    /// Reads a file named on the command line, or standard input for `-`. Call it before taking
-    /// the lock, since another sadopt may be what writes to the pipe.
-    pub fn read_input(&self, path: &Path) -> Result<Vec<u8>> {
-        let file = match path.to_str() {
-            Some("-") => io::stdin().as_fd().try_clone_to_owned().map(File::from),
-            _ => File::open(path),
-        };
-        file.and_then(read_limited).context(format!("cannot read {}", input_name(path)))
     }
 
     /// Locks a repository's folder, and says what became of an interrupted command's work.
@@ -141,9 +125,14 @@ impl<'a> Invocation<'a> {
         let copy = root.backup_copy(chosen.map(|path| self.folder.join(path)).as_deref())?;
         let mut transaction = editor.values.stage_backup(backup, copy.as_ref())?;
         match &copy {
-            Some(copy) if chosen.is_none() && !copy.exists() => root.hide_from_git(&copy.path, &mut transaction)?,
+            Some(copy) if chosen.is_none() && !copy.exists() => {
+                root.hide_from_git(&copy.path, &mut transaction)?
+            }
             Some(_) => {}
-            None => self.ui.warn("backup.yaml is not sadopt's, and stays as it is; roll back from the file in .sadopt/backups"),
+            None => self.ui.warn(
+                "backup.yaml is not sadopt's, and stays as it is; roll back from the file in \
+                 .sadopt/backups",
+            ),
         }
         Ok(transaction)
     }
@@ -153,45 +142,4 @@ impl<'a> Invocation<'a> {
         let absolute = root.path().join(path);
         absolute.strip_prefix(&self.folder).map_or(absolute.clone(), Path::to_owned)
     }
-
-    /// The command that runs Terraform with `arguments` in an environment's unit.
-    pub fn terraform_command(
-        &self,
-        repository: &Repository,
-        env: &EnvName,
-        unit: &Unit,
-        arguments: &[&str],
-    ) -> String {
-        let folder = Path::new(".").join(self.shown(&repository.root, &unit.folder));
-        let folder =
-            folder.strip_prefix(".").ok().filter(|path| *path != Path::new("")).unwrap_or(&folder);
-        let place = match unit.runner {
-            Runner::Terraform => format!("-chdir={}", folder.display()),
-            Runner::Terragrunt => format!("--working-dir={}", folder.display()),
-        };
-        let start = ["sadopt", "exec", "-e", env.as_str(), "--", program_of(unit.runner), &place];
-        shell_command(start.into_iter().chain(arguments.iter().copied()))
-    }
-}
-
-/// What messages call an input.
-pub fn input_name(path: &Path) -> String {
-    match path.to_str() {
-        Some("-") => "standard input".to_owned(),
-        _ => path.display().to_string(),
-    }
-}
-
-/// The program that runs a unit. It is `tofu` where that is installed and `terraform` is not.
-pub fn program_of(runner: Runner) -> &'static str {
-    match runner {
-        Runner::Terragrunt => "terragrunt",
-        Runner::Terraform if !is_on_path("terraform") && is_on_path("tofu") => "tofu",
-        Runner::Terraform => "terraform",
-    }
-}
-
-pub fn is_on_path(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }

@@ -22,6 +22,10 @@ impl Markdown {
         self
     }
 
+    pub fn paragraphs(self, sentences: impl IntoIterator<Item = impl ToString>) -> Self {
+        sentences.into_iter().fold(self, |report, sentence| report.paragraph(&sentence.to_string()))
+    }
+
     pub fn table(mut self, table: &Table) -> Self {
         if !table.rows.is_empty() {
             let rule = "---|".repeat(table.headings.len());

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use super::args::{Format, WriteArgs};
-use super::live::Place;
 use super::markdown::Markdown;
+use super::place::Place;
 use super::table::{Cell, Table};
 use super::text::{FAINT, GOOD, NOTABLE, printable};
 use super::ui::Report;
@@ -145,9 +145,9 @@ impl Report for Plan {
     fn markdown(&self) -> Markdown {
         let files =
             Table::new(["File"], self.files.iter().map(|file| [Cell::name(file.display())]));
-        let report = Markdown::new(self.outcome()).table(&files);
-        let report =
-            self.place.iter().fold(report, |report, place| report.paragraph(&place.to_string()));
-        report.table(&self.table(false))
+        Markdown::new(self.outcome())
+            .table(&files)
+            .paragraphs(&self.place)
+            .table(&self.table(false))
     }
 }

@@ -4,12 +4,13 @@ use std::collections::HashSet;
 use std::io::{self, IsTerminal};
 use std::path::Path;
 
-use super::invocation::input_name;
+use super::input::input_name;
 use super::{Error, Invocation, Result};
 use crate::repo::{EnvName, Repository};
 use crate::terraform::{Plan, PlanError};
 
-const HOW_TO_MAKE_IT: &str = "save the plan with `terraform plan -out=plan.tfplan`, then pass the output of `terraform show -json plan.tfplan`";
+const HOW_TO_MAKE_IT: &str = "save the plan with `terraform plan -out=plan.tfplan`, then pass the \
+    output of `terraform show -json plan.tfplan`";
 
 /// A plan that has been read and not yet parsed.
 pub struct PlanInput {

@@ -1,22 +1,17 @@
 //! Questions, which need a terminal.
 
 use std::fmt::Display;
-use std::fs::File;
-use std::io::{self, IsTerminal, Read};
-use std::os::fd::AsFd;
+use std::io::{self, IsTerminal};
 use std::str::FromStr;
 use std::sync::Once;
 use std::thread;
-use std::time::Duration;
 
 use dialoguer::console::Term;
-use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use tokio::signal::unix::{SignalKind, signal};
-use zeroize::Zeroizing;
 
+use super::hidden_input::RawTerminal;
 use super::text::printable;
 use super::{Error, Result, Ui};
-use crate::cluster::MAX_DATA_BYTES;
 use crate::sensitive::SecretBytes;
 
 impl Ui {
@@ -89,60 +84,6 @@ impl Ui {
     }
 }
 
-/// Standard input with no echo and no line editing, until this is dropped.
-struct RawTerminal {
-    input: File,
-    settings: Termios,
-}
-
-impl RawTerminal {
-    fn start() -> io::Result<Self> {
-        let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
-        let settings = termios::tcgetattr(&input)?;
-        let mut raw = settings.clone();
-        raw.local_modes -= LocalModes::ECHO | LocalModes::ICANON | LocalModes::ISIG;
-        (raw.special_codes[SpecialCodeIndex::VMIN], raw.special_codes[SpecialCodeIndex::VTIME]) =
-            (1, 0);
-        termios::tcsetattr(&input, OptionalActions::Flush, &raw)?;
-        Ok(Self { input, settings })
-    }
-
-    fn read_line(&mut self) -> Result<SecretBytes> {
-        const CTRL_C: u8 = 0x03;
-        const CTRL_D: u8 = 0x04;
-        const CTRL_U: u8 = 0x15;
-        const BACKSPACES: [u8; 2] = [0x08, 0x7f];
-        // With room for any value, so that no copy is left behind by growing.
-        let (mut line, mut key) = (Zeroizing::new(Vec::with_capacity(MAX_DATA_BYTES + 1)), [0]);
-        loop {
-            self.input.read_exact(&mut key)?;
-            match key[0] {
-                b'\n' | b'\r' => break,
-                CTRL_C | CTRL_D => return Err(cancelled()),
-                CTRL_U => line.clear(),
-                // A character's later bytes in UTF-8 go with it.
-                key if BACKSPACES.contains(&key) => {
-                    while line.pop().is_some_and(|byte| byte & 0xc0 == 0x80) {}
-                }
-                byte => line.push(byte),
-            }
-        }
-        thread::sleep(Duration::from_millis(50));
-        if rustix::io::ioctl_fionread(&self.input)? > 0 {
-            return Err(Error::new("the value has several lines, and this prompt takes one")
-                .hint("pass it with --from-file"));
-        }
-        Ok(std::mem::take(&mut *line).into())
-    }
-}
-
-impl Drop for RawTerminal {
-    /// Also discards the rest of a paste, which would go to the shell.
-    fn drop(&mut self) {
-        let _ = termios::tcsetattr(&self.input, OptionalActions::Flush, &self.settings);
-    }
-}
-
 /// The main thread may see Ctrl-C before the watcher does.
 fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
     Ok(answer.inspect_err(|_| drop(Term::stderr().show_cursor()))?)
@@ -168,6 +109,6 @@ fn labels<T: Display>(choices: &[T]) -> Vec<String> {
     choices.iter().map(|choice| printable(&choice.to_string()).into_owned()).collect()
 }
 
-fn cancelled() -> Error {
+pub fn cancelled() -> Error {
     Error::new("cancelled; nothing was changed")
 }

@@ -1,6 +1,5 @@
 //! The blocking face of the API server.
 
-use std::collections::BTreeMap;
 use std::thread;
 use std::time::Duration;
 
@@ -10,7 +9,7 @@ use super::api::Api;
 use super::connect::Access;
 use super::{
     ClusterId, ConnectError, Error, Kubeconfig, Listing, Namespace, Query, RestoreStep, Restored,
-    Secret, SecretRef, Usage,
+    SecretRef, Secrets, Usage,
 };
 
 /// One cluster, reached through one named context. Every request has a deadline.
@@ -57,11 +56,6 @@ impl Cluster {
         opened.map_err(|problem| Error::Connect { context: context.to_owned(), problem })
     }
 
-    /// The context's name.
-    pub fn context(&self) -> &str {
-        &self.api.context
-    }
-
     /// The server's address.
     pub fn server(&self) -> &str {
         &self.api.server
@@ -78,7 +72,7 @@ impl Cluster {
         &self,
         references: &[SecretRef],
         progress: &(dyn Fn(usize) + Sync),
-    ) -> Result<BTreeMap<SecretRef, Secret>, Error> {
+    ) -> Result<Secrets, Error> {
         self.runtime.block_on(self.api.get_secrets(references, progress))
     }
 

@@ -82,7 +82,8 @@ pub enum Failure {
     Refused(Box<Refusal>),
     /// Something in front of the API server answered.
     #[error(
-        "the answer (HTTP {0}) is not from Kubernetes; check the server's address and any gateway before it"
+        "the answer (HTTP {0}) is not from Kubernetes; check the server's address and any gateway \
+         before it"
     )]
     Foreign(u16),
 }

@@ -1,6 +1,6 @@
 //! Reads Secrets by name, in the fewest requests that the user's rights allow.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::api::{Api, CONCURRENCY, Call, collection};
 use super::pages::{LISTS_AT_ONCE, list_call};
 use super::secret_type::HELM_RELEASE;
-use super::{ClusterId, Error, Namespace, Secret, SecretRef};
+use super::{ClusterId, Error, Namespace, Secret, SecretRef, Secrets, by_reference};
 
 /// A GET costs the server about as much as this many items of a list.
 const LIST_NAMESPACE_FROM: usize = 16;
@@ -57,7 +57,7 @@ impl Api {
         &self,
         references: &[SecretRef],
         progress: &(dyn Fn(usize) + Sync),
-    ) -> Result<BTreeMap<SecretRef, Secret>, Error> {
+    ) -> Result<Secrets, Error> {
         let wanted = Vec::from_iter(BTreeSet::from_iter(references));
         let (crowded, sparse): (Vec<_>, Vec<_>) = wanted
             .chunk_by(|a, b| a.namespace == b.namespace)
@@ -81,7 +81,7 @@ impl Api {
                 listed
             }
         };
-        Ok(found.into_iter().map(|secret| (secret.reference.clone(), secret)).collect())
+        Ok(by_reference(found))
     }
 
     async fn get_in_one_namespace(

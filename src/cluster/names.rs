@@ -77,21 +77,24 @@ checked_string!(
     /// The name of a namespace.
     Namespace,
     |text: &str| text.len() <= 63 && is_dns_label(text),
-    "a namespace is 1 to 63 lowercase letters, digits or '-', and starts and ends with a letter or digit"
+    "a namespace is 1 to 63 lowercase letters, digits or '-', and starts and ends with a letter \
+     or digit"
 );
 
 checked_string!(
     /// The name of a Secret within its namespace.
     SecretName,
     is_dns_subdomain,
-    "a Secret's name is 1 to 253 lowercase letters, digits, '-' or '.', and each part between dots starts and ends with a letter or digit"
+    "a Secret's name is 1 to 253 lowercase letters, digits, '-' or '.', and each part between \
+     dots starts and ends with a letter or digit"
 );
 
 checked_string!(
     /// A key of a Secret's data.
     DataKey,
     is_data_key,
-    "a data key is 1 to 253 letters, digits, '-', '_' or '.', is not '.', and does not start with '..'"
+    "a data key is 1 to 253 letters, digits, '-', '_' or '.', is not '.', and does not start with \
+     '..'"
 );
 
 checked_string!(

@@ -32,7 +32,8 @@ pub enum Obstacle {
     Terminating(Vec<String>),
     /// Deleting it would not finish.
     #[error(
-        "it must be re-created, but the finalizers {0:?} would hold up its deletion; remove them first"
+        "it must be re-created, but the finalizers {0:?} would hold up its deletion; remove them \
+         first"
     )]
     Finalizers(Vec<String>),
     /// Kubernetes would delete it again at once.

@@ -4,18 +4,13 @@ use std::time::Instant;
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use http::Method;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::json;
 
-use super::api::{Api, CONCURRENCY, Call, FIRST_BACKOFF, collection};
-use super::fetch::{Object, secret_path};
-use super::restoration::{create_body, same_content, update_body};
-use super::secret_type::SERVICE_ACCOUNT_TOKEN;
-use super::{
-    Error, Failure, ManifestError, Namespace, Obstacle, OwnerReference, Restoration, Secret,
-    SecretRef,
-};
+use super::api::{Api, CONCURRENCY, Call, FIRST_BACKOFF};
+use super::creation::{Creation, malformed};
+use super::fetch::secret_path;
+use super::restoration::{same_content, update_body};
+use super::{Error, Failure, Restoration, Secret, SecretRef};
 
 /// How many failed writes one Secret is allowed.
 const ATTEMPTS: u32 = 3;
@@ -36,20 +31,6 @@ pub struct Restored {
     pub restoration: Restoration,
     /// What a new object could not keep, such as `the finalizer example.com/keep`.
     pub dropped: Vec<String>,
-}
-
-/// The request that creates a Secret, and what it leaves out.
-struct Creation {
-    call: Call,
-    dropped: Vec<String>,
-}
-
-/// What is known of an object that a Secret depends on.
-#[derive(PartialEq)]
-enum Presence {
-    Present,
-    Gone,
-    Hidden,
 }
 
 impl Api {
@@ -207,78 +188,6 @@ impl Api {
             }
         }
     }
-
-    /// Leaves out the owners that would have the garbage collector delete the new Secret at once.
-    async fn creation(&self, wanted: &Secret) -> Result<Creation, Error> {
-        let reference = &wanted.reference;
-        if let Some(account) = token_account(wanted)
-            && self.presence(&account, &reference.namespace).await? == Presence::Gone
-        {
-            return Err(Error::Blocked(reference.clone(), Obstacle::AccountGone(account.name)));
-        }
-        let mut owners = Vec::new();
-        let mut dropped = Vec::new();
-        for owner in &wanted.metadata.owner_references {
-            let OwnerReference { kind, name, .. } = owner;
-            match self.presence(owner, &reference.namespace).await? {
-                Presence::Present => owners.push(owner),
-                Presence::Gone => dropped.push(format!("the owner {kind}/{name}, which is gone")),
-                Presence::Hidden => {
-                    dropped.push(format!("the owner {kind}/{name}, which you may not read"))
-                }
-            }
-        }
-        dropped
-            .extend(wanted.metadata.finalizers.iter().map(|name| format!("the finalizer {name}")));
-
-        let body = create_body(wanted, &owners).map_err(|error| malformed(wanted, error))?;
-        let path = collection("/api/v1", Some(&reference.namespace), "secrets");
-        let call = Call::write(format!("create Secret {reference}"), Method::POST, path, body);
-        Ok(Creation { call, dropped })
-    }
-
-    async fn presence(
-        &self,
-        owner: &OwnerReference,
-        namespace: &Namespace,
-    ) -> Result<Presence, Error> {
-        match self.find(owner, namespace).await {
-            Ok(Some(Object { metadata })) => {
-                let is_same = owner.uid.is_empty() || metadata.uid.as_ref() == Some(&owner.uid);
-                let is_staying = metadata.deletion_timestamp.is_none();
-                Ok(if is_same && is_staying { Presence::Present } else { Presence::Gone })
-            }
-            Ok(None) => Ok(Presence::Gone),
-            // A group that is no longer served answers 404 in plain text.
-            Err(error) if error.failure().and_then(Failure::code) == Some(404) => {
-                Ok(Presence::Gone)
-            }
-            Err(error) if error.is_forbidden() => Ok(Presence::Hidden),
-            Err(error) => Err(error),
-        }
-    }
-
-    async fn find(
-        &self,
-        owner: &OwnerReference,
-        namespace: &Namespace,
-    ) -> Result<Option<Object>, Error> {
-        let escape = |segment| utf8_percent_encode(segment, NON_ALPHANUMERIC);
-        let root = match owner.api_version.split_once('/') {
-            Some((group, version)) => format!("/apis/{}/{}", escape(group), escape(version)),
-            None => format!("/api/{}", escape(&owner.api_version)),
-        };
-        let action = format!("get {} {:?}", owner.kind.escape_debug(), owner.name);
-        let served: APIResourceList = self.fetch(&Call::get(action.clone(), root.clone())).await?;
-        let mut resources = served.resources.iter();
-        let Some(resource) =
-            resources.find(|resource| resource.kind == owner.kind && !resource.name.contains('/'))
-        else {
-            return Ok(None);
-        };
-        let objects = collection(&root, resource.namespaced.then_some(namespace), &resource.name);
-        self.fetch(&Call::get(action, format!("{objects}/{}", escape(&owner.name)))).await.map(Some)
-    }
 }
 
 fn is_in_state(now: Option<&Secret>, state: Option<&Secret>) -> bool {
@@ -302,10 +211,6 @@ fn explain(error: Error, reference: &SecretRef) -> Error {
     }
 }
 
-fn malformed(secret: &Secret, error: ManifestError) -> Error {
-    Error::Blocked(secret.reference.clone(), Obstacle::Malformed(error))
-}
-
 fn update_call(wanted: &Secret, live: &Secret) -> Result<Call, Error> {
     let body = update_body(wanted, live).map_err(|error| malformed(wanted, error))?;
     let reference = &wanted.reference;
@@ -325,17 +230,4 @@ fn delete_call(live: &Secret, is_dry_run: bool) -> Call {
         secret_path(reference),
         options.to_string().into(),
     )
-}
-
-/// The ServiceAccount without which Kubernetes deletes this Secret, if it is a token.
-fn token_account(secret: &Secret) -> Option<OwnerReference> {
-    let annotation = |field| {
-        secret.metadata.annotations.get(&format!("kubernetes.io/service-account.{field}")).cloned()
-    };
-    (secret.secret_type.as_str() == SERVICE_ACCOUNT_TOKEN).then_some(OwnerReference {
-        api_version: "v1".to_owned(),
-        kind: "ServiceAccount".to_owned(),
-        name: annotation("name")?,
-        uid: annotation("uid").unwrap_or_default(),
-    })
 }

@@ -26,7 +26,8 @@ enum Test {
 /// A requirement that Kubernetes would not parse.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error(
-    "{0:?} is not a label requirement; write KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or KEY notin (A,B)"
+    "{0:?} is not a label requirement; write KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or \
+     KEY notin (A,B)"
 )]
 pub struct SelectorError(String);
 

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Entry, EnvName, Holding, Revision};
-use crate::cluster::{ClusterId, Data, DataKey, Encoded, Secret, SecretRef};
+use crate::cluster::{ClusterId, Data, DataKey, Encoded, Secret, SecretRef, Secrets};
 use crate::sensitive::SecretBytes;
 use crate::sops::{Content, OpenFile};
 use crate::terraform::ResourceKey;
@@ -59,7 +59,7 @@ pub struct Backup<'a> {
     /// Where and why it was made.
     pub origin: Origin,
     /// The Secrets as the API server gave them.
-    pub secrets: Cow<'a, BTreeMap<SecretRef, Secret>>,
+    pub secrets: Cow<'a, Secrets>,
     /// What the command found in the repository, and what it left there.
     pub revisions: Cow<'a, [Revision]>,
     /// The unit's Terraform state.

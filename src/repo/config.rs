@@ -151,7 +151,8 @@ impl Config {
             && version != FORMAT_VERSION.to_string()
         {
             return Err(Error::Config(format!(
-                "it has version {version:?}, and this sadopt reads version {FORMAT_VERSION}; upgrade sadopt"
+                "it has version {version:?}, and this sadopt reads version {FORMAT_VERSION}; \
+                 upgrade sadopt"
             )));
         }
         serde_saphyr::from_str(document.text())

@@ -13,8 +13,8 @@ use crate::{sops, yaml};
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum Error {
     #[error(
-        "found no sadopt.yaml or infrastructure.yaml in {0} or above it; \
-         change to the repository, pass -C, or run `sadopt init`"
+        "found no sadopt.yaml or infrastructure.yaml in {0} or above it; change to the \
+         repository, pass -C, or run `sadopt init`"
     )]
     NoRoot(PathBuf),
     #[error("cannot {action} {path}")]
@@ -43,12 +43,14 @@ pub enum Error {
     #[error("{0} was made without {1}, who may have been removed on another branch")]
     NotForRecipient(PathBuf, String),
     #[error(
-        "{0} was changed by someone else while sadopt worked, so nothing was written; run the command again"
+        "{0} was changed by someone else while sadopt worked, so nothing was written; run the \
+         command again"
     )]
     ChangedMeanwhile(PathBuf),
     #[error(
         "an interrupted sadopt command can be neither finished nor undone, because {0} has been \
-         edited since; put the files right with git, delete .sadopt/journal, and run `sadopt check`"
+         edited since; put the files right with git, delete .sadopt/journal, and run `sadopt \
+         check`"
     )]
     Stuck(PathBuf),
     #[error("{0} holds a module that is not sadopt's; move it away first")]
@@ -56,16 +58,18 @@ pub enum Error {
     #[error("cannot tell your age recipient ({0}); name it with --age")]
     NoOwnKey(String),
     #[error(
-        "the rule for {0} in .sops.yaml would leave values in clear; give it `encrypted_regex: ^secret_values$`"
+        "the rule for {0} in .sops.yaml would leave values in clear; give it `encrypted_regex: \
+         ^secret_values$`"
     )]
     RuleLeavesClear(PathBuf),
     #[error(
-        "{0} is broken, and the last commit that changed it is no merge that could be redone; restore it with git and repeat the change"
+        "{0} is broken, and the last commit that changed it is no merge that could be redone; \
+         restore it with git and repeat the change"
     )]
     NoMerge(PathBuf),
     #[error(
-        "one side removed {1}, and merging would let it read {0} again; abort the merge or rebase, \
-         and make both sides agree with `sadopt keys remove` or `sadopt keys add`"
+        "one side removed {1}, and merging would let it read {0} again; abort the merge or \
+         rebase, and make both sides agree with `sadopt keys remove` or `sadopt keys add`"
     )]
     Returning(PathBuf, String),
     #[error(transparent)]

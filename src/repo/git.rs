@@ -19,7 +19,8 @@ pub enum GitError {
     #[error("git knows no commit `{0}`; in a shallow clone, fetch it first")]
     NoCommit(String),
     #[error(
-        "the merged commits have {0} common ancestors, and it takes exactly one; in a shallow clone, run `git fetch --unshallow`"
+        "the merged commits have {0} common ancestors, and it takes exactly one; in a shallow \
+         clone, run `git fetch --unshallow`"
     )]
     MergeBases(usize),
 }

@@ -82,7 +82,8 @@ impl Wiring {
         let mut blocks = self.blocks().clone();
         let released: HashMap<_, _> = self.blocks().guards().collect();
         for Revision { secret, before, after, may_be_in_state } in revisions {
-            // An import block shows where the state has the Secret, even if the entry or the module has changed since.
+            // An import block shows where the state has the Secret, even if the entry or the
+            // module has changed since.
             if let Some(old) = &before.entry
                 && let Some(imported_at) = blocks.imports.get(secret).cloned()
             {

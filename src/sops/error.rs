@@ -25,19 +25,20 @@ pub enum Error {
     )]
     MacMismatch,
     #[error(
-        "the value at {position} is in clear, although the file's rule ({rule}) encrypts it; \
-         take it out and add it with sadopt or sops"
+        "the value at {position} is in clear, although the file's rule ({rule}) encrypts it; take \
+         it out and add it with sadopt or sops"
     )]
     ClearValue { position: Position, rule: String },
     #[error(
-        "the value at {position} cannot be decrypted: it was altered, its key was renamed or moved \
-         by hand, or it comes from a file with another data key"
+        "the value at {position} cannot be decrypted: it was altered, its key was renamed or \
+         moved by hand, or it comes from a file with another data key"
     )]
     Undecryptable { position: Position },
     #[error("{path} would be stored in clear, because of the file's rule ({rule})")]
     WouldBeClear { path: yaml::Path, rule: String },
     #[error(
-        "the change would make a comment match other values than it does now, because of the file's rule ({rule}); make it with `sops edit`"
+        "the change would make a comment match other values than it does now, because of the \
+         file's rule ({rule}); make it with `sops edit`"
     )]
     WouldMoveComment { rule: String },
     #[error("cannot store {path}: it is not UTF-8 text")]

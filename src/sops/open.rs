@@ -1,8 +1,7 @@
 //! A sops file whose values have been decrypted and verified.
 
-use std::fmt;
 use std::ops::Range;
-use std::thread;
+use std::{fmt, thread};
 
 use super::cipher::{DataKey, Kind, Token, Unsealed};
 use super::leaves::{Leaf, Leaves};

@@ -5,7 +5,8 @@ use crate::yaml::Path;
 
 impl OpenFile {
     /// The text of a new file that holds `content`, a map, under this file's data key and wrapped
-    /// keys, so that making it needs no key service. Every value is encrypted, whatever this file's rule is.
+    /// keys, so that making it needs no key service. Every value is encrypted, whatever this
+    /// file's rule is.
     pub fn sibling(&self, content: &Content) -> Result<String, Error> {
         if !matches!(content, Content::Map(entries) if entries.iter().all(|(name, _)| name != METADATA_KEY))
         {

@@ -18,13 +18,14 @@ pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_sec
 pub enum AddressError {
     /// The key is empty, holds a control character, or would be normalised by Terraform.
     #[error(
-        "{0:?} cannot be a resource key: it must be printable, NFC-normalised text that HCL can quote"
+        "{0:?} cannot be a resource key: it must be printable, NFC-normalised text that HCL can \
+         quote"
     )]
     Key(String),
     /// The address does not name a Secret resource.
     #[error(
-        "{0:?} is not the address of a Secret resource; write it without the key, \
-         like `module.secrets.kubernetes_secret_v1.this`"
+        "{0:?} is not the address of a Secret resource; write it without the key, like \
+         `module.secrets.kubernetes_secret_v1.this`"
     )]
     Resource(String),
 }

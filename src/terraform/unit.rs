@@ -25,7 +25,8 @@ const MAX_MODULE_DEPTH: usize = 8;
 #[allow(missing_docs, reason = "each message describes its variant")]
 pub enum UnitError {
     #[error(
-        "there is no secrets unit at {0}; run `sadopt init`, or name its folder as `unit` in sadopt.yaml"
+        "there is no secrets unit at {0}; run `sadopt init`, or name its folder as `unit` in \
+         sadopt.yaml"
     )]
     Missing(PathBuf),
     #[error("cannot read {0}")]

@@ -63,11 +63,13 @@ pub enum Error {
     #[error("only single documents are merged by key, and a second one starts at {position}")]
     SeveralDocuments { position: Position },
     #[error(
-        "the changes of the two sides do not fit together, as when one takes away an anchor that the other uses"
+        "the changes of the two sides do not fit together, as when one takes away an anchor that \
+         the other uses"
     )]
     Unmergeable,
     #[error(
-        "the change would disturb the YAML around it; remove any trailing white space, anchors, tags or `?` keys there"
+        "the change would disturb the YAML around it; remove any trailing white space, anchors, \
+         tags or `?` keys there"
     )]
     Unspliceable,
 }

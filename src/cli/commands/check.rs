@@ -123,8 +123,7 @@ impl Report for Checked {
                 Cell::prose(&finding.fix),
             ]
         });
-        let report =
-            self.gaps().fold(Markdown::new(&self.verdict()), |report, gap| report.paragraph(&gap));
+        let report = Markdown::new(&self.verdict()).paragraphs(self.gaps());
         report.table(&Table::new(["Place", "Severity", "Finding", "Fix"], rows))
     }
 }

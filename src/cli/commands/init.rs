@@ -63,7 +63,8 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
     if Plan::new(None, steps).carry_out(cx, &args.write, question, &root, scaffold.transaction)? {
         if let Some(key) = new_key {
             cx.ui.warn(format!(
-                "{} is the only key to your values; keep a copy somewhere safe, and never commit it",
+                "{} is the only key to your values; keep a copy somewhere safe, and never commit \
+                 it",
                 key.path.display()
             ));
         }

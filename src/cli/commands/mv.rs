@@ -3,7 +3,7 @@
 use crate::adopt::{declared, rename};
 use crate::cli::advice::advise_on_state;
 use crate::cli::args::WriteArgs;
-use crate::cli::live::Place;
+use crate::cli::place::Place;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::{Exit, Invocation, Result};
 use crate::repo::{Access, Revision};

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::adopt::{declared, release};
 use crate::cli::advice::advise_on_state;
 use crate::cli::args::WriteArgs;
-use crate::cli::live::Place;
+use crate::cli::place::Place;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::{Exit, Invocation, Result};
 use crate::repo::{Access, Backup};

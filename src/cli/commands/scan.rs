@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use crate::adopt::{Coverage, Standing, joined, listed};
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::live::{Live, Place};
+use crate::cli::live::Live;
 use crate::cli::markdown::Markdown;
+use crate::cli::place::Place;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
 use crate::cli::ui::Report;
@@ -88,7 +89,10 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         Scan { coverage: secrets.iter().map(|row| row.state).collect(), place, secrets, unseen };
     cx.ui.report(&scan, args.output.output)?;
     if scan.secrets.iter().any(|row| row.state == Standing::Adoptable) {
-        cx.ui.next("`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that are adoptable");
+        cx.ui.next(
+            "`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that \
+             are adoptable",
+        );
     }
     Ok(Exit::DONE)
 }
@@ -155,6 +159,6 @@ impl Report for Scan {
 
     fn markdown(&self) -> Markdown {
         let report = Markdown::new(&self.verdict()).paragraph(&self.place.to_string());
-        self.gaps().fold(report, |report, gap| report.paragraph(&gap)).table(&self.table())
+        report.paragraphs(self.gaps()).table(&self.table())
     }
 }

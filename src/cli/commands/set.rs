@@ -56,8 +56,11 @@ pub struct SetArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     if !args.stray.is_empty() || args.data_key.contains('=') {
-        return Err(Error::new("a value is never taken from an argument, where other users and the shell's history see it")
-            .hint("leave it out to be asked for it, pipe it in, or pass --from-file"));
+        return Err(Error::new(
+            "a value is never taken from an argument, where other users and the shell's history \
+             see it",
+        )
+        .hint("leave it out to be asked for it, pipe it in, or pass --from-file"));
     }
     let key: &DataKey = &args.data_key.parse()?;
     let value = read_value(cx, args, key)?;
@@ -82,10 +85,16 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     if assignment != Assignment::Unchanged {
         let line = value.expose().strip_suffix(b"\n");
         if line.is_some_and(|line| !line.contains(&b'\n')) {
-            cx.ui.warn("the value ends in a newline, which is stored too; `printf %s` adds none, unlike `echo`");
+            cx.ui.warn(
+                "the value ends in a newline, which is stored too; `printf %s` adds none, unlike \
+                 `echo`",
+            );
         }
         if value.is_empty() && weight == Weight::Replaces {
-            cx.ui.warn("Terraform's plan does not show a change to an empty value; check with `sadopt diff` after the apply");
+            cx.ui.warn(
+                "Terraform's plan does not show a change to an empty value; check with `sadopt \
+                 diff` after the apply",
+            );
         }
     }
     let step = Step::new(weight, action, &entry.secret, format!("`{key}` {detail}"));

@@ -44,7 +44,11 @@ async fn output(
     let interactive = has_terminal && exec.interactive_mode != Some(ExecInteractiveMode::Never);
     let timeout = if has_terminal { timeout.max(INTERACTIVE_TIMEOUT) } else { timeout };
 
-    let mut request = json!({"apiVersion": exec.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
+    let mut request = json!({
+        "apiVersion": exec.api_version,
+        "kind": "ExecCredential",
+        "spec": {"interactive": interactive},
+    });
     if exec.provide_cluster_info {
         let cluster = ExecAuthCluster::try_from(cluster)
             .map_err(|_| "cannot be given the certificate-authority")?;

@@ -36,7 +36,8 @@ pub(super) fn config(
         PrivateKeyDer::from_pem_slice(key.expose()).map_err(|_| ConnectError::Pem("client-key"))?;
     let key = provider.key_provider.load_private_key(key).map_err(|_| {
         ConnectError::Setting(
-            "its client-key is of an unsupported kind, such as P-521; use RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519",
+            "its client-key is of an unsupported kind, such as P-521; use RSA of 2048 to 4096 \
+             bits, P-256, P-384 or Ed25519",
         )
     })?;
     // The usual constructor parses the certificate, and so refuses those of X.509 version 1.
@@ -71,7 +72,8 @@ impl Trust {
             None if is_insecure => Ok(Self::Anyone),
             None => Ok(Self::System),
             Some(_) if is_insecure => Err(ConnectError::Setting(
-                "its cluster has both a certificate-authority and insecure-skip-tls-verify; remove one",
+                "its cluster has both a certificate-authority and insecure-skip-tls-verify; \
+                 remove one",
             )),
             Some(pem) => {
                 let authorities = certificates(&pem, FIELD)?;
@@ -158,7 +160,8 @@ impl ServerCertVerifier for Verifier {
 
 /// rustls passes on the rarer faults of a certificate by name only.
 fn mentions(error: &Error, fault: &str) -> bool {
-    matches!(error, Error::InvalidCertificate(CertificateError::Other(other)) if format!("{other:?}").contains(fault))
+    let Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
+    format!("{other:?}").contains(fault)
 }
 
 /// What failed in a handshake, and what to do about it.
@@ -166,20 +169,23 @@ pub(in crate::cluster) fn explain(error: &Error) -> String {
     use CertificateError::{BadSignature, NotValidForNameContext, UnknownIssuer};
     let advice = match error {
         Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
-            "the server's certificate is not signed by the context's certificate-authority; fetch the kubeconfig again"
+            "the server's certificate is not signed by the context's certificate-authority; fetch \
+             the kubeconfig again"
         }
         Error::InvalidCertificate(NotValidForNameContext { .. }) => {
             "set tls-server-name to a name that the certificate has"
         }
         Error::InvalidMessage(_) => "the server does not speak TLS; check its port and scheme",
         _ if mentions(error, "CaUsedAsEndEntity") => {
-            "the server uses an authority's certificate as its own; make that one the context's certificate-authority"
+            "the server uses an authority's certificate as its own; make that one the context's \
+             certificate-authority"
         }
         _ if mentions(error, "UnsupportedCertVersion") => {
             "the server's certificate is X.509 version 1; issue one of version 3"
         }
         Error::AlertReceived(_) => {
-            "the server refused the client certificate, or has a key that is not supported, such as P-521"
+            "the server refused the client certificate, or has a key that is not supported, such \
+             as P-521"
         }
         _ => return error.to_string(),
     };

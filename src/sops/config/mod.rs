@@ -68,11 +68,6 @@ impl Config {
         Self { path: absolute(path), document }
     }
 
-    /// Where it is.
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
     /// Its text.
     pub fn text(&self) -> &str {
         self.document.text()

@@ -167,7 +167,8 @@ impl fmt::Display for NoKey {
             (_, 1) => f.write_str("you hold no key that opens it\nIt is encrypted for:")?,
             (opened, needed) => write!(
                 f,
-                "it takes keys from {needed} groups, and yours open {opened}\nThe other groups have:"
+                "it takes keys from {needed} groups, and yours open {opened}\nThe other groups \
+                 have:"
             )?,
         }
         for (recipient, problem) in &self.recipients {

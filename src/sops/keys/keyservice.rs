@@ -1,13 +1,11 @@
 //! PGP and cloud keys, through `sops keyservice`, which brings sops's own search for credentials.
 
-use std::collections::BTreeMap;
 use std::error::Error;
-use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Stdio};
 use std::time::Duration;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
@@ -17,8 +15,10 @@ use tempfile::TempDir;
 use tokio::net::UnixStream;
 use zeroize::Zeroizing;
 
+use super::messages::{Key, Request, Response};
 use super::{Environment, Recipient};
 use crate::sensitive::SecretBytes;
+use crate::threads::outcome_of;
 
 /// Long enough to type a PIN or to touch a token.
 const DEADLINE: Duration = Duration::from_secs(120);
@@ -91,9 +91,7 @@ impl<'a> KeyService<'a> {
             });
             answer.map_err(|_| format!("no answer within {} seconds", DEADLINE.as_secs()))?
         };
-        let outcome = thread::scope(|threads| threads.spawn(exchange).join());
-        outcome
-            .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        thread::scope(|threads| outcome_of(threads.spawn(exchange)))
             .map_err(|error| error.to_string())
     }
 }
@@ -161,88 +159,5 @@ impl Drop for Server {
         // Both fail only if it has ended already.
         self.child.kill().ok();
         self.child.wait().ok();
-    }
-}
-
-/// `EncryptRequest` and `DecryptRequest` of `keyservice.proto`, which have one shape.
-#[derive(Message)]
-#[prost(skip_debug)]
-struct Request {
-    #[prost(message, optional, tag = "1")]
-    key: Option<Key>,
-    #[prost(bytes = "bytes", tag = "2")]
-    payload: Bytes,
-}
-
-#[derive(Message)]
-#[prost(skip_debug)]
-struct Response {
-    #[prost(bytes = "vec", tag = "1")]
-    payload: Vec<u8>,
-}
-
-/// One of the fields is set.
-#[derive(Message)]
-struct Key {
-    #[prost(message, optional, tag = "1")]
-    aws: Option<AwsKey>,
-    #[prost(message, optional, tag = "2")]
-    pgp: Option<Names>,
-    #[prost(message, optional, tag = "3")]
-    gcp: Option<Names>,
-    #[prost(message, optional, tag = "4")]
-    azure: Option<Names>,
-    #[prost(message, optional, tag = "5")]
-    vault: Option<Names>,
-    #[prost(message, optional, tag = "6")]
-    age: Option<Names>,
-    #[prost(message, optional, tag = "7")]
-    huawei: Option<Names>,
-}
-
-#[derive(Message)]
-struct AwsKey {
-    #[prost(string, tag = "1")]
-    arn: String,
-    #[prost(string, tag = "2")]
-    role: String,
-    #[prost(btree_map = "string, string", tag = "3")]
-    context: BTreeMap<String, String>,
-    #[prost(string, tag = "4")]
-    profile: String,
-}
-
-/// Every other key is named by up to three strings.
-#[derive(Message)]
-struct Names {
-    #[prost(string, tag = "1")]
-    first: String,
-    #[prost(string, tag = "2")]
-    second: String,
-    #[prost(string, tag = "3")]
-    third: String,
-}
-
-impl From<&Recipient> for Key {
-    fn from(recipient: &Recipient) -> Self {
-        let three = |first, second, third| Some(Names { first, second, third });
-        let one = |name| three(name, String::new(), String::new());
-        let mut key = Self::default();
-        match recipient.clone() {
-            Recipient::AwsKms { arn, role, profile, context } => {
-                key.aws = Some(AwsKey { arn, role, context, profile })
-            }
-            Recipient::Pgp(fingerprint) => key.pgp = one(fingerprint),
-            Recipient::GcpKms(id) => key.gcp = one(id),
-            Recipient::AzureKv { vault_url, name, version } => {
-                key.azure = three(vault_url, name, version)
-            }
-            Recipient::Vault { address, engine_path, key_name } => {
-                key.vault = three(address, engine_path, key_name)
-            }
-            Recipient::Age(recipient) => key.age = one(recipient),
-            Recipient::HuaweiKms(id) => key.huawei = one(id),
-        }
-        key
     }
 }

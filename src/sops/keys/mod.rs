@@ -4,6 +4,7 @@ mod identities;
 mod keyring;
 mod keyservice;
 mod lock;
+mod messages;
 mod own;
 mod recipient;
 mod shamir;

@@ -1,15 +1,17 @@
 //! The parts of the JSON that sadopt reads, and the [`Plan`] that they make.
 
-use super::{Action, Change, Plan, PlanError, SecretChange};
-use crate::terraform::PlannedSecret;
-use crate::terraform::address::SECRET_TYPES;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
-use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+
+use super::{Action, Change, Plan, PlanError, SecretChange};
+use crate::terraform::PlannedSecret;
+use crate::terraform::address::SECRET_TYPES;
 
 const NAMESPACE_TYPES: [&str; 2] = ["kubernetes_namespace", "kubernetes_namespace_v1"];
 
@@ -158,7 +160,8 @@ impl TryFrom<WirePlan<'_>> for Plan {
                 .collect(),
             ..Self::default()
         };
-        // A Secret that the refresh found deleted is gone from the prior state, but not from the real one.
+        // A Secret that the refresh found deleted is gone from the prior state, but not from
+        // the real one.
         let moved = wire.resource_drift.iter().chain(&wire.resource_changes);
         plan.addresses_in_state
             .extend(moved.filter_map(|resource| resource.previous_address.clone()));

@@ -3,12 +3,12 @@
 
 mod json;
 
-use self::json::WirePlan;
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
 
+use self::json::WirePlan;
 use super::Instance;
 use super::planned_secret::PlannedSecret;
 use crate::cluster::Namespace;
@@ -40,7 +40,8 @@ pub enum PlanError {
     #[error("Terraform failed to finish this plan; mend its error and plan again")]
     Errored,
     #[error(
-        "it leaves out Secrets, as when Terraform stopped at an error or was given -target; plan the whole unit"
+        "it leaves out Secrets, as when Terraform stopped at an error or was given -target; plan \
+         the whole unit"
     )]
     Unfinished,
 }

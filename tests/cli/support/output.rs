@@ -1,9 +1,8 @@
 //! What a program printed, and how it ended.
 
-use std::fmt;
 use std::io::Write;
 use std::process::{Command, Stdio};
-use std::thread;
+use std::{fmt, thread};
 
 use super::holds_marker;
 

@@ -1,8 +1,15 @@
 //! One environment against its cluster.
 
+use std::cell::LazyCell;
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use serde::Serialize;
+
 use crate::adopt::{Basis, Comparison, Difference, Expected, Selector, compare};
-use crate::cli::live::{Live, Place};
+use crate::cli::live::Live;
 use crate::cli::markdown::Markdown;
+use crate::cli::place::Place;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
 use crate::cli::ui::Report;
@@ -10,10 +17,6 @@ use crate::cli::{Invocation, Result, Ui};
 use crate::cluster::{Data, DataKey, Encoded, Secret};
 use crate::repo::{Entries, Entry, EnvName, Repository};
 use crate::threads::{concurrently, map_all};
-use serde::Serialize;
-use std::cell::LazyCell;
-use std::collections::BTreeMap;
-use std::fmt::Write;
 
 #[derive(Serialize)]
 pub struct Drift {

@@ -1,5 +1,9 @@
 //! `sadopt diff --all-envs`
 
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
 use super::DiffArgs;
 use super::drift::{Compared, Drift, tally};
 use crate::adopt::{Difference, Selector, joined, listed};
@@ -11,8 +15,6 @@ use crate::cli::ui::Report;
 use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::SecretRef;
 use crate::repo::{EnvName, Repository};
-use serde::Serialize;
-use std::collections::BTreeMap;
 
 pub fn all_environments(
     cx: &Invocation<'_>,
@@ -116,9 +118,6 @@ impl Report for Environments {
     }
 
     fn markdown(&self) -> Markdown {
-        let report = self
-            .summaries()
-            .fold(Markdown::new(&self.verdict()), |report, line| report.paragraph(&line));
-        report.table(&self.table(false))
+        Markdown::new(&self.verdict()).paragraphs(self.summaries()).table(&self.table(false))
     }
 }

@@ -1,15 +1,16 @@
 //! `sadopt diff`
 
+mod base;
 mod drift;
 mod environments;
 
-use self::drift::{Compared, Drift};
-use self::environments::all_environments;
 use std::path::PathBuf;
 
+use self::drift::{Compared, Drift};
+use self::environments::all_environments;
 use crate::adopt::Difference;
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::{Error, Exit, Invocation, Result, review};
+use crate::cli::{Error, Exit, Invocation, Result};
 use crate::repo::Access;
 
 /// Compare the repository with the cluster, key by key
@@ -44,7 +45,7 @@ pub struct DiffArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
     if let Some(revision) = &args.base {
-        return review::run(cx, revision, &args.selection, args.output.output);
+        return base::run(cx, revision, &args.selection, args.output.output);
     }
     let selector = args.selection.selector()?;
     let dump = cx.dump(args.from.as_deref())?;
@@ -66,9 +67,15 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
         |secret: &&Compared| secret.comparison.differences.contains(&Difference::Missing);
     let missing = drift.secrets.iter().filter(is_missing).count();
     if drift.differing > missing {
-        cx.ui.next("`sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored ones");
+        cx.ui.next(
+            "`sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored \
+             ones",
+        );
     } else if missing > 0 {
-        cx.ui.next("an apply creates a missing Secret; `sadopt rollback --cluster-only` restores it from a backup");
+        cx.ui.next(
+            "an apply creates a missing Secret; `sadopt rollback --cluster-only` restores it from \
+             a backup",
+        );
     }
     Ok(Exit::findings_if(drift.differing > 0))
 }

@@ -1,13 +1,15 @@
 //! `sadopt keys`
 
+mod change;
 mod list;
 
+use self::change::Change;
 use crate::adopt::{admit, dismiss, key_group};
 use crate::cli::args::{OutputArgs, WriteArgs};
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::{Access, Repository, SopsRules, Transaction, Values};
-use crate::sops::{self, Audience, Lock, Recipient};
+use crate::cli::plan::{Step, Weight};
+use crate::cli::{Exit, Invocation, Result};
+use crate::repo::Access;
+use crate::sops::{Lock, Recipient};
 
 /// List and change who can read the values
 ///
@@ -31,9 +33,10 @@ enum Action {
     #[command(after_help = "Examples:\n  sadopt keys list -o json")]
     List(OutputArgs),
     /// Let more recipients read the values
-    #[command(
-        after_help = "Examples:\n  sadopt keys add age1...\n  sadopt keys add --group 2 https://vault.example.com/v1/sops/keys/ci"
-    )]
+    #[command(after_help = "\
+Examples:
+  sadopt keys add age1...
+  sadopt keys add --group 2 https://vault.example.com/v1/sops/keys/ci")]
     Add {
         #[command(flatten)]
         recipients: RecipientArgs,
@@ -129,7 +132,10 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
         Some("Remove them?"),
         transaction,
     )? {
-        cx.ui.warn("git history still holds the present values, and a removed key still opens it, and any backup that was copied elsewhere; change the values that it must not know");
+        cx.ui.warn(
+            "git history still holds the present values, and a removed key still opens it, and \
+             any backup that was copied elsewhere; change the values that it must not know",
+        );
     }
     Ok(())
 }
@@ -137,95 +143,4 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
 fn rotate(change: &Change<'_>) -> Result<()> {
     let transaction = change.relock(Some(Lock::new(&change.audience, &change.cx.keyring)?))?;
     change.carry_out(vec![change.rotation()], None, transaction).map(drop)
-}
-
-/// What the writing actions share.
-struct Change<'a> {
-    cx: &'a Invocation<'a>,
-    write: &'a WriteArgs,
-    repository: &'a Repository,
-    values: Values<'a>,
-    audience: Audience,
-    rules: Option<SopsRules>,
-}
-
-impl<'a> Change<'a> {
-    fn start(
-        cx: &'a Invocation<'a>,
-        repository: &'a Repository,
-        write: &'a WriteArgs,
-    ) -> Result<Self> {
-        let values = repository.values_or_new(&cx.keyring)?;
-        Ok(Self {
-            audience: values.file.encrypted().audience(),
-            rules: repository.sops_rules()?,
-            cx,
-            write,
-            repository,
-            values,
-        })
-    }
-
-    fn relock(&self, lock: Option<Lock>) -> Result<Transaction> {
-        let Some(lock) = lock else {
-            return Ok(Transaction::default());
-        };
-        let (transaction, failures) =
-            self.repository.stage_relock(&self.values, &lock, &self.cx.keyring)?;
-        for failure in failures {
-            let reason = Error::from(failure).causes.join(": ");
-            self.cx.ui.warn(format!(
-                "a backup stays as it is: {}",
-                reason.lines().next().unwrap_or_default()
-            ));
-        }
-        Ok(transaction)
-    }
-
-    /// The write of `.sops.yaml` after `edit` for each of `recipients`.
-    fn configure(
-        &self,
-        recipients: &[Recipient],
-        edit: impl Fn(&SopsRules, &sops::Config, &Recipient) -> Result<sops::Config, sops::Error>,
-    ) -> Result<Transaction> {
-        let mut transaction = Transaction::default();
-        let Some(rules) = &self.rules else {
-            self.cx
-                .ui
-                .warn("no rule in a .sops.yaml matches the values file, so only the file changes");
-            return Ok(transaction);
-        };
-        let mut edited = None;
-        for recipient in recipients {
-            edited = Some(edit(rules, edited.as_ref().unwrap_or(&rules.config), recipient)?);
-        }
-        if let Some(config) = edited.filter(|config| config.text() != rules.config.text()) {
-            transaction.write(&rules.source, config.text().to_owned());
-        }
-        Ok(transaction)
-    }
-
-    fn rotation(&self) -> Step {
-        Step::new(
-            Weight::Replaces,
-            "rotate",
-            self.values.source.path.display(),
-            "gets a new data key; the values stay the same",
-        )
-    }
-
-    fn carry_out(
-        &self,
-        steps: Vec<Step>,
-        question: Option<&str>,
-        transaction: Transaction,
-    ) -> Result<bool> {
-        Plan::new(None, steps).carry_out(
-            self.cx,
-            self.write,
-            question,
-            &self.repository.root,
-            transaction,
-        )
-    }
 }

@@ -21,7 +21,8 @@ pub fn run(
     let mut conflicts = Vec::new();
     let outcome = merge(cx, files, path, &mut conflicts).map_err(|error| Error {
         hints: vec![format!(
-            "{} has none of their changes yet; once this is settled, `sadopt merge-driver --repair` merges it",
+            "{} has none of their changes yet; once this is settled, `sadopt merge-driver \
+             --repair` merges it",
             path.display()
         )],
         ..error

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Context;
-use crate::cli::invocation::is_on_path;
 use crate::cli::plan::{Plan, Step, Weight};
+use crate::cli::runner::is_on_path;
 use crate::cli::text::shell_command;
 use crate::cli::{Exit, Invocation, Result};
 use crate::repo::{Access, MERGE_DRIVER, Transaction};

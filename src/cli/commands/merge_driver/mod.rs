@@ -38,7 +38,12 @@ pub struct MergeDriverArgs {
     #[arg(long, value_name = "KEY", requires = "repair")]
     theirs: Vec<String>,
     /// What git passes as %O %A %B %P; the result replaces OURS
-    #[arg(group = "mode", num_args = 4, action = clap::ArgAction::Set, value_names = ["BASE", "OURS", "THEIRS", "PATH"])]
+    #[arg(
+        group = "mode",
+        num_args = 4,
+        action = clap::ArgAction::Set,
+        value_names = ["BASE", "OURS", "THEIRS", "PATH"]
+    )]
     files: Vec<PathBuf>,
     #[command(flatten)]
     write: WriteArgs,

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use crate::adopt::{Choices, require_one_side};
-use crate::check::{Severity, check};
+use crate::adopt::{ChoiceError, Choices, Conflict};
+use crate::check::{Finding, Severity, check};
 use crate::cli::args::WriteArgs;
 use crate::cli::plan::{Plan, Step, Weight};
 use crate::cli::text::{printable, shell_command};
@@ -15,10 +15,51 @@ use crate::yaml::{self, Side};
 
 pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Result<Exit> {
     let root = cx.lock(Root::find(&cx.folder)?, Access::Write)?;
-    let (config, unmerged) = (config(&root)?, root.git().unmerged()?);
+    let config = config(&root)?;
+    let (transaction, conflicts) = merge_anew(cx, &root, &config, choices)?;
+    let settled = choices.settle(&conflicts, &config.values_path).map_err(|error| match error {
+        ChoiceError::Open(_) => Error::from(error).hint(
+            "choose for each with --ours KEY or --theirs KEY, where KEY is any part of its name",
+        ),
+        error => error.into(),
+    })?;
+
+    let paths = transaction.paths();
+    let paths =
+        Vec::from_iter(paths.iter().map(|path| cx.shown(&root, path).display().to_string()));
+    let files = paths
+        .iter()
+        .map(|path| Step::new(Weight::Replaces, "merge", path, "is made anew from both sides"));
+    let sides = settled.iter().map(|(name, side)| match side {
+        Side::Ours => Step::new(Weight::Replaces, "ours", name, "their change is dropped"),
+        Side::Theirs => Step::new(Weight::Replaces, "theirs", name, "our change is dropped"),
+    });
+    let question = "Replace these files, and any edits made to them since the merge?";
+    if !Plan::new(None, files.chain(sides)).carry_out(
+        cx,
+        args,
+        Some(question),
+        &root,
+        transaction,
+    )? {
+        return Ok(Exit::DONE);
+    }
+    let add =
+        shell_command(["git", "add", "--"].into_iter().chain(paths.iter().map(String::as_str)));
+    cx.ui.next(format!("`{add}`, and commit or continue"));
+    check_result(cx, &root)
+}
+
+/// The writes of each file that is in conflict or broken, and the conflicts within them.
+fn merge_anew(
+    cx: &Invocation<'_>,
+    root: &Root,
+    config: &Config,
+    choices: &Choices<'_>,
+) -> Result<(Transaction, Vec<Conflict>)> {
+    let unmerged = root.git().unmerged()?;
     let units = root.git().tracked(&format!(":(glob)**/{BLOCKS_FILE}"))?;
-    let (mut transaction, mut steps, mut conflicts) =
-        (Transaction::default(), Vec::new(), Vec::new());
+    let (mut transaction, mut conflicts) = (Transaction::default(), Vec::new());
     for path in config.merged_files().into_iter().chain(units) {
         let (source, text) = root.read(&path)?;
         let (texts, branches) = match text {
@@ -28,23 +69,16 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
             }
             _ => continue,
         };
-        steps.push(Step::new(
-            Weight::Replaces,
-            "merge",
-            cx.shown(&root, &path).display(),
-            "is made anew from both sides",
-        ));
         let mut failure = None;
         let merged = repo::merge(&path, texts, &cx.keyring, &mut |name| {
-            let asked = || {
-                failure
-                    .is_none()
-                    .then(|| ask(cx, name))?
-                    .map_err(|error| failure = Some(error))
-                    .ok()?
-            };
-            let side = choices.side(name).or_else(asked);
-            conflicts.push((name.to_owned(), side));
+            let mut side = choices.side(name);
+            if side.is_none() && failure.is_none() {
+                side = ask(cx, name).unwrap_or_else(|error| {
+                    failure = Some(error);
+                    None
+                });
+            }
+            conflicts.push(Conflict { name: name.to_owned(), side });
             side.unwrap_or(Side::Ours)
         });
         failure.map_or(Ok(()), Err)?;
@@ -52,49 +86,21 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
         branches.refuse_returns(&root.git(), &path, &merged)?;
         transaction.write(&source, merged.text);
     }
-    choices.require_used(&Vec::from_iter(conflicts.iter().map(|(name, _)| name.as_str())))?;
-    let open: Vec<_> = conflicts
-        .iter()
-        .filter(|(_, side)| side.is_none())
-        .map(|(name, _)| name.as_str())
-        .collect();
-    if !open.is_empty() {
-        return Err(Error::new(format!(
-            "nothing was written, because both sides changed these:\n{}",
-            open.join("\n")
-        ))
-        .hint(
-            "choose for each with --ours KEY or --theirs KEY, where KEY is any part of its name",
+    Ok((transaction, conflicts))
+}
+
+/// Each file is merged alone, so the sides chosen may not fit together.
+fn check_result(cx: &Invocation<'_>, root: &Root) -> Result<Exit> {
+    let findings = check(root, &[], &cx.keyring)?.findings;
+    let mut errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
+    let first = errors.find(|finding| finding.rule != "unmerged");
+    if let Some(Finding { message, .. }) = first {
+        cx.ui.warn(format!(
+            "the result does not pass `sadopt check`: {message}; repair again with the other \
+             side, or mend it"
         ));
     }
-    require_one_side(&Vec::from_iter(
-        conflicts.iter().filter_map(|(name, side)| Some((name.as_str(), (*side)?))),
-    ))?;
-    steps.extend(conflicts.iter().map(|(name, side)| match side {
-        Some(Side::Theirs) => Step::new(Weight::Replaces, "theirs", name, "our change is dropped"),
-        _ => Step::new(Weight::Replaces, "ours", name, "their change is dropped"),
-    }));
-
-    let paths: Vec<_> = transaction
-        .paths()
-        .iter()
-        .map(|path| cx.shown(&root, path).display().to_string())
-        .collect();
-    let question = "Replace these files, and any edits made to them since the merge?";
-    if Plan::new(None, steps).carry_out(cx, args, Some(question), &root, transaction)? {
-        let add =
-            shell_command(["git", "add", "--"].into_iter().chain(paths.iter().map(String::as_str)));
-        cx.ui.next(format!("`{add}`, and commit or continue"));
-        // Each file is merged alone, so the sides chosen may not fit together.
-        let mut findings = check(&root, &[], &cx.keyring)?.findings;
-        findings
-            .retain(|finding| finding.severity == Severity::Error && finding.rule != "unmerged");
-        if let Some(first) = findings.first() {
-            cx.ui.warn(format!("the result does not pass `sadopt check`: {}; repair again with the other side, or mend it", first.message));
-            return Ok(Exit::FINDINGS);
-        }
-    }
-    Ok(Exit::DONE)
+    Ok(Exit::findings_if(first.is_some()))
 }
 
 /// The settings, or our side of them where they are broken too.

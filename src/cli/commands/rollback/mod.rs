@@ -4,22 +4,23 @@ mod report;
 mod saved;
 mod steps;
 
-use self::report::{Outcome, Rollback};
-use self::saved::Saved;
-use self::steps::{plan_cluster, plan_repository};
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use self::report::{Outcome, Rollback};
+use self::saved::Saved;
+use self::steps::{plan_cluster, plan_repository};
 use crate::adopt::{Applied, Difference, compare, joined};
 use crate::cli::advice::advise_on_state;
 use crate::cli::args::{SelectorArgs, WriteArgs};
+use crate::cli::connection::Connection;
 use crate::cli::error::Context;
-use crate::cli::live::{Connection, Place, Secrets};
+use crate::cli::place::Place;
 use crate::cli::plan::{Plan, Weight};
 use crate::cli::text::counted;
 use crate::cli::{Error, Exit, Invocation, Result};
-use crate::cluster::RestoreStep;
+use crate::cluster::{RestoreStep, Secrets};
 use crate::repo::{Access, Backup, Holdings, Revision, Transaction};
 use crate::threads::concurrently;
 
@@ -175,8 +176,8 @@ fn warn_of_disagreement(
             let harm =
                 if secret.immutable || is_retyped { "replace the Secret" } else { "write them" };
             cx.ui.warn(format!(
-                "the stored values of {name} disagree with the backup ({}), and the next apply would {harm}; \
-                 `sadopt capture {name}` stores the live ones",
+                "the stored values of {name} disagree with the backup ({}), and the next apply \
+                 would {harm}; `sadopt capture {name}` stores the live ones",
                 joined(&comparison.differences)
             ));
         }

@@ -1,5 +1,7 @@
 //! What a rollback did.
 
+use serde::Serialize;
+
 use crate::cli::Ui;
 use crate::cli::markdown::Markdown;
 use crate::cli::plan::Plan;
@@ -7,7 +9,6 @@ use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, GOOD};
 use crate::cli::ui::Report;
 use crate::cluster::SecretRef;
-use serde::Serialize;
 
 #[derive(Serialize)]
 pub struct Outcome {

@@ -1,15 +1,17 @@
 //! The backup that a rollback starts from.
 
-use crate::adopt::Selector;
-use crate::cli::error::Context;
-use crate::cli::invocation::input_name;
-use crate::cli::live::{Connection, Place, Secrets, by_reference};
-use crate::cli::{Error, Invocation, Result};
-use crate::cluster::{SecretRef, read_dump};
-use crate::repo::{Backup, EnvName, Origin, Repository, Revision};
-use crate::sops::is_sops_file;
 use std::collections::BTreeSet;
 use std::path::Path;
+
+use crate::adopt::Selector;
+use crate::cli::connection::Connection;
+use crate::cli::error::Context;
+use crate::cli::input::input_name;
+use crate::cli::place::Place;
+use crate::cli::{Error, Invocation, Result};
+use crate::cluster::{SecretRef, Secrets, by_reference, read_dump};
+use crate::repo::{Backup, EnvName, Origin, Repository, Revision};
+use crate::sops::is_sops_file;
 
 /// A backup of either kind. One that kubectl saved has no origin and no revisions.
 pub struct Saved {

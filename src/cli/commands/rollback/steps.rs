@@ -1,10 +1,9 @@
 //! What a rollback will do, as steps to show.
 
 use crate::adopt::{Applied, Undo, restored_parts, undo};
-use crate::cli::live::Secrets;
 use crate::cli::plan::{Step, Weight};
 use crate::cli::{Error, Result};
-use crate::cluster::{Restoration, RestoreStep};
+use crate::cluster::{Restoration, RestoreStep, Secrets};
 use crate::repo::{Holdings, Revision};
 
 /// Those of `restores` that need a write. Any that cannot be made stops them all.
@@ -34,8 +33,8 @@ pub fn plan_cluster<'a>(
             }
             Restoration::Recreate => {
                 refusals.push(format!(
-                    "cannot restore {name}: it is immutable or of another type by now; \
-                     --recreate deletes it and creates it again"
+                    "cannot restore {name}: it is immutable or of another type by now; --recreate \
+                     deletes it and creates it again"
                 ));
                 continue;
             }

@@ -4,13 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::args::{Format, SelectorArgs};
-use super::markdown::Markdown;
-use super::table::{Cell, Table};
-use super::text::{GOOD, NOTABLE, counted, printable};
-use super::ui::Report;
-use super::{Exit, Invocation, Result, Ui};
 use crate::adopt::{EntryChange, Review, SecretChange, State, joined, listed};
+use crate::cli::args::{Format, SelectorArgs};
+use crate::cli::markdown::Markdown;
+use crate::cli::table::{Cell, Table};
+use crate::cli::text::{GOOD, NOTABLE, counted, printable};
+use crate::cli::ui::Report;
+use crate::cli::{Exit, Invocation, Result, Ui};
 use crate::repo::{Access, Entries, Inventory};
 use crate::sops::Delta;
 
@@ -131,7 +131,11 @@ impl Changes<'_> {
             .count();
         let mut caveats = Vec::new();
         if !self.review.decrypted {
-            caveats.push("Compared without a private key: the MAC is unchecked, and a value that was encrypted anew counts as changed.".to_owned());
+            caveats.push(
+                "Compared without a private key: the MAC is unchecked, and a value that was \
+                 encrypted anew counts as changed."
+                    .to_owned(),
+            );
         }
         if unknown > 0 {
             caveats.push(format!(
@@ -141,7 +145,11 @@ impl Changes<'_> {
         }
         let has_lost_reader = self.review.recipients.values().any(|&delta| delta == Delta::Removed);
         if has_lost_reader && !self.review.rotated {
-            caveats.push("A recipient was removed without a new data key, and can still read new values; run `sadopt keys rotate`.".to_owned());
+            caveats.push(
+                "A recipient was removed without a new data key, and can still read new values; \
+                 run `sadopt keys rotate`."
+                    .to_owned(),
+            );
         }
         caveats
     }
@@ -173,10 +181,6 @@ impl Report for Changes<'_> {
     }
 
     fn markdown(&self) -> Markdown {
-        let report = self
-            .caveats()
-            .iter()
-            .fold(Markdown::new(&self.verdict()), |report, caveat| report.paragraph(caveat));
-        report.table(&self.table())
+        Markdown::new(&self.verdict()).paragraphs(self.caveats()).table(&self.table())
     }
 }

@@ -1,112 +1,18 @@
-//! `sadopt verify`
+//! What `verify` found, for people and for programs.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::adopt::{Hazard, Verdict, Verifier, Writes, joined, listed, unsettled};
-use crate::cli::args::OutputArgs;
-use crate::cli::live::Secrets;
+use crate::adopt::{Hazard, Verdict, Writes, joined};
+use crate::cli::Ui;
 use crate::cli::markdown::Markdown;
 use crate::cli::table::{Cell, Table};
 use crate::cli::text::{BAD, GOOD, PLAIN, counted, shell_command};
 use crate::cli::ui::Report;
-use crate::cli::{Error, Exit, Invocation, Result, Ui};
 use crate::cluster::SecretRef;
-use crate::repo::{Access, EnvName, Holdings, Repository};
-use crate::terraform::{Action, Change, Instance, UnitError};
-use crate::threads::concurrently;
-
-/// Check what a Terraform plan would do to Secrets
-///
-/// Exits with 1 if the apply would delete, replace or corrupt a Secret, undo a change made in the
-/// cluster, or drop its labels or annotations. A deliberate change of a stored value passes, and
-/// is listed. Prints no values. The cluster is read only where the plan cannot tell.
-#[derive(clap::Args)]
-#[command(after_help = "\
-Examples:
-  terraform show -json plan.tfplan | sadopt verify
-  sadopt verify plan.json --allow old-secret -o markdown")]
-pub struct VerifyArgs {
-    /// The output of `terraform show -json PLAN`; - is standard input
-    #[arg(value_name = "PLAN_JSON", default_value = "-")]
-    plan: PathBuf,
-    /// Accept the deletion or replacement of the Secret with this key or namespace/name; may be repeated
-    #[arg(long, value_name = "KEY")]
-    allow: Vec<String>,
-    #[command(flatten)]
-    output: OutputArgs,
-}
-
-pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
-    let json = cx.read_plan(&args.plan)?;
-    let repository = cx.repository(Access::Read)?;
-    let env = cx.environment(&repository)?;
-    let (plan, values) =
-        concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));
-    let plan = plan?;
-    let verifier = Verifier {
-        holdings: Holdings { entries: repository.inventory.entries(&env)?, values: values? },
-        resources: match repository.unit(&env) {
-            Err(UnitError::Missing(_)) => Vec::new(),
-            unit => unit?.entry_resources(),
-        },
-        live: read_live(cx, &repository, &env, &unsettled(&plan))?,
-    };
-    let verdicts = verifier.judge(&plan);
-    let allowed = allowed_addresses(cx, &verdicts, &args.allow)?;
-    let report = Verification::new(env, verdicts, &allowed, &plan.others);
-    cx.ui.report(&report, args.output.output)?;
-    Ok(Exit::findings_if(!report.safe))
-}
-
-fn read_live(
-    cx: &Invocation<'_>,
-    repository: &Repository,
-    env: &EnvName,
-    secrets: &[SecretRef],
-) -> Result<Secrets> {
-    if secrets.is_empty() {
-        return Ok(Secrets::new());
-    }
-    let read =
-        cx.connect(env, repository.binding(env)).and_then(|connection| connection.get(cx, secrets));
-    let names = listed(secrets);
-    read.map(|(_, live)| live).map_err(|error| {
-        error.context(format!("the plan does not show all that it would overwrite in {names}, and the cluster cannot be read"))
-    })
-}
-
-/// The address that each `--allow` means. One name must not wave several Secrets through.
-fn allowed_addresses<'a>(
-    cx: &Invocation<'_>,
-    verdicts: &[Verdict<'a>],
-    names: &[String],
-) -> Result<Vec<&'a str>> {
-    let mut allowed = Vec::new();
-    for name in names {
-        let is_meant = |verdict: &&Verdict<'a>| {
-            let address = &verdict.change.address;
-            verdict.hazards.iter().any(Hazard::can_be_allowed)
-                && (address == name
-                    || verdict.secret.is_some_and(|secret| secret.to_string() == *name)
-                    || Instance::parse(address)
-                        .is_some_and(|instance| instance.key.as_str() == name))
-        };
-        match verdicts.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
-            [] => cx.ui.warn(format!(
-                "--allow {name} is not needed: the plan neither deletes nor replaces it"
-            )),
-            [verdict] => allowed.push(verdict.change.address.as_str()),
-            _ => {
-                return Err(Error::new(format!("--allow {name} fits several Secrets"))
-                    .hint("give namespace/name, or the address"));
-            }
-        }
-    }
-    Ok(allowed)
-}
+use crate::repo::EnvName;
+use crate::terraform::{Action, Change};
 
 #[derive(Serialize)]
 struct Finding {
@@ -133,9 +39,9 @@ struct OtherRow {
 }
 
 #[derive(Serialize)]
-struct Verification {
+pub struct Verification {
     environment: EnvName,
-    safe: bool,
+    pub safe: bool,
     secrets: Vec<SecretRow>,
     unchanged_secrets: usize,
     other_counts: BTreeMap<&'static str, usize>,
@@ -189,7 +95,7 @@ impl SecretRow {
 }
 
 impl Verification {
-    fn new(
+    pub fn new(
         environment: EnvName,
         mut verdicts: Vec<Verdict<'_>>,
         allowed: &[&str],

@@ -1,0 +1,84 @@
+//! `sadopt imports`
+
+mod prune;
+
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::args::WriteArgs;
+use crate::cli::markdown::Markdown;
+use crate::cli::table::{Cell, Table};
+use crate::cli::text::counted;
+use crate::cli::ui::Report;
+use crate::cli::{Exit, Invocation, Result, Ui};
+use crate::cluster::SecretRef;
+use crate::repo::Access;
+use crate::terraform::{Instance, import_block};
+
+/// Print the import blocks, or remove the generated blocks that are finished
+///
+/// Prints a block for each adopted Secret, for a unit that keeps them somewhere else than in
+/// sadopt.tf. With --prune, takes out of sadopt.tf the import, moved and guard blocks that a fresh
+/// plan proves finished.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  sadopt imports > live/stage/secrets/imports.tf
+  terraform show -json plan.tfplan | sadopt imports --prune -")]
+pub struct ImportsArgs {
+    /// The output of `terraform show -json PLAN`; - is standard input
+    #[arg(long, value_name = "PLAN_JSON")]
+    prune: Option<PathBuf>,
+    #[command(flatten)]
+    write: WriteArgs,
+}
+
+pub fn run(cx: &Invocation<'_>, args: &ImportsArgs) -> Result<Exit> {
+    if let Some(path) = &args.prune {
+        return prune::run(cx, path, &args.write);
+    }
+    let repository = cx.repository(Access::Read)?;
+    let env = cx.environment(&repository)?;
+    let (entries, wiring) = (repository.inventory.entries(&env)?, repository.wiring(&env)?);
+    let adopted = entries
+        .iter()
+        .filter(|entry| entry.adopt && !wiring.blocks().imported.contains(&entry.secret));
+    let imports =
+        adopted.map(|entry| Ok(Import { to: wiring.address(entry)?, id: entry.secret.clone() }));
+    let mut imports = imports.collect::<Result<Vec<_>>>()?;
+    imports.sort();
+    cx.ui.report(&Imports { imports }, args.write.output)?;
+    if !wiring.blocks().imports.is_empty() {
+        cx.ui.warn(
+            "sadopt.tf holds these blocks, and a second copy in the unit fails the plan; set \
+             `import_blocks: false` in sadopt.yaml",
+        );
+    }
+    Ok(Exit::DONE)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
+struct Import {
+    to: Instance,
+    id: SecretRef,
+}
+
+#[derive(Serialize)]
+struct Imports {
+    imports: Vec<Import>,
+}
+
+impl Report for Imports {
+    fn text(&self, _: &Ui) -> String {
+        let blocks: Vec<_> =
+            self.imports.iter().map(|Import { to, id }| import_block(id, to) + "\n").collect();
+        blocks.join("\n")
+    }
+
+    fn markdown(&self) -> Markdown {
+        let rows = self.imports.iter().map(|Import { to, id }| [Cell::name(id), Cell::name(to)]);
+        Markdown::new(&counted(self.imports.len(), "import"))
+            .table(&Table::new(["Secret", "Address"], rows))
+    }
+}
