@@ -130,13 +130,18 @@ impl Capture<'_> {
             };
             let mut entry = (before.entry.clone())
                 .unwrap_or_else(|| Entry::new(reference.clone(), key.clone()));
-            let cautions = declare(&mut entry, secret, self.config);
+            let may_be_in_state = before.entry.is_some() || released.contains_key(reference);
+            let mut cautions = declare(&mut entry, secret, self.config);
+            // The Terraform that wrote such a Secret is this repository's.
+            cautions.retain(|caution| {
+                !(may_be_in_state
+                    && matches!(caution, Caution::Owner(owner) if owner.is_terraform()))
+            });
             let after = Holding { key, entry: Some(entry), values: Some(secret.data.clone()) };
             if before.entry != after.entry {
                 plan.cautions
                     .extend(cautions.into_iter().map(|caution| (reference.clone(), caution)));
             }
-            let may_be_in_state = before.entry.is_some() || released.contains_key(reference);
             plan.revisions.push(Revision {
                 secret: reference.clone(),
                 before,

@@ -1,7 +1,7 @@
 //! Decides whether the cluster that answered is the right one.
 
 use crate::cluster::{ClusterId, SecretRef, Secrets};
-use crate::repo::{Binding, EnvName};
+use crate::repo::{Binding, Config, EnvName};
 
 /// The wrong cluster, or one that cannot be told from it.
 #[derive(Debug, thiserror::Error)]
@@ -28,6 +28,12 @@ pub enum IdentityError {
          another cluster; if the Secret was re-created, pass --trust-cluster"
     )]
     OtherDump { env: EnvName, secret: SecretRef },
+    #[error(
+        "this is the cluster of {other}, and {env} has none on record yet; pass the right \
+         --context or, if they share it, set `environments.{env}.cluster: {cluster}` in \
+         sadopt.yaml"
+    )]
+    OfAnother { env: EnvName, other: EnvName, cluster: ClusterId },
 }
 
 /// What a connection showed of the cluster.
@@ -69,6 +75,23 @@ impl Sighting {
                 let attests = |(secret, uid): (_, &String)| uid_of(live, secret) == Some(uid);
                 self.require(binding.witnesses.iter().any(attests), format!("environment {env}"))
             }
+        }
+    }
+
+    /// The environment that has this cluster while `env` has none, which is what a wrong
+    /// `--context` looks like.
+    pub fn claimant<'a>(&self, env: &EnvName, config: &'a Config) -> Option<&'a EnvName> {
+        let is_bound = config.environments.get(env).is_some_and(|own| own.cluster.is_some());
+        config.environment_on(self.cluster.as_ref().filter(|_| !is_bound)?)
+    }
+
+    /// Refuses the cluster if it has a [`Self::claimant`].
+    pub fn check_unclaimed(&self, env: &EnvName, config: &Config) -> Result<(), IdentityError> {
+        match self.claimant(env, config).cloned().zip(self.cluster.clone()) {
+            Some((other, cluster)) => {
+                Err(IdentityError::OfAnother { env: env.clone(), other, cluster })
+            }
+            None => Ok(()),
         }
     }
 

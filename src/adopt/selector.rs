@@ -20,6 +20,8 @@ pub enum SelectorError {
     NoNamespace(String),
     #[error("`{0}` is outside the namespaces given with -n")]
     OutsideNamespaces(String),
+    #[error("--exclude {0} may mean the namespace or a name; write '{0}/*' or '*/{0}'")]
+    AmbiguousExclusion(String),
     #[error("`{pattern}` matches no {among}{}", if *.has_labels { " with those labels" } else { "" })]
     NoMatch { pattern: String, among: &'static str, has_labels: bool },
 }
@@ -206,12 +208,20 @@ impl Selector {
     }
 
     /// Refuses a name, glob or namespace that matches none of `secrets`. A misspelt one must not
-    /// pass for an empty success.
+    /// pass for an empty success, nor an exclusion for that of a namespace.
     pub fn require_matches(
         &self,
         secrets: &BTreeSet<&SecretRef>,
         among: &'static str,
     ) -> Result<(), SelectorError> {
+        let bare = self.exclude.iter().filter(|pattern| pattern.namespace.is_none());
+        let is_namespace =
+            |name: &&str| secrets.iter().any(|secret| secret.namespace.as_str() == *name);
+        if self.namespaces.len() != 1
+            && let Some(name) = bare.map(|pattern| pattern.text.as_str()).find(is_namespace)
+        {
+            return Err(SelectorError::AmbiguousExclusion(name.to_owned()));
+        }
         let absent = self.named().into_iter().find(|secret| !secrets.contains(secret));
         let unmatched = |pattern: &&Pattern| !secrets.iter().any(|secret| pattern.matches(secret));
         let empty =

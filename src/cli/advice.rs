@@ -47,4 +47,8 @@ pub fn advise_on_state(
          This makes Terraform forget the Secret and leaves it alive:\n{}",
         commands.join("\n")
     ));
+    cx.ui.note(
+        "If the unit runs Terraform 1.7 or later, set `terraform_version` in sadopt.yaml, and \
+         later guards need no such step.",
+    );
 }

@@ -85,7 +85,7 @@ pub struct SelectorArgs {
     /// Only Secrets with these labels, as in kubectl
     #[arg(short, long = "selector", value_name = "LABELS")]
     labels: Option<LabelSelector>,
-    /// Leave out Secrets that match this selector; may be repeated
+    /// Leave out Secrets that match this selector, such as 'kube-system/*'; may be repeated
     #[arg(long, value_name = "SELECTOR")]
     exclude: Vec<Pattern>,
 }

@@ -4,7 +4,7 @@ use super::live::Selection;
 use super::place::Place;
 use super::{Error, Invocation, Result};
 use crate::adopt::{Selector, Sighting, listed};
-use crate::cluster::{Cluster, Kubeconfig, SecretRef, Secrets, by_reference};
+use crate::cluster::{self, Cluster, Kubeconfig, SecretRef, Secrets, by_reference};
 use crate::repo::{Binding, EnvName};
 use crate::threads::concurrently;
 
@@ -35,15 +35,12 @@ impl Invocation<'_> {
         } else {
             let kubeconfig = Kubeconfig::load(self.global.kubeconfig.as_deref())?;
             let context = context.map_or_else(|| self.only_context(&kubeconfig, env), Ok)?;
-            let is_stale = binding.context.as_ref() == Some(&context)
-                && !kubeconfig.context_names().contains(&&*context);
             let cluster =
-                Cluster::connect(&kubeconfig, &context, timeout).map_err(|error| match is_stale {
-                    true => Error::from(error).hint(format!(
-                        "that is `environments.{env}.context` in sadopt.yaml; --context overrides \
-                         it"
-                    )),
-                    false => error.into(),
+                Cluster::connect(&kubeconfig, &context, timeout).map_err(|error| match error {
+                    cluster::Error::UnknownContext { .. } => {
+                        with_origin(error, Some(&context), env, &binding)
+                    }
+                    _ => error.into(),
                 });
             (cluster?, Some(context))
         };
@@ -91,7 +88,9 @@ impl Connection {
                 .filter_map(|secret| {
                     self.cluster.get_secrets(std::slice::from_ref(secret), &|_| {}).ok()
                 });
-        sighting.check_binding(&self.env, &self.binding, &witnesses.flatten().collect())?;
+        sighting
+            .check_binding(&self.env, &self.binding, &witnesses.flatten().collect())
+            .map_err(|error| with_origin(error, self.context.as_ref(), &self.env, &self.binding))?;
         if let Some(recorded) =
             self.binding.server.as_ref().filter(|recorded| **recorded != sighting.server)
             && self.context.is_some()
@@ -137,6 +136,21 @@ impl Connection {
                 .retain(|record| selector.matches(record) && !found.secrets.contains_key(record));
             Ok(found)
         })
+    }
+}
+
+/// Points to sadopt.yaml if the `context` at fault is the one recorded there.
+fn with_origin(
+    error: impl Into<Error>,
+    context: Option<&String>,
+    env: &EnvName,
+    binding: &Binding,
+) -> Error {
+    match binding.context.as_ref().filter(|recorded| context == Some(recorded)) {
+        Some(name) => error.into().hint(format!(
+            "`{name}` is `environments.{env}.context` in sadopt.yaml; --context overrides it"
+        )),
+        None => error.into(),
     }
 }
 

@@ -8,6 +8,9 @@ use crate::repo;
 const REPAIR_HINT: &str =
     "if a git merge did this, `sadopt merge-driver --repair` redoes it from the merge's parents";
 
+const JOIN_HINT: &str = "to join, make a key with `age-keygen`, and have a recipient run \
+                         `sadopt keys add` with its public half";
+
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What failed, its causes from the outermost in, and what to do about it.
@@ -41,11 +44,14 @@ impl<E: std::error::Error + 'static> From<E> for Error {
     fn from(error: E) -> Self {
         let chain =
             std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        let repository = (&error as &dyn Any).downcast_ref::<repo::Error>();
-        let repair = repository.is_some_and(repo::Error::suggests_bad_merge).then_some(REPAIR_HINT);
+        let hint = match (&error as &dyn Any).downcast_ref::<repo::Error>() {
+            Some(error) if error.suggests_bad_merge() => Some(REPAIR_HINT),
+            Some(error) if error.is_missing_key() => Some(JOIN_HINT),
+            _ => None,
+        };
         Self {
             causes: chain.map(ToString::to_string).collect(),
-            hints: repair.into_iter().map(str::to_owned).collect(),
+            hints: hint.into_iter().map(str::to_owned).collect(),
         }
     }
 }

@@ -17,7 +17,7 @@ pub struct Invocation<'a> {
     pub keyring: Keyring,
     /// The working folder, after `-C`.
     pub folder: PathBuf,
-    /// git is slow to answer in a large work tree, so it is awaited only before a write.
+    /// git is slow to answer in a large work tree, so it is awaited as late as can be.
     conflicts: OnceLock<Background<Vec<PathBuf>>>,
 }
 
@@ -58,18 +58,27 @@ impl<'a> Invocation<'a> {
     pub fn repository(&self, access: Access) -> Result<Repository> {
         let repository = Repository::open(self.lock(Root::find(&self.folder)?, access)?)?;
         if access == Access::Write {
-            let search = repository.root.conflict_search(&repository.config);
-            self.conflicts.get_or_init(|| Background::start(search));
+            self.search_for_conflicts(&repository);
         }
         Ok(repository)
     }
 
-    /// Fails if the repository was opened for writing while git has one of its files in conflict.
+    /// The repository, for a command that only reads it but leads to an apply.
+    pub fn repository_to_apply(&self) -> Result<Repository> {
+        self.repository(Access::Read).inspect(|repository| self.search_for_conflicts(repository))
+    }
+
+    fn search_for_conflicts(&self, repository: &Repository) {
+        let search = repository.root.conflict_search(&repository.config);
+        self.conflicts.get_or_init(|| Background::start(search));
+    }
+
+    /// Fails if git has a file in conflict, and the repository was opened to write or to apply.
     pub fn require_no_conflict(&self) -> Result<()> {
         match self.conflicts.get().and_then(|search| search.outcome().first()) {
             None => Ok(()),
             Some(path) => Err(Error::new(format!(
-                "git has {} in conflict, and settling that would drop this change",
+                "git has {} in conflict, so it may lack the other side's changes",
                 path.display()
             ))
             .hint("run `sadopt merge-driver --repair`, and then `git add`")),

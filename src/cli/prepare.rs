@@ -43,6 +43,10 @@ impl Invocation<'_> {
         let (place, values) =
             concurrently(|| connection.identify(self), || repository.clear_values(&self.keyring));
         let (place, values) = (place?, values?);
+        if let Some(sighting) = &place.sighting {
+            sighting.check_unclaimed(env, &repository.config)?;
+        }
+        self.require_no_conflict()?;
         self.ui.note(&place);
 
         // sadopt's module reads this comment, and stops if it is another environment's.

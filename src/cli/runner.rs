@@ -8,6 +8,16 @@ use crate::repo::{EnvName, Repository};
 use crate::terraform::{Runner, Unit};
 
 impl Invocation<'_> {
+    /// The commands that make a plan of an environment's unit, one to a line.
+    pub fn plan_commands(&self, repository: &Repository, env: &EnvName, unit: &Unit) -> String {
+        // Terragrunt runs `init` by itself.
+        let is_new = unit.runner == Runner::Terraform
+            && !repository.root.path().join(&unit.folder).join(".terraform").exists();
+        let steps = is_new.then_some("init").into_iter().chain(["plan"]);
+        Vec::from_iter(steps.map(|step| self.terraform_command(repository, env, unit, &[step])))
+            .join("\n")
+    }
+
     /// The command that runs Terraform with `arguments` in an environment's unit.
     pub fn terraform_command(
         &self,

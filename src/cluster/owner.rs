@@ -28,6 +28,13 @@ pub struct Owner {
     pub evidence: String,
 }
 
+impl Owner {
+    /// Whether it is Terraform, of whichever configuration.
+    pub fn is_terraform(&self) -> bool {
+        self.name == TERRAFORM
+    }
+}
+
 #[derive(Clone, Copy)]
 enum Signal {
     Type(&'static str),
@@ -39,6 +46,7 @@ enum Signal {
     Manager(&'static str),
 }
 
+const TERRAFORM: &str = "Terraform";
 const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 
 /// The first match wins. Controllers that write the data come before the tools that deploy those
@@ -85,7 +93,7 @@ const OWNERS: &[(&str, Stance, &[Signal])] = &[
         Annotation("helm.sh/hook"),
         Manager("helm"),
     ]),
-    ("Terraform", Warn, &[Manager("HashiCorp"), Manager("Terraform")]),
+    (TERRAFORM, Warn, &[Manager("HashiCorp"), Manager("Terraform")]),
     ("a chart or Argo CD", Warn, &[Label("app.kubernetes.io/instance")]),
 ];
 

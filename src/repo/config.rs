@@ -164,6 +164,13 @@ impl Config {
         self.module == Module::Sadopt || self.supports.contains(&feature)
     }
 
+    /// An environment that is bound to `cluster`.
+    pub fn environment_on(&self, cluster: &ClusterId) -> Option<&EnvName> {
+        let mut bindings = self.environments.iter();
+        bindings
+            .find_map(|(env, binding)| (binding.cluster.as_ref() == Some(cluster)).then_some(env))
+    }
+
     /// The folder of an environment's secrets unit, from the root.
     pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
         env.fill(&self.unit).into()

@@ -18,7 +18,7 @@ pub use address::{AddressError, Instance, Resource, ResourceKey};
 pub use blocks::{Blocks, ReservedAddress};
 pub use blocks_file::{BLOCKS_FILE, BlocksFile, GuardForm, import_block};
 pub use placement::{Addresses, Placement};
-pub use plan::{Action, Change, Plan, PlanError, SecretChange};
+pub use plan::{Action, Change, Plan, PlanError, SecretChange, is_saved_plan};
 pub use planned_secret::{PlannedSecret, PlannedValue};
 pub use provider::{is_hidden_metadata, is_text};
 pub use templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT, is_own_module};

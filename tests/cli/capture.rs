@@ -444,10 +444,41 @@ fn git_ignores_the_backup_whether_or_not_the_team_has_seen_to_it() {
     for (shared, needs_own) in [("/backup.yaml\n", false), ("*.log\n", true)] {
         let team = Team::under_git();
         team.write(".gitignore", shared);
-        std::fs::remove_file(team.path("backup.yaml")).unwrap();
+        fs::remove_file(team.path("backup.yaml")).unwrap();
         team.capture("cache", &[("k", "v")]);
         team.git(&["check-ignore", "backup.yaml"]).success();
         assert_eq!(team.read(".git/info/exclude").contains("backup.yaml"), needs_own);
         assert_eq!(team.read(".gitignore"), shared);
     }
+}
+
+#[test]
+fn an_exclusion_that_may_mean_a_namespace_is_refused() {
+    let team = Team::offline();
+    let secrets = [marked("redis", "redis"), marked("redis", "other"), marked("proc", "db")];
+    refuses_dump(&team, &["-A", "--exclude", "redis", "--yes"], &secrets, "write 'redis/*' or");
+    team.with_dump(&["capture", "-n", "redis", "--exclude", "redis", "--yes"], &secrets).success();
+    assert!(
+        !team.read(BLOCKS).contains("redis/redis") && team.read(BLOCKS).contains("redis/other")
+    );
+}
+
+#[test]
+fn a_bulk_capture_names_the_stored_values_that_it_replaces() {
+    let (team, secrets) = (Team::offline(), [marked("proc", "db"), marked("proc", "cache")]);
+    let capture = || team.with_dump(&["capture", "-A", "--yes"], &secrets).success();
+    assert!(!capture().stderr.contains("replace"));
+    team.set("db", "pending", "value");
+    capture().stderr_has("replace the stored ones of `proc/db`, and");
+}
+
+#[test]
+fn terraform_is_named_as_a_writer_only_where_it_is_not_this_repository() {
+    let team = Team::offline();
+    let writer = json!({"manager": "HashiCorp", "fieldsV1": {"f:data": {}}});
+    let secrets = [with(marked("proc", "db"), json!({"metadata": {"managedFields": [writer]}}))];
+    let capture = || team.with_dump(&["capture", "proc/db"], &secrets).success();
+    capture().stderr_has("Terraform may also write");
+    team.sadopt(&["release", "db"]).success();
+    assert!(!capture().stderr.contains("may also write"));
 }

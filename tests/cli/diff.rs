@@ -131,3 +131,12 @@ fn all_environments_are_compared_each_with_its_own_cluster() {
         .stdout_has("Could not compare `prod`")
         .stdout_has("Environment `stage`");
 }
+
+#[test]
+fn no_apply_is_promised_for_an_immutable_secret() {
+    let team = Team::offline();
+    team.configure("supports: [immutable]");
+    let live = |value| [with(secret("proc", "db", &[("k", value)]), json!({"immutable": true}))];
+    team.with_dump(&["capture", "proc/db"], &live("old")).success();
+    team.with_dump(&["diff", "proc/db"], &live("new")).code(1).stderr_has("an apply cannot change");
+}

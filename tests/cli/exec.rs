@@ -102,8 +102,26 @@ fn the_command_does_not_start_in_the_wrong_place_or_without_the_key() {
     let other = sandbox.write("other", ApiServer::other().kubeconfig("stage-admin").to_string());
     exec(&["-e", "stage", "--kubeconfig", other.to_str().unwrap()], &[])
         .code(2)
-        .stderr_has("is bound to cluster");
+        .stderr_has("is bound to cluster")
+        .stderr_has("`stage-admin` is `environments.stage.context`");
     fs::remove_file(sandbox.key_file()).unwrap();
     exec(&["-e", "stage"], &[]).code(2).stderr_has(sandbox.recipient());
     assert!(!sandbox.path("started").exists());
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_new_environment_is_kept_off_the_cluster_of_another_until_that_is_declared() {
+    let sandbox = bound_repository();
+    sandbox.sadopt(&["init", "-e", "prod", "--context", "stage-admin"]).success();
+    let exec = || sandbox.sadopt(&["exec", "-e", "prod", "--", "sh", "-c", ": > started"]);
+    let refusal = exec().code(2).stderr_has("this is the cluster of stage");
+    assert!(!sandbox.path("started").exists());
+
+    let setting = refusal.stderr.split('`').nth(1).unwrap();
+    let line = setting.strip_prefix("environments.prod.").unwrap();
+    let config = sandbox.read("sadopt.yaml");
+    sandbox.write("sadopt.yaml", config.replace("  prod:\n", &format!("  prod:\n    {line}\n")));
+    exec().success();
+    assert!(sandbox.path("started").exists());
 }

@@ -203,3 +203,13 @@ fn rules_further_up_stay_in_force_and_a_key_in_the_repository_is_ignored() {
     sandbox.git(&["init", "-q"]).success();
     sandbox.git(&["check-ignore", "infra/age.key"]).success();
 }
+
+#[test]
+fn a_context_that_is_unknown_or_not_recorded_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write_kubeconfig(&json!({"contexts": [{"name": "stage-admin"}]}));
+    let init = |context| sandbox.sadopt(&[INIT, &["--context", context]].concat()).success();
+    init("stage-admn").stderr_has("the kubeconfig has no context `stage-admn`");
+    init("stage-admin").stderr_has("stage keeps its context `stage-admn`");
+    assert!(sandbox.read("sadopt.yaml").contains("stage-admn"));
+}

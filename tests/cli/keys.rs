@@ -208,3 +208,11 @@ fn an_older_branch_does_not_open_newer_backups_to_a_removed_key() {
         .stderr_has("a backup stays as it is");
     assert!(!team.read("backup.yaml").contains(&leaver.recipient));
 }
+
+#[test]
+fn a_key_that_was_cut_short_and_a_missing_one_each_get_a_next_step() {
+    let (team, newcomer) = (Team::under_git(), Person::new());
+    let cut = &newcomer.recipient[..newcomer.recipient.len() - 1];
+    team.refuses(&["keys", "add", cut], "check that it was copied whole");
+    newcomer.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("hint: to join");
+}

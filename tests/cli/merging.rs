@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::secrets::secret;
 use crate::support::team::{BLOCKS, INVENTORY, Team, VALUES};
-use crate::support::{MARKER, Person, Terminal};
+use crate::support::{ApiServer, MARKER, Person, Terminal};
 
 fn with_driver() -> Team {
     let team = Team::under_git();
@@ -337,7 +337,13 @@ fn a_changed_value_can_follow_a_key_that_the_other_side_moved() {
         team.git(&["merge", "topic"]).code(1);
         team.sadopt(&["merge-driver", "--repair", side, "db", "--yes"]).success();
         assert_eq!(team.sadopt(&["get", "pg", "password"]).stdout, expected);
-        team.refuses(&["set", "pg", "more", "--generate"], "in conflict");
+        team.write("plan.json", r#"{"format_version": "1.2", "planned_values": {}}"#);
+        for command in
+            [&["set", "pg", "more", "--generate"][..], &["decrypt"], &["verify", "plan.json"]]
+        {
+            assert_eq!(team.refuses(command, "in conflict").stdout, "");
+        }
+        std::fs::remove_file(team.path("plan.json")).unwrap();
         team.sadopt(&["check"]).code(1).stdout_has("[unmerged]");
         team.git(&["add", "-A"]).success();
         team.sadopt(&["check"]).success();
@@ -361,4 +367,16 @@ fn two_secrets_that_took_one_key_are_never_mixed() {
     );
     team.sadopt(&["merge-driver", "--repair", "--theirs", "cache", "--yes"]).success();
     assert_eq!(team.sadopt(&["get", "shop/cache", "password"]).stdout, "shop");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn terraform_does_not_start_on_half_a_merge() {
+    let team = with_driver();
+    team.write_kubeconfig(&ApiServer::shared().kubeconfig("stage"));
+    team.diverge(|| team.set("db", "password", "ours"), || team.set("db", "password", "theirs"));
+    let exec = ["exec", "--", "sh", "-c", "echo started"];
+    team.sadopt(&exec).success().stdout_has("started");
+    team.git(&["merge", "topic"]).code(1);
+    assert_eq!(team.refuses(&exec, "in conflict").stdout, "");
 }

@@ -136,3 +136,12 @@ fn on_a_terminal_one_line_of_any_length_is_asked_for_and_not_shown() {
     terminal.finish().success().no_marker();
     assert_eq!(get(&team, "db", "token"), value.as_bytes());
 }
+
+#[test]
+fn undoing_a_set_says_that_the_cluster_is_yet_to_follow() {
+    let team = Team::under_git();
+    let plan = team.sadopt_with_input(&["set", "db", "user", "--yes", "-o", "json"], "new").json();
+    team.sadopt(&["rollback", plan["files"][0].as_str().unwrap(), "--yes"])
+        .success()
+        .stderr_has("Next: plan and apply");
+}

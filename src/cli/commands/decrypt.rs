@@ -1,7 +1,6 @@
 //! `sadopt decrypt`
 
 use crate::cli::{Exit, Invocation, Result};
-use crate::repo::Access;
 
 /// Print the values file in clear
 ///
@@ -15,7 +14,8 @@ pub struct DecryptArgs {}
 
 pub fn run(cx: &Invocation<'_>, _: &DecryptArgs) -> Result<Exit> {
     // The lock is let go before a slow reader can hold it up.
-    let values = cx.repository(Access::Read)?.clear_values(&cx.keyring)?;
+    let values = cx.repository_to_apply()?.clear_values(&cx.keyring)?;
+    cx.require_no_conflict()?;
     cx.ui.raw(values.expose())?;
     Ok(Exit::DONE)
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::cli::error::Context;
 use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::{Access, EnvName, Repository};
+use crate::repo::{EnvName, Repository};
 
 /// Run a command with the decrypted values and the checked context
 ///
@@ -29,7 +29,7 @@ pub struct ExecArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &ExecArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Read)?;
+    let repository = cx.repository_to_apply()?;
     let env = environment(cx, &repository, &args.arguments)?;
     let mut command = Command::new(&args.program);
     let _values = cx.prepare(command.args(&args.arguments), &repository, &env)?;

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::adopt::listed;
 use crate::check::inventory_schema;
 use crate::cli::args::WriteArgs;
 use crate::cli::plan::{Plan, Step, Weight};
@@ -154,23 +155,34 @@ fn context(
     scaffold: &Scaffold<'_>,
     env: &EnvName,
 ) -> Result<Option<String>> {
-    if scaffold.config.environments.get(env).is_some_and(|binding| binding.context.is_some()) {
-        return Ok(None);
-    }
-    if let Some(named) = cx.global.context() {
-        return Ok(Some(named.to_owned()));
-    }
-    // With no kubeconfig or only one context there is nothing to ask.
-    let kubeconfig = asks
-        .then(|| Kubeconfig::load(cx.global.kubeconfig.as_deref()).ok())
-        .flatten()
-        .unwrap_or_default();
-    match kubeconfig.context_names() {
-        names if names.len() > 1 => {
-            Ok(cx.ui.choose(&format!("Which context is {env}?"), names)?.map(str::to_owned))
+    let recorded =
+        scaffold.config.environments.get(env).and_then(|binding| binding.context.as_deref());
+    let kubeconfig = Kubeconfig::load(cx.global.kubeconfig.as_deref()).unwrap_or_default();
+    let names = kubeconfig.context_names();
+    Ok(match (recorded, cx.global.context()) {
+        (Some(recorded), Some(named)) if recorded != named => {
+            cx.ui.warn(format!(
+                "{env} keeps its context `{recorded}`; to make it `{named}`, edit \
+                 `environments.{env}.context` in sadopt.yaml"
+            ));
+            None
         }
-        _ => Ok(None),
+        (Some(_), _) => None,
+        (None, Some(named)) => {
+            if !names.is_empty() && !names.contains(&named) {
+                cx.ui.warn(format!(
+                    "the kubeconfig has no context `{named}`; it has [{}]",
+                    listed(&names)
+                ));
+            }
+            Some(named)
+        }
+        (None, None) if asks && names.len() > 1 => {
+            cx.ui.choose(&format!("Which context is {env}?"), names)?
+        }
+        (None, None) => None,
     }
+    .map(str::to_owned))
 }
 
 fn explain_switch(cx: &Invocation<'_>, unit: &Path, module: &Path) {

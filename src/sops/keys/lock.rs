@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Write;
 
 use age::armor::{ArmoredWriter, Format};
-use age::cli_common::{StdinGuard, read_recipients};
+use age::cli_common::{ReadError, StdinGuard, read_recipients};
 
 use super::keyservice::KeyService;
 use super::wrapping::Wrapped;
@@ -162,7 +162,14 @@ fn wrap_with_age(
         Vec::new(),
         None,
         &mut StdinGuard::new(true),
-    )?;
+    )
+    .map_err(|error| match error {
+        ReadError::InvalidRecipient(_) | ReadError::InvalidRecipientEncoding { .. } => {
+            "it is not a valid public key; check that it was copied whole".to_owned()
+        }
+        // age marks the direction of the text around each name that it quotes.
+        error => error.to_string().replace(['\u{2068}', '\u{2069}'], ""),
+    })?;
     let encryptor = age::Encryptor::with_recipients(
         recipients.iter().map(|recipient| recipient.as_ref() as _),
     )?;

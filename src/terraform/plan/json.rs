@@ -80,6 +80,29 @@ impl WireModule {
     }
 }
 
+#[derive(Deserialize)]
+struct WireConfiguration {
+    root_module: WireCalls,
+}
+
+#[derive(Deserialize)]
+struct WireCalls {
+    module_calls: HashMap<String, WireCall>,
+}
+
+#[derive(Deserialize)]
+struct WireCall {
+    #[serde(default)]
+    expressions: WireVariables,
+}
+
+/// The `environment` that the root module hands to the module of sadopt's own unit.
+fn environment_of_calls(configuration: &RawValue) -> Option<String> {
+    let WireConfiguration { root_module } = serde_json::from_str(configuration.get()).ok()?;
+    let environment = &root_module.module_calls.get("secrets")?.expressions.environment;
+    environment["constant_value"].as_str().map(str::to_owned)
+}
+
 fn is_secret(mode: &str, kind: &str) -> bool {
     mode == "managed" && SECRET_TYPES.contains(&kind)
 }
@@ -149,7 +172,8 @@ impl TryFrom<WirePlan<'_>> for Plan {
             configures_secrets: wire
                 .configuration
                 .is_some_and(|json| json.get().contains("\"kubernetes_secret")),
-            environment: wire.variables.environment["value"].as_str().map(str::to_owned),
+            environment: (wire.variables.environment["value"].as_str().map(str::to_owned))
+                .or_else(|| environment_of_calls(wire.configuration?)),
             addresses_in_state: wire
                 .prior_state
                 .values

@@ -15,6 +15,14 @@ use crate::cluster::Namespace;
 use crate::sensitive::SecretBytes;
 use crate::yaml;
 
+const ZIP: &[u8] = b"PK\x03\x04";
+
+/// Whether these are the bytes of `terraform plan -out`: an archive with the plan and the state.
+pub fn is_saved_plan(bytes: &[u8]) -> bool {
+    let has = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).is_some();
+    bytes.starts_with(ZIP) && has("tfplan") && has("tfstate-prev")
+}
+
 /// Input that is not a plan's JSON.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "each message describes its variant")]
@@ -118,7 +126,7 @@ pub struct SecretChange {
 pub struct Plan {
     /// When it was made, to the second.
     pub timestamp: Option<Timestamp>,
-    /// The `environment` variable of the root module, if it has one.
+    /// The `environment` that the root module is given or passes on, if there is one.
     pub environment: Option<String>,
     /// Every Secret, changed or not.
     pub secrets: Vec<SecretChange>,
@@ -135,7 +143,7 @@ pub struct Plan {
 impl Plan {
     /// Reads a plan's JSON.
     pub fn read(bytes: Vec<u8>) -> Result<Self, PlanError> {
-        if bytes.starts_with(b"PK\x03\x04") {
+        if bytes.starts_with(ZIP) {
             return Err(PlanError::Binary);
         }
         let text = SecretBytes::from(yaml::decode(bytes).map_err(|_| PlanError::Binary)?);

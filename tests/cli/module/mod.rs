@@ -107,3 +107,23 @@ fn a_unit_stops_under_the_exec_of_another_environment() {
         .stderr_has("This unit is of stage");
     assert_eq!(server.secret(&namespace, "a"), None);
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_saved_plan_is_kept_out_of_git_and_passes_for_no_other_environment() {
+    for stack in [Stack::Legacy, Stack::Current, Stack::Tofu] {
+        let project = Project::terraform(stack, ApiServer::shared());
+        let sandbox = &project.sandbox;
+        sandbox.sadopt(&["init", "-e", "prod", "--yes"]).success();
+        project.run(&["plan", "-out=plan.out"]).success();
+        let plan = project.run(&["show", "-json", "plan.out"]).success().stdout;
+
+        let verify = |env| sandbox.sadopt_with_input(&["verify", "-e", env], &plan);
+        verify("stage").success();
+        verify("prod").code(2).stderr_has("the plan is for environment stage");
+
+        sandbox.git(&["init", "-q"]).success();
+        sandbox.git(&["add", "-A"]).success();
+        sandbox.sadopt(&["check"]).code(1).stdout_has("plan.out:1:1: error: git tracks this file");
+    }
+}

@@ -66,6 +66,19 @@ pub fn warn_of(cx: &Invocation<'_>, cautions: &[(SecretRef, Caution)]) {
     }
 }
 
+/// In a long plan, the few steps that replace stored values are easily missed.
+pub fn warn_of_overwrites(cx: &Invocation<'_>, plan: &CapturePlan, effects: &[Effect]) {
+    let steps = plan.revisions.iter().zip(effects);
+    let overwritten =
+        listed(steps.filter(|(_, effect)| effect.replaces_data()).map(|(step, _)| &step.secret));
+    if !overwritten.is_empty() {
+        cx.ui.warn(format!(
+            "the live values replace the stored ones of {overwritten}, and with them any change \
+             that is not applied yet; --exclude leaves a Secret out"
+        ));
+    }
+}
+
 pub fn explain_imports(
     cx: &Invocation<'_>,
     repository: &Repository,

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use self::messages::{explain_imports, steps, warn_of, with_ways_forward};
+use self::messages::{explain_imports, steps, warn_of, warn_of_overwrites, with_ways_forward};
 use crate::adopt::{Capture, Effect};
 use crate::cli::args::{SelectorArgs, WriteArgs};
 use crate::cli::place::Place;
@@ -109,6 +109,9 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     let changed = effects.iter().filter(|effect| **effect != Effect::Unchanged).count();
     let question = format!("Capture {} into {env}?", counted(changed, "Secret"));
     warn_of(cx, &plan.cautions);
+    if is_bulk {
+        warn_of_overwrites(cx, &plan, &effects);
+    }
     let records = found.release_records.iter().filter(|_| !picks);
     let records = records.map(|record| {
         Step::new(Weight::Skips, "skip", record, "never adopted: Helm release record")
@@ -122,7 +125,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         transaction,
     )? {
         explain_imports(cx, &repository, &wiring, &plan);
-        let command = cx.terraform_command(&repository, &env, &wiring.unit, &["plan"]);
+        let command = cx.plan_commands(&repository, &env, &wiring.unit);
         cx.ui.next(format!("plan, and expect nothing to add or destroy:\n{command}"));
     }
     let ways: BTreeSet<_> = plan.skipped.iter().filter_map(|(_, why)| why.way_forward()).collect();
@@ -147,8 +150,7 @@ fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Re
     Ok(())
 }
 
-/// Records the cluster. `true` if it is new to this environment and another one's already,
-/// which is what a wrong `--context` looks like.
+/// Records the cluster. `true` if it is new to this environment and another one's already.
 fn bind(
     cx: &Invocation<'_>,
     repository: &Repository,
@@ -161,13 +163,10 @@ fn bind(
     else {
         return Ok(false);
     };
-    let recorded = repository.binding(env);
-    let binding = sighting.bind(&recorded, secrets);
+    let binding = sighting.bind(&repository.binding(env), secrets);
     repository.stage_binding(env, &binding, transaction)?;
-    let mut others =
-        repository.config.environments.iter().filter(|_| binding.cluster != recorded.cluster);
-    let sharing = others.find(|(_, other)| other.cluster == binding.cluster);
-    if let Some((other, _)) = sharing {
+    let sharing = sighting.claimant(env, &repository.config);
+    if let Some(other) = sharing {
         cx.ui.warn(format!("this is the cluster of {other}, and {env} would be bound to it too"));
     }
     Ok(sharing.is_some())

@@ -29,9 +29,11 @@ pub fn all_environments(
     selector.require_matches(&secrets.collect(), "declared Secret")?;
 
     let mut report = Environments::default();
-    for (env, entries) in
-        names.iter().zip(&declared).filter(|(_, entries)| entries.iter().next().is_some())
-    {
+    for (env, entries) in names.iter().zip(&declared) {
+        if entries.iter().next().is_none() {
+            cx.ui.note(format!("{env} declares no Secret, and is left out."));
+            continue;
+        }
         let find = || {
             let binding = repository.binding(env);
             let context = binding.context.clone().ok_or_else(|| {

@@ -6,12 +6,12 @@ mod environments;
 
 use std::path::PathBuf;
 
-use self::drift::{Compared, Drift};
+use self::drift::Drift;
 use self::environments::all_environments;
 use crate::adopt::Difference;
 use crate::cli::args::{OutputArgs, SelectorArgs};
 use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::Access;
+use crate::repo::{Access, Entries};
 
 /// Compare the repository with the cluster, key by key
 ///
@@ -63,19 +63,31 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
         return Err(Error::new("no declared Secret has those labels"));
     }
     cx.ui.report(&drift, args.output.output)?;
-    let is_missing =
-        |secret: &&Compared| secret.comparison.differences.contains(&Difference::Missing);
-    let missing = drift.secrets.iter().filter(is_missing).count();
-    if drift.differing > missing {
-        cx.ui.next(
-            "`sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored \
-             ones",
-        );
-    } else if missing > 0 {
-        cx.ui.next(
-            "an apply creates a missing Secret; `sadopt rollback --cluster-only` restores it from \
-             a backup",
-        );
+    if let Some(step) = next_step(&drift, &entries) {
+        cx.ui.next(step);
     }
     Ok(Exit::findings_if(drift.differing > 0))
+}
+
+fn next_step(drift: &Drift, entries: &Entries) -> Option<&'static str> {
+    let comparisons = drift.secrets.iter().map(|secret| &secret.comparison);
+    let (missing, changed): (Vec<_>, Vec<_>) = comparisons
+        .filter(|comparison| !comparison.differences.is_empty())
+        .partition(|comparison| comparison.differences.contains(&Difference::Missing));
+    let mut declared = changed.iter().filter_map(|comparison| entries.of(&comparison.secret));
+    Some(match (changed.is_empty(), missing.is_empty()) {
+        (true, true) => return None,
+        (true, false) => {
+            "an apply creates a missing Secret; `sadopt rollback --cluster-only` restores it from \
+             a backup"
+        }
+        _ if declared.any(|entry| entry.immutable) => {
+            "`sadopt capture NAMESPACE/NAME` keeps the live values; an apply cannot change an \
+             immutable Secret, but `sadopt rollback --cluster-only --recreate` can"
+        }
+        _ => {
+            "`sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored \
+             ones"
+        }
+    })
 }

@@ -128,6 +128,9 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     if let Some((wiring, blocks)) = rewiring.filter(|_| wrote) {
         advise_on_state(cx, &repository, &env, &wiring, &revisions, &blocks);
     }
+    if wrote && saved.secrets.is_empty() && revisions.iter().any(overwrites) {
+        cx.ui.next("plan and apply: this backup holds no live Secret, so the cluster is as it was");
+    }
     match report.cluster.iter().filter(|outcome| outcome.error.is_some()).count() {
         0 => Ok(Exit::findings_if(is_partial)),
         failed => Err(Error::new(format!("{} could not be restored", counted(failed, "Secret")))

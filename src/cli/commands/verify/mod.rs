@@ -9,7 +9,7 @@ use crate::adopt::{Verdict, Verifier, listed, unsettled};
 use crate::cli::args::OutputArgs;
 use crate::cli::{Error, Exit, Invocation, Result};
 use crate::cluster::{SecretRef, Secrets};
-use crate::repo::{Access, EnvName, Holdings, Repository};
+use crate::repo::{EnvName, Holdings, Repository};
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
 
@@ -36,7 +36,7 @@ pub struct VerifyArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
     let json = cx.read_plan(&args.plan)?;
-    let repository = cx.repository(Access::Read)?;
+    let repository = cx.repository_to_apply()?;
     let env = cx.environment(&repository)?;
     let (plan, values) =
         concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));
@@ -52,6 +52,7 @@ pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
     let verdicts = verifier.judge(&plan);
     let allowed = allowed_addresses(cx, &verdicts, &args.allow)?;
     let report = Verification::new(env, verdicts, &allowed, &plan.others);
+    cx.require_no_conflict()?;
     cx.ui.report(&report, args.output.output)?;
     Ok(Exit::findings_if(!report.safe))
 }
