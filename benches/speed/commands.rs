@@ -10,6 +10,8 @@ use crate::workload::{NEW_VALUE, Repository, VALUES, Workload};
 use crate::{Filter, rivals};
 
 const BUDGET: Duration = Duration::from_millis(500);
+/// A ratio of two medians needs more runs than one median.
+const GROWTH_BUDGET: Duration = Duration::from_secs(15);
 const INVENTORY: &str = "infrastructure.yaml";
 
 type Row = (&'static str, fn(&Workload) -> Job<'_>);
@@ -80,9 +82,10 @@ fn column(
     memory: Option<Memory>,
     name: impl Fn(&str) -> String,
 ) -> Column {
+    let budget = if memory.is_some() { GROWTH_BUDGET } else { BUDGET };
     let costs = rows.iter().map(|&(row, setup)| {
         let name = name(row);
-        let measure = || job::measure(&name, &[&setup(w).with_memory(memory)], BUDGET)[0];
+        let measure = || job::measure(&name, &[&setup(w).with_memory(memory)], budget)[0];
         (row, filter.wants(&name).then(measure))
     });
     Column { shape: w.shape, costs: costs.collect() }
