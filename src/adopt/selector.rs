@@ -1,5 +1,6 @@
 //! Which Secrets a command is about.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
@@ -32,7 +33,7 @@ enum Part<T> {
     Glob(GlobMatcher),
 }
 
-impl<T: FromStr<Err = NameError> + PartialEq + std::borrow::Borrow<str>> Part<T> {
+impl<T: FromStr<Err = NameError> + Borrow<str>> Part<T> {
     fn parse(text: &str) -> Result<Self, SelectorError> {
         Ok(if text.contains(['*', '?', '[', '{']) {
             Self::Glob(Glob::new(text)?.compile_matcher())
@@ -48,10 +49,10 @@ impl<T: FromStr<Err = NameError> + PartialEq + std::borrow::Borrow<str>> Part<T>
         }
     }
 
-    fn matches(&self, name: &T) -> bool {
+    fn matches(&self, name: &str) -> bool {
         match self {
-            Self::Exact(exact) => exact == name,
-            Self::Glob(glob) => glob.is_match::<&str>(name.borrow()),
+            Self::Exact(exact) => exact.borrow() == name,
+            Self::Glob(glob) => glob.is_match(name),
         }
     }
 }
@@ -86,9 +87,9 @@ impl fmt::Display for Pattern {
 
 impl Pattern {
     fn matches(&self, secret: &SecretRef) -> bool {
-        self.name.matches(&secret.name)
+        self.name.matches(secret.name.as_str())
             && (self.namespace.as_ref())
-                .is_none_or(|namespace| namespace.matches(&secret.namespace))
+                .is_none_or(|namespace| namespace.matches(secret.namespace.as_str()))
     }
 
     /// The Secrets that it names outright, where a bare name is in each of `namespaces`.
@@ -208,20 +209,13 @@ impl Selector {
     }
 
     /// Refuses a name, glob or namespace that matches none of `secrets`. A misspelt one must not
-    /// pass for an empty success, nor an exclusion for that of a namespace.
+    /// pass for an empty success.
     pub fn require_matches(
         &self,
         secrets: &BTreeSet<&SecretRef>,
         among: &'static str,
     ) -> Result<(), SelectorError> {
-        let bare = self.exclude.iter().filter(|pattern| pattern.namespace.is_none());
-        let is_namespace =
-            |name: &&str| secrets.iter().any(|secret| secret.namespace.as_str() == *name);
-        if self.namespaces.len() != 1
-            && let Some(name) = bare.map(|pattern| pattern.text.as_str()).find(is_namespace)
-        {
-            return Err(SelectorError::AmbiguousExclusion(name.to_owned()));
-        }
+        self.require_clear_exclusions(secrets.iter().copied())?;
         let absent = self.named().into_iter().find(|secret| !secrets.contains(secret));
         let unmatched = |pattern: &&Pattern| !secrets.iter().any(|secret| pattern.matches(secret));
         let empty =
@@ -234,6 +228,23 @@ impl Selector {
         pattern.map_or(Ok(()), |pattern| {
             Err(SelectorError::NoMatch { pattern, among, has_labels: self.has_labels() })
         })
+    }
+
+    /// Refuses an exclusion without a slash that fits some of the namespaces of `secrets`, but not
+    /// all. It is taken for a name, and is likely to be meant as a namespace.
+    pub fn require_clear_exclusions<'a>(
+        &self,
+        secrets: impl Iterator<Item = &'a SecretRef>,
+    ) -> Result<(), SelectorError> {
+        let selected = secrets.filter(|secret| self.matches(secret));
+        let namespaces: BTreeSet<_> = selected.map(|secret| secret.namespace.as_str()).collect();
+        let is_ambiguous = |pattern: &&Pattern| {
+            let fitting = namespaces.iter().filter(|namespace| pattern.name.matches(namespace));
+            pattern.namespace.is_none() && (1..namespaces.len()).contains(&fitting.count())
+        };
+        let ambiguous = self.exclude.iter().find(is_ambiguous);
+        ambiguous
+            .map_or(Ok(()), |pattern| Err(SelectorError::AmbiguousExclusion(pattern.to_string())))
     }
 
     fn covers(&self, namespace: &Namespace) -> bool {

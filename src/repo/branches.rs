@@ -2,15 +2,15 @@
 
 use std::path::Path;
 
-use super::{Error, Git};
-use crate::sops::Merged;
-use crate::yaml::Side;
+use super::{Git, GitError};
+use crate::sops::{EncryptedFile, Recipient};
+use crate::yaml::{self, Side};
 
 /// The commits whose versions of a file are merged.
 pub struct Branches {
     /// The one that is merged into.
     pub ours: String,
-    /// The one that is merged in. A rebase or a cherry-pick brings a single change, and no branch.
+    /// The one that is merged in. A rebase, a revert or the like brings one change, and no branch.
     pub theirs: Option<String>,
 }
 
@@ -20,19 +20,28 @@ impl Branches {
         Self { ours: "HEAD".to_owned(), theirs }
     }
 
-    /// Refuses a merge that lets in a recipient whom one side added and then removed. In the three
-    /// versions of the file, such a recipient looks like any newcomer.
-    pub fn refuse_returns(&self, git: &Git<'_>, path: &Path, merged: &Merged) -> Result<(), Error> {
-        for (side, recipient) in &merged.newcomers {
-            let (without, with) = match (side, self.theirs.as_deref()) {
-                (Side::Ours, theirs) => (self.ours.as_str(), theirs),
-                (Side::Theirs, Some(theirs)) => (theirs, Some(self.ours.as_str())),
-                (Side::Theirs, None) => continue,
-            };
-            if git.has_touched(without, with, path, recipient.trace())? {
-                return Err(Error::Returning(path.to_owned(), recipient.to_string()));
+    /// Whether the `side` that lacks `recipient` has removed it, unknown to the other. Where both
+    /// sides had added it, the three versions of the file show it as any other newcomer.
+    pub fn has_removed(
+        &self,
+        git: &Git<'_>,
+        path: &Path,
+        side: Side,
+        recipient: &Recipient,
+    ) -> Result<bool, GitError> {
+        let (without, with) = match (side, self.theirs.as_deref()) {
+            (Side::Ours, theirs) => (self.ours.as_str(), theirs),
+            (Side::Theirs, Some(theirs)) => (theirs, Some(self.ours.as_str())),
+            (Side::Theirs, None) => return Ok(false),
+        };
+        for commit in git.commits_touching(without, with, path, recipient.trace())? {
+            let before = git.read(&format!("{commit}^"), path)?;
+            let before =
+                before.and_then(|bytes| EncryptedFile::parse(yaml::decode(bytes).ok()?).ok());
+            if before.is_some_and(|file| file.recipients().contains(recipient)) {
+                return Ok(true);
             }
         }
-        Ok(())
+        Ok(false)
     }
 }

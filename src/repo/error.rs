@@ -67,11 +67,6 @@ pub enum Error {
          restore it with git and repeat the change"
     )]
     NoMerge(PathBuf),
-    #[error(
-        "one side removed {1}, and merging would let it read {0} again; abort the merge or \
-         rebase, and make both sides agree with `sadopt keys remove` or `sadopt keys add`"
-    )]
-    Returning(PathBuf, String),
     #[error(transparent)]
     Git(#[from] GitError),
     #[error(transparent)]

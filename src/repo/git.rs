@@ -1,10 +1,10 @@
 //! Running git.
 
 use std::ffi::OsStr;
-use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
+use std::{fs, io};
 
 use crate::yaml::Versions;
 
@@ -26,6 +26,7 @@ pub enum GitError {
 }
 
 /// The git work tree around a folder. Paths are from that folder.
+#[derive(Clone, Copy)]
 pub struct Git<'a>(&'a Path);
 
 impl<'a> Git<'a> {
@@ -71,16 +72,16 @@ impl<'a> Git<'a> {
         Ok(paths)
     }
 
-    /// The file of patterns that this clone alone ignores.
-    pub fn excludes_file(&self) -> Result<PathBuf, GitError> {
-        let path = self.run(["rev-parse", "--git-path", "info/exclude"])?;
+    /// Where this clone keeps one of git's own files, such as `info/exclude`.
+    pub fn own_file(&self, name: &str) -> Result<PathBuf, GitError> {
+        let path = self.run(["rev-parse", "--git-path", name])?;
         Ok(OsStr::from_bytes(path.trim_ascii_end()).into())
     }
 
     /// The commits of the merge that is in progress, or else of the one that last changed `path`.
     /// `None` if its last change was no merge.
     pub fn last_merge(&self, path: &Path) -> Result<Option<Versions<String>>, GitError> {
-        let parents = match self.merge_head()? {
+        let parents = match self.object("MERGE_HEAD".as_ref())? {
             Some(other) => vec![self.commit("HEAD")?, other],
             None => {
                 let options =
@@ -100,32 +101,37 @@ impl<'a> Git<'a> {
         Ok(Some(Versions { base, ours, theirs }))
     }
 
-    /// Whether a commit of `branch`, and not of `other`, added or removed `text` in a file.
-    pub fn has_touched(
+    /// The commits of `branch`, and not of `other`, that added or removed `text` in a file.
+    pub fn commits_touching(
         &self,
         branch: &str,
         other: Option<&str>,
         path: &Path,
         text: &str,
-    ) -> Result<bool, GitError> {
+    ) -> Result<Vec<String>, GitError> {
         let (search, excluded) = (format!("-S{text}"), other.map(|other| format!("^{other}")));
         let options = [
             "--literal-pathspecs",
             "log",
-            "-1",
             "--format=%H",
             "--full-history",
             "--no-textconv",
             "--no-show-signature",
         ];
         let range = [&search, branch].into_iter().chain(excluded.as_deref()).chain(["--"]);
-        let words = options.into_iter().chain(range).map(OsStr::new);
-        Ok(!self.run(words.chain([path.as_os_str()]))?.is_empty())
+        let arguments = options.into_iter().chain(range).map(OsStr::new);
+        Ok(words(&self.run(arguments.chain([path.as_os_str()]))?))
     }
 
-    /// The commit that is being merged in, while a merge waits to be concluded.
-    pub fn merge_head(&self) -> Result<Option<String>, GitError> {
-        self.object("MERGE_HEAD".as_ref())
+    /// The commit that is being merged in or squashed, while that waits to be concluded.
+    pub fn incoming(&self) -> Result<Option<String>, GitError> {
+        // A squash leaves only its message, which lists the commits from the latest on.
+        let message = fs::read(self.0.join(self.own_file("SQUASH_MSG")?)).unwrap_or_default();
+        let message = String::from_utf8_lossy(&message);
+        let squashed = message.lines().find_map(|line| line.strip_prefix("commit "));
+        self.object(
+            squashed.and_then(|rest| rest.split(' ').next()).unwrap_or("MERGE_HEAD").as_ref(),
+        )
     }
 
     /// Merges three files line by line. The result may have conflict markers.

@@ -61,7 +61,7 @@ impl Root {
     /// The versions of a file that a merge or rebase in progress has left in conflict.
     pub fn unmerged_versions(&self, path: &Path) -> Result<(Versions<String>, Branches), Error> {
         let versions = self.versions(Versions { base: ":1", ours: ":2", theirs: ":3" }, path)?;
-        Ok((versions, Branches::into_head(self.git().merge_head()?)))
+        Ok((versions, Branches::into_head(self.git().incoming()?)))
     }
 
     /// The versions of a file that went into the merge that last changed it.

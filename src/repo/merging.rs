@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::patterns::{pattern, with_lines};
 use super::{CONFIG_FILE, Config, Error};
-use crate::sops::{self, Keyring, Merged};
+use crate::sops::{self, Gate, Keyring};
 use crate::terraform::{BLOCKS_FILE, BlocksFile};
 use crate::yaml::{self, Arbiter, Node, Policy, Versions};
 
@@ -22,18 +22,11 @@ pub fn merge(
     texts: Versions<String>,
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
-) -> Result<Merged, Error> {
-    if is_encrypted(&texts) {
-        return sops::merge(texts, keyring, arbiter).map_err(Error::sops(path));
-    }
-    Ok(Merged { text: merge_clear(path, texts, arbiter)?, newcomers: Vec::new() })
-}
-
-fn merge_clear(
-    path: &Path,
-    texts: Versions<String>,
-    arbiter: &mut Arbiter<'_>,
+    gate: &mut Gate<'_>,
 ) -> Result<String, Error> {
+    if is_encrypted(&texts) {
+        return sops::merge(texts, keyring, arbiter, gate).map_err(Error::sops(path));
+    }
     if path.ends_with(BLOCKS_FILE) {
         let files = texts.try_map_at_once(|text| BlocksFile::parse(&text));
         let files = files.map_err(|error| Error::Hcl(path.to_owned(), error))?;
@@ -98,11 +91,12 @@ mod tests {
     fn merged(path: &str, [base, ours, theirs]: [&str; 3]) -> (String, Vec<String>) {
         let (mut conflicts, keyring) = (Vec::new(), Keyring::from_vars([("", ""); 0]));
         let texts = Versions { base, ours, theirs }.map(str::to_owned);
-        let text = merge(path.as_ref(), texts, &keyring, &mut |name| {
+        let mut arbiter = |name: &str| {
             conflicts.push(name.to_owned());
             Side::Theirs
-        });
-        (text.unwrap().text, conflicts)
+        };
+        let text = merge(path.as_ref(), texts, &keyring, &mut arbiter, &mut |_, _| true);
+        (text.unwrap(), conflicts)
     }
 
     #[test]

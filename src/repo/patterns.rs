@@ -4,12 +4,14 @@ use std::path::Path;
 
 pub(super) const IGNORE_FILE: &str = ".gitignore";
 
-/// Whether the `text` of an ignore file has `pattern`, anchored to its folder or not.
+/// Whether the `text` of an ignore file has `pattern`, or a wider form of it.
 pub(super) fn ignores(text: &str, pattern: &str) -> bool {
-    fn bare(line: &str) -> &str {
-        line.trim().trim_start_matches("**/").trim_matches('/')
-    }
-    text.trim_start_matches('\u{feff}').lines().any(|line| bare(line) == bare(pattern))
+    let unanchored = pattern.trim_start_matches('/');
+    let covers = |line: &str| {
+        let line = line.trim_end().trim_start_matches("**/");
+        [pattern, unanchored, unanchored.trim_end_matches('/')].contains(&line)
+    };
+    text.trim_start_matches('\u{feff}').lines().any(covers)
 }
 
 /// `text` with those of `lines` that it lacks, or `None` if it has them all.

@@ -32,7 +32,7 @@ impl Root {
             return Ok(());
         }
         let Some((top, excludes)) =
-            self.work_tree().and_then(|top| Some((top, self.git().excludes_file().ok()?)))
+            self.work_tree().and_then(|top| Some((top, self.git().own_file("info/exclude").ok()?)))
         else {
             return Ok(());
         };

@@ -7,23 +7,20 @@ use super::renames::settle_renames;
 use super::{Audience, EncryptedFile, Error, Keyring, Lock, OpenFile, Recipient, metadata};
 use crate::yaml::{self, Arbiter, Extras, Node, Policy, Side, Versions};
 
-/// The outcome of a merge.
-pub struct Merged {
-    /// The file.
-    pub text: String,
-    /// Each of its recipients that one side lacks, after that side.
-    pub newcomers: Vec<(Side, Recipient)>,
-}
+/// Whether a recipient may read the result of a merge, given the side that lacks it.
+pub type Gate<'a> = dyn FnMut(Side, &Recipient) -> bool + 'a;
 
 /// Merges two versions of a file key by key. The base is empty if both sides created it.
 ///
-/// The result is for the recipients that neither side removed. It is under a data key that nobody
-/// else has held in any of the three versions, and keeps the ciphertext that was made with that.
+/// The result is for the recipients that neither side removed and that pass the `gate`. It is
+/// under a data key that nobody else has held in any of the three versions, and keeps the
+/// ciphertext that was made with that.
 pub fn merge(
     texts: Versions<String>,
     keyring: &Keyring,
     arbiter: &mut Arbiter<'_>,
-) -> Result<Merged, Error> {
+    gate: &mut Gate<'_>,
+) -> Result<String, Error> {
     if [&texts.ours, &texts.theirs].iter().any(|text| text.starts_with('{')) {
         return Err(Error::Unmergeable { problem: "it is in JSON, and only YAML is merged" });
     }
@@ -54,18 +51,18 @@ pub fn merge(
         });
     }
 
-    let audience = merge_audiences(files.map(|file| file.map(|file| file.encrypted.audience())))?;
+    let mut audience =
+        merge_audiences(files.map(|file| file.map(|file| file.encrypted.audience())))?;
+    for (side, file) in [(Side::Ours, &ours), (Side::Theirs, &theirs)] {
+        let known = file.encrypted.recipients();
+        for group in &mut audience.groups {
+            group.retain(|recipient| known.contains(recipient) || gate(side, recipient));
+        }
+    }
     let lock = match reusable(files, &all, &audience) {
         Some(file) => file.lock().widened(&audience, keyring)?,
         None => Lock::new(&audience, keyring)?,
     };
-    let newcomers =
-        [(Side::Ours, &ours), (Side::Theirs, &theirs)].into_iter().flat_map(|(side, file)| {
-            let known = file.encrypted.recipients();
-            let added = audience.recipients().into_iter().filter(move |new| !known.contains(new));
-            added.map(move |recipient| (side, recipient.clone()))
-        });
-    let newcomers = newcomers.collect();
     let mut texts = aligned(&all, &lock.key)?.into_iter();
     let mut next = || texts.next().unwrap_or_default();
     let texts = Versions { ours: next(), theirs: next(), base: next() };
@@ -76,8 +73,7 @@ pub fn merge(
     let is_unit =
         |_: &[&str], map: Node<'_>| map.entries().any(|(_, value)| value.as_str().is_some());
     let merged = yaml::merge(texts, Policy { is_unit, ..Policy::PLAIN }, arbiter)?;
-    let text = EncryptedFile::read(merged)?.decrypt(lock.key.clone())?.relock(&lock)?;
-    Ok(Merged { text, newcomers })
+    EncryptedFile::read(merged)?.decrypt(lock.key.clone())?.relock(&lock)
 }
 
 fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Error> {

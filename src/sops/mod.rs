@@ -31,7 +31,7 @@ pub use config::{CONFIG_FILE, Config, CreationRule};
 pub use encrypted::EncryptedFile;
 pub use error::Error;
 pub use keys::{Audience, Keyring, Lock, NewKey, NoKey, OwnKey, Recipient};
-pub use merge::{Merged, merge};
+pub use merge::{Gate, merge};
 pub use open::{OpenFile, Plain};
 pub use rule::Rule;
 

@@ -441,7 +441,7 @@ fn git_does_not_see_the_backups() {
 
 #[test]
 fn git_ignores_the_backup_whether_or_not_the_team_has_seen_to_it() {
-    for (shared, needs_own) in [("/backup.yaml\n", false), ("*.log\n", true)] {
+    for (shared, needs_own) in [("/backup.yaml\n", false), ("backup.yaml/\n", true)] {
         let team = Team::under_git();
         team.write(".gitignore", shared);
         fs::remove_file(team.path("backup.yaml")).unwrap();
@@ -457,7 +457,9 @@ fn an_exclusion_that_may_mean_a_namespace_is_refused() {
     let team = Team::offline();
     let secrets = [marked("redis", "redis"), marked("redis", "other"), marked("proc", "db")];
     refuses_dump(&team, &["-A", "--exclude", "redis", "--yes"], &secrets, "write 'redis/*' or");
-    team.with_dump(&["capture", "-n", "redis", "--exclude", "redis", "--yes"], &secrets).success();
+    refuses_dump(&team, &["-A", "--exclude", "re*", "--yes"], &secrets, "write 're*/*' or");
+    team.with_dump(&["scan", "--exclude", "proc"], &secrets).code(2).stderr_has("'proc/*'");
+    team.with_dump(&["capture", "redis/*", "--exclude", "redis", "--yes"], &secrets).success();
     assert!(
         !team.read(BLOCKS).contains("redis/redis") && team.read(BLOCKS).contains("redis/other")
     );

@@ -127,31 +127,71 @@ fn a_removed_recipient_stays_out_and_a_new_one_can_merge() {
 
 #[test]
 fn a_recipient_whom_both_sides_added_and_one_removed_does_not_return() {
-    for (command, remover) in [("merge", "main"), ("merge", "topic"), ("rebase", "topic")] {
-        let (team, leaver) = (with_driver(), Person::new());
-        let add = |key| {
-            team.sadopt(&["keys", "add", &leaver.recipient]).success();
-            team.set("db", key, "1");
-        };
-        let remove = |branch| {
-            team.git(&["switch", "-q", branch]).success();
+    for (command, remover) in [
+        (&["merge", "topic"][..], "main"),
+        (&["merge", "topic"], "topic"),
+        (&["merge", "--squash", "topic"], "topic"),
+        (&["rebase", "topic"], "topic"),
+    ] {
+        for is_repaired in [false, true] {
+            let (team, leaver) = (with_driver(), Person::new());
+            let add = |side| {
+                team.sadopt(&["keys", "add", &leaver.recipient]).success();
+                team.set("db", if is_repaired { "user" } else { side }, side);
+            };
+            team.diverge(|| add("ours"), || add("theirs"));
+            team.git(&["switch", "-q", remover]).success();
             team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success();
             team.commit();
             team.git(&["switch", "-q", "main"]).success();
-        };
-        team.diverge(|| add("ours"), || add("theirs"));
-        remove(remover);
-        let untouched = if command == "rebase" { "topic" } else { "main" };
 
-        team.git(&[command, "topic"]).code(1).stderr_has("one side removed age1");
+            let mut output = team.git(command).code(is_repaired.into());
+            if is_repaired {
+                output =
+                    team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"]).success();
+            }
 
-        assert_eq!(team.read(VALUES), team.git(&["show", &format!("{untouched}:{VALUES}")]).stdout);
-        team.refuses(&["merge-driver", "--repair", "--yes"], "one side removed age1");
+            output.stderr_has("one side has removed it");
+            leaver.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("you hold no key");
+            team.sadopt(&["get", "db", "password"]).success();
+        }
+    }
+}
 
-        team.git(&[command, "--abort"]).success();
-        remove(if remover == "main" { "topic" } else { "main" });
+#[test]
+fn a_removal_after_branches_merged_each_other_brings_no_old_value_back() {
+    for (remover, first) in
+        [("topic", "main"), ("main", "main"), ("topic", "topic"), ("main", "topic")]
+    {
+        let (mut team, leaver) = (with_driver(), Person::new());
+        team.git(&["branch", "topic"]).success();
+        // git merges the two common ancestors in the order of their dates.
+        for branch in ["main", "topic"] {
+            let year = if branch == first { 2031 } else { 2032 };
+            team.set_env("GIT_COMMITTER_DATE", format!("{year}-01-01T00:00:00Z"));
+            team.git(&["switch", "-q", branch]).success();
+            match branch {
+                "main" => drop(team.sadopt(&["keys", "add", &leaver.recipient]).success()),
+                _ => team.set("db", "user", "mistake"),
+            }
+            team.commit();
+        }
+        team.set_env("GIT_COMMITTER_DATE", "2033-01-01T00:00:00Z");
+        team.git(&["merge", "main"]).success();
+        team.set("db", "user", "admin");
+        team.commit();
+        team.git(&["switch", "-q", "main"]).success();
+        team.git(&["merge", "topic~2"]).success();
+        team.git(&["switch", "-q", remover]).success();
+        team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success();
+        team.commit();
+        team.git(&["switch", "-q", "main"]).success();
+        assert_eq!(team.git(&["merge-base", "--all", "main", "topic"]).stdout.lines().count(), 2);
+
         team.git(&["merge", "topic"]).success();
-        leaver.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("you hold no key");
+
+        assert_eq!(team.sadopt(&["get", "db", "user"]).stdout, "admin");
+        leaver.sadopt(&team, &["get", "db", "user"]).code(2);
     }
 }
 

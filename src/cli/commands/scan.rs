@@ -53,6 +53,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     };
     let (found, stored) = concurrently(read_live, || repository.stored(&env, &cx.keyring));
     let ((place, found), Usage { mut users, unseen }) = found?;
+    selector.require_clear_exclusions(found.secrets.keys())?;
     // With part of the cluster out of sight, absence proves nothing.
     let saw_all = found.unseen.is_empty() && !selector.has_labels();
     let (secrets, mut unseen) = (found.secrets, [found.unseen, unseen].concat());

@@ -135,14 +135,14 @@ fn the_merge_agrees_with_a_simple_model_and_shuts_out_whoever_left() {
         let mut conflicts = BTreeSet::new();
         let texts = Versions { base: &base, ours: &ours, theirs: &theirs }
             .map(|version| version.text.clone());
-        let merged = merge(texts, &world.keyring, &mut |name| {
+        let mut arbiter = |name: &str| {
             conflicts
                 .insert(name.trim_start_matches("environments.stage.secret_values.").to_owned());
             side
-        });
+        };
+        let merged = merge(texts, &world.keyring, &mut arbiter, &mut |_, _| true);
 
-        let (merged, (expected, expected_conflicts)) =
-            (merged.unwrap().text, model(versions, side));
+        let (merged, (expected, expected_conflicts)) = (merged.unwrap(), model(versions, side));
         assert_eq!(
             (secrets(&mut clear(&world.open(&merged))).take(), &conflicts),
             (json!(expected), &expected_conflicts),
@@ -179,9 +179,7 @@ fn comments_and_types_survive_a_merge_across_data_keys() {
         ours: plain(2, ""),
         theirs: plain(1, "    # theirs\n    b: 1.5\n"),
     };
-    let merged =
-        merge(texts.map(|plain| encrypt(&sandbox, &plain)), &keyring(&sandbox), &mut |name| {
-            panic!("{name}")
-        });
-    assert_eq!(decrypt(&sandbox, &merged.unwrap().text), plain(2, "    # theirs\n    b: 1.5\n"));
+    let texts = texts.map(|plain| encrypt(&sandbox, &plain));
+    let merged = merge(texts, &keyring(&sandbox), &mut |name| panic!("{name}"), &mut |_, _| true);
+    assert_eq!(decrypt(&sandbox, &merged.unwrap()), plain(2, "    # theirs\n    b: 1.5\n"));
 }

@@ -1,6 +1,7 @@
 //! `sadopt merge-driver`
 
 mod drive;
+mod gate;
 mod install;
 mod repair;
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::gate::gate;
 use crate::adopt::{ChoiceError, Choices, Conflict};
 use crate::check::{Finding, Severity, check};
 use crate::cli::args::WriteArgs;
@@ -70,7 +71,7 @@ fn merge_anew(
             _ => continue,
         };
         let mut failure = None;
-        let merged = repo::merge(&path, texts, &cx.keyring, &mut |name| {
+        let mut arbiter = |name: &str| {
             let mut side = choices.side(name);
             if side.is_none() && failure.is_none() {
                 side = ask(cx, name).unwrap_or_else(|error| {
@@ -80,11 +81,12 @@ fn merge_anew(
             }
             conflicts.push(Conflict { name: name.to_owned(), side });
             side.unwrap_or(Side::Ours)
-        });
+        };
+        let mut gate = gate(cx, root.git(), branches, &path);
+        let merged = repo::merge(&path, texts, &cx.keyring, &mut arbiter, &mut gate);
         failure.map_or(Ok(()), Err)?;
-        let merged = merged.map_err(|error| Error { hints: Vec::new(), ..error.into() })?;
-        branches.refuse_returns(&root.git(), &path, &merged)?;
-        transaction.write(&source, merged.text);
+        transaction
+            .write(&source, merged.map_err(|error| Error { hints: Vec::new(), ..error.into() })?);
     }
     Ok((transaction, conflicts))
 }
