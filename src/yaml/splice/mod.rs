@@ -225,7 +225,16 @@ impl Splicer<'_> {
                     self.writer.new_line(column);
                     self.writer.out.push(':');
                 }
-                Place::FlowKey => self.writer.out.push(':'),
+                Place::FlowKey => {
+                    // A colon right after a tag, an anchor or an alias would be part of its name.
+                    let word = self
+                        .writer
+                        .out
+                        .rsplit(|c: char| c.is_ascii_whitespace() || "{[,".contains(c))
+                        .next();
+                    let is_name = word.is_some_and(|word| word.starts_with(['!', '&', '*']));
+                    self.writer.out.push_str(if is_name { " :" } else { ":" });
+                }
                 _ => {}
             }
         }

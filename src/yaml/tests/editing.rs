@@ -78,6 +78,7 @@ fn single_edits_touch_only_their_node() {
         ("l:\n- a: 1\n  b: 2\n", remove("l.0.a"), "l:\n- b: 2\n"),
         ("m: {a: 1, b: 2}\n", remove("m.a"), "m: {b: 2}\n"),
         ("m: {a}\n", set("m.a", 1), "m: {a: 1}\n"),
+        ("m: {!}\n", set("m.", 1), "m: {! : 1}\n"),
         ("l: [a: 1]\n", set("l.0.b", 2), "l: [{a: 1, b: 2}]\n"),
         ("a: 1 # c\n", Edit::Rename(path("a"), "007".into()), "\"007\": 1 # c\n"),
     ] {
