@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::document::Id;
-use super::node::block_scalars;
+use super::proof::is_outcome;
 use super::render::{Draft, MAX_SIMPLE_KEY, Writer};
 use super::{Document, Error, Node, Path, PathTree, Step, Style, Value, misread_as, splice};
 
@@ -62,22 +62,15 @@ pub(super) struct Inside<'a> {
 impl Document {
     /// The text with `edits` made. All other bytes stay, and new text follows the style around it.
     pub fn apply(&self, edits: &[Edit]) -> Result<String, Error> {
-        let text = self.apply_with(edits, &Extras::default())?;
-        // The parser lets some odd YAML pass, beside which a splice can misfire.
-        let edited = Self::parse(text).map_err(|_| Error::Unspliceable)?;
-        let mut blocks: HashSet<_> = block_scalars(self.root()).collect();
-        for edit in edits {
-            if let Edit::Set(_, value) | Edit::Append(_, value) = edit {
-                value.collect_paragraphs(&mut blocks);
-            }
-        }
-        let is_intact = block_scalars(edited.root()).all(|block| blocks.contains(block));
-        is_intact.then(|| edited.into_text()).ok_or(Error::Unspliceable)
+        let action = self.plan(edits)?;
+        let edited = Self::parse(splice::write(self, &action, &Extras::default()).out).ok();
+        let edited = edited.filter(|edited| is_outcome(self, &action, edited));
+        edited.map(Self::into_text).ok_or(Error::Unspliceable)
     }
 
-    /// As [`Self::apply`], with [`Extras`].
+    /// As [`Self::apply`], with [`Extras`], and without reading the result back.
     pub fn apply_with(&self, edits: &[Edit], extras: &Extras<'_>) -> Result<String, Error> {
-        Ok(self.write(edits, extras)?.out)
+        Ok(splice::write(self, &self.plan(edits)?, extras).out)
     }
 
     /// As [`Self::apply_with`], for edits with [`Value::Room`]s. `fill` gets those by number.
@@ -87,7 +80,7 @@ impl Document {
         extras: &Extras<'_>,
         fill: impl FnOnce(&mut [&mut [u8]]) -> Result<(), E>,
     ) -> Result<String, E> {
-        let Writer { out, rooms, .. } = self.write(edits, extras)?;
+        let Writer { out, rooms, .. } = splice::write(self, &self.plan(edits)?, extras);
         let mut bytes = out.into_bytes();
         let mut spaces = Vec::with_capacity(rooms.len());
         spaces.resize_with(rooms.len(), Default::default);
@@ -101,16 +94,15 @@ impl Document {
         Ok(super::decode(bytes)?)
     }
 
-    fn write<'a>(&'a self, edits: &[Edit], extras: &Extras<'a>) -> Result<Writer<'a>, Error> {
+    fn plan<'a>(&self, edits: &'a [Edit]) -> Result<Action<'a>, Error> {
         let tree = PathTree::new(edits.iter().map(|edit| (edit.path(), edit)));
         if Wishes::of(&tree)?.name.is_some() {
             return Err(Error::NotFound { path: tree.path() });
         }
-        let action = match self.table.roots.first() {
-            Some(&root) => self.decide(root, &tree)?,
-            None => create(&tree)?.map_or(Action::Keep, Action::Replace),
-        };
-        Ok(splice::write(self, &action, extras))
+        match self.table.roots.first() {
+            Some(&root) => self.decide(root, &tree),
+            None => Ok(create(&tree)?.map_or(Action::Keep, Action::Replace)),
+        }
     }
 
     fn decide<'a>(&self, id: Id, tree: &Tree<'a>) -> Result<Action<'a>, Error> {

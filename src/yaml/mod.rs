@@ -12,6 +12,7 @@ mod merge;
 mod node;
 mod parse;
 mod path;
+mod proof;
 mod render;
 mod scalar;
 mod splice;

@@ -115,13 +115,13 @@ impl<'a> Node<'a> {
 
     /// The keys and values of a map as they are written, with `<<` as a key like any other.
     pub fn own_entries(self) -> impl Iterator<Item = (Self, Self)> + 'a {
-        let mut children = self.children(self.is_map());
+        let mut children = self.children().take_while(move |_| self.is_map());
         std::iter::from_fn(move || children.next().zip(children.next()))
     }
 
     /// The items of a list.
     pub fn items(self) -> impl Iterator<Item = Self> + 'a {
-        self.children(self.is_list())
+        self.children().take_while(move |_| self.is_list())
     }
 
     /// The line and column where the node starts.
@@ -188,9 +188,9 @@ impl<'a> Node<'a> {
             .collect()
     }
 
-    fn children(self, wanted: bool) -> impl Iterator<Item = Self> + 'a {
-        let children = self.document.table.children(self.id).take_while(move |_| wanted);
-        children.map(move |id| Self::new(self.document, id))
+    /// The items of a list, or the keys and values of a map in turn.
+    pub(super) fn children(self) -> impl Iterator<Item = Self> + 'a {
+        self.document.table.children(self.id).map(move |id| Self::new(self.document, id))
     }
 }
 

@@ -1,7 +1,5 @@
 //! Content that is to be written.
 
-use std::collections::HashSet;
-
 use super::render::{Draft, Layout, Writer};
 use super::{Node, Style, misread_as};
 
@@ -39,18 +37,6 @@ impl Value {
     /// A mapping of these keys and values.
     pub fn map(entries: impl IntoIterator<Item = (impl Into<String>, impl Into<Self>)>) -> Self {
         Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
-    }
-
-    /// Adds the strings within it that have a line break, and so may become block scalars.
-    pub(super) fn collect_paragraphs<'a>(&'a self, found: &mut HashSet<&'a str>) {
-        match self {
-            Self::Str(text) if text.contains('\n') => drop(found.insert(text)),
-            Self::List(items) => items.iter().for_each(|item| item.collect_paragraphs(found)),
-            Self::Map(entries) => {
-                entries.iter().for_each(|(_, value)| value.collect_paragraphs(found))
-            }
-            _ => {}
-        }
     }
 
     /// A whole document, indented by two spaces.

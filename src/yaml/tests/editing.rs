@@ -87,6 +87,13 @@ fn single_edits_touch_only_their_node() {
 }
 
 #[test]
+fn a_splice_that_would_change_another_node_is_refused() {
+    let odd = "a: &n`[1: {e\"\" cb,}]\n:a: &x`[1:b,/]\n:\n";
+    let edit = Edit::Set(Path::keys([":a"]), Value::map([("no", "007")]));
+    assert_eq!(parse(odd).apply(&[edit]), Err(Error::Unspliceable));
+}
+
+#[test]
 fn one_environment_never_changes_through_another() {
     let text = "stage: &base\n  list: [1]\n  key: 1\nprod: *base\ntest:\n  <<: *base\n";
     for edit in [
