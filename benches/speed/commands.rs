@@ -4,14 +4,14 @@ use std::fs;
 use std::time::Duration;
 
 use crate::inputs::{self, Shape};
-use crate::job::{self, Cost, Job};
+use crate::job::{self, Budget, Cost, Job};
 use crate::memory::Memory;
 use crate::workload::{NEW_VALUE, Repository, VALUES, Workload};
 use crate::{Filter, rivals};
 
-const BUDGET: Duration = Duration::from_millis(500);
+const BUDGET: Budget = Budget { time: Duration::from_millis(500), fewest_runs: 3 };
 /// A ratio of two medians needs more runs than one median.
-const GROWTH_BUDGET: Duration = Duration::from_secs(15);
+const GROWTH_BUDGET: Budget = Budget { time: Duration::from_secs(15), ..BUDGET };
 const INVENTORY: &str = "infrastructure.yaml";
 
 type Row = (&'static str, fn(&Workload) -> Job<'_>);

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use crate::memory::Memory;
 use crate::workload::{Repository, Workload};
 
-const FEWEST_RUNS: usize = 3;
 const MOST_RUNS: usize = 25;
 
 /// A command line, what must happen before each run, and what must be true after it.
@@ -19,6 +18,13 @@ pub struct Job<'a> {
     memory: Option<Memory>,
     exit_code: i32,
     check: Box<dyn Fn(&str) + 'a>,
+}
+
+/// How long to go on timing.
+#[derive(Clone, Copy)]
+pub struct Budget {
+    pub time: Duration,
+    pub fewest_runs: usize,
 }
 
 /// What a job took.
@@ -107,14 +113,14 @@ impl<'a> Job<'a> {
     }
 }
 
-/// Runs the jobs in turn, so that a busy moment slows them all, for about as long as `budget`.
-pub fn measure(name: &str, jobs: &[&Job<'_>], budget: Duration) -> Vec<Cost> {
+/// Runs the jobs in turn, so that a busy moment slows them all, until `budget` is spent.
+pub fn measure(name: &str, jobs: &[&Job<'_>], budget: Budget) -> Vec<Cost> {
     eprintln!("{name}");
     let peaks = Vec::from_iter(jobs.iter().map(|job| job.warm_up()));
     let mut times = vec![Vec::new(); jobs.len()];
     let start = Instant::now();
     for round in 0..MOST_RUNS {
-        if round >= FEWEST_RUNS && start.elapsed() > budget {
+        if round >= budget.fewest_runs && start.elapsed() > budget.time {
             break;
         }
         for (job, times) in jobs.iter().zip(&mut times) {

@@ -6,11 +6,11 @@ use std::time::Duration;
 use base64::prelude::*;
 
 use crate::inputs::{self, KEY};
-use crate::job::{self, Cost, Job};
+use crate::job::{self, Budget, Cost, Job};
 use crate::workload::{self, NEW_VALUE, Repository, VALUES, Workload};
 use crate::{Filter, delay, rops};
 
-const BUDGET: Duration = Duration::from_secs(6);
+const BUDGET: Budget = Budget { time: Duration::from_secs(6), fewest_runs: 7 };
 const ROUND_TRIP: Duration = Duration::from_millis(40);
 /// Where the values are, as sops spells it.
 const INDEX: &str = r#"["environments"]["stage"]["secret_values"]"#;

@@ -52,6 +52,11 @@ impl<'a> Builder<'a> {
         }
     }
 
+    /// Makes room for the keys and values of so many lines, and for what they open.
+    pub fn reserve(&mut self, lines: usize) {
+        self.table.slots.reserve(lines * 5 / 2);
+    }
+
     pub fn into_table(mut self) -> Table {
         self.table.duplicates.sort_by_key(|&(_, repeat)| repeat);
         self.table

@@ -119,6 +119,7 @@ pub(super) fn table(text: &str, shortest: usize) -> Option<Table> {
 
     let (mut builder, mut pending, mut skipped) =
         (Builder::new(text), runs.into_iter().peekable(), 0);
+    builder.reserve(lines.len());
     for event in super::events(&rest) {
         let (event, mut span) = event.ok()?;
         let bytes = span.byte_range()?;
