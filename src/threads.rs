@@ -5,6 +5,11 @@ use std::thread::{self, ScopedJoinHandle};
 
 use rayon::prelude::*;
 
+/// How many threads can run at once.
+pub fn cores() -> usize {
+    thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// `work` done on each item, in order. Only for many items is it worth starting every core.
 pub fn map_all<T: Send, R: Send>(
     items: impl IntoIterator<Item = T>,

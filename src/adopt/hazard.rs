@@ -72,7 +72,8 @@ impl Hazard {
             }
             Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
             Self::UndoesLiveChange { .. } => format!(
-                "`sadopt capture {name}` keeps the change; to undo it, run `sadopt exec -- terraform apply -refresh-only` in the unit, and plan again"
+                "`sadopt capture {name}` keeps the change; to undo it, run `sadopt exec -- \
+                 terraform apply -refresh-only` in the unit, and plan again"
             ),
             Self::DropsMetadata { .. } => {
                 "make the module pass or ignore them; if they are to go, remove them with kubectl \

@@ -236,13 +236,17 @@ impl Selector {
         &self,
         secrets: impl Iterator<Item = &'a SecretRef>,
     ) -> Result<(), SelectorError> {
+        let bare =
+            Vec::from_iter(self.exclude.iter().filter(|pattern| pattern.namespace.is_none()));
+        if bare.is_empty() {
+            return Ok(());
+        }
         let selected = secrets.filter(|secret| self.matches(secret));
         let namespaces: BTreeSet<_> = selected.map(|secret| secret.namespace.as_str()).collect();
-        let is_ambiguous = |pattern: &&Pattern| {
+        let ambiguous = bare.into_iter().find(|pattern| {
             let fitting = namespaces.iter().filter(|namespace| pattern.name.matches(namespace));
-            pattern.namespace.is_none() && (1..namespaces.len()).contains(&fitting.count())
-        };
-        let ambiguous = self.exclude.iter().find(is_ambiguous);
+            (1..namespaces.len()).contains(&fitting.count())
+        });
         ambiguous
             .map_or(Ok(()), |pattern| Err(SelectorError::AmbiguousExclusion(pattern.to_string())))
     }

@@ -1,6 +1,5 @@
 //! The blocking face of the API server.
 
-use std::thread;
 use std::time::Duration;
 
 use tokio::runtime::{self, Runtime};
@@ -11,6 +10,7 @@ use super::{
     ClusterId, ConnectError, Error, Kubeconfig, Listing, Namespace, Query, RestoreStep, Restored,
     SecretRef, Secrets, Usage,
 };
+use crate::threads::cores;
 
 /// One cluster, reached through one named context. Every request has a deadline.
 pub struct Cluster {
@@ -44,9 +44,8 @@ impl Cluster {
     ) -> Result<Self, Error> {
         let opened = access.and_then(|access| {
             // Its other threads parse pages, so more of them than cores would only cost memory.
-            let cores = thread::available_parallelism().map_or(1, usize::from);
             let runtime = runtime::Builder::new_current_thread()
-                .max_blocking_threads(cores)
+                .max_blocking_threads(cores())
                 .enable_all()
                 .build();
             let runtime = runtime.map_err(|error| ConnectError::System(error.to_string()))?;

@@ -3,6 +3,8 @@
 use std::sync::{Mutex, OnceLock};
 use std::thread;
 
+use crate::threads::cores;
+
 /// Values are handed to threads in batches of about this many bytes.
 pub(super) const BATCH_BYTES: usize = 256 << 10;
 
@@ -19,11 +21,7 @@ pub(super) fn in_order<J: Send, R: Send + Sync, E>(
         let job = queue.lock().ok().and_then(|mut queue| queue.next());
         job.map(|(job, result)| result.get_or_init(|| work(job))).is_some()
     };
-    let threads = if results.len() > 1 {
-        thread::available_parallelism().map_or(1, usize::from).min(results.len())
-    } else {
-        1
-    };
+    let threads = if results.len() > 1 { cores().min(results.len()) } else { 1 };
     thread::scope(|scope| {
         for _ in 1..threads {
             scope.spawn(|| while take_job() {});
