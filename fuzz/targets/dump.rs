@@ -2,7 +2,8 @@
 
 #![no_main]
 
-use sadopt::cluster::{Secret, read_dump};
+use sadopt::cluster::read_dump;
+use sadopt::model::Secret;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     for secret in read_dump(bytes.to_vec()).unwrap_or_default() {

@@ -3,7 +3,7 @@
 #![no_main]
 
 use sadopt::adopt::Pattern;
-use sadopt::cluster::LabelSelector;
+use sadopt::model::LabelSelector;
 use sadopt::terraform::{Instance, Resource};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {

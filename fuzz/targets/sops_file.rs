@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use sadopt::sops::{Change, Config, Content, EncryptedFile, Keyring};
+use sadopt::sops::{ValueEdit, SopsConfig, Content, EncryptedFile, Keyring};
 use sadopt::yaml;
 
 /// With no PATH, it can start no plugin and no key service.
@@ -15,17 +15,17 @@ static KEYRING: LazyLock<Keyring> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = Config::parse(text.to_owned(), Path::new("/.sops.yaml"))
+    let _ = SopsConfig::parse(text.to_owned(), Path::new("/.sops.yaml"))
         .map(|config| config.rule_for(Path::new("/values.yaml")));
-    let Ok(file) = EncryptedFile::parse(text.to_owned()).and_then(|file| file.unlock(&KEYRING))
+    let Ok(file) = EncryptedFile::parse(text.to_owned()).and_then(|file| file.decrypt(&KEYRING))
     else {
         return;
     };
     file.to_clear_yaml();
     let path = yaml::Path::keys(["environments", "stage", "secret_values", "new", "key"]);
     if let Ok(Some(edited)) =
-        file.apply(&[Change::Set(path, Content::Text("eA==".to_owned().into()))])
+        file.apply(&[ValueEdit::Set(path, Content::Text("eA==".to_owned().into()))])
     {
-        EncryptedFile::parse(edited).unwrap().unlock(&KEYRING).unwrap();
+        EncryptedFile::parse(edited).unwrap().decrypt(&KEYRING).unwrap();
     }
 });

@@ -1,7 +1,7 @@
 //! Decides whether the cluster that answered is the right one.
 
-use crate::cluster::{ClusterId, SecretRef, Secrets};
-use crate::repo::{Binding, Config, EnvName};
+use crate::model::{ClusterId, EnvName, SecretRef, Secrets};
+use crate::repo::{Binding, Config};
 
 /// The wrong cluster, or one that cannot be told from it.
 #[derive(Debug, thiserror::Error)]
@@ -38,7 +38,7 @@ pub enum IdentityError {
 
 /// What a connection showed of the cluster.
 #[derive(Clone, Debug)]
-pub struct Sighting {
+pub struct ObservedCluster {
     /// The kubeconfig context. There is none inside a Pod.
     pub context: Option<String>,
     /// The API server's address.
@@ -49,7 +49,7 @@ pub struct Sighting {
     pub trusted: bool,
 }
 
-impl Sighting {
+impl ObservedCluster {
     /// Whether only the binding's witnesses can identify the cluster.
     pub fn needs_witnesses(&self, binding: &Binding) -> bool {
         binding.cluster.is_none() || self.cluster.is_none()
@@ -80,14 +80,18 @@ impl Sighting {
 
     /// The environment that has this cluster while `env` has none, which is what a wrong
     /// `--context` looks like.
-    pub fn claimant<'a>(&self, env: &EnvName, config: &'a Config) -> Option<&'a EnvName> {
+    pub fn other_env_on_cluster<'a>(
+        &self,
+        env: &EnvName,
+        config: &'a Config,
+    ) -> Option<&'a EnvName> {
         let is_bound = config.environments.get(env).is_some_and(|own| own.cluster.is_some());
         config.environment_on(self.cluster.as_ref().filter(|_| !is_bound)?)
     }
 
-    /// Refuses the cluster if it has a [`Self::claimant`].
+    /// Refuses the cluster if it has a [`Self::other_env_on_cluster`].
     pub fn check_unclaimed(&self, env: &EnvName, config: &Config) -> Result<(), IdentityError> {
-        match self.claimant(env, config).cloned().zip(self.cluster.clone()) {
+        match self.other_env_on_cluster(env, config).cloned().zip(self.cluster.clone()) {
             Some((other, cluster)) => {
                 Err(IdentityError::OfAnother { env: env.clone(), other, cluster })
             }
@@ -175,11 +179,11 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::cluster::Secret;
+    use crate::model::Secret;
 
-    fn sighting(cluster: Option<&str>, trusted: bool) -> Sighting {
+    fn observed(cluster: Option<&str>, trusted: bool) -> ObservedCluster {
         let cluster = cluster.map(|id| id.parse().unwrap());
-        Sighting { context: None, server: "s".into(), cluster, trusted }
+        ObservedCluster { context: None, server: "s".into(), cluster, trusted }
     }
 
     fn with_uid(uid: &str) -> Secrets {
@@ -189,20 +193,20 @@ mod tests {
 
     #[test]
     fn a_binding_is_proven_by_the_cluster_or_a_witness() {
-        let binding = sighting(Some("a"), false).bind(&Binding::default(), &with_uid("1"));
-        let passes = |seen: Sighting, uid| {
+        let binding = observed(Some("a"), false).bind(&Binding::default(), &with_uid("1"));
+        let passes = |seen: ObservedCluster, uid| {
             seen.check_binding(&"e".parse().unwrap(), &binding, &with_uid(uid)).is_ok()
         };
-        assert!(passes(sighting(Some("a"), false), "2"));
-        assert!(passes(sighting(None, false), "1"));
-        assert!(passes(sighting(None, true), "2"));
-        assert!(!passes(sighting(None, false), "2"));
-        assert!(!passes(sighting(Some("b"), true), "1"));
+        assert!(passes(observed(Some("a"), false), "2"));
+        assert!(passes(observed(None, false), "1"));
+        assert!(passes(observed(None, true), "2"));
+        assert!(!passes(observed(None, false), "2"));
+        assert!(!passes(observed(Some("b"), true), "1"));
     }
 
     #[test]
     fn a_plain_backup_is_refused_where_the_live_secret_is_another_object() {
-        let check = |live| sighting(Some("a"), false).check_backup(None, &with_uid("1"), &live);
+        let check = |live| observed(Some("a"), false).check_backup(None, &with_uid("1"), &live);
         assert!(check(with_uid("1")).is_ok());
         assert!(check(BTreeMap::new()).is_ok());
         assert!(check(with_uid("2")).is_err());

@@ -7,7 +7,8 @@ use std::str::FromStr;
 
 use globset::{Glob, GlobMatcher};
 
-use crate::cluster::{LabelSelector, NameError, Namespace, Query, Secret, SecretName, SecretRef};
+use crate::cluster::Query;
+use crate::model::{LabelSelector, NameError, Namespace, Secret, SecretName, SecretRef};
 
 /// A selector that cannot be used.
 #[derive(Debug, thiserror::Error)]

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use super::finding::{START, Sheet};
-use super::imports::check_imports;
-use super::inventory_shape::inventory;
-use super::leaks::values_maps;
-use super::references::check_references;
-use super::repository::Run;
-use super::secrets::{
-    Declared, check_duplicates, check_entry, check_misplaced, check_orphans, read_entries,
+use super::diagnostics::{FileDiagnostics, START};
+use super::repository::Checker;
+use super::rules::entries::{
+    EntryNode, check_duplicates, check_entry, check_misplaced, check_orphans, read_entries,
 };
-use super::validate::validate;
-use super::values::{Stored, ValuesFile};
-use crate::repo::{EnvName, Error, Wiring};
+use super::rules::imports::check_imports;
+use super::rules::leaks::values_maps;
+use super::rules::references::check_references;
+use super::rules::values::{Stored, ValuesFile};
+use super::shape::inventory::inventory;
+use super::shape::validate::validate;
+use crate::model::EnvName;
+use crate::repo::{Error, UnitBlocks};
 use crate::sops::Keyring;
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
@@ -22,58 +23,70 @@ use crate::yaml::{Document, Node, Position};
 /// Each environment's values by resource key. The name is `None` where the file has no such level.
 type StoredValues<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, Stored>>;
 
-impl Run<'_> {
+impl Checker<'_> {
     pub fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
         let (values, inventory) =
             concurrently(|| self.read_values(keyring), || self.read_inventory());
-        let ((values_sheet, values), (sheet, document)) = (values?, inventory?);
+        let ((values_diagnostics, values), (diagnostics, document)) = (values?, inventory?);
         if values.as_ref().is_some_and(ValuesFile::is_locked) {
             let part = "the MAC and the base64 of the values, since no key decrypts them";
             self.outcome.left_out.push(part.to_owned());
         }
         let mut stored = match &values {
-            Some(file) => Some(self.check_values(&values_sheet, file)),
+            Some(file) => Some(self.check_values(&values_diagnostics, file)),
             // A file that is absent holds nothing, and one that is broken may hold anything.
-            None => (values_sheet.count() == 0).then(StoredValues::new),
+            None => (values_diagnostics.count() == 0).then(StoredValues::new),
         };
 
         if let Some(document) = document {
-            for (name, environment) in check_document(&sheet, &document) {
+            for (name, environment) in check_document(&diagnostics, &document) {
                 let own = stored.as_mut().map(|stored| {
                     stored.remove(&name).or_else(|| stored.remove(&None)).unwrap_or_default()
                 });
-                self.check_secrets([&sheet, &values_sheet], name, environment, own.as_ref())?;
+                self.check_secrets(
+                    [&diagnostics, &values_diagnostics],
+                    name,
+                    environment,
+                    own.as_ref(),
+                )?;
             }
             for of_unknown_environment in stored.iter().flat_map(BTreeMap::values) {
-                check_orphans(&values_sheet, &[], of_unknown_environment);
+                check_orphans(&values_diagnostics, &[], of_unknown_environment);
             }
         }
-        self.finish([sheet, values_sheet]);
+        self.finish([diagnostics, values_diagnostics]);
         Ok(())
     }
 
-    fn read_values(&self, keyring: &Keyring) -> Result<(Sheet, Option<ValuesFile>), Error> {
-        let (sheet, text) = self.read(&self.config.values)?;
+    fn read_values(
+        &self,
+        keyring: &Keyring,
+    ) -> Result<(FileDiagnostics, Option<ValuesFile>), Error> {
+        let (diagnostics, text) = self.read(&self.config.values)?;
         let read_again = || self.read(&self.config.values).ok()?.1;
-        let file = text.and_then(|text| ValuesFile::read(&sheet, text, keyring, read_again));
-        Ok((sheet, file))
+        let file = text.and_then(|text| ValuesFile::read(&diagnostics, text, keyring, read_again));
+        Ok((diagnostics, file))
     }
 
-    fn read_inventory(&self) -> Result<(Sheet, Option<Document>), Error> {
-        let (sheet, text) = self.read(&self.config.inventory)?;
-        let document = text.and_then(|text| sheet.parse(text));
-        Ok((sheet, document))
+    fn read_inventory(&self) -> Result<(FileDiagnostics, Option<Document>), Error> {
+        let (diagnostics, text) = self.read(&self.config.inventory)?;
+        let document = text.and_then(|text| diagnostics.parse(text));
+        Ok((diagnostics, document))
     }
 
-    fn check_values<'a>(&self, sheet: &Sheet, file: &'a ValuesFile) -> StoredValues<'a> {
+    fn check_values<'a>(
+        &self,
+        diagnostics: &FileDiagnostics,
+        file: &'a ValuesFile,
+    ) -> StoredValues<'a> {
         let roots = file.document().root().into_iter();
         let maps = roots.flat_map(|root| values_maps(root, &self.config.values_path));
-        maps.map(|(env, map)| (env, file.check(sheet, map))).collect()
+        maps.map(|(env, map)| (env, file.check(diagnostics, map))).collect()
     }
 
     fn check_secrets(
         &mut self,
-        [sheet, values_sheet]: [&Sheet; 2],
+        [diagnostics, values_diagnostics]: [&FileDiagnostics; 2],
         name: Option<&str>,
         environment: Node<'_>,
         stored: Option<&BTreeMap<&str, Stored>>,
@@ -81,32 +94,34 @@ impl Run<'_> {
         let entries = read_entries(environment);
         let is_whole = entries.iter().all(Option::is_some);
         let entries: Vec<_> = entries.into_iter().flatten().collect();
-        check_misplaced(sheet, environment);
-        check_duplicates(sheet, &entries);
+        check_misplaced(diagnostics, environment);
+        check_duplicates(diagnostics, &entries);
         if let Some(stored) = stored {
-            entries.iter().for_each(|declared| check_entry(sheet, declared, stored, self.config));
+            entries
+                .iter()
+                .for_each(|declared| check_entry(diagnostics, declared, stored, self.config));
         }
         // An entry that cannot be read would look like a missing one to the rules below.
         if !is_whole {
             return Ok(());
         }
         if let Some(stored) = stored {
-            check_orphans(values_sheet, &entries, stored);
+            check_orphans(values_diagnostics, &entries, stored);
         }
         match name.and_then(|name| name.parse().ok()) {
-            Some(env) => self.check_unit(sheet, &env, &entries),
+            Some(env) => self.check_unit(diagnostics, &env, &entries),
             None => Ok(()),
         }
     }
 
     fn check_unit(
         &mut self,
-        inventory: &Sheet,
+        inventory: &FileDiagnostics,
         env: &EnvName,
-        entries: &[Declared<'_>],
+        entries: &[EntryNode<'_>],
     ) -> Result<(), Error> {
-        let wiring = match Wiring::read(self.root, self.config, env) {
-            Ok(wiring) => wiring,
+        let unit_blocks = match UnitBlocks::read(self.root, self.config, env) {
+            Ok(unit_blocks) => unit_blocks,
             Err(Error::Unit(UnitError::Missing(folder))) => {
                 let note = format!(
                     "the import blocks of {env}, since {} does not exist",
@@ -118,49 +133,52 @@ impl Run<'_> {
                 return Ok(());
             }
             Err(Error::Unit(UnitError::Syntax(path, error)) | Error::Hcl(path, error)) => {
-                let (sheet, _) = self.read(&path)?;
-                sheet.report_at(
+                let (diagnostics, _) = self.read(&path)?;
+                diagnostics.report_at(
                     Position { line: error.line, ..START },
                     "syntax",
                     error,
                     "mend the file",
                 );
-                self.finish([sheet]);
+                self.finish([diagnostics]);
                 return Ok(());
             }
             Err(error) => return Err(error),
         };
-        let (blocks, mut sheets) = (wiring.import_blocks(), BTreeMap::new());
-        for file in blocks.iter().map(|block| &*block.file).chain([&*wiring.source.path]) {
-            if !sheets.contains_key(file) {
-                sheets.insert(file, self.read(file)?.0);
+        let (blocks, mut files) = (unit_blocks.import_blocks(), BTreeMap::new());
+        for file in blocks.iter().map(|block| &*block.file).chain([&*unit_blocks.source.path]) {
+            if !files.contains_key(file) {
+                files.insert(file, self.read(file)?.0);
             }
         }
-        check_imports(inventory, |path| sheets.get(path), entries, &wiring, &blocks);
-        self.finish(sheets.into_values());
+        check_imports(inventory, |path| files.get(path), entries, &unit_blocks, &blocks);
+        self.finish(files.into_values());
         Ok(())
     }
 }
 
 /// Checks the inventory's shape and references, and returns its environments.
-fn check_document<'a>(sheet: &Sheet, document: &'a Document) -> Vec<(Option<&'a str>, Node<'a>)> {
+fn check_document<'a>(
+    diagnostics: &FileDiagnostics,
+    document: &'a Document,
+) -> Vec<(Option<&'a str>, Node<'a>)> {
     let mut roots = document.roots().filter(|root| !root.is_null());
     let Some(root) = roots.next() else {
         return Vec::new();
     };
     for second in roots {
-        sheet.report(
+        diagnostics.report(
             second,
             "syntax",
             "Terraform reads one YAML document",
             "remove the `---` above",
         );
     }
-    validate(sheet, root, &inventory(), "the file");
+    validate(diagnostics, root, &inventory(), "the file");
     let environments = root.get("environments").into_iter().flat_map(Node::entries);
     environments
         .map(|(name, environment)| {
-            check_references(sheet, root, environment);
+            check_references(diagnostics, root, environment);
             (name.text(), environment)
         })
         .collect()

@@ -1,21 +1,12 @@
 //! Offline validation: every mistake in the repository's YAML, each with its place and its fix.
 
+mod diagnostics;
 mod environments;
-mod finding;
-mod imports;
-mod inventory_shape;
-mod leaks;
-mod manifests;
-mod references;
 mod repository;
-mod schema;
-mod secrets;
+mod rules;
 mod shape;
-mod validate;
-mod values;
-mod work_tree;
 
-pub use finding::{Finding, Severity};
-pub use manifests::Resources;
-pub use repository::{Outcome, check};
-pub use schema::inventory_schema;
+pub(crate) use self::diagnostics::{Finding, Severity};
+pub(crate) use self::repository::{CheckResult, check};
+pub(crate) use self::rules::manifests::Resources;
+pub(crate) use self::shape::json_schema::inventory_schema;

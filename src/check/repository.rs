@@ -2,11 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use super::finding::Sheet;
-use super::leaks::may_hold_values;
-use super::manifests::check_manifests;
-use super::work_tree::check_work_tree;
-use super::{Finding, Resources};
+use super::diagnostics::{FileDiagnostics, Finding};
+use super::rules::leaks::may_hold_values;
+use super::rules::manifests::{Resources, check_manifests};
+use super::rules::work_tree::check_work_tree;
 use crate::repo::{CONFIG_FILE, Config, Error, Root};
 use crate::sops::Keyring;
 use crate::threads::concurrently;
@@ -14,7 +13,7 @@ use crate::yaml::Document;
 
 /// What a check found.
 #[derive(Debug, Default)]
-pub struct Outcome {
+pub struct CheckResult {
     /// In the order of files and lines.
     pub findings: Vec<Finding>,
     /// What could not be checked, and why.
@@ -24,10 +23,10 @@ pub struct Outcome {
 }
 
 /// Checks the repository at `root`, and the given `manifests` with those that it configures.
-pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Outcome, Error> {
+pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<CheckResult, Error> {
     let (source, text) = root.read(Path::new(CONFIG_FILE))?;
     let config = Config::read(&source.parse(text.unwrap_or_default())?)?;
-    let mut run = Run { root, config: &config, outcome: Outcome::default() };
+    let mut run = Checker { root, config: &config, outcome: CheckResult::default() };
     let has_manifests = !(manifests.is_empty() && config.manifests.is_empty());
     if root.observe(&config.inventory)?.exists() {
         let (checked, under_git) =
@@ -48,33 +47,33 @@ pub fn check(root: &Root, manifests: &[PathBuf], keyring: &Keyring) -> Result<Ou
 }
 
 /// One check in progress.
-pub(super) struct Run<'a> {
+pub(super) struct Checker<'a> {
     pub root: &'a Root,
     pub config: &'a Config,
-    pub outcome: Outcome,
+    pub outcome: CheckResult,
 }
 
-impl Run<'_> {
+impl Checker<'_> {
     /// A file's sheet and its text, unless it is absent or not text.
-    pub fn read(&self, path: &Path) -> Result<(Sheet, Option<String>), Error> {
+    pub fn read(&self, path: &Path) -> Result<(FileDiagnostics, Option<String>), Error> {
         match self.root.read(path) {
             Ok((_, Some(text)))
                 if path != self.config.values && !may_hold_values(self.config, path, &text) =>
             {
-                Ok((Sheet::new(path, &text), Some(text)))
+                Ok((FileDiagnostics::new(path, &text), Some(text)))
             }
-            Ok((_, text)) => Ok((Sheet::of_values(path), text)),
+            Ok((_, text)) => Ok((FileDiagnostics::of_values(path), text)),
             Err(Error::Yaml(_, error)) => {
-                let sheet = Sheet::of_values(path);
-                sheet.yaml_error(&error);
-                Ok((sheet, None))
+                let diagnostics = FileDiagnostics::of_values(path);
+                diagnostics.yaml_error(&error);
+                Ok((diagnostics, None))
             }
             Err(error) => Err(error),
         }
     }
 
-    pub fn finish(&mut self, sheets: impl IntoIterator<Item = Sheet>) {
-        self.outcome.findings.extend(sheets.into_iter().flat_map(Sheet::into_findings));
+    pub fn finish(&mut self, files: impl IntoIterator<Item = FileDiagnostics>) {
+        self.outcome.findings.extend(files.into_iter().flat_map(FileDiagnostics::into_findings));
     }
 
     fn check_manifest_files(&mut self, given: &[PathBuf]) -> Result<(), Error> {
@@ -108,22 +107,22 @@ impl Run<'_> {
 
         let mut files = Vec::new();
         for path in &paths {
-            let (sheet, text) = self.read(path)?;
-            if text.is_none() && sheet.count() == 0 {
+            let (diagnostics, text) = self.read(path)?;
+            if text.is_none() && diagnostics.count() == 0 {
                 return Err(Error::Io {
                     action: "read",
                     path: path.clone(),
                     source: std::io::ErrorKind::NotFound.into(),
                 });
             }
-            files.push((text.and_then(|text| sheet.parse(text)), sheet));
+            files.push((text.and_then(|text| diagnostics.parse(text)), diagnostics));
         }
-        let documents = files.iter().flat_map(|(document, sheet)| {
-            document.iter().flat_map(Document::roots).map(move |root| (sheet, root))
+        let documents = files.iter().flat_map(|(document, diagnostics)| {
+            document.iter().flat_map(Document::roots).map(move |root| (diagnostics, root))
         });
         self.outcome.resources =
             check_manifests(&documents.filter(|(_, root)| !root.is_null()).collect::<Vec<_>>());
-        self.finish(files.into_iter().map(|(_, sheet)| sheet));
+        self.finish(files.into_iter().map(|(_, diagnostics)| diagnostics));
         Ok(())
     }
 }

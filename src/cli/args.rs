@@ -6,10 +6,9 @@ use std::time::Duration;
 use clap::{Args, ColorChoice, ValueEnum};
 use jiff::SignedDuration;
 
-use super::Result;
+use super::error::Result;
 use crate::adopt::{Pattern, Selector};
-use crate::cluster::{LabelSelector, Namespace};
-use crate::repo::EnvName;
+use crate::model::{EnvName, LabelSelector, Namespace};
 
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Global options", next_display_order = 100)]

@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use super::error::Context;
-use super::{Invocation, Result};
+use super::error::{Context, Result};
+use super::invocation::Invocation;
 use crate::yaml::read_limited;
 
 /// What messages call an input.

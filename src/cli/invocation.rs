@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::args::GlobalArgs;
-use super::error::Context;
-use super::{Error, Result, Ui};
+use super::error::{Context, Error, Result};
+use super::output::ui::Ui;
 use crate::adopt::listed;
-use crate::repo::{Access, Backup, Editor, EnvName, Recovery, Repository, Root, Transaction};
+use crate::model::EnvName;
+use crate::repo::{Access, Backup, Editor, Recovery, Repository, Root, Transaction};
 use crate::sops::Keyring;
 use crate::threads::Background;
 

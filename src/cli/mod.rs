@@ -1,26 +1,14 @@
 //! The command line: arguments, commands, prompts and output.
 
-mod advice;
 mod args;
-mod assignment;
 mod commands;
-mod connection;
 mod error;
-mod handover;
-mod hidden_input;
 mod input;
 mod invocation;
 mod live;
-mod markdown;
-mod place;
-mod plan;
-mod plan_input;
-mod prepare;
-mod prompt;
-mod runner;
-mod table;
-mod text;
-mod ui;
+mod output;
+mod unit;
+mod write;
 
 use std::process::ExitCode;
 
@@ -28,9 +16,8 @@ use clap::Parser;
 
 use self::args::GlobalArgs;
 use self::commands::Command;
-use self::error::{Error, Result};
 use self::invocation::Invocation;
-use self::ui::Ui;
+use self::output::ui::Ui;
 
 /// Bring hand-made Kubernetes Secrets under Terraform and sops, without changing a byte of them.
 ///

@@ -21,23 +21,26 @@ use tokio::sync::{Mutex, OnceCell, Semaphore};
 use tokio::time::{Instant, sleep, timeout_at};
 use zeroize::Zeroizing;
 
-use super::connect::{Access, Transport, explain_tls};
-use super::{ConnectError, Error, Failure, Namespace};
-use crate::sensitive::SecretBytes;
+use super::connect::ConnectError;
+use super::connect::kubeconfig::Access;
+use super::connect::tls::explain_tls;
+use super::connect::transport::Transport;
+use super::error::{Error, Failure};
+use crate::model::{Namespace, SecretBytes};
 
 /// The most requests in flight.
-pub(super) const CONCURRENCY: usize = 64;
+pub(crate) const CONCURRENCY: usize = 64;
 const RETRIES: u32 = 4;
 /// A busy server asks for patience, so it gets as many tries as kubectl gives it.
 const RETRIES_WHEN_ASKED: u32 = 10;
-pub(super) const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+pub(crate) const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 /// Each byte that arrives moves the deadline this much, so 16 kB/s is never cut off.
 const TIME_PER_BYTE: Duration = Duration::from_micros(60);
 const MAX_REPLY_BYTES: u64 = 4 << 30;
 
 /// A request, and the words for it in an error.
 #[derive(Clone)]
-pub(super) struct Call {
+pub(crate) struct Call {
     action: String,
     method: Method,
     target: String,
@@ -84,7 +87,7 @@ impl Call {
 }
 
 /// The path of `resource` under `root` (such as `/api/v1`), in one namespace or in all.
-pub(super) fn collection(root: &str, namespace: Option<&Namespace>, resource: &str) -> String {
+pub(crate) fn collection(root: &str, namespace: Option<&Namespace>, resource: &str) -> String {
     match namespace {
         Some(namespace) => format!("{root}/namespaces/{namespace}/{resource}"),
         None => format!("{root}/{resource}"),
@@ -92,7 +95,7 @@ pub(super) fn collection(root: &str, namespace: Option<&Namespace>, resource: &s
 }
 
 /// The API server behind one context.
-pub(super) struct Api {
+pub(crate) struct Api {
     pub context: String,
     pub server: String,
     pub access: Access,

@@ -5,11 +5,13 @@ use std::time::Duration;
 use tokio::runtime::{self, Runtime};
 
 use super::api::Api;
-use super::connect::Access;
-use super::{
-    ClusterId, ConnectError, Error, Kubeconfig, Listing, Namespace, Query, RestoreStep, Restored,
-    SecretRef, Secrets, Usage,
-};
+use super::connect::ConnectError;
+use super::connect::kubeconfig::{Access, Kubeconfig};
+use super::error::Error;
+use super::read::list::{Listing, Query};
+use super::read::usage::Usage;
+use super::restore::write::{RestoreStep, Restored};
+use crate::model::{ClusterId, Namespace, SecretRef, Secrets};
 use crate::threads::cores;
 
 /// One cluster, reached through one named context. Every request has a deadline.

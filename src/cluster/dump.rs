@@ -7,10 +7,13 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Data, DataKey, Encoded, MAX_DATA_BYTES, ManifestError, Secret, SecretRef};
-use crate::sensitive::SecretBytes;
+use crate::model::{
+    Base64Value, MAX_DATA_BYTES, ManifestError, Secret, SecretBytes, SecretData, SecretKeyName,
+    SecretRef,
+};
 use crate::threads::map_all;
-use crate::yaml::{self, Document, Node};
+use crate::yaml;
+use crate::yaml::{Document, Node};
 
 /// A dump that cannot be read. It gives positions and names, never values.
 #[derive(Debug, thiserror::Error)]
@@ -45,7 +48,7 @@ pub enum DumpProblem {
     Manifest(#[from] ManifestError),
     /// A value is not base64.
     #[error("the value of {1} in {0} is not base64; plain text belongs under stringData")]
-    NotBase64(SecretRef, DataKey),
+    NotBase64(SecretRef, SecretKeyName),
     /// The API server would refuse it.
     #[error("the values of {0} total more than the {MAX_DATA_BYTES} bytes that Kubernetes allows")]
     TooLarge(SecretRef),
@@ -197,14 +200,14 @@ fn yaml_to_json(node: Node) -> SecretBytes {
 /// Checks what the API server would check, and spells the base64 as it would.
 fn read_secret(json: SecretBytes) -> Result<Secret, DumpProblem> {
     let secret = Secret::from_json(json)?;
-    let mut respelled = Data::new();
+    let mut respelled = SecretData::new();
     for (key, value) in secret.data.iter().filter(|(_, value)| !value.is_canonical()) {
         let mut digits = value.text().expose().to_vec();
         digits.retain(|byte| !byte.is_ascii_whitespace());
-        let bytes = Encoded::from_text(digits.into()).decode();
+        let bytes = Base64Value::from_text(digits.into()).decode();
         let bytes =
             bytes.map_err(|_| DumpProblem::NotBase64(secret.reference.clone(), key.clone()))?;
-        respelled.insert(key.clone(), Encoded::encode(bytes.expose()));
+        respelled.insert(key.clone(), Base64Value::encode(bytes.expose()));
     }
     let size = |(key, value)| respelled.get(key).unwrap_or(value).decoded_len();
     let total: usize = secret.data.iter().map(size).sum();

@@ -5,7 +5,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{ConnectError, KubeconfigError, Namespace, Obstacle, SecretRef, SelectorError};
+use super::connect::ConnectError;
+use super::connect::kubeconfig::KubeconfigError;
+use super::restore::plan::RestoreBlocker;
+use crate::model::{LabelSelectorError, Namespace, SecretRef};
 
 /// A failure to read or change the cluster.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -41,13 +44,13 @@ pub enum Error {
     },
     /// The label selector is malformed.
     #[error(transparent)]
-    Selector(#[from] SelectorError),
+    Selector(#[from] LabelSelectorError),
     /// A namespace that was named is not there.
     #[error("namespace {0} does not exist")]
     NoNamespace(Namespace),
     /// A Secret cannot be restored as things stand.
     #[error("cannot restore {0}: {1}")]
-    Blocked(SecretRef, Obstacle),
+    Blocked(SecretRef, RestoreBlocker),
     /// Someone else wrote or deleted the Secret after it was read and saved.
     #[error("{0} changed after it was read, and was left as it is now; run the command again")]
     ChangedMeanwhile(SecretRef),

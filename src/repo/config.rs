@@ -5,8 +5,8 @@ use std::path::{Component, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 
-use super::{EnvName, Error};
-use crate::cluster::{ClusterId, SecretRef};
+use super::error::Error;
+use crate::model::{ClusterId, EnvName, SecretRef};
 use crate::terraform::{Addresses, Resource, UnitSettings, Version};
 use crate::yaml::{Document, Edit, Path, Value};
 

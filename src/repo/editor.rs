@@ -1,6 +1,11 @@
 //! Turns revisions into writes, in an order that is safe to stop at any point.
 
-use super::{EnvName, Error, Holdings, Repository, Revision, Transaction, Values, Wiring};
+use super::Repository;
+use super::error::Error;
+use super::files::transaction::Transaction;
+use super::unit_blocks::UnitBlocks;
+use super::values::file::Values;
+use crate::model::{EnvName, SecretEdit, StoredEnvironment};
 use crate::sops::Keyring;
 use crate::terraform::{Blocks, BlocksFile};
 use crate::threads::concurrently;
@@ -8,7 +13,7 @@ use crate::threads::concurrently;
 /// One environment, opened in order to change it.
 pub struct Editor<'a> {
     /// Its entries and values as they stand.
-    pub holdings: Holdings,
+    pub stored_env: StoredEnvironment,
     /// The values file, which also gives backups their recipients.
     pub values: Values<'a>,
     /// The repository.
@@ -23,8 +28,8 @@ impl Repository {
         let (values, entries) =
             concurrently(|| self.values_or_new(keyring), || self.inventory.entries(env));
         let values = values?;
-        let holdings = Holdings { entries: entries?, values: values.stored(env)? };
-        Ok(Editor { holdings, values, repository: self, env })
+        let stored_env = StoredEnvironment { entries: entries?, values: values.stored(env)? };
+        Ok(Editor { stored_env, values, repository: self, env })
     }
 
     /// Opens an environment for a change that its generated blocks must follow.
@@ -32,49 +37,50 @@ impl Repository {
         &'a self,
         env: &'a EnvName,
         keyring: &Keyring,
-    ) -> Result<(Editor<'a>, Wiring), Error> {
-        let (editor, wiring) = concurrently(|| self.editor(env, keyring), || self.wiring(env));
-        Ok((editor?, wiring?))
+    ) -> Result<(Editor<'a>, UnitBlocks), Error> {
+        let (editor, unit_blocks) =
+            concurrently(|| self.editor(env, keyring), || self.unit_blocks(env));
+        Ok((editor?, unit_blocks?))
     }
 }
 
 impl Editor<'_> {
     /// The write for revisions that change values and no entry.
-    pub fn stage_values(&self, revisions: &[Revision]) -> Result<Transaction, Error> {
+    pub fn stage_values(&self, edits: &[SecretEdit]) -> Result<Transaction, Error> {
         let mut transaction = Transaction::default();
-        if let Some(text) = self.values.revised(self.env, revisions, false)? {
+        if let Some(text) = self.values.revised(self.env, edits, false)? {
             transaction.write(&self.values.source, text);
         }
         Ok(transaction)
     }
 
-    /// The writes for `revisions`, and for the `blocks` that [`Wiring::revised`] gave for them.
+    /// The writes for `revisions`, and for the `blocks` that [`UnitBlocks::revised`] gave for them.
     /// Values come before the entries that need them, and go after those that needed them.
     pub fn stage(
         &self,
-        revisions: &[Revision],
-        wiring: &Wiring,
+        edits: &[SecretEdit],
+        unit_blocks: &UnitBlocks,
         blocks: &Blocks,
     ) -> Result<Transaction, Error> {
         let inventory = &self.repository.inventory;
         // One after the other, so that the second reuses the memory of the first.
-        let entries = inventory.revised(self.env, &self.holdings.entries, revisions)?;
+        let entries = inventory.revised(self.env, &self.stored_env.entries, edits)?;
         let mut transaction = Transaction::default();
-        if let Some(text) = self.values.revised(self.env, revisions, true)? {
+        if let Some(text) = self.values.revised(self.env, edits, true)? {
             transaction.write(&self.values.source, text);
         }
-        if blocks.moves() != wiring.blocks().moves() {
-            transaction.write(&wiring.source, BlocksFile::INTERLOCK.to_owned());
+        if blocks.moves() != unit_blocks.blocks().moves() {
+            transaction.write(&unit_blocks.source, BlocksFile::INTERLOCK.to_owned());
         }
         if let Some(text) = entries {
             transaction.write(&inventory.source, text);
         }
-        wiring.stage(blocks, &mut transaction);
-        let drops_values = |Revision { before, after, .. }: &Revision| {
+        unit_blocks.stage(blocks, &mut transaction);
+        let drops_values = |SecretEdit { before, after, .. }: &SecretEdit| {
             before.values.is_some() && (after.values.is_none() || after.key != before.key)
         };
-        if revisions.iter().any(drops_values) {
-            transaction.extend(self.stage_values(revisions)?);
+        if edits.iter().any(drops_values) {
+            transaction.extend(self.stage_values(edits)?);
         }
         Ok(transaction)
     }

@@ -3,7 +3,10 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::{BackupError, CONFIG_FILE, EntryError, GitError};
+use super::backup::format::BackupError;
+use super::config::CONFIG_FILE;
+use super::git::command::GitError;
+use super::inventory::entry_yaml::EntryError;
 use crate::terraform::{ReservedAddress, SyntaxError, UnitError};
 use crate::yaml::Position;
 use crate::{sops, yaml};

@@ -2,59 +2,38 @@
 //! changes them.
 
 mod backup;
-mod backup_store;
-mod branches;
 mod config;
 mod editor;
-mod entry;
-mod environment;
 mod error;
+mod files;
 mod git;
-mod history;
-mod holdings;
 mod inventory;
-mod journal;
-mod merging;
-mod patterns;
-mod readers;
-mod root;
 mod scaffold;
-mod scaffold_keys;
-mod source_type;
-mod transaction;
+mod unit_blocks;
 mod values;
-mod wiring;
-mod work_tree;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-pub use backup::{Backup, BackupError, Origin};
-pub use backup_store::KeptBackup;
-pub use branches::Branches;
-pub use config::{Binding, CONFIG_FILE, Config, Feature, Module};
-pub use editor::Editor;
-pub use entry::{ComputedKeys, Entry, EntryError};
-pub use environment::{EnvName, EnvNameError};
-pub use error::Error;
-pub use git::{Git, GitError};
-pub use history::Past;
-pub use holdings::{Holding, Holdings, Revision};
-pub use inventory::{Entries, Inventory};
-pub use journal::Recovery;
-pub use merging::{MERGE_DRIVER, is_encrypted, merge};
-pub use readers::SopsRules;
-pub use root::{Access, Root, Source};
-pub use scaffold::{Piece, Scaffold};
-pub use source_type::{SOURCE_TYPES, SourceType};
-pub use transaction::Transaction;
-pub use values::Values;
-pub use wiring::Wiring;
-
-use crate::cluster::Data;
-use crate::sensitive::SecretBytes;
+pub(crate) use self::backup::format::{Backup, BackupOrigin};
+pub(crate) use self::backup::store::BackupFile;
+pub(crate) use self::config::{Binding, CONFIG_FILE, Config, Feature, Module};
+pub(crate) use self::editor::Editor;
+pub(crate) use self::error::Error;
+pub(crate) use self::files::journal::Recovery;
+use self::files::root::RepoFile;
+pub(crate) use self::files::root::{Access, Root};
+pub(crate) use self::files::transaction::Transaction;
+pub(crate) use self::git::branches::Branches;
+pub(crate) use self::git::command::Git;
+pub(crate) use self::git::merge::{MERGE_DRIVER, is_encrypted, merge};
+pub(crate) use self::inventory::file::Inventory;
+pub(crate) use self::scaffold::files::Scaffold;
+pub(crate) use self::unit_blocks::UnitBlocks;
+pub(crate) use self::values::file::Values;
+pub(crate) use self::values::rekey::SopsRules;
+use crate::model::{EnvName, ResourceKey, SecretBytes, SecretData};
 use crate::sops::Keyring;
-use crate::terraform::ResourceKey;
 use crate::yaml::Document;
 
 /// A locked repository, with its configuration and inventory read.
@@ -65,7 +44,7 @@ pub struct Repository {
     pub config: Config,
     /// The declarations that people edit.
     pub inventory: Inventory,
-    config_file: (Source, Document),
+    config_file: (RepoFile, Document),
 }
 
 impl Repository {
@@ -146,7 +125,7 @@ impl Repository {
         &self,
         env: &EnvName,
         keyring: &Keyring,
-    ) -> Result<HashMap<ResourceKey, Data>, Error> {
+    ) -> Result<HashMap<ResourceKey, SecretData>, Error> {
         let values = self.values(keyring)?.map(|values| values.stored(env));
         Ok(values.transpose()?.unwrap_or_default())
     }

@@ -1,8 +1,8 @@
 //! Changing some values of a file, and leaving the ciphertext of all others.
 
 use super::planner::Planner;
-use super::{Error, METADATA_KEY, OpenFile};
-use crate::sensitive::SecretBytes;
+use super::{DecryptedFile, Error, METADATA_KEY};
+use crate::model::SecretBytes;
 use crate::yaml::{Path, PathTree, Step};
 
 /// What is to be stored.
@@ -16,7 +16,7 @@ pub enum Content {
 
 /// One change to a file. Its path is made of keys, and refers to the file as it was read.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Change {
+pub enum ValueEdit {
     /// Makes what is stored equal to the content. Values that already are keep their place and
     /// their ciphertext. Missing parents are created.
     Set(Path, Content),
@@ -26,7 +26,7 @@ pub enum Change {
     Rename(Path, String),
 }
 
-impl Change {
+impl ValueEdit {
     fn path(&self) -> &Path {
         let (Self::Set(path, _) | Self::Remove(path) | Self::Rename(path, _)) = self;
         path
@@ -44,10 +44,10 @@ impl Change {
     }
 }
 
-impl OpenFile {
+impl DecryptedFile {
     /// The text of the file after `changes`, or `None` if they change nothing. A value that the
     /// file's rule would leave in clear is refused.
-    pub fn apply(&self, changes: &[Change]) -> Result<Option<String>, Error> {
+    pub fn apply(&self, changes: &[ValueEdit]) -> Result<Option<String>, Error> {
         if let Some(change) = changes.iter().find(|change| change.touches_metadata()) {
             return Err(Error::Reserved { path: change.path().clone() });
         }

@@ -12,8 +12,8 @@ use zeroize::Zeroizing;
 
 use super::Error;
 use super::parallel::{self, BATCH_BYTES};
-use crate::encoding::STRICT as BASE64;
-use crate::sensitive::SecretBytes;
+use crate::model::STRICT as BASE64;
+use crate::model::SecretBytes;
 
 const KEY_BYTES: usize = 32;
 const IV_BYTES: usize = 32;

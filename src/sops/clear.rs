@@ -3,11 +3,11 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{Kind, METADATA_KEY, OpenFile};
-use crate::sensitive::SecretBytes;
+use super::{DecryptedFile, Kind, METADATA_KEY};
+use crate::model::SecretBytes;
 use crate::yaml::{Draft, Node};
 
-impl OpenFile {
+impl DecryptedFile {
     /// The decrypted file without metadata or comments. Every string and key is quoted, so that no
     /// reader takes one for a number or a boolean.
     pub fn to_clear_yaml(&self) -> SecretBytes {

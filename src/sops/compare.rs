@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use super::cipher::Token;
 use super::leaves::is_metadata;
-use super::{EncryptedFile, Error, Keyring, OpenFile};
+use super::{DecryptedFile, EncryptedFile, Error, Keyring};
 use crate::threads::concurrently;
 use crate::yaml::Node;
 
 /// A file, decrypted if that was possible.
 #[derive(Debug)]
-pub enum Reading {
+pub enum MaybeDecrypted {
     /// No key opens it, so its MAC is unchecked.
     Locked(EncryptedFile),
     /// It is decrypted and verified.
-    Open(OpenFile),
+    Open(DecryptedFile),
 }
 
 /// What happened to one value, from the most telling on.
@@ -35,19 +35,19 @@ pub enum Delta {
 
 /// Two versions of a file, side by side.
 #[derive(Debug)]
-pub struct Comparison<'a> {
+pub struct FileComparison<'a> {
     /// Every scalar by the keys that lead to it, and every empty map.
     pub values: BTreeMap<Vec<&'a str>, Delta>,
     /// Whether the data key was replaced.
     pub is_rotated: bool,
 }
 
-impl Reading {
+impl MaybeDecrypted {
     /// Parses `text`, and decrypts it unless there is no key for it.
     pub fn new(text: String, keyring: &Keyring) -> Result<Self, Error> {
         let file = EncryptedFile::parse(text)?;
         match file.key(keyring) {
-            Ok(key) => file.unlock_with(key).map(Self::Open),
+            Ok(key) => file.decrypt_with(key).map(Self::Open),
             Err(_) => Ok(Self::Locked(file)),
         }
     }
@@ -93,13 +93,14 @@ impl Reading {
     }
 }
 
-impl<'a> Comparison<'a> {
+impl<'a> FileComparison<'a> {
     /// Compares two versions, either of which may not exist.
-    pub fn new(old: Option<&'a Reading>, new: Option<&'a Reading>) -> Self {
-        let values = |file: Option<&'a Reading>| file.map(Reading::values).unwrap_or_default();
+    pub fn new(old: Option<&'a MaybeDecrypted>, new: Option<&'a MaybeDecrypted>) -> Self {
+        let values =
+            |file: Option<&'a MaybeDecrypted>| file.map(MaybeDecrypted::values).unwrap_or_default();
         let (mut before, after) = concurrently(|| values(old), || values(new));
         let open = match (old, new) {
-            (Some(Reading::Open(old)), Some(Reading::Open(new))) => Some((old, new)),
+            (Some(MaybeDecrypted::Open(old)), Some(MaybeDecrypted::Open(new))) => Some((old, new)),
             _ => None,
         };
         let keeps_ciphertext = || {

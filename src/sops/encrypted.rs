@@ -10,7 +10,7 @@ use super::leaves::{Leaf, Leaves, Stored, Survey};
 use super::mac::Mac;
 use super::metadata::Metadata;
 use super::parallel::{self, BATCH_BYTES};
-use super::{Audience, Error, Keyring, NoKey, OpenFile, Recipient, Rule};
+use super::{DecryptedFile, Error, KeyGroups, Keyring, NoKey, Recipient, Rule};
 use crate::yaml::{Document, Position, Scalar};
 
 /// A sops file that has not been decrypted. Its names are readable, but nothing is verified.
@@ -46,12 +46,12 @@ impl EncryptedFile {
 
     /// Everyone for whom the data key, or a share of it, is encrypted.
     pub fn recipients(&self) -> Vec<Recipient> {
-        self.audience().recipients().into_iter().cloned().collect()
+        self.key_groups().recipients().into_iter().cloned().collect()
     }
 
     /// The recipients in their groups.
-    pub fn audience(&self) -> Audience {
-        self.metadata.wrapping.audience()
+    pub fn key_groups(&self) -> KeyGroups {
+        self.metadata.wrapping.key_groups()
     }
 
     /// The recipients whose private key `keyring` can use. This tries each of them.
@@ -74,23 +74,23 @@ impl EncryptedFile {
     }
 
     /// Decrypts every value and verifies the MAC.
-    pub fn unlock(self, keyring: &Keyring) -> Result<OpenFile, Error> {
+    pub fn decrypt(self, keyring: &Keyring) -> Result<DecryptedFile, Error> {
         let key = self.key(keyring)?;
-        self.unlock_with(key)
+        self.decrypt_with(key)
     }
 
     pub(super) fn key(&self, keyring: &Keyring) -> Result<DataKey, NoKey> {
         keyring.data_key(&self.metadata.wrapping, |key| self.metadata.stamp.open(key).is_some())
     }
 
-    pub(super) fn unlock_with(self, key: DataKey) -> Result<OpenFile, Error> {
-        let file = self.decrypt(key)?;
+    pub(super) fn decrypt_with(self, key: DataKey) -> Result<DecryptedFile, Error> {
+        let file = self.decrypt_unverified(key)?;
         file.mac().verify(&file.key, &file.encrypted.metadata.stamp)?;
         Ok(file)
     }
 
     /// Decrypts every value, whatever the stored MAC says.
-    pub(super) fn decrypt(self, key: DataKey) -> Result<OpenFile, Error> {
+    pub(super) fn decrypt_unverified(self, key: DataKey) -> Result<DecryptedFile, Error> {
         let survey = Survey::of(&self.document, self.rule())?;
         if let Some(node) = survey.exposed.first() {
             return Err(Error::ClearValue {
@@ -119,7 +119,7 @@ impl EncryptedFile {
         )?;
         let leaves = survey.leaves;
         let plain = std::mem::take(&mut *plain).into();
-        Ok(OpenFile { encrypted: self, key, leaves, plain, milestones })
+        Ok(DecryptedFile { encrypted: self, key, leaves, plain, milestones })
     }
 
     pub(super) fn new_mac(&self) -> Mac {

@@ -50,7 +50,7 @@ pub enum Error {
     #[error("this is not a public key that sops knows: {problem}")]
     BadRecipient { problem: &'static str },
     #[error("the recipients cannot be used: {problem}")]
-    BadAudience { problem: &'static str },
+    BadKeyGroups { problem: &'static str },
     #[error(
         "the file has keys of the unknown type `{field}`, which would be lost; use the sops CLI"
     )]
@@ -60,7 +60,7 @@ pub enum Error {
     #[error("no entry of creation_rules in {} matches {}", config.display(), file.display())]
     NoCreationRule { config: PathBuf, file: PathBuf },
     #[error("cannot use {}", path.display())]
-    Config { path: PathBuf, source: Box<dyn std::error::Error + Send + Sync> },
+    SopsConfig { path: PathBuf, source: Box<dyn std::error::Error + Send + Sync> },
     #[error("{problem}")]
     Unmergeable { problem: &'static str },
     #[error("the system gave no random bytes: {0}")]

@@ -6,7 +6,7 @@ use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
 use super::cipher::{self, DataKey, Kind, Token, Unsealed};
-use crate::sensitive::SecretBytes;
+use crate::model::SecretBytes;
 
 const HEX_DIGITS: usize = 128;
 

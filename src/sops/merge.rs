@@ -4,11 +4,13 @@ use std::collections::HashMap;
 
 use super::cipher::{DataKey, Unsealed};
 use super::renames::settle_renames;
-use super::{Audience, EncryptedFile, Error, Keyring, Lock, OpenFile, Recipient, metadata};
-use crate::yaml::{self, Arbiter, Extras, Node, Policy, Side, Versions};
+use super::{
+    DecryptedFile, EncryptedFile, Error, KeyGroups, Keyring, Recipient, WrappedDataKey, metadata,
+};
+use crate::yaml::{self, ConflictResolver, Extras, Node, Policy, Side, Versions};
 
 /// Whether a recipient may read the result of a merge, given the side that lacks it.
-pub type Gate<'a> = dyn FnMut(Side, &Recipient) -> bool + 'a;
+pub type RecipientFilter<'a> = dyn FnMut(Side, &Recipient) -> bool + 'a;
 
 /// Merges two versions of a file key by key. The base is empty if both sides created it.
 ///
@@ -18,8 +20,8 @@ pub type Gate<'a> = dyn FnMut(Side, &Recipient) -> bool + 'a;
 pub fn merge(
     texts: Versions<String>,
     keyring: &Keyring,
-    arbiter: &mut Arbiter<'_>,
-    gate: &mut Gate<'_>,
+    resolver: &mut ConflictResolver<'_>,
+    may_read: &mut RecipientFilter<'_>,
 ) -> Result<String, Error> {
     if [&texts.ours, &texts.theirs].iter().any(|text| text.starts_with('{')) {
         return Err(Error::Unmergeable { problem: "it is in JSON, and only YAML is merged" });
@@ -34,15 +36,15 @@ pub fn merge(
             break;
         }
     }
-    let mut base = base.map(|file| file.unlock(keyring)).transpose()?;
-    let (mut ours, mut theirs) = (ours.unlock(keyring)?, theirs.unlock(keyring)?);
+    let mut base = base.map(|file| file.decrypt(keyring)).transpose()?;
+    let (mut ours, mut theirs) = (ours.decrypt(keyring)?, theirs.decrypt(keyring)?);
     if let Some(base) = &mut base {
-        settle_renames(base, &ours, (&mut theirs, Side::Theirs), arbiter)?;
-        settle_renames(base, &theirs, (&mut ours, Side::Ours), arbiter)?;
+        settle_renames(base, &ours, (&mut theirs, Side::Theirs), resolver)?;
+        settle_renames(base, &theirs, (&mut ours, Side::Ours), resolver)?;
     }
     let files = Versions { base: base.as_ref(), ours: Some(&ours), theirs: Some(&theirs) };
     let all: Vec<_> = [&ours, &theirs].into_iter().chain(&base).collect();
-    let settings = |file: &OpenFile| {
+    let settings = |file: &DecryptedFile| {
         (file.encrypted.rule().clone(), file.encrypted.metadata.mac_only_encrypted)
     };
     if settings(&ours) != settings(&theirs) {
@@ -51,17 +53,17 @@ pub fn merge(
         });
     }
 
-    let mut audience =
-        merge_audiences(files.map(|file| file.map(|file| file.encrypted.audience())))?;
+    let mut key_groups =
+        merge_audiences(files.map(|file| file.map(|file| file.encrypted.key_groups())))?;
     for (side, file) in [(Side::Ours, &ours), (Side::Theirs, &theirs)] {
         let known = file.encrypted.recipients();
-        for group in &mut audience.groups {
-            group.retain(|recipient| known.contains(recipient) || gate(side, recipient));
+        for group in &mut key_groups.groups {
+            group.retain(|recipient| known.contains(recipient) || may_read(side, recipient));
         }
     }
-    let lock = match reusable(files, &all, &audience) {
-        Some(file) => file.lock().widened(&audience, keyring)?,
-        None => Lock::new(&audience, keyring)?,
+    let lock = match reusable(files, &all, &key_groups) {
+        Some(file) => file.wrapped_data_key().widened(&key_groups, keyring)?,
+        None => WrappedDataKey::new(&key_groups, keyring)?,
     };
     let mut texts = aligned(&all, &lock.key)?.into_iter();
     let mut next = || texts.next().unwrap_or_default();
@@ -72,18 +74,20 @@ pub fn merge(
     // A Secret that both sides added is whole on each. A mix of the two is one that never existed.
     let is_unit =
         |_: &[&str], map: Node<'_>| map.entries().any(|(_, value)| value.as_str().is_some());
-    let merged = yaml::merge(texts, Policy { is_unit, ..Policy::PLAIN }, arbiter)?;
-    EncryptedFile::read(merged)?.decrypt(lock.key.clone())?.relock(&lock)
+    let merged = yaml::merge(texts, Policy { is_unit, ..Policy::PLAIN }, resolver)?;
+    EncryptedFile::read(merged)?.decrypt_unverified(lock.key.clone())?.rekey(&lock)
 }
 
-fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Error> {
-    let like = |a: &Option<Audience>, b: &Option<Audience>| {
+fn merge_audiences(key_groups_of_both: Versions<Option<KeyGroups>>) -> Result<KeyGroups, Error> {
+    let like = |a: &Option<KeyGroups>, b: &Option<KeyGroups>| {
         a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| a.is_like(b))
     };
-    if let Some(audience) = audiences.winner_by(like).and_then(|side| audiences.clone().of(side)) {
-        return Ok(audience);
+    if let Some(key_groups) =
+        key_groups_of_both.winner_by(like).and_then(|side| key_groups_of_both.clone().of(side))
+    {
+        return Ok(key_groups);
     }
-    match audiences {
+    match key_groups_of_both {
         Versions { base, ours: Some(ours), theirs: Some(theirs) }
             if base.iter().chain([&theirs]).all(|other| other.has_shape_of(&ours)) =>
         {
@@ -91,7 +95,7 @@ fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Er
                 let base = base.as_ref().map_or(&[][..], |base| &base.groups[index]);
                 Versions { base, ours: &ours.groups[index], theirs: &theirs.groups[index] }.union()
             };
-            Ok(Audience {
+            Ok(KeyGroups {
                 groups: (0..ours.groups.len()).map(group).collect(),
                 threshold: ours.threshold,
             })
@@ -104,25 +108,25 @@ fn merge_audiences(audiences: Versions<Option<Audience>>) -> Result<Audience, Er
 
 /// The side whose data key can stay. One that a side has replaced never comes back.
 fn reusable<'a>(
-    files: Versions<Option<&'a OpenFile>>,
-    all: &[&OpenFile],
-    audience: &Audience,
-) -> Option<&'a OpenFile> {
+    files: Versions<Option<&'a DecryptedFile>>,
+    all: &[&DecryptedFile],
+    key_groups: &KeyGroups,
+) -> Option<&'a DecryptedFile> {
     let mut sides: Vec<_> = [files.ours, files.theirs].into_iter().flatten().collect();
-    let is_rotated = |file: &&OpenFile| files.base.is_none_or(|base| base.key != file.key);
+    let is_rotated = |file: &&DecryptedFile| files.base.is_none_or(|base| base.key != file.key);
     if sides.iter().any(is_rotated) {
         sides.retain(is_rotated);
     }
     sides.retain(|side| {
         let mut holders = all.iter().filter(|file| file.key == side.key);
-        holders.all(|file| file.encrypted.audience().is_within(audience))
+        holders.all(|file| file.encrypted.key_groups().is_within(key_groups))
     });
-    sides.into_iter().min_by_key(|side| !side.encrypted.audience().is_like(audience))
+    sides.into_iter().min_by_key(|side| !side.encrypted.key_groups().is_like(key_groups))
 }
 
 /// The text of each file with the first one's metadata, and with its values under `key` in such a
 /// way that equal values have equal ciphertext. Then texts can be compared in place of values.
-fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
+fn aligned(files: &[&DecryptedFile], key: &DataKey) -> Result<Vec<String>, Error> {
     let comments: Vec<_> = files.iter().map(|file| file.all_comments()).collect();
     let sealed: Vec<_> =
         files.iter().zip(&comments).map(|(file, comments)| file.sealed(comments)).collect();
@@ -150,12 +154,12 @@ fn aligned(files: &[&OpenFile], key: &DataKey) -> Result<Vec<String>, Error> {
         tokens[place] = Some(token);
     }
 
-    let metadata = |file: &OpenFile| metadata::span(file.document().root()?);
+    let metadata = |file: &DecryptedFile| metadata::span(file.document().root()?);
     let first = files
         .first()
         .and_then(|file| file.document().text().get(metadata(file)?))
         .ok_or(Error::NotSops)?;
-    let rewrite = |(index, file): (usize, &&OpenFile)| {
+    let rewrite = |(index, file): (usize, &&DecryptedFile)| {
         let wanted = sealed[index]
             .0
             .iter()

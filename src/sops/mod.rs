@@ -1,13 +1,14 @@
 //! The sops file format and its keys. Knows nothing of Kubernetes.
 //!
 //! An [`EncryptedFile`] shows its names and recipients to anyone. A [`Keyring`] turns it into an
-//! [`OpenFile`], whose MAC has been checked and which makes new texts by splicing the old one.
+//! [`DecryptedFile`], whose MAC has been checked and which makes new texts by splicing the old one.
 
 mod change;
 mod cipher;
 mod clear;
 mod compare;
 mod config;
+mod decrypted;
 mod encrypted;
 mod error;
 mod keys;
@@ -15,24 +16,23 @@ mod leaves;
 mod mac;
 mod merge;
 mod metadata;
-mod open;
 mod parallel;
 mod plan;
 mod planner;
-mod relock;
+mod rekey;
 mod renames;
 mod rule;
 mod sibling;
 
-pub use change::{Change, Content};
+pub use change::{Content, ValueEdit};
 pub use cipher::{Kind, outline};
-pub use compare::{Comparison, Delta, Reading};
-pub use config::{CONFIG_FILE, Config, CreationRule};
+pub use compare::{Delta, FileComparison, MaybeDecrypted};
+pub use config::{CONFIG_FILE, CreationRule, SopsConfig};
+pub use decrypted::{DecryptedFile, Plain};
 pub use encrypted::EncryptedFile;
 pub use error::Error;
-pub use keys::{Audience, Keyring, Lock, NewKey, NoKey, OwnKey, Recipient};
-pub use merge::{Gate, merge};
-pub use open::{OpenFile, Plain};
+pub use keys::{KeyGroups, Keyring, NewKey, NoKey, OwnKey, Recipient, WrappedDataKey};
+pub use merge::{RecipientFilter, merge};
 pub use rule::Rule;
 
 /// The top-level key that holds a file's metadata.

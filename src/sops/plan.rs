@@ -4,9 +4,9 @@ use std::mem::take;
 use std::ops::Range;
 
 use super::cipher::Unsealed;
+use super::decrypted::Swap;
 use super::mac::Mac;
-use super::open::Swap;
-use super::{Error, OpenFile};
+use super::{DecryptedFile, Error};
 use crate::yaml::Edit;
 
 /// In the MAC, these `nodes` give way to these entries of [`Plan::written`].
@@ -30,7 +30,7 @@ impl Plan<'_> {
         !self.edits.is_empty()
     }
 
-    pub fn carry_out(mut self, file: &OpenFile) -> Result<String, Error> {
+    pub fn carry_out(mut self, file: &DecryptedFile) -> Result<String, Error> {
         // Additions at one place keep their order: the innermost map's were planned first.
         self.patches.sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
         let (edits, swaps) = (take(&mut self.edits), take(&mut self.swaps));
@@ -38,7 +38,7 @@ impl Plan<'_> {
     }
 
     /// Hashes the values of the edited file, without reading that file.
-    fn mac(&self, file: &OpenFile) -> Mac {
+    fn mac(&self, file: &DecryptedFile) -> Mac {
         let first = self.patches.first().map(|patch| file.leaves.among(patch.nodes.clone()));
         let mut next = first.map_or(file.leaves.all.len(), |replaced| replaced.start);
         let mut mac = file.mac_before(next);

@@ -6,14 +6,14 @@ use std::ops::Range;
 use super::cipher::{Kind, Unsealed};
 use super::plan::{Patch, Plan};
 use super::rule::Scope;
-use super::{Change, Content, Error, METADATA_KEY, OpenFile, leaves};
+use super::{Content, DecryptedFile, Error, METADATA_KEY, ValueEdit, leaves};
 use crate::yaml::{self, Edit, Node, Path, PathTree, Room, Step, Value};
 
-type Tree<'a> = PathTree<'a, &'a Change>;
+type Tree<'a> = PathTree<'a, &'a ValueEdit>;
 
 /// Walks a file and its changes together.
 pub(super) struct Planner<'a> {
-    file: &'a OpenFile,
+    file: &'a DecryptedFile,
     /// The keys above the present node, as a list and in the form that the cipher takes.
     keys: Vec<&'a str>,
     cipher_path: String,
@@ -21,7 +21,7 @@ pub(super) struct Planner<'a> {
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(file: &'a OpenFile) -> Self {
+    pub fn new(file: &'a DecryptedFile) -> Self {
         Self { file, keys: Vec::new(), cipher_path: String::new(), plan: Plan::default() }
     }
 
@@ -32,9 +32,9 @@ impl<'a> Planner<'a> {
         scope: Scope<'_>,
     ) -> Result<(), Error> {
         match only_change(tree)? {
-            Some(Change::Set(_, content)) => return self.assign(node, content, scope),
-            Some(Change::Remove(_)) => self.remove(node),
-            Some(Change::Rename(..)) => {}
+            Some(ValueEdit::Set(_, content)) => return self.assign(node, content, scope),
+            Some(ValueEdit::Remove(_)) => self.remove(node),
+            Some(ValueEdit::Rename(..)) => {}
             None if node.is_map() => return self.enter(node, tree, scope),
             None => {
                 let first = self.plan.written.len();
@@ -58,7 +58,9 @@ impl<'a> Planner<'a> {
             let name = key_of(step, below)?;
             let change = only_change(below)?;
             match (map.own_entry(name), change) {
-                (Some((key, value)), Some(Change::Rename(path, new_name))) if new_name != name => {
+                (Some((key, value)), Some(ValueEdit::Rename(path, new_name)))
+                    if new_name != name =>
+                {
                     self.plan.edits.push(Edit::Rename(path.clone(), new_name.clone()));
                     self.rename(key, value, new_name, scope)?;
                 }
@@ -67,7 +69,7 @@ impl<'a> Planner<'a> {
                     self.below(name, scope, |planner, scope| planner.visit(value, below, scope))?;
                 }
                 (None, _) => match map.merge_key().filter(|_| map.get(name).is_some()) {
-                    Some(key) if !matches!(change, Some(Change::Set(..))) => {
+                    Some(key) if !matches!(change, Some(ValueEdit::Set(..))) => {
                         return Err(yaml::Error::Merged {
                             path: below.path(),
                             position: key.position(),
@@ -160,11 +162,11 @@ impl<'a> Planner<'a> {
     /// What the changes in `tree` store where nothing is yet.
     fn create(&mut self, tree: &Tree<'a>, scope: Scope<'_>) -> Result<Option<Value>, Error> {
         match only_change(tree)? {
-            Some(Change::Set(_, content)) => return self.seal(content, scope).map(Some),
-            Some(Change::Rename(..)) => {
+            Some(ValueEdit::Set(_, content)) => return self.seal(content, scope).map(Some),
+            Some(ValueEdit::Rename(..)) => {
                 return Err(yaml::Error::NotFound { path: tree.path() }.into());
             }
-            Some(Change::Remove(_)) | None => {}
+            Some(ValueEdit::Remove(_)) | None => {}
         }
         let mut entries = Vec::new();
         for (step, below) in &tree.below {
@@ -285,7 +287,7 @@ impl<'a> Planner<'a> {
 }
 
 /// The change that ends at this node, which must be the only one at or below it.
-fn only_change<'a>(tree: &Tree<'a>) -> Result<Option<&'a Change>, Error> {
+fn only_change<'a>(tree: &Tree<'a>) -> Result<Option<&'a ValueEdit>, Error> {
     match tree.here.split_first() {
         None => Ok(None),
         Some((first, rest)) if tree.below.is_empty() && rest.iter().all(|other| other == first) => {

@@ -1,17 +1,17 @@
 //! Lets a change follow a map that the other side of a merge has renamed.
 
-use super::{Change, EncryptedFile, Error, OpenFile, Plain};
-use crate::yaml::{Arbiter, Node, Path, Side};
+use super::{DecryptedFile, EncryptedFile, Error, Plain, ValueEdit};
+use crate::yaml::{ConflictResolver, Node, Path, Side};
 
 /// Settles each map that `renamer` renamed and `changer` changed. Left to the merge by keys, the
 /// change could only be dropped or stay under a name that nothing uses.
 ///
 /// It is still a conflict, since a removal and an addition of equal content look the same.
 pub(super) fn settle_renames(
-    base: &mut OpenFile,
-    renamer: &OpenFile,
-    (changer, side): (&mut OpenFile, Side),
-    arbiter: &mut Arbiter<'_>,
+    base: &mut DecryptedFile,
+    renamer: &DecryptedFile,
+    (changer, side): (&mut DecryptedFile, Side),
+    resolver: &mut ConflictResolver<'_>,
 ) -> Result<(), Error> {
     let mut renames = Vec::new();
     if let [Some(a), Some(b), Some(c)] =
@@ -20,21 +20,21 @@ pub(super) fn settle_renames(
         find([(base, a), (renamer, b), (changer, c)], &mut Vec::new(), &mut renames);
     }
     let changes: Vec<_> = (renames.into_iter())
-        .map(|(keys, name)| match arbiter(&keys.join(".")) == side {
-            true => Change::Rename(Path::keys(keys), name),
-            false => Change::Remove(Path::keys(keys)),
+        .map(|(keys, name)| match resolver(&keys.join(".")) == side {
+            true => ValueEdit::Rename(Path::keys(keys), name),
+            false => ValueEdit::Remove(Path::keys(keys)),
         })
         .collect();
     for file in [base, changer].into_iter().filter(|_| !changes.is_empty()) {
         if let Some(text) = file.apply(&changes)? {
-            *file = EncryptedFile::parse(text)?.unlock_with(file.key.clone())?;
+            *file = EncryptedFile::parse(text)?.decrypt_with(file.key.clone())?;
         }
     }
     Ok(())
 }
 
 /// A node of the base, of the side that renames, and of the side that changes.
-type Places<'a> = [(&'a OpenFile, Node<'a>); 3];
+type Places<'a> = [(&'a DecryptedFile, Node<'a>); 3];
 
 fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<String>, String)>) {
     let [(base, was), (renamer, renamed), (changer, changed)] = places;
@@ -65,6 +65,6 @@ fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<Strin
 }
 
 /// The keys and values of a map that holds scalars only.
-fn values<'a>(file: &OpenFile, map: Node<'a>) -> Option<Vec<(&'a str, Plain)>> {
+fn values<'a>(file: &DecryptedFile, map: Node<'a>) -> Option<Vec<(&'a str, Plain)>> {
     map.entries().map(|(key, value)| Some((key.text()?, file.plaintext(value)?))).collect()
 }

@@ -1,9 +1,9 @@
 //! A new file for the readers of an existing one.
 
-use super::{Content, CreationRule, Error, METADATA_KEY, OpenFile, Rule};
+use super::{Content, CreationRule, DecryptedFile, Error, METADATA_KEY, Rule};
 use crate::yaml::Path;
 
-impl OpenFile {
+impl DecryptedFile {
     /// The text of a new file that holds `content`, a map, under this file's data key and wrapped
     /// keys, so that making it needs no key service. Every value is encrypted, whatever this
     /// file's rule is.
@@ -13,11 +13,11 @@ impl OpenFile {
             return Err(Error::Reserved { path: Path::keys([METADATA_KEY]) });
         }
         let rule = CreationRule {
-            audience: self.encrypted.audience(),
+            key_groups: self.encrypted.key_groups(),
             rule: Rule::everything(),
             mac_only_encrypted: false,
             indent: 2,
         };
-        Self::empty(self.lock(), &rule)?.filled_with(content)
+        Self::empty(self.wrapped_data_key(), &rule)?.filled_with(content)
     }
 }

@@ -1,91 +1,23 @@
 //! Resource keys and the addresses made from them.
 
-use std::borrow::Borrow;
 use std::fmt;
-use std::str::FromStr;
 use std::sync::Arc;
 
 use hcl_edit::expr::{Expression, TraversalOperator};
 use serde::{Deserialize, Serialize};
 
-use crate::cluster::{SecretName, SecretRef};
+use crate::model::{ResourceKey, quote};
 
 /// The resource types that manage a Secret.
 pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_secret_v1"];
 
-/// Text that cannot serve as a key or an address.
+/// Text that is not the address of a Secret resource.
 #[derive(Debug, thiserror::Error)]
-pub enum AddressError {
-    /// The key is empty, holds a control character, or would be normalised by Terraform.
-    #[error(
-        "{0:?} cannot be a resource key: it must be printable, NFC-normalised text that HCL can \
-         quote"
-    )]
-    Key(String),
-    /// The address does not name a Secret resource.
-    #[error(
-        "{0:?} is not the address of a Secret resource; write it without the key, like \
-         `module.secrets.kubernetes_secret_v1.this`"
-    )]
-    Resource(String),
-}
-
-/// The `for_each` key of a Secret, which is also its key in the values file.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String")]
-pub struct ResourceKey(Arc<str>);
-
-impl ResourceKey {
-    /// The key as text.
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for ResourceKey {
-    type Err = AddressError;
-
-    fn from_str(text: &str) -> Result<Self, AddressError> {
-        let printable = !text.is_empty() && !text.chars().any(char::is_control);
-        if printable && survives_hcl(text) && super::is_text(text.as_bytes()) {
-            Ok(Self(text.into()))
-        } else {
-            Err(AddressError::Key(text.to_owned()))
-        }
-    }
-}
-
-impl TryFrom<String> for ResourceKey {
-    type Error = AddressError;
-
-    fn try_from(text: String) -> Result<Self, AddressError> {
-        text.parse()
-    }
-}
-
-impl From<&SecretName> for ResourceKey {
-    fn from(name: &SecretName) -> Self {
-        Self(name.as_str().into())
-    }
-}
-
-impl From<&SecretRef> for ResourceKey {
-    fn from(secret: &SecretRef) -> Self {
-        Self(secret.to_string().into())
-    }
-}
-
-impl Borrow<str> for ResourceKey {
-    fn borrow(&self) -> &str {
-        &self.0
-    }
-}
-
-impl fmt::Display for ResourceKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0)
-    }
-}
+#[error(
+    "{0:?} is not the address of a Secret resource; write it without the key, like \
+     `module.secrets.kubernetes_secret_v1.this`"
+)]
+pub struct AddressError(String);
 
 /// A Secret resource with `for_each`, such as `module.secrets.kubernetes_secret_v1.this`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -167,7 +99,7 @@ impl TryFrom<String> for Resource {
     fn try_from(text: String) -> Result<Self, AddressError> {
         match text.parse().ok().as_ref().and_then(Self::from_hcl) {
             Some((resource, None)) => Ok(resource),
-            _ => Err(AddressError::Resource(text)),
+            _ => Err(AddressError(text)),
         }
     }
 }
@@ -209,18 +141,6 @@ impl Serialize for Instance {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }
-}
-
-/// Whether the text reads back from a literal. Readers differ on escaping HCL's own escapes.
-fn survives_hcl(text: &str) -> bool {
-    let reads_back =
-        || quote(text).parse().is_ok_and(|literal: Expression| literal.as_str() == Some(text));
-    !text.contains('{') || (!text.contains("$${") && !text.contains("%%{") && reads_back())
-}
-
-/// An HCL string literal in which nothing is interpolated.
-pub(super) fn quote(text: &str) -> String {
-    Expression::from(text).to_string()
 }
 
 #[cfg(test)]

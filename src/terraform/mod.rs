@@ -2,28 +2,27 @@
 
 mod address;
 mod blocks;
-mod blocks_file;
-mod merge;
-mod placement;
 mod plan;
-mod planned_secret;
 mod provider;
-mod sources;
 mod templates;
-mod terragrunt;
 mod unit;
-mod version;
 
-pub use address::{AddressError, Instance, Resource, ResourceKey};
-pub use blocks::{Blocks, ReservedAddress};
-pub use blocks_file::{BLOCKS_FILE, BlocksFile, GuardForm, import_block};
-pub use placement::{Addresses, Placement};
-pub use plan::{Action, Change, Plan, PlanError, SecretChange, is_saved_plan};
-pub use planned_secret::{PlannedSecret, PlannedValue};
-pub use provider::{is_hidden_metadata, is_text};
-pub use templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT, is_own_module};
-pub use unit::{ImportBlock, Runner, TERRAGRUNT_PARENTS, Unit, UnitError, UnitSettings};
-pub use version::Version;
+pub use self::address::{Instance, Resource};
+pub(crate) use self::blocks::chain::{Blocks, ReservedAddress};
+pub(crate) use self::blocks::file::{BLOCKS_FILE, import_block};
+pub use self::blocks::file::{BlocksFile, GuardForm};
+pub use self::plan::changes::Plan;
+pub(crate) use self::plan::changes::{
+    Action, PlanError, ResourceChange, SecretChange, is_saved_plan,
+};
+pub(crate) use self::plan::secret::{PlannedSecret, PlannedValue};
+pub(crate) use self::provider::is_hidden_metadata;
+pub(crate) use self::templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT, is_own_module};
+pub(crate) use self::unit::discover::{
+    ImportBlock, Runner, TERRAGRUNT_PARENTS, Unit, UnitError, UnitSettings,
+};
+pub(crate) use self::unit::placement::{Addresses, Placement};
+pub(crate) use self::unit::version::Version;
 
 /// HCL that does not parse. The parser's own message would quote the line.
 #[derive(Debug, thiserror::Error)]

@@ -1,10 +1,5 @@
 //! What Terraform and its Kubernetes provider do to a Secret's contents.
 
-/// Whether the bytes survive as a Terraform string, which is UTF-8 and normalised to NFC.
-pub fn is_text(bytes: &[u8]) -> bool {
-    bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(unicode_normalization::is_nfc)
-}
-
 /// Whether the provider leaves this label or annotation out of the state. Declaring such a key
 /// would turn a clean import into an update.
 pub fn is_hidden_metadata(key: &str) -> bool {
@@ -16,13 +11,6 @@ pub fn is_hidden_metadata(key: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn text_is_normalised_utf8() {
-        assert!(is_text("a\0b\r\nпароль-\u{e9}".as_bytes()));
-        assert!(!is_text("e\u{301}".as_bytes()));
-        assert!(!is_text(b"\xff\xfe\0"));
-    }
 
     #[test]
     fn kubernetes_own_keys_are_hidden() {

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::document::Id;
-use super::proof::is_outcome;
 use super::render::{Draft, MAX_SIMPLE_KEY, Writer};
+use super::verify_edit::is_outcome;
 use super::{Document, Error, Node, Path, PathTree, Step, Style, Value, misread_as, splice};
 
 /// One change to a document. Its path refers to the document as it was parsed.

@@ -12,19 +12,19 @@ mod merge;
 mod node;
 mod parse;
 mod path;
-mod proof;
 mod render;
 mod scalar;
 mod splice;
 #[cfg(test)]
 mod tests;
 mod value;
+mod verify_edit;
 
 pub use document::Document;
 pub use edit::{Edit, Extras};
 pub use error::{Error, Position};
 pub use input::{decode, read_limited};
-pub use merge::{Arbiter, Policy, Side, Versions, merge};
+pub use merge::{ConflictResolver, Policy, Side, Versions, merge};
 pub use node::{Node, Style};
 pub use parse::conflict_marker;
 pub use path::{Path, PathTree, Step};

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::check::{Finding, Outcome, Resources, Severity, check};
+use crate::check::{CheckResult, Finding, Resources, Severity, check};
+use crate::cli::Exit;
 use crate::cli::args::OutputArgs;
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, STRONG, counted, printable};
-use crate::cli::ui::Report;
-use crate::cli::{Exit, Invocation, Result, Ui};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, STRONG, counted, printable};
+use crate::cli::output::ui::{Report, Ui};
 use crate::repo::{Access, Root};
 
 /// Find mistakes in the YAML before Terraform does
@@ -39,7 +41,7 @@ pub fn run(cx: &Invocation<'_>, args: &CheckArgs) -> Result<Exit> {
     };
     let root = cx.lock(folder, Access::Read)?;
     let manifests: Vec<_> = args.manifests.iter().map(|path| cx.folder.join(path)).collect();
-    let Outcome { mut findings, left_out, resources } = check(&root, &manifests, &cx.keyring)?;
+    let CheckResult { mut findings, left_out, resources } = check(&root, &manifests, &cx.keyring)?;
     for finding in &mut findings {
         finding.file = cx.shown(&root, &finding.file);
     }

@@ -3,7 +3,9 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::cli::{Cli, Exit, Invocation, Result};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::{Cli, Exit};
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]

@@ -1,6 +1,8 @@
 //! `sadopt decrypt`
 
-use crate::cli::{Exit, Invocation, Result};
+use crate::cli::Exit;
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
 
 /// Print the values file in clear
 ///

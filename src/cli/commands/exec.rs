@@ -5,9 +5,11 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 
-use crate::cli::error::Context;
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::{EnvName, Repository};
+use crate::cli::Exit;
+use crate::cli::error::{Context, Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::model::EnvName;
+use crate::repo::Repository;
 
 /// Run a command with the decrypted values and the checked context
 ///

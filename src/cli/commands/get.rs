@@ -1,10 +1,12 @@
 //! `sadopt get`
 
 use crate::adopt::{declared, listed};
-use crate::cli::error::Context;
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::cluster::DataKey;
-use crate::repo::{self, Access};
+use crate::cli::Exit;
+use crate::cli::error::{Context, Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::model::SecretKeyName;
+use crate::repo;
+use crate::repo::Access;
 
 /// Print one stored value, in clear
 ///
@@ -18,7 +20,7 @@ pub struct GetArgs {
     /// The resource key, or the Secret as namespace/name
     key: String,
     /// The key within the Secret
-    data_key: DataKey,
+    data_key: SecretKeyName,
 }
 
 pub fn run(cx: &Invocation<'_>, args: &GetArgs) -> Result<Exit> {

@@ -4,11 +4,14 @@ use std::path::Path;
 
 use crate::adopt::listed;
 use crate::check::inventory_schema;
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::{Error, Exit, Invocation, Result};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::cluster::Kubeconfig;
-use crate::repo::{Access, EnvName, Root, Scaffold};
+use crate::model::EnvName;
+use crate::repo::{Access, Root, Scaffold};
 use crate::sops::NewKey;
 use crate::terraform::Runner;
 
@@ -57,11 +60,22 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
         new_key = add_everything(cx, args, asks, &mut scaffold)?;
     }
 
-    let steps = scaffold.pieces.iter().map(|piece| {
-        Step::new(Weight::Adds, "add", cx.shown(&root, &piece.path).display(), &piece.purpose)
+    let steps = scaffold.new_files.iter().map(|new_file| {
+        SummaryLine::new(
+            Impact::Adds,
+            "add",
+            cx.shown(&root, &new_file.path).display(),
+            &new_file.purpose,
+        )
     });
     let question = asks.then_some("Write these files?");
-    if Plan::new(None, steps).carry_out(cx, &args.write, question, &root, scaffold.transaction)? {
+    if Summary::new(None, steps).carry_out(
+        cx,
+        &args.write,
+        question,
+        &root,
+        scaffold.transaction,
+    )? {
         if let Some(key) = new_key {
             cx.ui.warn(format!(
                 "{} is the only key to your values; keep a copy somewhere safe, and never commit \

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 
-use crate::cli::error::Context;
-use crate::cli::{Cli, Exit, Invocation, Result};
+use crate::cli::error::{Context, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::{Cli, Exit};
 
 /// Write a man page for each command into a folder
 #[derive(clap::Args)]

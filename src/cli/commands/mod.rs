@@ -24,7 +24,9 @@ mod verify;
 
 use clap::Subcommand;
 
-use super::{Exit, Invocation, Result};
+use super::Exit;
+use super::error::Result;
+use super::invocation::Invocation;
 
 #[derive(Subcommand)]
 pub enum Command {

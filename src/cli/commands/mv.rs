@@ -1,13 +1,15 @@
 //! `sadopt mv`
 
 use crate::adopt::{declared, rename};
-use crate::cli::advice::advise_on_state;
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::place::Place;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::{Exit, Invocation, Result};
-use crate::repo::{Access, Revision};
-use crate::terraform::ResourceKey;
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::target::Target;
+use crate::cli::write::advice::advise_on_state;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::model::{ResourceKey, SecretEdit};
+use crate::repo::Access;
 
 /// Change a Secret's resource key
 ///
@@ -29,30 +31,30 @@ pub struct MvArgs {
 pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = cx.environment(&repository)?;
-    let (editor, wiring) = repository.editor_and_wiring(&env, &cx.keyring)?;
-    let entry = declared(&editor.holdings.entries, &args.key)?;
-    let revisions = [rename(&editor.holdings, entry, &args.new, repository.config.module)?];
-    let blocks = wiring.revised(&revisions)?;
-    let transaction = editor.stage(&revisions, &wiring, &blocks)?;
+    let (editor, unit_blocks) = repository.editor_and_wiring(&env, &cx.keyring)?;
+    let entry = declared(&editor.stored_env.entries, &args.key)?;
+    let edits = [rename(&editor.stored_env, entry, &args.new, repository.config.module)?];
+    let blocks = unit_blocks.revised(&edits)?;
+    let transaction = editor.stage(&edits, &unit_blocks, &blocks)?;
 
-    let step = if revisions.iter().any(Revision::is_change) {
-        Step::new(
-            Weight::Adds,
+    let step = if edits.iter().any(SecretEdit::is_change) {
+        SummaryLine::new(
+            Impact::Adds,
             "move",
             &entry.secret,
             format!("from `{}` to `{}`", entry.key(), args.new),
         )
     } else {
-        Step::new(Weight::Idle, "unchanged", &entry.secret, "it has that key")
+        SummaryLine::new(Impact::Idle, "unchanged", &entry.secret, "it has that key")
     };
-    if Plan::new(Some(Place::offline(&env)), [step]).carry_out(
+    if Summary::new(Some(Target::offline(&env)), [step]).carry_out(
         cx,
         &args.write,
         None,
         &repository.root,
         transaction,
     )? {
-        advise_on_state(cx, &repository, &env, &wiring, &revisions, &blocks);
+        advise_on_state(cx, &repository, &env, &unit_blocks, &edits, &blocks);
         cx.ui.next("plan, and expect a move with nothing to add or destroy");
     }
     Ok(Exit::DONE)

@@ -3,11 +3,13 @@
 use std::collections::BTreeMap;
 
 use crate::adopt::{declared, release};
-use crate::cli::advice::advise_on_state;
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::place::Place;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::{Exit, Invocation, Result};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::target::Target;
+use crate::cli::write::advice::advise_on_state;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::repo::{Access, Backup};
 
 /// Stop managing Secrets, and leave them alive
@@ -30,31 +32,35 @@ pub struct ReleaseArgs {
 pub fn run(cx: &Invocation<'_>, args: &ReleaseArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = cx.environment(&repository)?;
-    let (editor, wiring) = repository.editor_and_wiring(&env, &cx.keyring)?;
+    let (editor, unit_blocks) = repository.editor_and_wiring(&env, &cx.keyring)?;
     let mut entries = BTreeMap::new();
     for key in &args.keys {
-        let entry = declared(&editor.holdings.entries, key)?;
+        let entry = declared(&editor.stored_env.entries, key)?;
         entries.insert(&entry.secret, entry);
     }
-    let revisions: Vec<_> =
-        entries.values().map(|entry| release(&editor.holdings, entry)).collect();
-    let blocks = wiring.revised(&revisions)?;
+    let edits: Vec<_> = entries.values().map(|entry| release(&editor.stored_env, entry)).collect();
+    let blocks = unit_blocks.revised(&edits)?;
 
-    let place = Place::offline(&env);
-    let backup = Backup::of_repository(place.origin("release"), &revisions);
+    let target = Target::offline(&env);
+    let backup = Backup::of_repository(target.origin("release"), &edits);
     let mut transaction = editor.values.stage_backup(&backup, None)?;
-    transaction.extend(editor.stage(&revisions, &wiring, &blocks)?);
+    transaction.extend(editor.stage(&edits, &unit_blocks, &blocks)?);
     let steps = (entries.keys()).map(|secret| {
-        Step::new(Weight::Replaces, "release", secret, "its entry and values go; the Secret stays")
+        SummaryLine::new(
+            Impact::Replaces,
+            "release",
+            secret,
+            "its entry and values go; the Secret stays",
+        )
     });
-    if Plan::new(Some(place), steps).carry_out(
+    if Summary::new(Some(target), steps).carry_out(
         cx,
         &args.write,
         None,
         &repository.root,
         transaction,
     )? {
-        advise_on_state(cx, &repository, &env, &wiring, &revisions, &blocks);
+        advise_on_state(cx, &repository, &env, &unit_blocks, &edits, &blocks);
     }
     Ok(Exit::DONE)
 }

@@ -5,16 +5,19 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::adopt::{Coverage, Standing, joined, listed};
+use crate::adopt::{Coverage, ScanStatus, joined, listed};
+use crate::cli::Exit;
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::live::Live;
-use crate::cli::markdown::Markdown;
-use crate::cli::place::Place;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
-use crate::cli::ui::Report;
-use crate::cli::{Error, Exit, Invocation, Result, Ui};
-use crate::cluster::{SecretRef, Usage, User};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::live::source::Live;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::target::Target;
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
+use crate::cli::output::ui::{Report, Ui};
+use crate::cluster::{Usage, User};
+use crate::model::SecretRef;
 use crate::repo::Access;
 use crate::threads::{concurrently, map_all};
 
@@ -52,7 +55,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         dump => Ok((dump.select(cx, &env, &selector)?, Usage::default())),
     };
     let (found, stored) = concurrently(read_live, || repository.stored(&env, &cx.keyring));
-    let ((place, found), Usage { mut users, unseen }) = found?;
+    let ((target, found), Usage { mut users, unseen }) = found?;
     selector.require_clear_exclusions(found.secrets.keys())?;
     // With part of the cluster out of sight, absence proves nothing.
     let saw_all = found.unseen.is_empty() && !selector.has_labels();
@@ -68,18 +71,18 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         users.entry(secret).or_default().push(User { kind: "passwordSource", name });
     }
 
-    let standings = map_all(&secrets, |(name, secret)| {
-        (name.clone(), Standing::of(secret, &entries, stored.as_ref(), &repository.config))
+    let statuses = map_all(&secrets, |(name, secret)| {
+        (name.clone(), ScanStatus::of(secret, &entries, stored.as_ref(), &repository.config))
     });
-    let mut standings = BTreeMap::from_iter(standings);
-    let record = (Standing::Owned, Some("Helm release record".to_owned()));
-    standings.extend(found.release_records.into_iter().map(|name| (name, record.clone())));
+    let mut statuses = BTreeMap::from_iter(statuses);
+    let record = (ScanStatus::Owned, Some("Helm release record".to_owned()));
+    statuses.extend(found.release_records.into_iter().map(|name| (name, record.clone())));
     if saw_all {
         for entry in entries.iter().filter(|entry| selector.matches(&entry.secret)) {
-            standings.entry(entry.secret.clone()).or_insert((Standing::Missing, None));
+            statuses.entry(entry.secret.clone()).or_insert((ScanStatus::Missing, None));
         }
     }
-    let rows = standings.into_iter().map(|(secret, (state, reason))| Row {
+    let rows = statuses.into_iter().map(|(secret, (state, reason))| Row {
         used_by: users.remove(&secret).unwrap_or_default(),
         secret,
         state,
@@ -87,9 +90,9 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     });
     let secrets: Vec<_> = rows.collect();
     let scan =
-        Scan { coverage: secrets.iter().map(|row| row.state).collect(), place, secrets, unseen };
+        Scan { coverage: secrets.iter().map(|row| row.state).collect(), target, secrets, unseen };
     cx.ui.report(&scan, args.output.output)?;
-    if scan.secrets.iter().any(|row| row.state == Standing::Adoptable) {
+    if scan.secrets.iter().any(|row| row.state == ScanStatus::Adoptable) {
         cx.ui.next(
             "`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that \
              are adoptable",
@@ -101,7 +104,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
 #[derive(Serialize)]
 struct Row {
     secret: SecretRef,
-    state: Standing,
+    state: ScanStatus,
     reason: Option<String>,
     used_by: Vec<User>,
 }
@@ -109,7 +112,7 @@ struct Row {
 #[derive(Serialize)]
 struct Scan {
     #[serde(flatten)]
-    place: Place,
+    target: Target,
     coverage: Coverage,
     secrets: Vec<Row>,
     unseen: Vec<String>,
@@ -120,7 +123,8 @@ impl Scan {
         let Coverage { managed, total } = self.coverage;
         let percent = (managed * 100).checked_div(total).unwrap_or(100);
         let count = |state| self.secrets.iter().filter(|row| row.state == state).count();
-        let rest = [Standing::Drifted, Standing::Adoptable, Standing::Blocked, Standing::Owned];
+        let rest =
+            [ScanStatus::Drifted, ScanStatus::Adoptable, ScanStatus::Blocked, ScanStatus::Owned];
         let rest = rest.map(|state| format!("{} {}", count(state), state.name())).join(", ");
         format!(
             "Terraform has {managed} of {} that it could manage ({percent}%): {rest}",
@@ -131,11 +135,11 @@ impl Scan {
     fn table(&self) -> Table {
         let rows = self.secrets.iter().map(|row| {
             let style = match row.state {
-                Standing::Adopted | Standing::Declared => GOOD,
-                Standing::Drifted | Standing::Missing => NOTABLE,
-                Standing::Adoptable => PLAIN,
-                Standing::Owned => FAINT,
-                Standing::Blocked => BAD,
+                ScanStatus::Adopted | ScanStatus::Declared => GOOD,
+                ScanStatus::Drifted | ScanStatus::Missing => NOTABLE,
+                ScanStatus::Adoptable => PLAIN,
+                ScanStatus::Owned => FAINT,
+                ScanStatus::Blocked => BAD,
             };
             let users =
                 (!row.used_by.is_empty()).then(|| format!("used by {}", listed(&row.used_by)));
@@ -154,12 +158,12 @@ impl Report for Scan {
     fn text(&self, ui: &Ui) -> String {
         let gaps: String =
             self.gaps().map(|gap| format!("{NOTABLE}{}{NOTABLE:#}\n", printable(&gap))).collect();
-        let (place, table) = (self.place.to_string(), self.table().to_text(ui.width()));
-        format!("{}\n{table}{gaps}{}.\n", printable(&place), self.verdict())
+        let (target, table) = (self.target.to_string(), self.table().to_text(ui.width()));
+        format!("{}\n{table}{gaps}{}.\n", printable(&target), self.verdict())
     }
 
     fn markdown(&self) -> Markdown {
-        let report = Markdown::new(&self.verdict()).paragraph(&self.place.to_string());
+        let report = Markdown::new(&self.verdict()).paragraph(&self.target.to_string());
         report.paragraphs(self.gaps()).table(&self.table())
     }
 }

@@ -1,7 +1,9 @@
 //! `sadopt schema`
 
 use crate::check::inventory_schema;
-use crate::cli::{Exit, Invocation, Result};
+use crate::cli::Exit;
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
 
 /// Print the inventory's JSON Schema, for editors
 ///

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use zeroize::Zeroizing;
 
 use crate::adopt::{Assignment, Slot, declared};
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::assignment::revise_values;
-use crate::cli::plan::{Step, Weight};
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::cluster::{DataKey, MAX_DATA_BYTES};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::write::assignment::revise_values;
+use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::model::{MAX_DATA_BYTES, SecretBytes, SecretKeyName};
 use crate::repo::Access;
-use crate::sensitive::SecretBytes;
 
 /// Store one value
 ///
@@ -62,7 +63,7 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
         )
         .hint("leave it out to be asked for it, pipe it in, or pass --from-file"));
     }
-    let key: &DataKey = &args.data_key.parse()?;
+    let key: &SecretKeyName = &args.data_key.parse()?;
     let value = read_value(cx, args, key)?;
     if value.is_empty() && !args.allow_empty {
         return Err(Error::new("the value is empty").hint("pass --allow-empty if that is meant"));
@@ -70,16 +71,16 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Write)?;
     let env = cx.environment(&repository)?;
     let editor = repository.editor(&env, &cx.keyring)?;
-    let entry = declared(&editor.holdings.entries, &args.key)?;
-    let slot = Slot { holdings: &editor.holdings, config: &repository.config, entry, key };
-    let (revision, assignment) = slot.set(&value)?;
+    let entry = declared(&editor.stored_env.entries, &args.key)?;
+    let slot = Slot { stored_env: &editor.stored_env, config: &repository.config, entry, key };
+    let (edit, assignment) = slot.set(&value)?;
 
-    let (weight, action, detail) = match assignment {
-        Assignment::Unchanged => (Weight::Idle, "unchanged", "has that value"),
-        Assignment::Adds => (Weight::Adds, "set", "is added"),
-        Assignment::Overwrites => (Weight::Replaces, "overwrite", "gets a new value"),
+    let (impact, action, detail) = match assignment {
+        Assignment::Unchanged => (Impact::Idle, "unchanged", "has that value"),
+        Assignment::Adds => (Impact::Adds, "set", "is added"),
+        Assignment::Overwrites => (Impact::Replaces, "overwrite", "gets a new value"),
         Assignment::OverridesComputed => {
-            (Weight::Replaces, "override", "is stored instead of computed")
+            (Impact::Replaces, "override", "is stored instead of computed")
         }
     };
     if assignment != Assignment::Unchanged {
@@ -90,19 +91,19 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
                  `echo`",
             );
         }
-        if value.is_empty() && weight == Weight::Replaces {
+        if value.is_empty() && impact == Impact::Replaces {
             cx.ui.warn(
                 "Terraform's plan does not show a change to an empty value; check with `sadopt \
                  diff` after the apply",
             );
         }
     }
-    let step = Step::new(weight, action, &entry.secret, format!("`{key}` {detail}"));
-    revise_values(cx, &args.write, "set", &editor, revision, step)?;
+    let step = SummaryLine::new(impact, action, &entry.secret, format!("`{key}` {detail}"));
+    revise_values(cx, &args.write, "set", &editor, edit, step)?;
     Ok(Exit::DONE)
 }
 
-fn read_value(cx: &Invocation<'_>, args: &SetArgs, key: &DataKey) -> Result<SecretBytes> {
+fn read_value(cx: &Invocation<'_>, args: &SetArgs, key: &SecretKeyName) -> Result<SecretBytes> {
     match (args.generate, &args.from_file) {
         (Some(length), _) => generate(length as usize),
         (_, Some(path)) => Ok(cx.read_input(path)?.into()),

@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use kube::config::AuthInfo;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Access, ConnectError, plugin};
-use crate::cluster::Encoded;
-use crate::sensitive::SecretBytes;
+use super::kubeconfig::Access;
+use super::{ConnectError, plugin};
+use crate::model::{Base64Value, SecretBytes};
 
 /// What proves who the user is.
 #[derive(Default)]
@@ -91,7 +91,7 @@ fn data_or_file(
     let Some(data) = data else {
         return read_file(field, path);
     };
-    let text = Encoded::from_text(String::from_iter(data.split_whitespace()).into());
+    let text = Base64Value::from_text(String::from_iter(data.split_whitespace()).into());
     text.decode().map(Some).map_err(|_| ConnectError::Pem(field))
 }
 

@@ -5,18 +5,13 @@
 //! about proxies, and use neither HTTP/2 nor `TCP_NODELAY`.
 
 mod credentials;
-mod kubeconfig;
+pub(super) mod kubeconfig;
 mod plugin;
 mod proxy;
-mod tls;
-mod transport;
+pub(super) mod tls;
+pub(super) mod transport;
 
 use std::path::PathBuf;
-
-pub(super) use kubeconfig::Access;
-pub use kubeconfig::{Kubeconfig, KubeconfigError};
-pub(super) use tls::explain as explain_tls;
-pub(super) use transport::Transport;
 
 /// A context that cannot be used. No variant holds a credential.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -14,7 +14,7 @@ use rustls::{
 };
 
 use super::{ConnectError, credentials};
-use crate::sensitive::SecretBytes;
+use crate::model::SecretBytes;
 
 /// The settings for talking to `cluster`, as `identity` if there is one.
 pub(super) fn config(
@@ -165,7 +165,7 @@ fn mentions(error: &Error, fault: &str) -> bool {
 }
 
 /// What failed in a handshake, and what to do about it.
-pub(in crate::cluster) fn explain(error: &Error) -> String {
+pub(crate) fn explain_tls(error: &Error) -> String {
     use CertificateError::{BadSignature, NotValidForNameContext, UnknownIssuer};
     let advice = match error {
         Error::InvalidCertificate(UnknownIssuer | BadSignature) => {

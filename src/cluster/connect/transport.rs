@@ -21,8 +21,9 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 use super::credentials::Credentials;
+use super::kubeconfig::Access;
 use super::proxy::{Proxy, is_loopback, is_tls};
-use super::{Access, ConnectError, tls};
+use super::{ConnectError, tls};
 
 /// How much of one reply may be in flight, so that a long list fills a distant link.
 const STREAM_WINDOW: u32 = 8 << 20;

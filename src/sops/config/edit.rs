@@ -3,12 +3,12 @@
 use std::ops::Range;
 use std::path::Path;
 
-use super::{Config, key_groups, read_recipients, unusable};
+use super::{SopsConfig, key_groups, read_recipients, unusable};
 use crate::sops::keys::KeyType;
 use crate::sops::{Error, Recipient};
 use crate::yaml::{self, Edit, Extras, Node, Policy, Style, Value, Versions};
 
-impl Config {
+impl SopsConfig {
     /// How two versions of the file are merged: rules by their pattern, and recipients as a set.
     pub const MERGE_POLICY: Policy = Policy {
         names: rule_names,
@@ -25,9 +25,9 @@ impl Config {
         recipient: &Recipient,
         group: usize,
     ) -> Result<Self, Error> {
-        let known = self.rule_for(file)?.audience;
+        let known = self.rule_for(file)?.key_groups;
         if group >= known.groups.len() {
-            return Err(Error::BadAudience { problem: ".sops.yaml has no such key group" });
+            return Err(Error::BadKeyGroups { problem: ".sops.yaml has no such key group" });
         } else if known.has(group, recipient) {
             return self.edited(Changes::default());
         }
@@ -173,11 +173,11 @@ fn group_item(recipient: &Recipient) -> Value {
 mod tests {
     use super::*;
 
-    fn config(rule: &str) -> Config {
+    fn config(rule: &str) -> SopsConfig {
         let text = format!(
             "keys: [&b age1b]\ncreation_rules:\n  - path_regex: x\n    age: age1b\n  - path_regex: f # ours\n{rule}"
         );
-        Config::parse(text, Path::new("/.sops.yaml")).unwrap()
+        SopsConfig::parse(text, Path::new("/.sops.yaml")).unwrap()
     }
 
     #[test]

@@ -8,7 +8,7 @@ use std::{env, fs};
 use regex::Regex;
 
 use super::keys::KeyType;
-use super::{Audience, Error, Recipient, Rule, metadata};
+use super::{Error, KeyGroups, Recipient, Rule, metadata};
 use crate::yaml::{self, Document, Node};
 
 /// The name of the configuration.
@@ -17,7 +17,7 @@ const DEFAULT_INDENT: usize = 4;
 
 /// The configuration of sops.
 #[derive(Debug)]
-pub struct Config {
+pub struct SopsConfig {
     path: PathBuf,
     document: Document,
 }
@@ -26,7 +26,7 @@ pub struct Config {
 #[derive(Clone, Debug)]
 pub struct CreationRule {
     /// Who may read it.
-    pub audience: Audience,
+    pub key_groups: KeyGroups,
     /// What in it is encrypted.
     pub rule: Rule,
     /// Whether its MAC leaves out the values that are in clear.
@@ -35,7 +35,7 @@ pub struct CreationRule {
     pub indent: usize,
 }
 
-impl Config {
+impl SopsConfig {
     /// The file that `SOPS_CONFIG` names, or else the nearest one from `start` upward.
     pub fn locate(start: &Path) -> Option<PathBuf> {
         let named = env::var_os("SOPS_CONFIG").filter(|path| !path.is_empty());
@@ -130,8 +130,8 @@ impl Config {
             },
         };
         Ok(CreationRule {
-            audience: Audience {
-                threshold: Audience::read_threshold(entry, groups.len())?,
+            key_groups: KeyGroups {
+                threshold: KeyGroups::read_threshold(entry, groups.len())?,
                 groups,
             },
             rule: Rule::read(entry)?,
@@ -192,5 +192,5 @@ fn absolute(path: &Path) -> PathBuf {
 }
 
 fn unusable(path: &Path, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::Config { path: path.to_owned(), source: Box::new(cause) }
+    Error::SopsConfig { path: path.to_owned(), source: Box::new(cause) }
 }

@@ -12,7 +12,7 @@ use age::{DecryptError, Decryptor, IdentityFile, scrypt, ssh};
 use zeroize::Zeroizing;
 
 use super::{Environment, KeyType, Recipient};
-use crate::sensitive::SecretBytes;
+use crate::model::SecretBytes;
 use crate::yaml;
 
 type Identity = Box<dyn age::Identity + Send + Sync>;

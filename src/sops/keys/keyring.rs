@@ -8,7 +8,7 @@ use super::identities::{self, Source};
 use super::keyservice::KeyService;
 use super::wrapping::Wrapped;
 use super::{Environment, Recipient, Wrapping, shamir};
-use crate::sensitive::SecretBytes;
+use crate::model::SecretBytes;
 use crate::sops::cipher::DataKey;
 
 /// The private keys within reach. Nothing is read, run or asked until a file needs it.

@@ -17,7 +17,7 @@ use zeroize::Zeroizing;
 
 use super::messages::{Key, Request, Response};
 use super::{Environment, Recipient};
-use crate::sensitive::SecretBytes;
+use crate::model::SecretBytes;
 use crate::threads::outcome_of;
 
 /// Long enough to type a PIN or to touch a token.

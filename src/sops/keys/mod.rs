@@ -3,11 +3,11 @@
 mod identities;
 mod keyring;
 mod keyservice;
-mod lock;
 mod messages;
 mod own;
 mod recipient;
 mod shamir;
+mod wrapped_data_key;
 mod wrapping;
 
 use std::collections::HashMap;
@@ -15,10 +15,10 @@ use std::ffi::{OsStr, OsString};
 use std::process::{Command, Stdio};
 
 pub use keyring::{Keyring, NoKey};
-pub use lock::{Audience, Lock};
 pub use own::{NewKey, OwnKey};
 pub(super) use recipient::KeyType;
 pub use recipient::Recipient;
+pub use wrapped_data_key::{KeyGroups, WrappedDataKey};
 pub(super) use wrapping::Wrapping;
 
 /// The variables that say where keys are, and that programs started for a key receive.

@@ -2,7 +2,7 @@
 
 use zeroize::Zeroizing;
 
-use crate::sensitive::SecretBytes;
+use crate::model::SecretBytes;
 use crate::sops::Error;
 
 /// Makes `count` shares, any `threshold` of which give `secret` back.
@@ -30,10 +30,10 @@ pub(super) fn combine(shares: &[SecretBytes]) -> Option<SecretBytes> {
     let mut secret = vec![0; points.first()?.1.len()];
     for &(x, ys) in &points {
         let others = points.iter().filter(|(other, _)| *other != x);
-        let weight = others
-            .fold(1, |weight, &(other, _)| multiply(weight, multiply(*other, invert(x ^ other))));
+        let impact = others
+            .fold(1, |impact, &(other, _)| multiply(impact, multiply(*other, invert(x ^ other))));
         for (byte, &y) in secret.iter_mut().zip(ys) {
-            *byte ^= multiply(y, weight);
+            *byte ^= multiply(y, impact);
         }
     }
     Some(secret.into())

@@ -1,6 +1,6 @@
 //! The encrypted copies of the data key in a file's metadata.
 
-use super::{Audience, KeyType, Recipient};
+use super::{KeyGroups, KeyType, Recipient};
 use crate::sops::{Error, metadata};
 use crate::yaml::{Edit, Node, Value};
 
@@ -44,13 +44,16 @@ impl Wrapping {
         if groups.iter().all(Vec::is_empty) {
             return Err(Error::malformed(map, "there is no recipient in the metadata"));
         }
-        Ok(Self { threshold: Audience::read_threshold(map, groups.len())?, groups })
+        Ok(Self { threshold: KeyGroups::read_threshold(map, groups.len())?, groups })
     }
 
-    pub fn audience(&self) -> Audience {
+    pub fn key_groups(&self) -> KeyGroups {
         let recipients =
             |group: &Vec<Wrapped>| group.iter().map(|key| key.recipient.clone()).collect();
-        Audience { groups: self.groups.iter().map(recipients).collect(), threshold: self.threshold }
+        KeyGroups {
+            groups: self.groups.iter().map(recipients).collect(),
+            threshold: self.threshold,
+        }
     }
 
     pub fn keys(&self) -> impl Iterator<Item = &Wrapped> {

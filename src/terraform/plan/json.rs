@@ -9,8 +9,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::{Action, Change, Plan, PlanError, SecretChange};
-use crate::terraform::PlannedSecret;
+use super::changes::{Action, Plan, PlanError, ResourceChange, SecretChange};
+use super::secret::PlannedSecret;
 use crate::terraform::address::SECRET_TYPES;
 
 const NAMESPACE_TYPES: [&str; 2] = ["kubernetes_namespace", "kubernetes_namespace_v1"];
@@ -195,7 +195,7 @@ impl TryFrom<WirePlan<'_>> for Plan {
             let (is_secret, is_namespace) =
                 (resource.is_secret(), NAMESPACE_TYPES.contains(&&*resource.kind));
             let WireResource { address, previous_address, change: wire, .. } = resource;
-            let change = Change {
+            let change = ResourceChange {
                 action: Action::of(&wire.actions),
                 importing: wire.importing.is_some(),
                 address,

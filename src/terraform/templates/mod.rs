@@ -2,9 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::Runner;
-use super::address::quote;
-use super::unit::TERRAGRUNT_FILE;
+use super::unit::discover::{Runner, TERRAGRUNT_FILE};
+use crate::model::quote;
 
 /// The files of sadopt's module, by name. The first one says whose module it is.
 pub const MODULE_FILES: [(&str, &str); 6] = [
@@ -85,7 +84,7 @@ mod tests {
         for runner in [Runner::Terraform, Runner::Terragrunt] {
             let (_, text) = unit.render(runner);
             assert!(text.contains(r#"}/../../a \"$${b}\"@MODULE@.yaml""#), "{text}");
-            super::super::parse_hcl(&text).unwrap();
+            crate::terraform::parse_hcl(&text).unwrap();
         }
     }
 }

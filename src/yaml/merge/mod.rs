@@ -12,7 +12,7 @@ use super::node::block_scalars;
 use super::{Document, Error, Node, Value};
 
 /// Picks a side for each conflict, given its name: the keys that lead to it, joined by dots.
-pub type Arbiter<'a> = dyn FnMut(&str) -> Side + 'a;
+pub type ConflictResolver<'a> = dyn FnMut(&str) -> Side + 'a;
 
 /// What is particular to the merge of one kind of file. Each function is given the keys of a node.
 #[derive(Clone, Copy)]
@@ -43,7 +43,7 @@ impl Policy {
 pub fn merge(
     texts: Versions<String>,
     policy: Policy,
-    arbiter: &mut Arbiter<'_>,
+    resolver: &mut ConflictResolver<'_>,
 ) -> Result<Document, Error> {
     let has_crlf = texts.ours.contains('\r');
     let documents = texts.try_map_at_once(|text| {
@@ -54,7 +54,7 @@ pub fn merge(
     })?;
     let tops = documents.each_ref().map(Entry::top);
     let out = String::with_capacity(documents.ours.text().len());
-    let mut merger = Merger { policy, arbiter, keys: Vec::new(), out, block_scalars: Vec::new() };
+    let mut merger = Merger { policy, resolver, keys: Vec::new(), out, block_scalars: Vec::new() };
     match merger.decide(tops.each_ref().map(Option::as_ref)) {
         Some(outcome) => merger.write(tops.each_ref().map(Option::as_ref), outcome, 0),
         None => merger.out.push_str(documents.ours.text()),
@@ -78,7 +78,7 @@ enum Outcome<'a> {
 
 struct Merger<'a, 'b, 'c> {
     policy: Policy,
-    arbiter: &'b mut Arbiter<'c>,
+    resolver: &'b mut ConflictResolver<'c>,
     keys: Vec<String>,
     out: String,
     block_scalars: Vec<&'a str>,
@@ -101,7 +101,7 @@ impl<'a> Merger<'a, '_, '_> {
             None => match self.combine(entries) {
                 Some(outcome) => return Some(outcome),
                 None => {
-                    either(Entry::means).unwrap_or_else(|| (self.arbiter)(&self.keys.join(".")))
+                    either(Entry::means).unwrap_or_else(|| (self.resolver)(&self.keys.join(".")))
                 }
             },
         };

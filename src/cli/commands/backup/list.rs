@@ -2,17 +2,19 @@
 
 use serde::Serialize;
 
+use crate::cli::Exit;
 use crate::cli::args::Format;
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::counted;
-use crate::cli::ui::Report;
-use crate::cli::{Exit, Invocation, Result, Ui};
-use crate::repo::{Access, KeptBackup};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::counted;
+use crate::cli::output::ui::{Report, Ui};
+use crate::repo::{Access, BackupFile};
 
 pub fn run(cx: &Invocation<'_>, format: Format) -> Result<Exit> {
     let repository = cx.repository(Access::Read)?;
-    let mut backups = repository.root.kept_backups()?;
+    let mut backups = repository.root.backup_files()?;
     if let Some(env) = cx.global.env()? {
         backups.retain(|backup| backup.environment == env.as_str());
     }
@@ -25,7 +27,7 @@ pub fn run(cx: &Invocation<'_>, format: Format) -> Result<Exit> {
 
 #[derive(Serialize)]
 struct Kept {
-    backups: Vec<KeptBackup>,
+    backups: Vec<BackupFile>,
 }
 
 impl Kept {

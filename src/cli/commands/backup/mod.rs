@@ -6,10 +6,12 @@ mod state;
 use std::borrow::Cow;
 use std::path::PathBuf;
 
+use crate::cli::Exit;
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::text::counted;
-use crate::cli::{Error, Exit, Invocation, Result};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::output::text::counted;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::repo::{Access, Backup};
 use crate::threads::concurrently;
 
@@ -62,37 +64,39 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
         if args.selection.is_empty() {
             return connection.get(cx, &declared);
         }
-        let (place, found) = connection.select(cx, &selector)?;
-        found.require_all(cx, &selector, &place)?;
+        let (target, found) = connection.select(cx, &selector)?;
+        found.require_all(cx, &selector, &target)?;
         let mut secrets = found.secrets;
         secrets.append(&mut connection.cluster.get_secrets(&found.release_records, &|_| {})?);
-        Ok((place, secrets))
+        Ok((target, secrets))
     };
     let (found, editor) = concurrently(fetch, || repository.editor(&env, &cx.keyring));
-    let ((place, secrets), editor) = (found?, editor?);
+    let ((target, secrets), editor) = (found?, editor?);
     if secrets.is_empty() && state.is_none() {
-        return Err(Error::new("there is no Secret to back up").hint(place));
+        return Err(Error::new("there is no Secret to back up").hint(target));
     }
 
     let held = secrets.keys().filter_map(|secret| entries.of(secret));
     let backup = Backup {
-        origin: place.origin("backup"),
+        origin: target.origin("backup"),
         secrets: Cow::Borrowed(&secrets),
-        revisions: held.map(|entry| editor.holdings.revision(entry)).collect(),
+        edits: held.map(|entry| editor.stored_env.edit(entry)).collect(),
         state,
     };
     let transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
     let saved = (secrets.iter()).map(|(name, secret)| {
-        Step::new(Weight::Adds, "save", name, counted(secret.data.len(), "key"))
+        SummaryLine::new(Impact::Adds, "save", name, counted(secret.data.len(), "key"))
     });
     let missing = (declared
         .iter()
         .filter(|secret| args.selection.is_empty() && !secrets.contains_key(secret)))
-    .map(|secret| Step::new(Weight::Skips, "skip", secret, "it is not in the cluster"));
+    .map(|secret| SummaryLine::new(Impact::Skips, "skip", secret, "it is not in the cluster"));
     let unit = repository.config.unit_folder(&env);
-    let state =
-        backup.state.iter().map(|_| Step::new(Weight::Adds, "save", unit.display(), "its state"));
-    Plan::new(Some(place), saved.chain(missing).chain(state)).carry_out(
+    let state = backup
+        .state
+        .iter()
+        .map(|_| SummaryLine::new(Impact::Adds, "save", unit.display(), "its state"));
+    Summary::new(Some(target), saved.chain(missing).chain(state)).carry_out(
         cx,
         &args.write,
         None,

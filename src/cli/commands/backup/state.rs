@@ -5,11 +5,11 @@ use std::process::{Command, Stdio};
 
 use serde::de::IgnoredAny;
 
-use crate::cli::error::Context;
-use crate::cli::runner::program_of;
-use crate::cli::{Error, Invocation, Result};
-use crate::repo::{Access, EnvName};
-use crate::sensitive::SecretBytes;
+use crate::cli::error::{Context, Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::unit::runner::program_of;
+use crate::model::{EnvName, SecretBytes};
+use crate::repo::Access;
 
 /// The state, as the user's own program gives it, with its backend and credentials.
 pub fn pull(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, SecretBytes)> {

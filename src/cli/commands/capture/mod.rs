@@ -7,15 +7,16 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use self::messages::{explain_imports, steps, warn_of, warn_of_overwrites, with_ways_forward};
-use crate::adopt::{Capture, Effect};
+use crate::adopt::{Capture, CaptureEffect};
+use crate::cli::Exit;
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::place::Place;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::text::counted;
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::cluster::Secrets;
-use crate::repo::{Access, Backup, Repository, Revision, Transaction};
-use crate::terraform::ResourceKey;
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::output::target::Target;
+use crate::cli::output::text::counted;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::model::{ResourceKey, SecretEdit, Secrets};
+use crate::repo::{Access, Backup, Repository, Transaction};
 use crate::threads::concurrently;
 
 /// Bring live Secrets under Terraform and sops
@@ -65,8 +66,8 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         || live.select(cx, &env, &selector),
         || repository.editor_and_wiring(&env, &cx.keyring),
     );
-    let ((place, found), (editor, wiring)) = (found?, opened?);
-    found.require_all(cx, &selector, &place)?;
+    let ((target, found), (editor, unit_blocks)) = (found?, opened?);
+    found.require_all(cx, &selector, &target)?;
     let mut secrets = found.secrets;
 
     let capture = Capture {
@@ -74,9 +75,9 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         key: args.key.as_ref(),
         include_owned: args.include_owned,
         config: &repository.config,
-        holdings: &editor.holdings,
+        stored_env: &editor.stored_env,
         rule: editor.values.file.encrypted().rule(),
-        blocks: wiring.blocks(),
+        blocks: unit_blocks.blocks(),
     };
     if picks {
         pick(cx, &capture, &mut secrets)?;
@@ -86,37 +87,38 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         secrets.remove(secret);
     }
 
-    let blocks = wiring.revised(&plan.revisions)?;
+    let blocks = unit_blocks.revised(&plan.edits)?;
     let mut transaction = Transaction::default();
-    if plan.revisions.iter().any(Revision::is_change) {
+    if plan.edits.iter().any(SecretEdit::is_change) {
         let backup = Backup {
-            origin: place.origin("capture"),
+            origin: target.origin("capture"),
             secrets: Cow::Borrowed(&secrets),
-            revisions: Cow::Borrowed(&plan.revisions),
+            edits: Cow::Borrowed(&plan.edits),
             state: None,
         };
         transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
     }
-    let shares_cluster = bind(cx, &repository, &place, &secrets, &mut transaction)?;
+    let shares_cluster = bind(cx, &repository, &target, &secrets, &mut transaction)?;
     let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);
     // What follows is the peak of a large capture's memory, so all that is free goes back first.
     drop(secrets);
     mimalloc::collect(true);
-    transaction.extend(editor.stage(&plan.revisions, &wiring, &blocks)?);
+    transaction.extend(editor.stage(&plan.edits, &unit_blocks, &blocks)?);
 
-    let effects: Vec<_> = plan.revisions.iter().map(Effect::of).collect();
-    let needs_consent = is_bulk || shares_cluster || effects.iter().any(Effect::replaces_data);
-    let changed = effects.iter().filter(|effect| **effect != Effect::Unchanged).count();
+    let effects: Vec<_> = plan.edits.iter().map(CaptureEffect::of).collect();
+    let needs_consent =
+        is_bulk || shares_cluster || effects.iter().any(CaptureEffect::replaces_data);
+    let changed = effects.iter().filter(|effect| **effect != CaptureEffect::Unchanged).count();
     let question = format!("Capture {} into {env}?", counted(changed, "Secret"));
-    warn_of(cx, &plan.cautions);
+    warn_of(cx, &plan.warnings);
     if is_bulk {
         warn_of_overwrites(cx, &plan, &effects);
     }
     let records = found.release_records.iter().filter(|_| !picks);
     let records = records.map(|record| {
-        Step::new(Weight::Skips, "skip", record, "never adopted: Helm release record")
+        SummaryLine::new(Impact::Skips, "skip", record, "never adopted: Helm release record")
     });
-    let shown = Plan::new(Some(place), steps(&plan, &effects).chain(records));
+    let shown = Summary::new(Some(target), steps(&plan, &effects).chain(records));
     if shown.carry_out(
         cx,
         &args.write,
@@ -124,20 +126,20 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         &repository.root,
         transaction,
     )? {
-        explain_imports(cx, &repository, &wiring, &plan);
-        let command = cx.plan_commands(&repository, &env, &wiring.unit);
+        explain_imports(cx, &repository, &unit_blocks, &plan);
+        let command = cx.plan_commands(&repository, &env, &unit_blocks.unit);
         cx.ui.next(format!("plan, and expect nothing to add or destroy:\n{command}"));
     }
-    let ways: BTreeSet<_> = plan.skipped.iter().filter_map(|(_, why)| why.way_forward()).collect();
+    let ways: BTreeSet<_> = plan.skipped.iter().filter_map(|(_, why)| why.hint()).collect();
     ways.iter().for_each(|way| cx.ui.note(format!("To take a skipped Secret: {way}")));
     Ok(Exit::DONE)
 }
 
 /// Narrows `secrets` to those that the user picks from the ones with something to capture.
 fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Result<()> {
-    let offer = Capture { key: None, ..*capture }.plan(secrets)?.revisions;
+    let offer = Capture { key: None, ..*capture }.plan(secrets)?.edits;
     let offer: Vec<_> =
-        offer.into_iter().filter(Revision::is_change).map(|revision| revision.secret).collect();
+        offer.into_iter().filter(SecretEdit::is_change).map(|edit| edit.secret).collect();
     if offer.is_empty() {
         return Err(Error::new("no Secret is left to capture").hint("`sadopt scan` shows why"));
     }
@@ -154,18 +156,18 @@ fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Re
 fn bind(
     cx: &Invocation<'_>,
     repository: &Repository,
-    place: &Place,
+    target: &Target,
     secrets: &Secrets,
     transaction: &mut Transaction,
 ) -> Result<bool> {
-    let (env, Some(sighting)) =
-        (&place.environment, place.sighting.as_ref().filter(|_| !secrets.is_empty()))
+    let (env, Some(observed)) =
+        (&target.environment, target.observed.as_ref().filter(|_| !secrets.is_empty()))
     else {
         return Ok(false);
     };
-    let binding = sighting.bind(&repository.binding(env), secrets);
+    let binding = observed.bind(&repository.binding(env), secrets);
     repository.stage_binding(env, &binding, transaction)?;
-    let sharing = sighting.claimant(env, &repository.config);
+    let sharing = observed.other_env_on_cluster(env, &repository.config);
     if let Some(other) = sharing {
         cx.ui.warn(format!("this is the cluster of {other}, and {env} would be bound to it too"));
     }

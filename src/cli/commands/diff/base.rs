@@ -4,14 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::adopt::{EntryChange, Review, SecretChange, State, joined, listed};
+use crate::adopt::{EntryChange, RepoVersion, Review, ReviewedSecret, joined, listed};
+use crate::cli::Exit;
 use crate::cli::args::{Format, SelectorArgs};
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{GOOD, NOTABLE, counted, printable};
-use crate::cli::ui::Report;
-use crate::cli::{Exit, Invocation, Result, Ui};
-use crate::repo::{Access, Entries, Inventory};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::{GOOD, NOTABLE, counted, printable};
+use crate::cli::output::ui::{Report, Ui};
+use crate::model::Entries;
+use crate::repo::{Access, Inventory};
 use crate::sops::Delta;
 
 pub fn run(
@@ -31,9 +34,12 @@ pub fn run(
         "declared Secret",
     )?;
 
-    let old = State { entries: &past_entries, values: past.values.as_ref() };
-    let mut review =
-        Review::new(old, State { entries: &entries, values: values.as_ref() }, &repository.config);
+    let old = RepoVersion { entries: &past_entries, values: past.values.as_ref() };
+    let mut review = Review::new(
+        old,
+        RepoVersion { entries: &entries, values: values.as_ref() },
+        &repository.config,
+    );
     if let Some(env) = cx.global.env()? {
         let env = if past_entries.contains_key(&env) { env } else { cx.environment(&repository)? };
         review.secrets.retain(|other, _| **other == env);
@@ -155,7 +161,7 @@ impl Changes<'_> {
     }
 }
 
-fn describe(change: &SecretChange<'_>) -> String {
+fn describe(change: &ReviewedSecret<'_>) -> String {
     let entry = change.entry.as_ref().map(|entry| match entry {
         EntryChange::Added => "entry added".to_owned(),
         EntryChange::Removed => "entry removed".to_owned(),

@@ -7,21 +7,22 @@ use std::fmt::Write;
 use serde::Serialize;
 
 use crate::adopt::{Basis, Comparison, Difference, Expected, Selector, compare};
-use crate::cli::live::Live;
-use crate::cli::markdown::Markdown;
-use crate::cli::place::Place;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
-use crate::cli::ui::Report;
-use crate::cli::{Invocation, Result, Ui};
-use crate::cluster::{Data, DataKey, Encoded, Secret};
-use crate::repo::{Entries, Entry, EnvName, Repository};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::live::source::Live;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::target::Target;
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
+use crate::cli::output::ui::{Report, Ui};
+use crate::model::{Base64Value, Entries, Entry, EnvName, Secret, SecretData, SecretKeyName};
+use crate::repo::Repository;
 use crate::threads::{concurrently, map_all};
 
 #[derive(Serialize)]
 pub struct Drift {
     #[serde(flatten)]
-    pub place: Place,
+    pub target: Target,
     pub differing: usize,
     pub secrets: Vec<Compared>,
 }
@@ -31,7 +32,7 @@ pub struct Compared {
     #[serde(flatten)]
     pub comparison: Comparison,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    values: BTreeMap<DataKey, ShownValues>,
+    values: BTreeMap<SecretKeyName, ShownValues>,
 }
 
 /// What `--show-values` adds.
@@ -42,7 +43,12 @@ struct ShownValues {
 }
 
 impl Compared {
-    fn new(entry: &Entry, values: Option<&Data>, live: Option<&Secret>, show_values: bool) -> Self {
+    fn new(
+        entry: &Entry,
+        values: Option<&SecretData>,
+        live: Option<&Secret>,
+        show_values: bool,
+    ) -> Self {
         let comparison = compare(entry, values, live);
         let keys =
             comparison.differences.iter().filter_map(Difference::key).filter(|_| show_values);
@@ -73,7 +79,7 @@ impl Drift {
         let wanted: Vec<_> = entries.iter().map(|entry| entry.secret.clone()).collect();
         let (found, stored) =
             concurrently(|| live.get(cx, env, &wanted), || repository.stored(env, &cx.keyring));
-        let ((place, live), stored) = (found?, stored?);
+        let ((target, live), stored) = (found?, stored?);
 
         let compared = map_all(entries, |entry| {
             let (values, live) = (stored.get(&entry.key()), live.get(&entry.secret));
@@ -83,7 +89,7 @@ impl Drift {
         let secrets: Vec<_> = compared.into_iter().flatten().collect();
         let differing =
             secrets.iter().filter(|secret| !secret.comparison.differences.is_empty()).count();
-        Ok(Self { place, differing, secrets })
+        Ok(Self { target, differing, secrets })
     }
 
     pub fn verdict(&self) -> String {
@@ -132,7 +138,7 @@ pub fn tally(differing: usize, total: usize, noun: &str) -> String {
 }
 
 /// A value as text, with escapes for what would not show.
-fn in_clear(value: &Encoded) -> String {
+fn in_clear(value: &Base64Value) -> String {
     let bytes = value.decode().unwrap_or_else(|_| value.text().clone());
     let chunks = bytes.expose().utf8_chunks();
     chunks
@@ -143,12 +149,12 @@ fn in_clear(value: &Encoded) -> String {
 impl Report for Drift {
     fn text(&self, ui: &Ui) -> String {
         let style = if self.differing == 0 { GOOD } else { NOTABLE };
-        let (place, table) =
-            (self.place.to_string(), self.table(ui.is_verbose()).to_text(ui.width()));
-        format!("{}\n{table}{style}{}.{style:#}\n", printable(&place), self.verdict())
+        let (target, table) =
+            (self.target.to_string(), self.table(ui.is_verbose()).to_text(ui.width()));
+        format!("{}\n{table}{style}{}.{style:#}\n", printable(&target), self.verdict())
     }
 
     fn markdown(&self) -> Markdown {
-        Markdown::new(&self.verdict()).paragraph(&self.place.to_string()).table(&self.table(false))
+        Markdown::new(&self.verdict()).paragraph(&self.target.to_string()).table(&self.table(false))
     }
 }

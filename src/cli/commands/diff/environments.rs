@@ -7,14 +7,16 @@ use serde::Serialize;
 use super::DiffArgs;
 use super::drift::{Compared, Drift, tally};
 use crate::adopt::{Difference, Selector, joined, listed};
-use crate::cli::live::Live;
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{FAINT, GOOD, NOTABLE, printable};
-use crate::cli::ui::Report;
-use crate::cli::{Error, Exit, Invocation, Result, Ui};
-use crate::cluster::SecretRef;
-use crate::repo::{EnvName, Repository};
+use crate::cli::Exit;
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::live::source::Live;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::{FAINT, GOOD, NOTABLE, printable};
+use crate::cli::output::ui::{Report, Ui};
+use crate::model::{EnvName, SecretRef};
+use crate::repo::Repository;
 
 pub fn all_environments(
     cx: &Invocation<'_>,
@@ -92,7 +94,7 @@ impl Environments {
             Some([]) => Cell::styled("same", GOOD),
             Some(all) => Cell::styled(joined(*all), NOTABLE),
         };
-        let names = self.environments.iter().map(|drift| drift.place.environment.to_string());
+        let names = self.environments.iter().map(|drift| drift.target.environment.to_string());
         Table {
             headings: ["Secret".to_owned()].into_iter().chain(names).collect(),
             rows: (states.iter())
@@ -104,7 +106,7 @@ impl Environments {
     }
 
     fn summaries(&self) -> impl Iterator<Item = String> {
-        self.environments.iter().map(|drift| format!("{}: {}.", drift.place, drift.verdict()))
+        self.environments.iter().map(|drift| format!("{}: {}.", drift.target, drift.verdict()))
     }
 }
 

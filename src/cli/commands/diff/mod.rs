@@ -9,9 +9,12 @@ use std::path::PathBuf;
 use self::drift::Drift;
 use self::environments::all_environments;
 use crate::adopt::Difference;
+use crate::cli::Exit;
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::{Access, Entries};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::model::Entries;
+use crate::repo::Access;
 
 /// Compare the repository with the cluster, key by key
 ///

@@ -6,13 +6,15 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::counted;
-use crate::cli::ui::Report;
-use crate::cli::{Exit, Invocation, Result, Ui};
-use crate::cluster::SecretRef;
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::counted;
+use crate::cli::output::ui::{Report, Ui};
+use crate::model::SecretRef;
 use crate::repo::Access;
 use crate::terraform::{Instance, import_block};
 
@@ -40,16 +42,17 @@ pub fn run(cx: &Invocation<'_>, args: &ImportsArgs) -> Result<Exit> {
     }
     let repository = cx.repository(Access::Read)?;
     let env = cx.environment(&repository)?;
-    let (entries, wiring) = (repository.inventory.entries(&env)?, repository.wiring(&env)?);
+    let (entries, unit_blocks) =
+        (repository.inventory.entries(&env)?, repository.unit_blocks(&env)?);
     let adopted = entries
         .iter()
-        .filter(|entry| entry.adopt && !wiring.blocks().imported.contains(&entry.secret));
-    let imports =
-        adopted.map(|entry| Ok(Import { to: wiring.address(entry)?, id: entry.secret.clone() }));
+        .filter(|entry| entry.adopt && !unit_blocks.blocks().imported.contains(&entry.secret));
+    let imports = adopted
+        .map(|entry| Ok(Import { to: unit_blocks.address(entry)?, id: entry.secret.clone() }));
     let mut imports = imports.collect::<Result<Vec<_>>>()?;
     imports.sort();
     cx.ui.report(&Imports { imports }, args.write.output)?;
-    if !wiring.blocks().imports.is_empty() {
+    if !unit_blocks.blocks().imports.is_empty() {
         cx.ui.warn(
             "sadopt.tf holds these blocks, and a second copy in the unit fails the plan; set \
              `import_blocks: false` in sadopt.yaml",

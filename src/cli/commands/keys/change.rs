@@ -1,22 +1,24 @@
 //! The writes that `add`, `remove` and `rotate` share.
 
 use crate::cli::args::WriteArgs;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::{Error, Invocation, Result};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::repo::{Repository, SopsRules, Transaction, Values};
-use crate::sops::{self, Audience, Lock, Recipient};
+use crate::sops;
+use crate::sops::{KeyGroups, Recipient, WrappedDataKey};
 
 /// What the writing actions share.
-pub struct Change<'a> {
+pub struct RecipientChange<'a> {
     pub cx: &'a Invocation<'a>,
     write: &'a WriteArgs,
     repository: &'a Repository,
     pub values: Values<'a>,
-    pub audience: Audience,
+    pub key_groups: KeyGroups,
     pub rules: Option<SopsRules>,
 }
 
-impl<'a> Change<'a> {
+impl<'a> RecipientChange<'a> {
     pub fn start(
         cx: &'a Invocation<'a>,
         repository: &'a Repository,
@@ -24,7 +26,7 @@ impl<'a> Change<'a> {
     ) -> Result<Self> {
         let values = repository.values_or_new(&cx.keyring)?;
         Ok(Self {
-            audience: values.file.encrypted().audience(),
+            key_groups: values.file.encrypted().key_groups(),
             rules: repository.sops_rules()?,
             cx,
             write,
@@ -33,12 +35,12 @@ impl<'a> Change<'a> {
         })
     }
 
-    pub fn relock(&self, lock: Option<Lock>) -> Result<Transaction> {
+    pub fn rekey(&self, lock: Option<WrappedDataKey>) -> Result<Transaction> {
         let Some(lock) = lock else {
             return Ok(Transaction::default());
         };
         let (transaction, failures) =
-            self.repository.stage_relock(&self.values, &lock, &self.cx.keyring)?;
+            self.repository.stage_rekey(&self.values, &lock, &self.cx.keyring)?;
         for failure in failures {
             let reason = Error::from(failure).causes.join(": ");
             self.cx.ui.warn(format!(
@@ -53,7 +55,11 @@ impl<'a> Change<'a> {
     pub fn configure(
         &self,
         recipients: &[Recipient],
-        edit: impl Fn(&SopsRules, &sops::Config, &Recipient) -> Result<sops::Config, sops::Error>,
+        edit: impl Fn(
+            &SopsRules,
+            &sops::SopsConfig,
+            &Recipient,
+        ) -> Result<sops::SopsConfig, sops::Error>,
     ) -> Result<Transaction> {
         let mut transaction = Transaction::default();
         let Some(rules) = &self.rules else {
@@ -72,9 +78,9 @@ impl<'a> Change<'a> {
         Ok(transaction)
     }
 
-    pub fn rotation(&self) -> Step {
-        Step::new(
-            Weight::Replaces,
+    pub fn rotation(&self) -> SummaryLine {
+        SummaryLine::new(
+            Impact::Replaces,
             "rotate",
             self.values.source.path.display(),
             "gets a new data key; the values stay the same",
@@ -83,11 +89,11 @@ impl<'a> Change<'a> {
 
     pub fn carry_out(
         &self,
-        steps: Vec<Step>,
+        steps: Vec<SummaryLine>,
         question: Option<&str>,
         transaction: Transaction,
     ) -> Result<bool> {
-        Plan::new(None, steps).carry_out(
+        Summary::new(None, steps).carry_out(
             self.cx,
             self.write,
             question,

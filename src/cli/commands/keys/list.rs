@@ -2,37 +2,40 @@
 
 use serde::Serialize;
 
+use crate::cli::Exit;
 use crate::cli::args::OutputArgs;
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{GOOD, NOTABLE, counted};
-use crate::cli::ui::Report;
-use crate::cli::{Exit, Invocation, Result, Ui};
-use crate::repo::{self, Access};
-use crate::sops::Audience;
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::{GOOD, NOTABLE, counted};
+use crate::cli::output::ui::{Report, Ui};
+use crate::repo;
+use crate::repo::Access;
+use crate::sops::KeyGroups;
 
 pub fn run(cx: &Invocation<'_>, output: &OutputArgs) -> Result<Exit> {
     let repository = cx.repository(Access::Read)?;
     let file = repository.encrypted_values()?;
     let file = file.ok_or_else(|| repo::Error::Missing(repository.config.values.clone()))?;
-    let (audience, held) = (file.audience(), file.held_recipients(&cx.keyring));
-    let configured = repository.sops_rules()?.map(|rules| rules.audience);
+    let (key_groups, held) = (file.key_groups(), file.held_recipients(&cx.keyring));
+    let configured = repository.sops_rules()?.map(|rules| rules.key_groups);
 
-    let in_config = configured.iter().flat_map(Audience::members);
-    let only_in_config = in_config.filter(|&(group, recipient)| !audience.has(group, recipient));
-    let rows = audience.members().chain(only_in_config).map(|(group, recipient)| Row {
+    let in_config = configured.iter().flat_map(KeyGroups::members);
+    let only_in_config = in_config.filter(|&(group, recipient)| !key_groups.has(group, recipient));
+    let rows = key_groups.members().chain(only_in_config).map(|(group, recipient)| Row {
         recipient: recipient.to_string(),
         r#type: recipient.type_name(),
         group: group + 1,
         held: held.contains(recipient),
-        in_file: audience.has(group, recipient),
+        in_file: key_groups.has(group, recipient),
         in_config: configured.as_ref().map(|configured| configured.has(group, recipient)),
     });
     let listing = Listing {
         recipients: rows.collect(),
-        groups: audience.groups.len(),
-        threshold: audience.threshold,
-        agrees_with_config: configured.as_ref().map(|configured| configured.is_like(&audience)),
+        groups: key_groups.groups.len(),
+        threshold: key_groups.threshold,
+        agrees_with_config: configured.as_ref().map(|configured| configured.is_like(&key_groups)),
     };
     cx.ui.report(&listing, output.output)?;
     let differs = listing.agrees_with_config == Some(false);

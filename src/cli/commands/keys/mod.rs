@@ -3,13 +3,15 @@
 mod change;
 mod list;
 
-use self::change::Change;
-use crate::adopt::{admit, dismiss, key_group};
+use self::change::RecipientChange;
+use crate::adopt::{add_recipients, key_group, remove_recipients};
+use crate::cli::Exit;
 use crate::cli::args::{OutputArgs, WriteArgs};
-use crate::cli::plan::{Step, Weight};
-use crate::cli::{Exit, Invocation, Result};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::write::summary::{Impact, SummaryLine};
 use crate::repo::Access;
-use crate::sops::{Lock, Recipient};
+use crate::sops::{Recipient, WrappedDataKey};
 
 /// List and change who can read the values
 ///
@@ -79,39 +81,39 @@ pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
     match &args.action {
         Action::List(output) => return list::run(cx, output),
         Action::Add { recipients, group, write } => {
-            add(&Change::start(cx, &open()?, write)?, &recipients.parse()?, *group)
+            add(&RecipientChange::start(cx, &open()?, write)?, &recipients.parse()?, *group)
         }
         Action::Remove { recipients, write } => {
-            remove(&Change::start(cx, &open()?, write)?, &recipients.parse()?)
+            remove(&RecipientChange::start(cx, &open()?, write)?, &recipients.parse()?)
         }
-        Action::Rotate(write) => rotate(&Change::start(cx, &open()?, write)?),
+        Action::Rotate(write) => rotate(&RecipientChange::start(cx, &open()?, write)?),
     }?;
     Ok(Exit::DONE)
 }
 
-fn add(change: &Change<'_>, recipients: &[Recipient], group: Option<usize>) -> Result<()> {
-    let group = key_group(&change.audience, group)?;
-    let wider = admit(&change.audience, recipients, group);
-    let lock = (wider != change.audience)
-        .then(|| change.values.file.lock().widened(&wider, &change.cx.keyring));
-    let mut transaction = change.relock(lock.transpose()?)?;
+fn add(change: &RecipientChange<'_>, recipients: &[Recipient], group: Option<usize>) -> Result<()> {
+    let group = key_group(&change.key_groups, group)?;
+    let wider = add_recipients(&change.key_groups, recipients, group);
+    let lock = (wider != change.key_groups)
+        .then(|| change.values.file.wrapped_data_key().widened(&wider, &change.cx.keyring));
+    let mut transaction = change.rekey(lock.transpose()?)?;
     transaction.extend(change.configure(recipients, |rules, config, recipient| {
         config.with_recipient(&rules.values, recipient, group)
     })?);
     let steps = recipients.iter().map(|recipient| {
         if transaction.is_empty() {
-            Step::new(Weight::Idle, "unchanged", recipient, "is a recipient already")
+            SummaryLine::new(Impact::Idle, "unchanged", recipient, "is a recipient already")
         } else {
-            Step::new(Weight::Adds, "add", recipient, "can read every value")
+            SummaryLine::new(Impact::Adds, "add", recipient, "can read every value")
         }
     });
     change.carry_out(steps.collect(), None, transaction).map(drop)
 }
 
-fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
-    let (cx, configured) = (change.cx, change.rules.as_ref().map(|rules| &rules.audience));
-    let narrower = dismiss(&change.audience, configured, recipients)?;
-    let mut transaction = change.relock(Some(Lock::new(&narrower, &cx.keyring)?))?;
+fn remove(change: &RecipientChange<'_>, recipients: &[Recipient]) -> Result<()> {
+    let (cx, configured) = (change.cx, change.rules.as_ref().map(|rules| &rules.key_groups));
+    let narrower = remove_recipients(&change.key_groups, configured, recipients)?;
+    let mut transaction = change.rekey(Some(WrappedDataKey::new(&narrower, &cx.keyring)?))?;
     transaction.extend(change.configure(recipients, |rules, config, recipient| {
         config.without_recipient(&rules.values, recipient)
     })?);
@@ -125,7 +127,7 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
         cx.ui.warn("the keys that you hold will no longer open the values or the backups");
     }
     let steps = recipients.iter().map(|recipient| {
-        Step::new(Weight::Replaces, "remove", recipient, "cannot read later versions")
+        SummaryLine::new(Impact::Replaces, "remove", recipient, "cannot read later versions")
     });
     if change.carry_out(
         steps.chain([change.rotation()]).collect(),
@@ -140,7 +142,8 @@ fn remove(change: &Change<'_>, recipients: &[Recipient]) -> Result<()> {
     Ok(())
 }
 
-fn rotate(change: &Change<'_>) -> Result<()> {
-    let transaction = change.relock(Some(Lock::new(&change.audience, &change.cx.keyring)?))?;
+fn rotate(change: &RecipientChange<'_>) -> Result<()> {
+    let transaction =
+        change.rekey(Some(WrappedDataKey::new(&change.key_groups, &change.cx.keyring)?))?;
     change.carry_out(vec![change.rotation()], None, transaction).map(drop)
 }

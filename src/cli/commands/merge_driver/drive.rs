@@ -3,12 +3,14 @@
 use std::path::Path;
 use std::{env, fs};
 
-use super::gate::gate;
+use super::recipient_filter::recipient_filter;
 use crate::adopt::listed;
-use crate::cli::error::Context;
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::{self, Branches, Git};
-use crate::yaml::{self, Side, Versions};
+use crate::cli::Exit;
+use crate::cli::error::{Context, Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::repo::{Branches, Git};
+use crate::yaml::{Side, Versions};
+use crate::{repo, yaml};
 
 /// A sops file keeps our side of each conflict, so that sops can still read it. Any other file
 /// gets conflict markers.
@@ -50,15 +52,21 @@ fn merge(
         yaml::decode(cx.read_input(file)?).context(format!("cannot use {}", path.display()))
     })?;
     let spare = (!repo::is_encrypted(&texts)).then(|| texts.clone());
-    let mut arbiter = |name: &str| {
+    let mut resolver = |name: &str| {
         conflicts.push(name.to_owned());
         Side::Ours
     };
     let git = Git::at(&cx.folder);
-    let mut gate = gate(cx, git, Branches::into_head(incoming()), path);
-    Ok(match (repo::merge(path, texts, &cx.keyring, &mut arbiter, &mut gate), spare) {
+    let mut recipient_filter = recipient_filter(cx, git, Branches::into_head(incoming()), path);
+    Ok(match (repo::merge(path, texts, &cx.keyring, &mut resolver, &mut recipient_filter), spare) {
         (Ok(ours), Some(texts)) if !conflicts.is_empty() => {
-            let theirs = repo::merge(path, texts, &cx.keyring, &mut |_| Side::Theirs, &mut gate)?;
+            let theirs = repo::merge(
+                path,
+                texts,
+                &cx.keyring,
+                &mut |_| Side::Theirs,
+                &mut recipient_filter,
+            )?;
             (mark_differences(&git, ours, theirs)?, false)
         }
         (Err(error), Some(_)) => {

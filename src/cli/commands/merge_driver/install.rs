@@ -3,12 +3,13 @@
 use std::env;
 use std::path::Path;
 
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::error::Context;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::runner::is_on_path;
-use crate::cli::text::shell_command;
-use crate::cli::{Exit, Invocation, Result};
+use crate::cli::error::{Context, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::output::text::shell_command;
+use crate::cli::unit::runner::is_on_path;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::repo::{Access, MERGE_DRIVER, Transaction};
 
 const ATTRIBUTES: &str = ".gitattributes";
@@ -24,8 +25,8 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         transaction.write(&source, text);
     }
     let step = |is_done, subject: &str, detail| match is_done {
-        true => Step::new(Weight::Idle, "unchanged", subject, detail),
-        false => Step::new(Weight::Adds, "install", subject, detail),
+        true => SummaryLine::new(Impact::Idle, "unchanged", subject, detail),
+        false => SummaryLine::new(Impact::Adds, "install", subject, detail),
     };
     let steps = [
         step(transaction.is_empty(), ATTRIBUTES, "names the files that sadopt merges"),
@@ -35,7 +36,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         cx.require_no_conflict()?;
         root.git().set_config(&setting, &command)?;
     }
-    if Plan::new(None, steps).carry_out(cx, args, None, root, transaction)? {
+    if Summary::new(None, steps).carry_out(cx, args, None, root, transaction)? {
         cx.ui.next(
             "commit .gitattributes, and run `sadopt merge-driver --install` in every other clone",
         );

@@ -1,15 +1,17 @@
 //! `sadopt merge-driver`
 
 mod drive;
-mod gate;
 mod install;
+mod recipient_filter;
 mod repair;
 
 use std::path::PathBuf;
 
-use crate::adopt::Choices;
+use crate::adopt::ConflictChoices;
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::{Exit, Invocation, Result};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
 use crate::yaml::Versions;
 
 /// Merge the values, the inventory and sadopt's own files key by key, for git
@@ -57,6 +59,6 @@ pub fn run(cx: &Invocation<'_>, args: &MergeDriverArgs) -> Result<Exit> {
             drive::run(cx, files, path, args.write.dry_run)
         }
         _ if args.install => install::run(cx, &args.write),
-        _ => repair::run(cx, &Choices::new(&args.ours, &args.theirs)?, &args.write),
+        _ => repair::run(cx, &ConflictChoices::new(&args.ours, &args.theirs)?, &args.write),
     }
 }

@@ -2,19 +2,22 @@
 
 use std::path::Path;
 
-use super::gate::gate;
-use crate::adopt::{ChoiceError, Choices, Conflict};
+use super::recipient_filter::recipient_filter;
+use crate::adopt::{ChoiceError, Conflict, ConflictChoices};
 use crate::check::{Finding, Severity, check};
+use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::plan::{Plan, Step, Weight};
-use crate::cli::text::{printable, shell_command};
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::repo::{self, Access, CONFIG_FILE, Config, Root, Transaction};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::output::text::{printable, shell_command};
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::repo::{Access, CONFIG_FILE, Config, Root, Transaction};
 use crate::sops::EncryptedFile;
 use crate::terraform::BLOCKS_FILE;
-use crate::yaml::{self, Side};
+use crate::yaml::Side;
+use crate::{repo, yaml};
 
-pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Result<Exit> {
+pub fn run(cx: &Invocation<'_>, choices: &ConflictChoices<'_>, args: &WriteArgs) -> Result<Exit> {
     let root = cx.lock(Root::find(&cx.folder)?, Access::Write)?;
     let config = config(&root)?;
     let (transaction, conflicts) = merge_anew(cx, &root, &config, choices)?;
@@ -28,15 +31,15 @@ pub fn run(cx: &Invocation<'_>, choices: &Choices<'_>, args: &WriteArgs) -> Resu
     let paths = transaction.paths();
     let paths =
         Vec::from_iter(paths.iter().map(|path| cx.shown(&root, path).display().to_string()));
-    let files = paths
-        .iter()
-        .map(|path| Step::new(Weight::Replaces, "merge", path, "is made anew from both sides"));
+    let files = paths.iter().map(|path| {
+        SummaryLine::new(Impact::Replaces, "merge", path, "is made anew from both sides")
+    });
     let sides = settled.iter().map(|(name, side)| match side {
-        Side::Ours => Step::new(Weight::Replaces, "ours", name, "their change is dropped"),
-        Side::Theirs => Step::new(Weight::Replaces, "theirs", name, "our change is dropped"),
+        Side::Ours => SummaryLine::new(Impact::Replaces, "ours", name, "their change is dropped"),
+        Side::Theirs => SummaryLine::new(Impact::Replaces, "theirs", name, "our change is dropped"),
     });
     let question = "Replace these files, and any edits made to them since the merge?";
-    if !Plan::new(None, files.chain(sides)).carry_out(
+    if !Summary::new(None, files.chain(sides)).carry_out(
         cx,
         args,
         Some(question),
@@ -56,7 +59,7 @@ fn merge_anew(
     cx: &Invocation<'_>,
     root: &Root,
     config: &Config,
-    choices: &Choices<'_>,
+    choices: &ConflictChoices<'_>,
 ) -> Result<(Transaction, Vec<Conflict>)> {
     let unmerged = root.git().unmerged()?;
     let units = root.git().tracked(&format!(":(glob)**/{BLOCKS_FILE}"))?;
@@ -71,7 +74,7 @@ fn merge_anew(
             _ => continue,
         };
         let mut failure = None;
-        let mut arbiter = |name: &str| {
+        let mut resolver = |name: &str| {
             let mut side = choices.side(name);
             if side.is_none() && failure.is_none() {
                 side = ask(cx, name).unwrap_or_else(|error| {
@@ -82,8 +85,8 @@ fn merge_anew(
             conflicts.push(Conflict { name: name.to_owned(), side });
             side.unwrap_or(Side::Ours)
         };
-        let mut gate = gate(cx, root.git(), branches, &path);
-        let merged = repo::merge(&path, texts, &cx.keyring, &mut arbiter, &mut gate);
+        let mut recipient_filter = recipient_filter(cx, root.git(), branches, &path);
+        let merged = repo::merge(&path, texts, &cx.keyring, &mut resolver, &mut recipient_filter);
         failure.map_or(Ok(()), Err)?;
         transaction
             .write(&source, merged.map_err(|error| Error { hints: Vec::new(), ..error.into() })?);
@@ -123,7 +126,7 @@ fn is_broken(cx: &Invocation<'_>, text: &str, is_values: bool) -> Result<bool> {
     if !is_values {
         return Ok(yaml::conflict_marker(text).is_some());
     }
-    match EncryptedFile::parse(text.to_owned()).and_then(|file| file.unlock(&cx.keyring)) {
+    match EncryptedFile::parse(text.to_owned()).and_then(|file| file.decrypt(&cx.keyring)) {
         Err(error) if error.suggests_bad_merge() => Ok(true),
         outcome => outcome
             .map(|_| false)

@@ -8,20 +8,22 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use self::report::{Outcome, Rollback};
+use self::report::{RestoreResult, Rollback};
 use self::saved::Saved;
 use self::steps::{plan_cluster, plan_repository};
 use crate::adopt::{Applied, Difference, compare, joined};
-use crate::cli::advice::advise_on_state;
+use crate::cli::Exit;
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::connection::Connection;
-use crate::cli::error::Context;
-use crate::cli::place::Place;
-use crate::cli::plan::{Plan, Weight};
-use crate::cli::text::counted;
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::cluster::{RestoreStep, Secrets};
-use crate::repo::{Access, Backup, Holdings, Revision, Transaction};
+use crate::cli::error::{Context, Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::cli::live::connect::Connection;
+use crate::cli::output::target::Target;
+use crate::cli::output::text::counted;
+use crate::cli::write::advice::advise_on_state;
+use crate::cli::write::summary::{Impact, Summary};
+use crate::cluster::RestoreStep;
+use crate::model::{SecretEdit, Secrets, StoredEnvironment};
+use crate::repo::{Access, Backup, Transaction};
 use crate::threads::concurrently;
 
 /// Go back to the moment before a backup
@@ -70,36 +72,35 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
         || connection.as_ref().map(|connection| saved.read_live(cx, connection)).transpose(),
         || repository.editor(&env, &cx.keyring),
     );
-    let ((place, live), editor) =
-        (found?.unwrap_or_else(|| (Place::offline(&env), Secrets::new())), editor?);
+    let ((target, live), editor) =
+        (found?.unwrap_or_else(|| (Target::offline(&env), Secrets::new())), editor?);
 
     let mut steps = Vec::new();
     let wanted = saved.secrets.values().filter(|_| needs_cluster);
     let restores = wanted.map(|wanted| RestoreStep { wanted, live: live.get(&wanted.reference) });
     let restores = plan_cluster(restores, args.recreate, &mut steps)?;
     let applied = if args.never_applied { Applied::Never } else { Applied::Perhaps };
-    let recorded = if args.cluster_only { &[] } else { saved.revisions.as_slice() };
-    let revisions =
-        plan_repository(recorded, &saved.secrets, &editor.holdings, applied, &mut steps);
+    let recorded = if args.cluster_only { &[] } else { saved.edits.as_slice() };
+    let edits = plan_repository(recorded, &saved.secrets, &editor.stored_env, applied, &mut steps);
 
-    let is_partial = steps.iter().any(|step| step.weight == Weight::Skips);
+    let is_partial = steps.iter().any(|step| step.impact == Impact::Skips);
 
     let mut transaction = Transaction::default();
-    if !restores.is_empty() || !revisions.is_empty() {
+    if !restores.is_empty() || !edits.is_empty() {
         let overwritten = Backup {
-            origin: place.origin("rollback"),
+            origin: target.origin("rollback"),
             secrets: Cow::Borrowed(&live),
-            revisions: Cow::Borrowed(&revisions),
+            edits: Cow::Borrowed(&edits),
             state: None,
         };
         transaction = editor.values.stage_backup(&overwritten, None)?;
     }
     let mut rewiring = None;
-    if !revisions.is_empty() {
-        let wiring = repository.wiring(&env)?;
-        let blocks = wiring.revised(&revisions)?;
-        transaction.extend(editor.stage(&revisions, &wiring, &blocks)?);
-        rewiring = Some((wiring, blocks));
+    if !edits.is_empty() {
+        let unit_blocks = repository.unit_blocks(&env)?;
+        let blocks = unit_blocks.revised(&edits)?;
+        transaction.extend(editor.stage(&edits, &unit_blocks, &blocks)?);
+        rewiring = Some((unit_blocks, blocks));
     }
     if let Some(connection) = &connection {
         connection
@@ -109,10 +110,9 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     }
 
     let question = format!("Roll {env} back?");
-    let overwrites =
-        |revision: &Revision| revision.before.entry.is_some() && revision.after.entry.is_some();
-    let needs_consent = !restores.is_empty() || revisions.iter().any(overwrites);
-    let mut report = Rollback { plan: Plan::new(Some(place), steps), cluster: Vec::new() };
+    let overwrites = |edit: &SecretEdit| edit.before.entry.is_some() && edit.after.entry.is_some();
+    let needs_consent = !restores.is_empty() || edits.iter().any(overwrites);
+    let mut report = Rollback { plan: Summary::new(Some(target), steps), cluster: Vec::new() };
     let wrote = report.plan.commit(
         cx,
         &args.write,
@@ -124,11 +124,11 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
         report.cluster = restore(cx, &connection, &restores);
     }
     cx.ui.report(&report, args.write.output)?;
-    warn_of_disagreement(cx, &saved.secrets, &editor.holdings, &revisions);
-    if let Some((wiring, blocks)) = rewiring.filter(|_| wrote) {
-        advise_on_state(cx, &repository, &env, &wiring, &revisions, &blocks);
+    warn_of_disagreement(cx, &saved.secrets, &editor.stored_env, &edits);
+    if let Some((unit_blocks, blocks)) = rewiring.filter(|_| wrote) {
+        advise_on_state(cx, &repository, &env, &unit_blocks, &edits, &blocks);
     }
-    if wrote && saved.secrets.is_empty() && revisions.iter().any(overwrites) {
+    if wrote && saved.secrets.is_empty() && edits.iter().any(overwrites) {
         cx.ui.next("plan and apply: this backup holds no live Secret, so the cluster is as it was");
     }
     match report.cluster.iter().filter(|outcome| outcome.error.is_some()).count() {
@@ -142,13 +142,13 @@ fn restore(
     cx: &Invocation<'_>,
     connection: &Connection,
     restores: &[RestoreStep<'_>],
-) -> Vec<Outcome> {
+) -> Vec<RestoreResult> {
     let outcomes = connection.cluster.restore(restores).into_iter().map(|(secret, outcome)| {
         for dropped in outcome.iter().flat_map(|restored| &restored.dropped) {
             cx.ui.warn(format!("{secret} was created without {dropped}"));
         }
         let error = outcome.err().map(|error| Error::from(error).causes.join(": "));
-        Outcome { secret, error }
+        RestoreResult { secret, error }
     });
     outcomes.collect()
 }
@@ -157,14 +157,14 @@ fn restore(
 fn warn_of_disagreement(
     cx: &Invocation<'_>,
     saved: &Secrets,
-    holdings: &Holdings,
-    revisions: &[Revision],
+    stored_env: &StoredEnvironment,
+    edits: &[SecretEdit],
 ) {
-    let revised: BTreeMap<_, _> =
-        revisions.iter().map(|revision| (&revision.secret, &revision.after)).collect();
+    let revised: BTreeMap<_, _> = edits.iter().map(|edit| (&edit.secret, &edit.after)).collect();
     for (name, secret) in saved {
         let held = revised.get(name).map(|after| (*after).clone());
-        let Some(held) = held.or_else(|| holdings.entries.of(name).map(|entry| holdings.of(entry)))
+        let Some(held) =
+            held.or_else(|| stored_env.entries.of(name).map(|entry| stored_env.of(entry)))
         else {
             continue;
         };

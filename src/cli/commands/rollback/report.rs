@@ -2,16 +2,15 @@
 
 use serde::Serialize;
 
-use crate::cli::Ui;
-use crate::cli::markdown::Markdown;
-use crate::cli::plan::Plan;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{BAD, GOOD};
-use crate::cli::ui::Report;
-use crate::cluster::SecretRef;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::{BAD, GOOD};
+use crate::cli::output::ui::{Report, Ui};
+use crate::cli::write::summary::Summary;
+use crate::model::SecretRef;
 
 #[derive(Serialize)]
-pub struct Outcome {
+pub struct RestoreResult {
     pub secret: SecretRef,
     pub error: Option<String>,
 }
@@ -19,13 +18,13 @@ pub struct Outcome {
 #[derive(Serialize)]
 pub struct Rollback {
     #[serde(flatten)]
-    pub plan: Plan,
-    pub cluster: Vec<Outcome>,
+    pub plan: Summary,
+    pub cluster: Vec<RestoreResult>,
 }
 
 impl Rollback {
     fn table(&self) -> Table {
-        let rows = self.cluster.iter().map(|Outcome { secret, error }| match error {
+        let rows = self.cluster.iter().map(|RestoreResult { secret, error }| match error {
             None => [Cell::name(secret), Cell::styled("restored", GOOD)],
             Some(error) => [Cell::name(secret), Cell::styled(format!("failed: {error}"), BAD)],
         });

@@ -4,20 +4,21 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use crate::adopt::Selector;
-use crate::cli::connection::Connection;
-use crate::cli::error::Context;
+use crate::cli::error::{Context, Error, Result};
 use crate::cli::input::input_name;
-use crate::cli::place::Place;
-use crate::cli::{Error, Invocation, Result};
-use crate::cluster::{SecretRef, Secrets, by_reference, read_dump};
-use crate::repo::{Backup, EnvName, Origin, Repository, Revision};
+use crate::cli::invocation::Invocation;
+use crate::cli::live::connect::Connection;
+use crate::cli::output::target::Target;
+use crate::cluster::read_dump;
+use crate::model::{EnvName, SecretEdit, SecretRef, Secrets, by_reference};
+use crate::repo::{Backup, BackupOrigin, Repository};
 use crate::sops::is_sops_file;
 
 /// A backup of either kind. One that kubectl saved has no origin and no revisions.
 pub struct Saved {
-    origin: Option<Origin>,
+    origin: Option<BackupOrigin>,
     pub secrets: Secrets,
-    pub revisions: Vec<Revision>,
+    pub edits: Vec<SecretEdit>,
 }
 
 impl Saved {
@@ -26,16 +27,16 @@ impl Saved {
             .read_input(path)
             .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
         if is_sops_file(&bytes) {
-            let Backup { origin, secrets, revisions, .. } = Backup::open(path, bytes, &cx.keyring)?;
+            let Backup { origin, secrets, edits, .. } = Backup::open(path, bytes, &cx.keyring)?;
             return Ok(Self {
                 origin: Some(origin),
                 secrets: secrets.into_owned(),
-                revisions: revisions.into_owned(),
+                edits: edits.into_owned(),
             });
         }
         let secrets =
             read_dump(bytes).context(format!("cannot use {} as a backup", input_name(path)))?;
-        Ok(Self { origin: None, secrets: by_reference(secrets), revisions: Vec::new() })
+        Ok(Self { origin: None, secrets: by_reference(secrets), edits: Vec::new() })
     }
 
     pub fn narrow(&mut self, selector: &Selector) -> Result<()> {
@@ -43,14 +44,14 @@ impl Saved {
         let is_selected = |name: &SecretRef| {
             secrets.get(name).map_or(selector.matches(name), |secret| selector.selects(secret))
         };
-        let all = secrets.keys().chain(self.revisions.iter().map(|revision| &revision.secret));
+        let all = secrets.keys().chain(self.edits.iter().map(|edit| &edit.secret));
         let selected: BTreeSet<_> = all.filter(|name| is_selected(name)).cloned().collect();
         selector.require_matches(&selected.iter().collect(), "Secret in the backup")?;
         if selected.is_empty() {
             return Err(Error::new("the backup holds no Secret that is selected"));
         }
         self.secrets.retain(|name, _| selected.contains(name));
-        self.revisions.retain(|revision| selected.contains(&revision.secret));
+        self.edits.retain(|edit| selected.contains(&edit.secret));
         Ok(())
     }
 
@@ -70,14 +71,14 @@ impl Saved {
         &self,
         cx: &Invocation<'_>,
         connection: &Connection,
-    ) -> Result<(Place, Secrets)> {
-        let (place, live) =
+    ) -> Result<(Target, Secrets)> {
+        let (target, live) =
             connection.get(cx, &self.secrets.keys().cloned().collect::<Vec<_>>())?;
         let cluster = self.origin.as_ref().and_then(|origin| origin.cluster.as_ref());
-        place
-            .sighting
+        target
+            .observed
             .iter()
-            .try_for_each(|sighting| sighting.check_backup(cluster, &self.secrets, &live))?;
-        Ok((place, live))
+            .try_for_each(|observed| observed.check_backup(cluster, &self.secrets, &live))?;
+        Ok((target, live))
     }
 }

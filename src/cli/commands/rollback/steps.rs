@@ -1,16 +1,16 @@
 //! What a rollback will do, as steps to show.
 
 use crate::adopt::{Applied, Undo, restored_parts, undo};
-use crate::cli::plan::{Step, Weight};
-use crate::cli::{Error, Result};
-use crate::cluster::{Restoration, RestoreStep, Secrets};
-use crate::repo::{Holdings, Revision};
+use crate::cli::error::{Error, Result};
+use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cluster::{Restoration, RestoreStep};
+use crate::model::{SecretEdit, Secrets, StoredEnvironment};
 
 /// Those of `restores` that need a write. Any that cannot be made stops them all.
 pub fn plan_cluster<'a>(
     restores: impl Iterator<Item = RestoreStep<'a>>,
     recreate: bool,
-    steps: &mut Vec<Step>,
+    steps: &mut Vec<SummaryLine>,
 ) -> Result<Vec<RestoreStep<'a>>> {
     let (mut writes, mut refusals) = (Vec::new(), Vec::new());
     for restore @ RestoreStep { wanted, live } in restores {
@@ -18,18 +18,18 @@ pub fn plan_cluster<'a>(
         let changes = || live.map(|live| restored_parts(wanted, live)).unwrap_or_default();
         let step = match Restoration::plan(wanted, live) {
             Restoration::Unchanged => {
-                steps.push(Step::new(
-                    Weight::Idle,
+                steps.push(SummaryLine::new(
+                    Impact::Idle,
                     "unchanged",
                     name,
                     "the live Secret equals the backup",
                 ));
                 continue;
             }
-            Restoration::Update => Step::new(Weight::Replaces, "restore", name, changes()),
-            Restoration::Create => Step::new(Weight::Adds, "create", name, "it was deleted"),
+            Restoration::Update => SummaryLine::new(Impact::Replaces, "restore", name, changes()),
+            Restoration::Create => SummaryLine::new(Impact::Adds, "create", name, "it was deleted"),
             Restoration::Recreate if recreate => {
-                Step::new(Weight::Replaces, "recreate", name, changes())
+                SummaryLine::new(Impact::Replaces, "recreate", name, changes())
             }
             Restoration::Recreate => {
                 refusals.push(format!(
@@ -50,38 +50,41 @@ pub fn plan_cluster<'a>(
 }
 
 pub fn plan_repository(
-    recorded: &[Revision],
+    recorded: &[SecretEdit],
     saved: &Secrets,
-    holdings: &Holdings,
+    stored_env: &StoredEnvironment,
     applied: Applied,
-    steps: &mut Vec<Step>,
-) -> Vec<Revision> {
-    let mut revisions = Vec::new();
-    for revision @ Revision { secret, .. } in recorded {
-        match undo(revision, holdings, saved.get(secret), applied) {
+    steps: &mut Vec<SummaryLine>,
+) -> Vec<SecretEdit> {
+    let mut edits = Vec::new();
+    for edit @ SecretEdit { secret, .. } in recorded {
+        match undo(edit, stored_env, saved.get(secret), applied) {
             Undo::Nothing => {}
-            Undo::Keep(why) => steps.push(Step::new(Weight::Skips, "keep", secret, why)),
-            Undo::Revise(revision) => {
-                steps.push(match (&revision.before.entry, &revision.after.entry) {
-                    (_, None) => Step::new(
-                        Weight::Replaces,
+            Undo::Keep(why) => steps.push(SummaryLine::new(Impact::Skips, "keep", secret, why)),
+            Undo::Revise(edit) => {
+                steps.push(match (&edit.before.entry, &edit.after.entry) {
+                    (_, None) => SummaryLine::new(
+                        Impact::Replaces,
                         "unadopt",
                         secret,
                         "its entry and values go; the Secret stays",
                     ),
-                    (None, _) => {
-                        Step::new(Weight::Adds, "readopt", secret, "its entry and values return")
-                    }
-                    _ => Step::new(
-                        Weight::Replaces,
+                    (None, _) => SummaryLine::new(
+                        Impact::Adds,
+                        "readopt",
+                        secret,
+                        "its entry and values return",
+                    ),
+                    _ => SummaryLine::new(
+                        Impact::Replaces,
                         "revert",
                         secret,
                         "its entry and values, to what they were",
                     ),
                 });
-                revisions.push(*revision);
+                edits.push(*edit);
             }
         }
     }
-    revisions
+    edits
 }

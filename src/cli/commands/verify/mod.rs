@@ -6,10 +6,12 @@ use std::path::PathBuf;
 
 use self::report::Verification;
 use crate::adopt::{Verdict, Verifier, listed, unsettled};
+use crate::cli::Exit;
 use crate::cli::args::OutputArgs;
-use crate::cli::{Error, Exit, Invocation, Result};
-use crate::cluster::{SecretRef, Secrets};
-use crate::repo::{EnvName, Holdings, Repository};
+use crate::cli::error::{Error, Result};
+use crate::cli::invocation::Invocation;
+use crate::model::{EnvName, SecretRef, Secrets, StoredEnvironment};
+use crate::repo::Repository;
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
 
@@ -42,7 +44,10 @@ pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
         concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));
     let plan = plan?;
     let verifier = Verifier {
-        holdings: Holdings { entries: repository.inventory.entries(&env)?, values: values? },
+        stored_env: StoredEnvironment {
+            entries: repository.inventory.entries(&env)?,
+            values: values?,
+        },
         resources: match repository.unit(&env) {
             Err(UnitError::Missing(_)) => Vec::new(),
             unit => unit?.entry_resources(),

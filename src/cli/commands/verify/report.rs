@@ -5,14 +5,12 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::adopt::{Hazard, Verdict, Writes, joined};
-use crate::cli::Ui;
-use crate::cli::markdown::Markdown;
-use crate::cli::table::{Cell, Table};
-use crate::cli::text::{BAD, GOOD, PLAIN, counted, shell_command};
-use crate::cli::ui::Report;
-use crate::cluster::SecretRef;
-use crate::repo::EnvName;
-use crate::terraform::{Action, Change};
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::text::{BAD, GOOD, PLAIN, counted, shell_command};
+use crate::cli::output::ui::{Report, Ui};
+use crate::model::{EnvName, SecretRef};
+use crate::terraform::{Action, ResourceChange};
 
 #[derive(Serialize)]
 struct Finding {
@@ -99,11 +97,11 @@ impl Verification {
         environment: EnvName,
         mut verdicts: Vec<Verdict<'_>>,
         allowed: &[&str],
-        others: &[Change],
+        others: &[ResourceChange],
     ) -> Self {
         let total = verdicts.len();
         verdicts.retain(|verdict| {
-            let Change { action, importing, previous_address, .. } = verdict.change;
+            let ResourceChange { action, importing, previous_address, .. } = verdict.change;
             *action != Action::None
                 || *importing
                 || previous_address.is_some()
@@ -120,7 +118,7 @@ impl Verification {
             safe: secrets.iter().all(SecretRow::is_safe),
             unchanged_secrets: total - secrets.len(),
             secrets,
-            other_counts: Change::tally(others),
+            other_counts: ResourceChange::tally(others),
             others: (others.iter())
                 .map(|other| OtherRow { address: other.address.clone(), action: other.verb() })
                 .collect(),

@@ -1,0 +1,3 @@
+//! Which import, moved and guard blocks a unit needs.
+
+pub(super) mod prune;

@@ -1,0 +1,148 @@
+//! The entry under which a live Secret's plan is empty.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use crate::adopt::phrase::listed;
+use crate::model::{AdoptPolicy, Entry, Owner, Secret, SecretBytes, is_text, owner_of};
+use crate::repo::{Config, Feature};
+use crate::terraform::is_hidden_metadata;
+
+/// Shorter values, such as `true` or `5432`, turn up in labels by chance.
+const SHORTEST_LEAKABLE_VALUE: usize = 8;
+
+/// Something to know about an adoption, which does not stop it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CaptureWarning {
+    /// There is a sign that something else writes to the Secret.
+    Owner(Owner),
+    /// The module may not pass on these labels and annotations.
+    MayDrop(Vec<String>),
+    /// These labels and annotations are not in the entry, since they give a value away.
+    Withheld(Vec<String>),
+}
+
+impl fmt::Display for CaptureWarning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Owner(Owner { name, evidence, .. }) => {
+                write!(f, "{name} may also write to it ({evidence})")
+            }
+            Self::MayDrop(keys) => write!(
+                f,
+                "your module may drop the labels and annotations {}; `sadopt verify` fails a plan \
+                 that does",
+                listed(keys)
+            ),
+            Self::Withheld(keys) => write!(
+                f,
+                "{} may repeat or hash a value, so it is kept out of the inventory",
+                listed(keys)
+            ),
+        }
+    }
+}
+
+/// Makes `entry` adopt `secret`.
+pub(crate) fn declare(entry: &mut Entry, secret: &Secret, config: &Config) -> Vec<CaptureWarning> {
+    let decoded = || secret.data.values().filter_map(|value| value.decode().ok());
+    entry.adopt = true;
+    if entry.secret_type() != secret.secret_type {
+        entry.k8s_type =
+            Some(secret.secret_type.clone()).filter(|live| *live != entry.implied_type());
+    }
+    entry.immutable = secret.immutable;
+    entry.frozen = secret.immutable && decoded().any(|bytes| !is_text(bytes.expose()));
+    entry.generate_name = secret.metadata.generate_name.clone();
+
+    let mut withheld = Vec::new();
+    let mut shown = |metadata: &BTreeMap<String, String>| -> BTreeMap<String, String> {
+        let mut kept = metadata.clone();
+        kept.retain(|key, _| !is_hidden_metadata(key));
+        if !kept.is_empty() {
+            let values = leakable_values(secret, decoded());
+            let telling = kept.extract_if(.., |key, text| gives_away(key, text, &values));
+            withheld.extend(telling.map(|(key, _)| key));
+        }
+        kept
+    };
+    entry.labels = shown(&secret.metadata.labels);
+    entry.annotations = shown(&secret.metadata.annotations);
+
+    let copies = secret.metadata.withheld_annotations.keys().filter(|key| !is_hidden_metadata(key));
+    withheld.extend(copies.cloned());
+    let all_keys = (entry.labels.keys()).chain(entry.annotations.keys()).chain(&withheld);
+    let at_risk: Vec<_> = all_keys.filter(|_| !config.has(Feature::Metadata)).cloned().collect();
+    let owner = owner_of(secret).filter(|owner| owner.policy != AdoptPolicy::Never);
+    (owner.map(CaptureWarning::Owner).into_iter())
+        .chain((!at_risk.is_empty()).then_some(CaptureWarning::MayDrop(at_risk)))
+        .chain((!withheld.is_empty()).then_some(CaptureWarning::Withheld(withheld)))
+        .collect()
+}
+
+/// Each value, raw and as base64, except those that the Secret's own name already shows.
+fn leakable_values(
+    secret: &Secret,
+    decoded: impl Iterator<Item = SecretBytes>,
+) -> Vec<SecretBytes> {
+    let name = secret.reference.to_string();
+    let raw = decoded.map(|bytes| bytes.share(bytes.expose().trim_ascii()));
+    raw.chain(secret.data.values().map(|value| value.text().clone()))
+        .filter(|value| value.len() >= SHORTEST_LEAKABLE_VALUE && !contains(&name, value))
+        .collect()
+}
+
+fn gives_away(key: &str, text: &str, values: &[SecretBytes]) -> bool {
+    let key = key.to_ascii_lowercase();
+    let is_named_so = ["checksum", "digest", "hash", "md5", "sha1", "sha2", "sha5"]
+        .iter()
+        .any(|word| key.contains(word));
+    let is_hash = is_named_so
+        || text.split(|c: char| !c.is_ascii_hexdigit()).any(|digits| digits.len() >= 32);
+    is_hash || values.iter().any(|value| contains(text, value))
+}
+
+fn contains(text: &str, value: &SecretBytes) -> bool {
+    value.len() <= text.len()
+        && str::from_utf8(value.expose()).is_ok_and(|value| text.contains(value))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn metadata_that_gives_a_value_away_stays_out_of_the_entry() {
+        let secret = Secret::example(json!({
+            "stringData": {"password": "correct-horse\n", "port": "5432"},
+            "metadata": {
+                "labels": {"port": "5432", "kubernetes.io/legacy": "x"},
+                "annotations": {"dsn": "pg://u:correct-horse@h", "old": "Y29ycmVjdC1ob3JzZQo=",
+                                "secretHash": "ab12", "x": "v1:0123456789abcdef0123456789abcdef", "note": "kept"},
+            },
+        }));
+        let mut entry = Entry::example("");
+        let warnings = declare(&mut entry, &secret, &Config::default());
+        assert_eq!(
+            entry,
+            Entry::example("adopt: true, labels: {port: 5432}, annotations: {note: kept}")
+        );
+        assert!(warnings.contains(&CaptureWarning::Withheld(
+            ["dsn", "old", "secretHash", "x"].map(String::from).into()
+        )));
+    }
+
+    #[test]
+    fn only_an_immutable_secret_with_bytes_that_are_not_text_is_frozen() {
+        for (immutable, value, frozen) in
+            [(true, "//4A", true), (true, "eA==", false), (false, "//4A", false)]
+        {
+            let secret = Secret::example(json!({"immutable": immutable, "data": {"k": value}}));
+            let mut entry = Entry::example("");
+            declare(&mut entry, &secret, &Config::default());
+            assert_eq!((entry.immutable, entry.frozen), (immutable, frozen));
+        }
+    }
+}

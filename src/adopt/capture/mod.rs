@@ -1,0 +1,6 @@
+//! Which live Secrets can be adopted, and what adopting them stores.
+
+pub(super) mod entry;
+pub(super) mod plan;
+pub(super) mod scan;
+pub(super) mod skip_reason;

@@ -1,0 +1,5 @@
+//! What differs between the repository and the cluster, or between two commits.
+
+pub(super) mod compare;
+pub(super) mod mismatch;
+pub(super) mod review;

@@ -1,0 +1,4 @@
+//! Edits of a Secret that the inventory already declares.
+
+pub(super) mod rename;
+pub(super) mod set;

@@ -1,0 +1,212 @@
+//! Judges what a plan would do to each Secret.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::hazard::Hazard;
+use super::writes::{Writes, needs_live};
+use crate::model::{
+    Entry, Namespace, SecretData, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
+};
+use crate::terraform::{
+    Action, Instance, Plan, PlannedSecret, PlannedValue, Resource, ResourceChange, SecretChange,
+};
+
+/// The judgement of one change.
+#[derive(Debug)]
+pub struct Verdict<'a> {
+    /// The change, of a Secret or of a namespace that holds some.
+    pub change: &'a ResourceChange,
+    /// The Secret, unless its name is computed.
+    pub secret: Option<&'a SecretRef>,
+    /// What is written.
+    pub writes: Writes,
+    /// Why not to apply.
+    pub hazards: Vec<Hazard>,
+}
+
+impl Verdict<'_> {
+    /// Whether `--allow` can accept a hazard here, and means this change by `name`.
+    pub fn can_be_allowed_as(&self, name: &str) -> bool {
+        let address = &self.change.address;
+        self.hazards.iter().any(Hazard::can_be_allowed)
+            && (address == name
+                || self.secret.is_some_and(|secret| secret.to_string() == name)
+                || Instance::parse(address).is_some_and(|instance| instance.key.as_str() == name))
+    }
+}
+
+/// What a plan is held against.
+#[derive(Default)]
+pub struct Verifier {
+    /// The environment's entries and values.
+    pub stored_env: StoredEnvironment,
+    /// The resources at which its unit keeps those entries.
+    pub resources: Vec<Resource>,
+    /// The live Secrets that [`unsettled`] names.
+    pub live: Secrets,
+}
+
+/// The Secrets of which the plan does not show all that it would overwrite.
+pub fn unsettled(plan: &Plan) -> Vec<SecretRef> {
+    let updates = plan.secrets.iter().filter(|planned| planned.change.action == Action::Update);
+    let sides = updates.filter_map(|planned| planned.before.as_ref().zip(planned.after.as_ref()));
+    sides
+        .filter(|(before, after)| needs_live(before, after))
+        .filter_map(|(before, _)| before.secret.clone())
+        .collect()
+}
+
+impl Verifier {
+    /// Judges each Secret in `plan`, and each namespace that it would delete with Secrets in it.
+    pub fn judge<'a>(&self, plan: &'a Plan) -> Vec<Verdict<'a>> {
+        let mut addresses: HashMap<_, Vec<_>> = HashMap::new();
+        for planned in &plan.secrets {
+            if let Some(secret) = named(&planned.after) {
+                addresses.entry(secret).or_default().push(planned.change.address.clone());
+            }
+        }
+        let secrets = plan.secrets.iter().map(|planned| {
+            let mut verdict = self.judge_secret(planned);
+            if let Some(all) =
+                verdict.secret.and_then(|secret| addresses.get(secret)).filter(|all| all.len() > 1)
+            {
+                verdict.hazards.push(Hazard::TwoAddresses { addresses: all.clone() });
+            }
+            verdict
+        });
+        let namespaces = plan
+            .deleted_namespaces
+            .iter()
+            .filter_map(|(change, name)| self.judge_namespace(change, name));
+        secrets.chain(namespaces).collect()
+    }
+
+    fn judge_namespace<'a>(
+        &self,
+        change: &'a ResourceChange,
+        namespace: &Namespace,
+    ) -> Option<Verdict<'a>> {
+        let declared = self.stored_env.entries.iter().map(|entry| &entry.secret);
+        let secrets: Vec<_> =
+            declared.filter(|secret| secret.namespace == *namespace).cloned().collect();
+        (!secrets.is_empty()).then(|| Verdict {
+            change,
+            secret: None,
+            writes: Writes::default(),
+            hazards: vec![Hazard::DeletesNamespace { secrets }],
+        })
+    }
+
+    fn judge_secret<'a>(&self, planned: &'a SecretChange) -> Verdict<'a> {
+        let change = &planned.change;
+        let secret = named(&planned.before).or(named(&planned.after));
+        let entry = named(&planned.after).and_then(|secret| self.stored_env.entries.of(secret));
+        let creates = matches!(change.action, Action::Create | Action::Replace);
+        let writes = match (&planned.before, &planned.after) {
+            (_, Some(after)) if creates => Writes::of_creation(after),
+            (Some(before), Some(after)) if change.action == Action::Update => {
+                Writes::of_update(before, after, secret.and_then(|secret| self.live.get(secret)))
+            }
+            _ => Writes::default(),
+        };
+
+        let mut hazards = match change.action {
+            Action::Delete => vec![Hazard::Deletes],
+            Action::Replace => vec![Hazard::Replaces { attributes: planned.replaced_for.clone() }],
+            Action::Create if entry.is_some_and(|entry| entry.adopt) => {
+                vec![Hazard::CreatesAdopted]
+            }
+            Action::Update => hazards_of_update(planned, &writes),
+            _ => Vec::new(),
+        };
+        if let Some(after) = planned.after.as_ref().filter(|_| creates || writes.touches_data()) {
+            hazards.extend(match entry {
+                _ if writes.unknown && change.importing => Some(Hazard::UnknownData),
+                Some(entry) if entry.ignores_data() && !entry.adopt => None,
+                Some(entry) => {
+                    against_stored(after, entry, self.stored_env.values.get(&entry.key()), creates)
+                }
+                None => (!creates && self.is_entry_address(&change.address))
+                    .then_some(Hazard::Undeclared),
+            });
+        }
+        Verdict { change, secret, writes, hazards }
+    }
+
+    fn is_entry_address(&self, address: &str) -> bool {
+        Instance::parse(address).is_some_and(|instance| self.resources.contains(&instance.resource))
+    }
+}
+
+fn named(side: &Option<PlannedSecret>) -> Option<&SecretRef> {
+    side.as_ref()?.secret.as_ref()
+}
+
+fn hazards_of_update(planned: &SecretChange, writes: &Writes) -> Vec<Hazard> {
+    let mut hazards = Vec::new();
+    let keys: Vec<_> = writes.data_keys().cloned().collect();
+    if planned.change.importing && !keys.is_empty() {
+        hazards.push(Hazard::ChangesOnImport { keys });
+    }
+    let keys = undone(planned, writes);
+    if !keys.is_empty() {
+        hazards.push(Hazard::UndoesLiveChange { keys });
+    }
+    if !writes.dropped_metadata.is_empty() {
+        hazards.push(Hazard::DropsMetadata { keys: writes.dropped_metadata.clone() });
+    }
+    hazards
+}
+
+/// The keys that the apply writes and that were changed in the cluster since the last one.
+fn undone(planned: &SecretChange, writes: &Writes) -> Vec<String> {
+    match (&planned.last_applied, &planned.before) {
+        // An import has no earlier state, so any label that it overwrites was set in the cluster.
+        (None, Some(live)) if planned.change.importing => {
+            let is_live = |key: &&String| {
+                live.labels.contains_key(*key) || live.annotations.contains_key(*key)
+            };
+            writes.metadata.iter().filter(is_live).cloned().collect()
+        }
+        (Some(applied), Some(live)) => {
+            let written: BTreeSet<_> =
+                if writes.unknown { applied.keys_with(live) } else { writes.data_keys().collect() };
+            let bytes = |side: &PlannedSecret, key| {
+                side.values.get(key).and_then(PlannedValue::bytes).cloned()
+            };
+            let data = written.into_iter().filter(|key| bytes(applied, *key) != bytes(live, *key));
+            let metadata = writes.metadata.iter().filter(|key| {
+                applied.labels.get(*key) != live.labels.get(*key)
+                    || applied.annotations.get(*key) != live.annotations.get(*key)
+            });
+            data.map(ToString::to_string).chain(metadata.cloned()).collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// How the data that the apply sets departs from the `stored` values of `entry`.
+fn against_stored(
+    after: &PlannedSecret,
+    entry: &Entry,
+    stored: Option<&SecretData>,
+    creates: bool,
+) -> Option<Hazard> {
+    let Some(stored) = stored else {
+        return entry.adopt.then_some(Hazard::NoStoredValues);
+    };
+    let is_unknown =
+        |key: &SecretKeyName| matches!(after.values.get(key), Some(PlannedValue::Unknown));
+    // For a new Secret with no text values, the provider shows `data` as computed.
+    let is_whole = creates && stored.keys().all(|key| after.values.contains_key(key));
+    if (after.has_unknown_keys && !is_whole && !entry.merge) || stored.keys().any(is_unknown) {
+        return Some(Hazard::UnknownData);
+    }
+    let differing = stored.iter().filter(|(key, value)| match after.values.get(*key) {
+        Some(planned) => planned.bytes() != value.decode().ok().as_ref(),
+        None => !after.has_unknown_keys,
+    });
+    let extra = after.values.keys().filter(|key| !entry.merge && !stored.contains_key(*key));
+    let keys: Vec<_> = differing.map(|(key, _)| key).chain(extra).cloned().collect();
+    (!keys.is_empty()).then_some(Hazard::DiffersFromStored { keys })
+}

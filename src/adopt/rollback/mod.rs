@@ -1,0 +1,3 @@
+//! What a rollback undoes.
+
+pub(super) mod repository;

@@ -1,0 +1,4 @@
+//! Where a command gets live Secrets from.
+
+pub(super) mod connect;
+pub(super) mod source;

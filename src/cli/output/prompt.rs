@@ -1,0 +1,115 @@
+//! Questions, which need a terminal.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal};
+use std::str::FromStr;
+use std::sync::Once;
+use std::thread;
+
+use dialoguer::console::Term;
+use tokio::signal::unix::{SignalKind, signal};
+
+use super::hidden_input::RawTerminal;
+use super::text::printable;
+use super::ui::Ui;
+use crate::cli::error::{Error, Result};
+use crate::model::SecretBytes;
+
+impl Ui {
+    /// Whether someone is there to answer.
+    pub fn is_interactive(&self) -> bool {
+        io::stdin().is_terminal() && io::stderr().is_terminal()
+    }
+
+    /// Fails unless the answer is yes.
+    pub fn confirm(&self, question: &str) -> Result<()> {
+        if !self.is_interactive() {
+            return Err(Error::new(format!(
+                "{question} Standard input is no terminal to answer on, so nothing was changed"
+            ))
+            .hint("pass --yes to go ahead"));
+        }
+        keep_cursor_on_interrupt();
+        let prompt = dialoguer::Confirm::new().with_prompt(printable(question));
+        match answered(prompt.default(false).wait_for_newline(true).interact_opt())? {
+            Some(true) => Ok(()),
+            _ => Err(cancelled()),
+        }
+    }
+
+    /// Asks for a line until it parses.
+    pub fn input<T: FromStr<Err: Display>>(&self, question: &str, default: &str) -> Result<T> {
+        let parse = |text: &String| text.trim().parse::<T>().map_err(|error| error.to_string());
+        let prompt = dialoguer::Input::new().with_prompt(question).default(default.to_owned());
+        let answer = prompt.validate_with(|text: &String| parse(text).map(drop)).interact_text()?;
+        parse(&answer).map_err(Error::new)
+    }
+
+    /// Asks for one of `choices`. `None` if there are none, or no terminal.
+    pub fn choose<T: Display>(&self, question: &str, mut choices: Vec<T>) -> Result<Option<T>> {
+        if choices.is_empty() || !self.is_interactive() {
+            return Ok(None);
+        }
+        keep_cursor_on_interrupt();
+        let prompt = dialoguer::Select::new().with_prompt(question).items(labels(&choices));
+        Ok(Some(choices.swap_remove(answered(prompt.interact_opt())?.ok_or_else(cancelled)?)))
+    }
+
+    /// Asks for a value twice, without showing it.
+    pub fn secret(&self, question: &str) -> Result<SecretBytes> {
+        let value = self.hidden_line(question)?;
+        if value == self.hidden_line("Once more")? {
+            Ok(value)
+        } else {
+            Err(Error::new("the two values differ; nothing was changed"))
+        }
+    }
+
+    /// A terminal's own line editing would cut a long line short, and stop at the first line of
+    /// a paste, both in silence.
+    fn hidden_line(&self, question: &str) -> Result<SecretBytes> {
+        let mut terminal = RawTerminal::start()?;
+        self.aside(&format!("{question}: "));
+        let line = terminal.read_line();
+        self.aside("\n");
+        line
+    }
+
+    /// Asks for any number of `choices`.
+    pub fn pick<'a, T: Display>(&self, question: &str, choices: &'a [T]) -> Result<Vec<&'a T>> {
+        keep_cursor_on_interrupt();
+        let prompt = dialoguer::MultiSelect::new().with_prompt(question).items(labels(choices));
+        let picked =
+            answered(prompt.report(false).interact_opt())?.filter(|picked| !picked.is_empty());
+        Ok(picked.ok_or_else(cancelled)?.iter().map(|index| &choices[*index]).collect())
+    }
+}
+
+/// The main thread may see Ctrl-C before the watcher does.
+fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
+    Ok(answer.inspect_err(|_| drop(Term::stderr().show_cursor()))?)
+}
+
+/// A prompt hides the cursor, and Ctrl-C would leave it so.
+fn keep_cursor_on_interrupt() {
+    static WATCH: Once = Once::new();
+    let watch = || -> io::Result<()> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
+        thread::spawn(move || {
+            runtime.block_on(interrupts.recv());
+            let _ = Term::stderr().show_cursor();
+            std::process::exit(130);
+        });
+        Ok(())
+    };
+    WATCH.call_once(|| drop(watch()));
+}
+
+fn labels<T: Display>(choices: &[T]) -> Vec<String> {
+    choices.iter().map(|choice| printable(&choice.to_string()).into_owned()).collect()
+}
+
+pub fn cancelled() -> Error {
+    Error::new("cancelled; nothing was changed")
+}

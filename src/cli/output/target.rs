@@ -1,0 +1,65 @@
+//! Which environment a report is of, and where its Secrets came from.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::adopt::ObservedCluster;
+use crate::model::EnvName;
+use crate::repo::BackupOrigin;
+
+/// What a report says of where its Secrets came from.
+#[derive(Clone, Debug, Serialize)]
+pub struct Target {
+    pub environment: EnvName,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    context: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    server: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dump: Option<String>,
+    #[serde(skip)]
+    pub observed: Option<ObservedCluster>,
+}
+
+impl Target {
+    /// The repository alone.
+    pub fn offline(env: &EnvName) -> Self {
+        Self { environment: env.clone(), context: None, server: None, dump: None, observed: None }
+    }
+
+    /// A dump of this name.
+    pub fn of_dump(env: &EnvName, name: String) -> Self {
+        Self { dump: Some(name), ..Self::offline(env) }
+    }
+
+    /// The cluster that answered.
+    pub fn of_cluster(env: &EnvName, observed: ObservedCluster) -> Self {
+        Self {
+            context: observed.context.clone(),
+            server: Some(observed.server.clone()),
+            observed: Some(observed),
+            ..Self::offline(env)
+        }
+    }
+
+    /// What a backup made here records.
+    pub fn origin(&self, command: &str) -> BackupOrigin {
+        BackupOrigin {
+            command: command.to_owned(),
+            environment: self.environment.clone(),
+            context: self.context.clone(),
+            server: self.server.clone(),
+            cluster: self.observed.as_ref().and_then(|observed| observed.cluster.clone()),
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Environment `{}`", self.environment)?;
+        let parts = [("context", &self.context), ("server", &self.server), ("dump", &self.dump)];
+        (parts.into_iter().filter_map(|(label, name)| Some((label, name.as_ref()?))))
+            .try_for_each(|(label, name)| write!(f, ", {label} `{name}`"))
+    }
+}

@@ -1,0 +1,132 @@
+//! Everything that is printed or asked. Results go to standard output, the rest to standard error.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstream::ColorChoice;
+use anstyle::Style;
+use dialoguer::console::{self, Term};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+
+use super::markdown::Markdown;
+use super::text::{BAD, NOTABLE, PLAIN, STRONG, printable};
+use crate::cli::args::{Format, GlobalArgs};
+use crate::cli::error::{Context, Error, Result};
+
+/// A result that can be printed in every format.
+pub trait Report: Serialize {
+    /// For a terminal or a log. Free text in it must have gone through [`printable`].
+    fn text(&self, ui: &Ui) -> String;
+
+    fn markdown(&self) -> Markdown;
+}
+
+pub struct Ui {
+    quiet: bool,
+    verbose: bool,
+}
+
+impl Ui {
+    pub fn new(args: &GlobalArgs) -> Self {
+        match args.color {
+            clap::ColorChoice::Auto => ColorChoice::Auto,
+            clap::ColorChoice::Always => ColorChoice::Always,
+            clap::ColorChoice::Never => ColorChoice::Never,
+        }
+        .write_global();
+        console::set_colors_enabled_stderr(
+            anstream::AutoStream::choice(&io::stderr()) != ColorChoice::Never,
+        );
+        Self { quiet: args.quiet, verbose: args.verbose }
+    }
+
+    pub fn is_verbose(&self) -> bool {
+        self.verbose
+    }
+
+    /// The width of the terminal that results go to, if they go to one.
+    pub fn width(&self) -> Option<usize> {
+        Term::stdout().size_checked().map(|(_, columns)| columns.into())
+    }
+
+    pub fn report(&self, report: &impl Report, format: Format) -> Result<()> {
+        match format {
+            Format::Text => self.styled(&report.text(self)),
+            Format::Json => self.raw((serde_json::to_string_pretty(report)? + "\n").as_bytes()),
+            Format::Markdown => self.raw(report.markdown().finish().as_bytes()),
+        }
+    }
+
+    /// Prints a result, with its styles only where colour is wanted.
+    pub fn styled(&self, text: &str) -> Result<()> {
+        // The stream would strip them too, but with a write for each styled word.
+        match anstream::AutoStream::choice(&io::stdout()) {
+            ColorChoice::Never => {
+                self.raw(anstream::adapter::strip_str(text).to_string().as_bytes())
+            }
+            _ => self.raw(text.as_bytes()),
+        }
+    }
+
+    /// Prints a result byte for byte. A reader that has seen enough is no error.
+    pub fn raw(&self, bytes: &[u8]) -> Result<()> {
+        let mut stdout = io::stdout().lock();
+        match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            written => written.context("cannot write to standard output"),
+        }
+    }
+
+    /// Prints styled text beside a result that is meant for a program.
+    pub fn aside(&self, text: &str) {
+        let _ = anstream::stderr().write_all(text.as_bytes());
+    }
+
+    pub fn detail(&self, message: impl Display) {
+        if self.verbose {
+            self.note(message);
+        }
+    }
+
+    pub fn note(&self, message: impl Display) {
+        if !self.quiet {
+            self.say("", PLAIN, message);
+        }
+    }
+
+    /// The step that usually follows.
+    pub fn next(&self, message: impl Display) {
+        if !self.quiet {
+            self.say("Next: ", STRONG, message);
+        }
+    }
+
+    pub fn warn(&self, message: impl Display) {
+        self.say("warning: ", NOTABLE.bold(), message);
+    }
+
+    pub fn error(&self, error: &Error) {
+        self.say("error: ", BAD.bold(), error.causes.join(": "));
+        for hint in &error.hints {
+            self.say("hint: ", STRONG, hint);
+        }
+    }
+
+    fn say(&self, label: &str, style: Style, message: impl Display) {
+        let message = message.to_string();
+        let lines: Vec<_> = message.lines().map(printable).collect();
+        self.aside(&format!("{style}{label}{style:#}{}\n", lines.join("\n  ")));
+    }
+
+    /// A counter that shows on a terminal while the work lasts.
+    pub fn progress(&self, doing: &'static str) -> ProgressBar {
+        let target =
+            if self.quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
+        let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos}");
+        ProgressBar::with_draw_target(None, target)
+            .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
+            .with_message(doing)
+            .with_finish(ProgressFinish::AndClear)
+    }
+}

@@ -1,0 +1,155 @@
+//! The plan that a writing command shows, confirms and carries out. A dry run shows the same one.
+
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use serde::Serialize;
+
+use crate::cli::args::{Format, WriteArgs};
+use crate::cli::error::Result;
+use crate::cli::invocation::Invocation;
+use crate::cli::output::markdown::Markdown;
+use crate::cli::output::table::{Cell, Table};
+use crate::cli::output::target::Target;
+use crate::cli::output::text::{FAINT, GOOD, NOTABLE, printable};
+use crate::cli::output::ui::{Report, Ui};
+use crate::repo::{Root, Transaction};
+
+/// How much attention a step deserves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Impact {
+    /// Nothing happens. Shown only on request, unless there is nothing else to show.
+    Idle,
+    /// Something that the user may have expected does not happen.
+    Skips,
+    Adds,
+    /// Something is overwritten or taken away.
+    Replaces,
+}
+
+/// One line of a plan.
+#[derive(Debug, Serialize)]
+pub struct SummaryLine {
+    action: &'static str,
+    subject: String,
+    detail: String,
+    #[serde(skip)]
+    pub impact: Impact,
+}
+
+impl SummaryLine {
+    /// `detail` is a sentence, with any names in backticks.
+    pub fn new(
+        impact: Impact,
+        action: &'static str,
+        subject: impl ToString,
+        detail: impl ToString,
+    ) -> Self {
+        Self { action, subject: subject.to_string(), detail: detail.to_string(), impact }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Summary {
+    #[serde(flatten)]
+    target: Option<Target>,
+    steps: Vec<SummaryLine>,
+    files: Vec<PathBuf>,
+    dry_run: bool,
+}
+
+impl Summary {
+    pub fn new(target: Option<Target>, steps: impl IntoIterator<Item = SummaryLine>) -> Self {
+        Self { target, steps: steps.into_iter().collect(), ..Self::default() }
+    }
+
+    /// [`Self::commit`], and then says what was written.
+    pub fn carry_out(
+        mut self,
+        cx: &Invocation<'_>,
+        args: &WriteArgs,
+        question: Option<&str>,
+        root: &Root,
+        transaction: Transaction,
+    ) -> Result<bool> {
+        let wrote = self.commit(cx, args, question, root, transaction)?;
+        cx.ui.report(&self, args.output)?;
+        Ok(wrote)
+    }
+
+    /// Shows the plan, asks `question` if there is one, and commits the transaction. `false` if
+    /// nothing was written, because this is a dry run or there is nothing to write.
+    pub fn commit(
+        &mut self,
+        cx: &Invocation<'_>,
+        args: &WriteArgs,
+        question: Option<&str>,
+        root: &Root,
+        transaction: Transaction,
+    ) -> Result<bool> {
+        cx.require_no_conflict()?;
+        self.files = transaction.paths().iter().map(|path| cx.shown(root, path)).collect();
+        self.dry_run = args.dry_run;
+        let writes = !args.dry_run && !transaction.is_empty();
+        let question = question.filter(|_| writes && !args.yes);
+        match args.output {
+            Format::Text => cx.ui.styled(&self.steps_text(cx.ui))?,
+            _ if question.is_some() => cx.ui.aside(&self.steps_text(cx.ui)),
+            _ => {}
+        }
+        question.map_or(Ok(()), |question| cx.ui.confirm(question))?;
+        if writes {
+            root.commit(transaction)?;
+        }
+        Ok(writes)
+    }
+
+    fn table(&self, with_idle: bool) -> Table {
+        let with_idle = with_idle || self.steps.iter().all(|step| step.impact == Impact::Idle);
+        let shown = self.steps.iter().filter(|step| with_idle || step.impact != Impact::Idle);
+        let rows = shown.map(|step| {
+            let style = match step.impact {
+                Impact::Idle | Impact::Skips => FAINT,
+                Impact::Adds => GOOD,
+                Impact::Replaces => NOTABLE,
+            };
+            [Cell::styled(step.action, style), Cell::name(&step.subject), Cell::prose(&step.detail)]
+        });
+        Table::new(["Action", "Subject", "Detail"], rows)
+    }
+
+    fn steps_text(&self, ui: &Ui) -> String {
+        let target =
+            self.target.iter().map(|target| format!("{}\n", printable(&target.to_string())));
+        target.chain([self.table(ui.is_verbose()).to_text(ui.width())]).collect()
+    }
+
+    fn outcome(&self) -> &'static str {
+        match (self.files.is_empty(), self.dry_run) {
+            (true, _) => "Nothing to write",
+            (false, true) => "Would write",
+            (false, false) => "Wrote",
+        }
+    }
+}
+
+impl Report for Summary {
+    /// The steps have been shown by now.
+    fn text(&self, _: &Ui) -> String {
+        let mut out =
+            format!("{}{}\n", self.outcome(), if self.files.is_empty() { "." } else { ":" });
+        for file in &self.files {
+            let _ = writeln!(out, "  {}", printable(&file.to_string_lossy()));
+        }
+        out
+    }
+
+    fn markdown(&self) -> Markdown {
+        let files =
+            Table::new(["File"], self.files.iter().map(|file| [Cell::name(file.display())]));
+        Markdown::new(self.outcome())
+            .table(&files)
+            .paragraphs(&self.target)
+            .table(&self.table(false))
+    }
+}

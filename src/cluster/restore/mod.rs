@@ -1,0 +1,5 @@
+//! Writing saved Secrets back to the cluster.
+
+pub(super) mod create;
+pub(super) mod plan;
+pub(super) mod write;

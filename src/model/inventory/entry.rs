@@ -1,0 +1,122 @@
+//! One item of the inventory's `secrets` list.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use super::resource_key::ResourceKey;
+use crate::model::kubernetes::names::{SecretRef, SecretType};
+
+/// The fields of an entry that name keys with computed values.
+#[derive(Clone, Copy, Debug)]
+pub enum ComputedKeys {
+    /// Picked from the source.
+    Credential,
+    /// Drawn once, and kept in the state.
+    Random,
+    /// Taken from `constants`.
+    Constant,
+    /// Written in the entry.
+    Custom,
+}
+
+/// The declaration of one Secret. Backups store it in this form.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    /// The live Secret.
+    pub secret: SecretRef,
+    /// The resource key, where it is not the name.
+    pub resource_key: Option<ResourceKey>,
+    /// `type`: where computed data comes from.
+    pub source: Option<String>,
+    /// The Secret was made elsewhere, and its data is in the values file.
+    pub adopt: bool,
+    /// Stored values are laid over computed ones instead of replacing them.
+    pub merge: bool,
+    /// The Kubernetes type, where `source` does not imply it.
+    pub k8s_type: Option<SecretType>,
+    /// Kubernetes refuses changes to the data.
+    pub immutable: bool,
+    /// Terraform never compares the data: it is immutable, and not all text.
+    pub frozen: bool,
+    /// The prefix from which the server made the name.
+    pub generate_name: Option<String>,
+    /// The labels.
+    pub labels: BTreeMap<String, String>,
+    /// The annotations.
+    pub annotations: BTreeMap<String, String>,
+    /// The fields that sadopt never writes.
+    pub rest: BTreeMap<String, Json>,
+}
+
+impl Entry {
+    /// An entry with no computed data, under `key`.
+    pub fn new(secret: SecretRef, key: ResourceKey) -> Self {
+        let mut entry = Self {
+            secret,
+            resource_key: None,
+            source: Some("opaque".to_owned()),
+            adopt: false,
+            merge: false,
+            k8s_type: None,
+            immutable: false,
+            frozen: false,
+            generate_name: None,
+            labels: BTreeMap::new(),
+            annotations: BTreeMap::new(),
+            rest: BTreeMap::new(),
+        };
+        entry.set_key(key);
+        entry
+    }
+
+    /// The key of its resource instance and of its values.
+    pub fn key(&self) -> ResourceKey {
+        (self.resource_key.clone()).unwrap_or_else(|| (&self.secret.name).into())
+    }
+
+    /// Changes the key, which is spelt out only where it is not the name.
+    pub fn set_key(&mut self, key: ResourceKey) {
+        self.resource_key = (key.as_str() != self.secret.name.as_str()).then_some(key);
+    }
+
+    /// The Kubernetes type that the module gives the Secret.
+    pub fn secret_type(&self) -> SecretType {
+        self.k8s_type.clone().unwrap_or_else(|| self.implied_type())
+    }
+
+    /// The Kubernetes type that it has without `k8s_type`.
+    pub fn implied_type(&self) -> SecretType {
+        match self.source.as_deref() {
+            Some("dockerconfigjson") => {
+                "kubernetes.io/dockerconfigjson".parse().unwrap_or_default()
+            }
+            _ => SecretType::default(),
+        }
+    }
+
+    /// Whether something other than Terraform fills the data.
+    pub fn ignores_data(&self) -> bool {
+        match self.rest.get("lifecycle").map(|lifecycle| &lifecycle["ignore_changes"]) {
+            Some(Json::Bool(ignores)) => *ignores,
+            Some(Json::Array(ignored)) => !ignored.is_empty(),
+            Some(Json::String(word)) => {
+                ["all", "true", "yes", "y", "on"].contains(&&*word.to_lowercase())
+            }
+            _ => false,
+        }
+    }
+
+    /// The Secret keys that one field computes, each with its setting.
+    pub fn computed(&self, keys: ComputedKeys) -> impl Iterator<Item = (&str, &Json)> {
+        let field = match keys {
+            ComputedKeys::Credential => "credential_keys",
+            ComputedKeys::Random => "random_keys",
+            ComputedKeys::Constant => "constant_keys",
+            ComputedKeys::Custom => "custom_keys",
+        };
+        let map = self.rest.get(field).and_then(Json::as_object);
+        map.into_iter().flatten().map(|(key, setting)| (key.as_str(), setting))
+    }
+}

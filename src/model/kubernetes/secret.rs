@@ -1,0 +1,98 @@
+//! A Secret, with its values kept apart from what may be shown.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use super::data::SecretData;
+use super::names::{SecretRef, SecretType};
+use crate::model::secret_bytes::SecretBytes;
+
+/// Secrets by their place.
+pub type Secrets = BTreeMap<SecretRef, Secret>;
+
+/// One Secret. Its values and its manifest share the buffer that it was read from.
+#[derive(Clone, Debug)]
+pub struct Secret {
+    /// Its namespace and name.
+    pub reference: SecretRef,
+    /// Its Kubernetes type.
+    pub secret_type: SecretType,
+    /// Whether Kubernetes refuses changes to its data.
+    pub immutable: bool,
+    /// Its values.
+    pub data: SecretData,
+    /// The rest, which holds no values.
+    pub metadata: Metadata,
+    pub(crate) manifest: SecretBytes,
+}
+
+/// The metadata of a Secret, less anything that repeats its values.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Metadata {
+    /// Identifies this object; a re-created Secret has another. A hand-written manifest has none.
+    pub uid: Option<String>,
+    /// Changes with every write.
+    pub resource_version: Option<String>,
+    /// The prefix from which the server made the name.
+    pub generate_name: Option<String>,
+    /// Its labels.
+    pub labels: BTreeMap<String, String>,
+    /// Its annotations, except those that repeat the data.
+    pub annotations: BTreeMap<String, String>,
+    /// The annotations that repeat the data, each as its JSON string.
+    pub withheld_annotations: BTreeMap<String, SecretBytes>,
+    /// The objects whose deletion deletes this one.
+    pub owner_references: Vec<OwnerReference>,
+    /// What must finish before it can be deleted.
+    pub finalizers: Vec<String>,
+    /// Whether it has been deleted and only waits for its finalizers.
+    pub terminating: bool,
+    /// The programs that have written to it.
+    pub managers: Vec<FieldManager>,
+}
+
+/// An object that owns another.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct OwnerReference {
+    /// The owner's group and version, such as `apps/v1`.
+    pub api_version: String,
+    /// The owner's kind.
+    pub kind: String,
+    /// The owner's name.
+    pub name: String,
+    /// The owner's UID.
+    pub uid: String,
+}
+
+/// A program that wrote to a Secret, as the server recorded it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FieldManager {
+    /// The name that the program gave.
+    pub name: String,
+    /// Whether it set any of the data.
+    pub wrote_data: bool,
+}
+
+impl Secret {
+    /// The object as it was read, unknown fields included, with `apiVersion` and `kind`.
+    pub fn manifest(&self) -> SecretBytes {
+        self.manifest.clone()
+    }
+}
+
+/// Puts Secrets under their places.
+pub fn by_reference(secrets: Vec<Secret>) -> Secrets {
+    secrets.into_iter().map(|secret| (secret.reference.clone(), secret)).collect()
+}
+
+#[cfg(test)]
+impl Secret {
+    /// The Secret `app/db` with `fields`, whose `metadata` is added to its name.
+    pub(crate) fn example(mut fields: serde_json::Value) -> Self {
+        fields["metadata"]["namespace"] = "app".into();
+        fields["metadata"]["name"] = "db".into();
+        Self::from_json(fields.to_string().into()).unwrap()
+    }
+}

@@ -1,0 +1,4 @@
+//! Backups: their format, and where they are kept.
+
+pub(super) mod format;
+pub(super) mod store;

@@ -1,0 +1,5 @@
+//! Reading the repository's files, and changing several of them as one.
+
+pub(super) mod journal;
+pub(super) mod root;
+pub(super) mod transaction;

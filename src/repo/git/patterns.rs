@@ -1,0 +1,37 @@
+//! The lines of git's ignore and attribute files.
+
+use std::path::Path;
+
+pub(crate) const IGNORE_FILE: &str = ".gitignore";
+
+/// Whether the `text` of an ignore file has `pattern`, or a wider form of it.
+pub(crate) fn ignores(text: &str, pattern: &str) -> bool {
+    let unanchored = pattern.trim_start_matches('/');
+    let covers = |line: &str| {
+        let line = line.trim_end().trim_start_matches("**/");
+        [pattern, unanchored, unanchored.trim_end_matches('/')].contains(&line)
+    };
+    text.trim_start_matches('\u{feff}').lines().any(covers)
+}
+
+/// `text` with those of `lines` that it lacks, or `None` if it has them all.
+pub(crate) fn with_lines(text: &str, lines: impl IntoIterator<Item = String>) -> Option<String> {
+    let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
+    let has =
+        |line: &String| text.lines().any(|known| known.trim_matches([' ', '\u{feff}']) == line);
+    let added: String =
+        lines.into_iter().filter(|line| !has(line)).map(|line| line + line_break).collect();
+    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_break };
+    (!added.is_empty()).then(|| [text, gap, &added].concat())
+}
+
+/// The pattern that matches this one path from the root.
+pub(crate) fn pattern(path: &Path) -> String {
+    let literal = |c: char| match c {
+        '*' | '?' | '[' | '\\' => format!("\\{c}"),
+        ' ' | '\t' | '\n' | '\r' => "[[:space:]]".to_owned(),
+        _ => c.to_string(),
+    };
+    let path = path.to_string_lossy();
+    "/".to_owned() + &path.chars().map(literal).collect::<String>()
+}

@@ -1,0 +1,138 @@
+//! The inventory: the file of declarations that people edit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::model::{Entries, Entry, EnvName, SecretEdit, SecretRef};
+use crate::repo::error::Error;
+use crate::repo::files::root::{RepoFile, Root};
+use crate::yaml::{Document, Edit, Node, Path, Value};
+
+/// The inventory as it was read.
+pub struct Inventory {
+    /// The file.
+    pub source: RepoFile,
+    /// Its contents.
+    pub document: Document,
+}
+
+impl Inventory {
+    pub(crate) fn read(root: &Root, path: &std::path::Path) -> Result<Self, Error> {
+        let (source, text) = root.read(path)?;
+        let document = source.parse(text.ok_or_else(|| Error::Missing(path.to_owned()))?)?;
+        Ok(Self { source, document })
+    }
+
+    pub(crate) fn environments(&self) -> Result<BTreeSet<EnvName>, Error> {
+        let environments = self.section(&["environments"])?;
+        let names = environments.into_iter().flat_map(|map| map.entries());
+        names
+            .map(|(key, _)| {
+                key.text()
+                    .unwrap_or_default()
+                    .parse()
+                    .map_err(|error| self.source.fault(key, error))
+            })
+            .collect()
+    }
+
+    /// The `secrets` list of every environment.
+    pub fn all_entries(&self) -> Result<BTreeMap<EnvName, Entries>, Error> {
+        let lists = self
+            .environments()?
+            .into_iter()
+            .map(|env| self.entries(&env).map(|entries| (env, entries)));
+        lists.collect()
+    }
+
+    /// The `secrets` list of an environment.
+    pub fn entries(&self, env: &EnvName) -> Result<Entries, Error> {
+        let mut entries = Entries::default();
+        let environment = self.section(&["environments", env.as_str()])?;
+        let list = environment.and_then(|environment| environment.get("secrets"));
+        let Some(list) = list.filter(|list| !list.is_null()) else {
+            return Ok(entries);
+        };
+        if !list.is_list() {
+            return Err(self.source.fault(list, "`secrets` must be a list"));
+        }
+        for item in list.items() {
+            let entry =
+                Entry::read(item).map_err(|error| Error::entry(&self.source.path, error))?;
+            entries.push(entry).map_err(|problem| self.source.fault(item, problem))?;
+        }
+        Ok(entries)
+    }
+
+    /// The Secrets from which Kafka users take their passwords, each with the user's name.
+    pub fn password_sources(&self, env: &EnvName) -> Vec<(SecretRef, String)> {
+        let root = self.document.root();
+        let users =
+            root.and_then(|root| root.at(&["environments", env.as_str(), "kafka", "users"]));
+        let source_of = |user: Node<'_>| {
+            let field = |name| user.at(&["passwordSource", name])?.as_str();
+            let secret = SecretRef {
+                namespace: field("namespace")?.parse().ok()?,
+                name: field("secret")?.parse().ok()?,
+            };
+            Some((secret, user.get("name")?.as_str()?.to_owned()))
+        };
+        users.into_iter().flat_map(|users| users.items()).filter_map(source_of).collect()
+    }
+
+    fn section(&self, keys: &[&str]) -> Result<Option<Node<'_>>, Error> {
+        if let Some(second) = self.document.roots().skip(1).find(|root| !root.is_null()) {
+            return Err(self
+                .source
+                .fault(second, "Terraform reads one YAML document; remove the `---` above"));
+        }
+        self.source.map_at(&self.document, keys)
+    }
+
+    /// The text after `revisions`, or `None` if they change no entry.
+    pub(crate) fn revised(
+        &self,
+        env: &EnvName,
+        entries: &Entries,
+        secret_edits: &[SecretEdit],
+    ) -> Result<Option<String>, Error> {
+        let list = Path::keys(["environments", env.as_str(), "secrets"]);
+        let mut edits = Vec::new();
+        for edit in secret_edits {
+            let item = entries.index_of(&edit.secret).map(|index| list.index(index));
+            let found = item.zip(entries.of(&edit.secret));
+            match (found, &edit.after.entry) {
+                (None, None) => {}
+                (None, Some(new)) => {
+                    edits.push(Edit::Append(list.clone(), Value::Map(new.fields())))
+                }
+                (Some((item, _)), None) => edits.push(Edit::Remove(item)),
+                (Some((item, old)), Some(new)) => {
+                    field_edits(&item, &old.fields(), new.fields(), &mut edits)
+                }
+            }
+        }
+        (!edits.is_empty()).then(|| self.source.edit(&self.document, &edits)).transpose()
+    }
+}
+
+/// Touches only the fields that differ, so that comments on the others stay.
+fn field_edits(
+    map: &Path,
+    old: &[(String, Value)],
+    new: Vec<(String, Value)>,
+    edits: &mut Vec<Edit>,
+) {
+    let is_kept = |field: &String| new.iter().any(|(kept, _)| kept == field);
+    let dropped = old.iter().filter(|(field, _)| !is_kept(field));
+    edits.extend(dropped.map(|(field, _)| Edit::Remove(map.key(field))));
+    for (field, value) in new {
+        let path = map.key(&field);
+        match (old.iter().find(|(name, _)| *name == field), value) {
+            (Some((_, was)), value) if *was == value => {}
+            (Some((_, Value::Map(was))), Value::Map(fields)) => {
+                field_edits(&path, was, fields, edits)
+            }
+            (_, value) => edits.push(Edit::Set(path, value)),
+        }
+    }
+}

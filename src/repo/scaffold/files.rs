@@ -1,0 +1,269 @@
+//! Plans the files that make a working repository, and leaves alone those that are there.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::model::EnvName;
+use crate::repo::config::{CONFIG_FILE, Config, Module};
+use crate::repo::error::Error;
+use crate::repo::files::root::{RepoFile, Root};
+use crate::repo::files::transaction::Transaction;
+use crate::repo::git::patterns::{IGNORE_FILE, ignores, pattern, with_lines};
+use crate::repo::inventory::file::Inventory;
+use crate::terraform::{
+    MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit, is_own_module,
+};
+use crate::yaml;
+use crate::yaml::{Document, Edit, Value};
+
+/// Where the module goes: the second, if a module of the user's is in the first.
+const MODULE_FOLDERS: [&str; 2] = ["modules/k8s-secret", "modules/sadopt-k8s-secret"];
+
+/// What holds values in clear, or is a cache.
+const IGNORED: [&str; 8] = [
+    ".sadopt/",
+    "/backup.yaml",
+    ".terraform/",
+    ".terragrunt-cache/",
+    "*.tfstate",
+    "*.tfstate.*",
+    "*.tfplan",
+    "tfplan",
+];
+
+const SCHEMA_FILE: &str = ".sadopt.schema.json";
+const MODELINE: &str = "# yaml-language-server: $schema=";
+
+const NEW_INVENTORY: &str =
+    "# Every declaration that is not secret. People edit it, and `sadopt capture` adds to it.\n";
+const NEW_CONFIG: &str =
+    "# What differs from sadopt's default layout, and each environment's cluster.\nversion: 1\n";
+
+/// Something that the repository lacks, and the path that supplies it.
+#[derive(Debug)]
+pub struct NewFile {
+    /// The file or folder, from the root.
+    pub path: PathBuf,
+    /// What it is for.
+    pub purpose: String,
+}
+
+/// A repository, perhaps an empty one, with the writes planned for it so far.
+pub struct Scaffold<'a> {
+    /// What the writes add.
+    pub new_files: Vec<NewFile>,
+    /// The writes.
+    pub transaction: Transaction,
+    /// The environments that it has already.
+    pub environments: BTreeSet<EnvName>,
+    /// Its settings.
+    pub config: Config,
+    pub(crate) root: &'a Root,
+    config_file: (RepoFile, Document),
+    inventory: Inventory,
+    units: Vec<Unit>,
+}
+
+impl<'a> Scaffold<'a> {
+    /// Reads what is there.
+    pub fn survey(root: &'a Root) -> Result<Self, Error> {
+        let read = |path: &Path, fresh: &str| {
+            let (source, text) = root.read(path)?;
+            let document = source.parse(text.unwrap_or_else(|| fresh.to_owned()))?;
+            Ok::<_, Error>((source, document))
+        };
+        let config_file = read(Path::new(CONFIG_FILE), NEW_CONFIG)?;
+        let config = Config::read(&config_file.1)?;
+        let (source, document) =
+            read(&config.inventory, &format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"))?;
+        let inventory = Inventory { source, document };
+        let mut environments = inventory.environments()?;
+        environments.extend(config.environments.keys().cloned());
+        let mut scaffold = Self {
+            new_files: Vec::new(),
+            transaction: Transaction::default(),
+            environments,
+            config,
+            root,
+            config_file,
+            inventory,
+            units: Vec::new(),
+        };
+        for env in scaffold.environments.clone() {
+            scaffold.include_unit(&env)?;
+        }
+        Ok(scaffold)
+    }
+
+    /// Takes account of an environment's unit, if it has one.
+    pub fn include_unit(&mut self, env: &EnvName) -> Result<(), Error> {
+        let folder = self.config.unit_folder(env);
+        if !self.has_unit(env) && self.holds_terraform(&folder) {
+            self.units.push(Unit::discover(
+                self.root.path(),
+                &folder,
+                self.config.unit_settings(),
+            )?);
+        }
+        Ok(())
+    }
+
+    /// What runs the units that are there.
+    pub fn runner(&self) -> Option<Runner> {
+        self.units.first().map(|unit| unit.runner)
+    }
+
+    /// A unit that runs a module other than sadopt's.
+    pub fn foreign_unit(&self) -> Option<&Path> {
+        let mut units = self.units.iter().filter(|_| self.config.module != Module::Sadopt);
+        units.find(|unit| !unit.runs_own_module()).map(|unit| &*unit.folder)
+    }
+
+    /// Whether a unit calls sadopt's module, and finds it gone.
+    pub fn has_unit_without_module(&self) -> bool {
+        let is_elsewhere = self.config.address.is_some();
+        !is_elsewhere && self.units.iter().any(|unit| !unit.runs_own_module())
+    }
+
+    /// Whether an environment has its unit.
+    pub fn has_unit(&self, env: &EnvName) -> bool {
+        self.units.iter().any(|unit| unit.folder == self.config.unit_folder(env))
+    }
+
+    /// Adds the files that sadopt's module lacks, and returns its folder.
+    pub fn add_module(&mut self) -> Result<PathBuf, Error> {
+        if self.config.values_path != Config::default().values_path {
+            return Err(Error::Config(
+                "sadopt's module reads values from the default `values_path` only".to_owned(),
+            ));
+        }
+        let is_free = |folder: &&Path| {
+            let main = fs::read_to_string(self.root.path().join(folder).join(MODULE_FILES[0].0));
+            !self.holds_terraform(folder) || main.is_ok_and(|main| is_own_module(&main))
+        };
+        let folder = MODULE_FOLDERS.map(Path::new).into_iter().find(is_free);
+        let folder = folder.ok_or_else(|| Error::Occupied(MODULE_FOLDERS[1].into()))?;
+        for (name, text) in MODULE_FILES {
+            let source = self.root.observe(&folder.join(name))?;
+            if !source.exists() {
+                self.transaction.write(&source, text.to_owned());
+                self.note(folder, "the Terraform module");
+            }
+        }
+        Ok(folder.to_owned())
+    }
+
+    /// Adds a unit that calls the `module`.
+    pub fn add_unit(&mut self, env: &EnvName, module: &Path, runner: Runner) -> Result<(), Error> {
+        let folder = self.config.unit_folder(env);
+        let above = folder.ancestors().skip(1);
+        let mut parents = above.flat_map(|above| TERRAGRUNT_PARENTS.map(|name| above.join(name)));
+        let parent = parents.find(|file| self.root.path().join(file).is_file());
+        let is_orphan = parent.is_none() && runner == Runner::Terragrunt;
+        let parent = parent.unwrap_or_else(|| {
+            let common = Path::new(&self.config.unit)
+                .iter()
+                .take_while(|part| !part.to_string_lossy().contains("{env}"));
+            PathBuf::from_iter(common).join("root.hcl")
+        });
+        if is_orphan && !self.transaction.paths().contains(&parent) {
+            self.add(
+                &self.root.observe(&parent)?,
+                TERRAGRUNT_ROOT.to_owned(),
+                "Terragrunt's backend and provider",
+            );
+        }
+        let unit = NewUnit {
+            environment: env.as_str(),
+            folder: &folder,
+            module,
+            inventory: &self.config.inventory,
+            parent: &parent,
+        };
+        let (path, text) = unit.render(runner);
+        self.add(&self.root.observe(&path)?, text, &format!("the secrets unit of `{env}`"));
+        Ok(())
+    }
+
+    /// Adds to the inventory those of `environments` that it lacks. A new inventory also points
+    /// editors at `schema`; the schema file of an existing one is brought up to date.
+    pub fn add_environments(
+        &mut self,
+        environments: &[EnvName],
+        schema: String,
+    ) -> Result<(), Error> {
+        let schema_path = self.config.inventory.with_file_name(SCHEMA_FILE);
+        let (schema_file, old) = self.root.read(&schema_path)?;
+        let is_wired = self.inventory.document.text().contains(&format!("{MODELINE}{SCHEMA_FILE}"));
+        if is_wired && old.as_ref() != Some(&schema) {
+            self.add(&schema_file, schema, "the inventory's schema, for editors");
+        }
+        let declared = self.inventory.environments()?;
+        let edits = environments.iter().filter(|env| !declared.contains(env)).map(|env| {
+            let secrets = Value::map([("secrets", Value::List(Vec::new()))]);
+            Edit::Set(yaml::Path::keys(["environments", env.as_str()]), secrets)
+        });
+        let edits = Vec::from_iter(edits);
+        if !edits.is_empty() {
+            let Inventory { source, document } = &self.inventory;
+            let (source, text) = (source.clone(), source.edit(document, &edits)?);
+            self.add(&source, text, "the inventory, with a list of Secrets for each environment");
+        }
+        Ok(())
+    }
+
+    /// Records an environment's context and, once every unit runs it, that the module is sadopt's.
+    pub fn add_settings(&mut self, context: Option<(&EnvName, String)>) -> Result<(), Error> {
+        let mut edits = Vec::new();
+        if self.config.module != Module::Sadopt && self.foreign_unit().is_none() {
+            edits.push(Edit::Set(yaml::Path::keys(["module"]), Value::Str("sadopt".to_owned())));
+        }
+        if let Some((env, context)) = context {
+            edits.push(Edit::Set(
+                yaml::Path::keys(["environments", env.as_str(), "context"]),
+                Value::Str(context),
+            ));
+        }
+        if !edits.is_empty() {
+            let (source, document) = &self.config_file;
+            let (source, text) = (source.clone(), source.edit(document, &edits)?);
+            self.add(&source, text, "sadopt's settings");
+        }
+        Ok(())
+    }
+
+    /// Adds the patterns that `.gitignore` lacks, with one for a new `key` in the repository.
+    pub fn add_ignores(&mut self, key: Option<&Path>) -> Result<(), Error> {
+        let (source, text) = self.root.read(Path::new(IGNORE_FILE))?;
+        let text = text.unwrap_or_default();
+        let key = key.and_then(|key| std::path::absolute(key).ok());
+        let key = key.as_ref().and_then(|key| key.strip_prefix(self.root.path()).ok());
+        let missing = IGNORED.into_iter().filter(|pattern| !ignores(&text, pattern));
+        if let Some(text) = with_lines(&text, missing.map(String::from).chain(key.map(pattern))) {
+            self.add(&source, text, "keeps state, plans and backups out of git");
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add(&mut self, source: &RepoFile, text: String, purpose: &str) {
+        self.transaction.write(source, text);
+        self.note(&source.path, purpose);
+    }
+
+    pub(crate) fn note(&mut self, path: &Path, purpose: &str) {
+        if self.new_files.iter().all(|new_file| new_file.path != path) {
+            self.new_files.push(NewFile { path: path.to_owned(), purpose: purpose.to_owned() });
+        }
+    }
+
+    fn holds_terraform(&self, folder: &Path) -> bool {
+        let mut files = fs::read_dir(self.root.path().join(folder)).into_iter().flatten().flatten();
+        files.any(|file| {
+            let name = file.file_name().to_string_lossy().into_owned();
+            [".tf", ".tf.json", ".tofu", "terragrunt.hcl"]
+                .iter()
+                .any(|ending| name.ends_with(ending))
+        })
+    }
+}

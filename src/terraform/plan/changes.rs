@@ -1,0 +1,204 @@
+//! What `terraform show -json` prints for a saved plan. It holds values in clear, so no error
+//! quotes it.
+
+use std::collections::{BTreeMap, HashSet};
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::json::WirePlan;
+use super::secret::PlannedSecret;
+use crate::model::{Namespace, SecretBytes};
+use crate::terraform::address::Instance;
+use crate::yaml;
+
+const ZIP: &[u8] = b"PK\x03\x04";
+
+/// Whether these are the bytes of `terraform plan -out`: an archive with the plan and the state.
+pub fn is_saved_plan(bytes: &[u8]) -> bool {
+    let has = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).is_some();
+    bytes.starts_with(ZIP) && has("tfplan") && has("tfstate-prev")
+}
+
+/// Input that is not a plan's JSON.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "each message describes its variant")]
+pub enum PlanError {
+    #[error("it is empty")]
+    Empty,
+    #[error("it is a binary plan")]
+    Binary,
+    #[error("it is text for people, such as the output of `terraform plan`")]
+    NotJson,
+    #[error("it is the log that `terraform plan -json` prints")]
+    Log,
+    #[error(
+        "it is JSON but no plan; `terraform show -json` prints the state when it is given no file"
+    )]
+    NoPlan,
+    #[error("the JSON is cut short")]
+    Truncated,
+    #[error("the JSON is not a plan's at line {0}, column {1}")]
+    Malformed(usize, usize),
+    #[error("it has format version {0:?}, and this sadopt reads version 1; upgrade sadopt")]
+    Version(String),
+    #[error("Terraform failed to finish this plan; mend its error and plan again")]
+    Errored,
+    #[error(
+        "it leaves out Secrets, as when Terraform stopped at an error or was given -target; plan \
+         the whole unit"
+    )]
+    Unfinished,
+}
+
+impl From<serde_json::Error> for PlanError {
+    fn from(error: serde_json::Error) -> Self {
+        if error.is_eof() { Self::Truncated } else { Self::Malformed(error.line(), error.column()) }
+    }
+}
+
+/// What an apply does to a resource instance.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Action {
+    /// Nothing, apart from an import or a move.
+    None,
+    /// Creates it.
+    Create,
+    /// Changes it in place.
+    Update,
+    /// Deletes it and creates it, in either order.
+    Replace,
+    /// Deletes it.
+    Delete,
+    /// Takes it out of the state, and leaves it alive.
+    Forget,
+}
+
+impl Action {
+    pub(super) fn of(actions: &[&str]) -> Self {
+        let has = |action| actions.contains(&action);
+        match (has("create"), has("delete")) {
+            (true, true) => Self::Replace,
+            (false, true) => Self::Delete,
+            (true, false) => Self::Create,
+            _ if has("forget") => Self::Forget,
+            _ if has("no-op") || has("read") => Self::None,
+            // An action that a later Terraform adds gets the checks of an update.
+            _ => Self::Update,
+        }
+    }
+}
+
+/// The plan for one resource instance.
+#[derive(Clone, Debug)]
+pub struct ResourceChange {
+    /// Its address, as Terraform prints it.
+    pub address: String,
+    /// Where the state has it, if a `moved` block applies.
+    pub previous_address: Option<String>,
+    /// What happens to it.
+    pub action: Action,
+    /// Whether the apply imports it.
+    pub importing: bool,
+}
+
+/// The plan for a `kubernetes_secret` or `kubernetes_secret_v1`.
+#[derive(Debug)]
+pub struct SecretChange {
+    /// What any resource's plan has.
+    pub change: ResourceChange,
+    /// As the state had it, if the refresh found the live Secret changed.
+    pub last_applied: Option<PlannedSecret>,
+    /// As it is live.
+    pub before: Option<PlannedSecret>,
+    /// As the apply leaves it.
+    pub after: Option<PlannedSecret>,
+    /// The attributes that force a replacement.
+    pub replaced_for: Vec<String>,
+}
+
+/// A saved plan.
+#[derive(Debug, Default)]
+pub struct Plan {
+    /// When it was made, to the second.
+    pub timestamp: Option<Timestamp>,
+    /// The `environment` that the root module is given or passes on, if there is one.
+    pub environment: Option<String>,
+    /// Every Secret, changed or not.
+    pub secrets: Vec<SecretChange>,
+    /// The namespaces that it deletes or replaces, which are among `others` too.
+    pub deleted_namespaces: Vec<(ResourceChange, Namespace)>,
+    /// Whether the configuration has a Secret resource, even one with no instances.
+    pub configures_secrets: bool,
+    /// The other resources to which something happens.
+    pub others: Vec<ResourceChange>,
+    /// The addresses of Secrets in the state, before and after the plan's moves.
+    pub(super) addresses_in_state: Vec<String>,
+}
+
+impl Plan {
+    /// Reads a plan's JSON.
+    pub fn read(bytes: Vec<u8>) -> Result<Self, PlanError> {
+        if bytes.starts_with(ZIP) {
+            return Err(PlanError::Binary);
+        }
+        let text = SecretBytes::from(yaml::decode(bytes).map_err(|_| PlanError::Binary)?);
+        let json =
+            text.expose().strip_prefix("\u{feff}".as_bytes()).unwrap_or(text.expose()).trim_ascii();
+        match json {
+            [] => Err(PlanError::Empty),
+            _ if json.starts_with(b"{\"@level\"") => Err(PlanError::Log),
+            [b'{', ..] => serde_json::from_slice::<WirePlan<'_>>(json)?.try_into(),
+            _ => Err(PlanError::NotJson),
+        }
+    }
+
+    /// The addresses at which the state holds a Secret, or will once the plan's moves are made.
+    pub fn instances_in_state(&self) -> HashSet<Instance> {
+        self.addresses_in_state.iter().filter_map(|address| Instance::parse(address)).collect()
+    }
+}
+
+impl ResourceChange {
+    /// What happens, in one word.
+    pub fn verb(&self) -> &'static str {
+        match self.action {
+            Action::None | Action::Update if self.importing => "import",
+            Action::None if self.previous_address.is_some() => "move",
+            Action::None => "keep",
+            Action::Create => "create",
+            Action::Update => "update",
+            Action::Replace => "replace",
+            Action::Delete => "delete",
+            Action::Forget => "forget",
+        }
+    }
+
+    /// How many of `changes` there are for each verb.
+    pub fn tally<'a>(changes: impl IntoIterator<Item = &'a Self>) -> BTreeMap<&'static str, usize> {
+        let mut counts = BTreeMap::new();
+        for change in changes {
+            *counts.entry(change.verb()).or_default() += 1;
+        }
+        counts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_a_plan_is_named() {
+        for (input, error) in [
+            (" \n", PlanError::Empty),
+            (r#"{"format_version":"1.0","values":{}}"#, PlanError::NoPlan),
+            (r#"{"format_version":"2.0"}"#, PlanError::Version("2.0".into())),
+            (r#"{"format_version":"1.2","planned_values":{"a":"hunter2"#, PlanError::Truncated),
+            (r#"{"errored":"hunter2"}"#, PlanError::Malformed(1, 20)),
+        ] {
+            assert_eq!(Plan::read(input.into()).unwrap_err(), error);
+        }
+    }
+}

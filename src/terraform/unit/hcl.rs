@@ -1,0 +1,175 @@
+//! What a unit's HCL says about Secrets: its resources, modules, imports and version floor.
+
+use hcl_edit::Span;
+use hcl_edit::expr::Expression;
+use hcl_edit::structure::{Block, Body};
+use hcl_edit::template::Element;
+use serde_json::Value as Json;
+
+use super::placement::Resources;
+use super::version::Version;
+use crate::model::SecretRef;
+use crate::terraform::address::{Instance, Resource};
+
+/// A Secret resource with `for_each`.
+#[derive(Debug)]
+pub(crate) struct SecretResource {
+    pub resource: Resource,
+    pub ignores_data: bool,
+    /// Its name or its `for_each` speaks of adoption, so it may hold adopted entries only, or none.
+    pub mentions_adoption: bool,
+}
+
+/// Where a module or a file is.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) enum Location {
+    /// A path from the calling folder.
+    Relative(String),
+    /// A path from the calling folder or one above, as after `${get_repo_root()}`.
+    BelowSomeParent(String),
+    /// Remote, or computed.
+    Unknown,
+}
+
+impl Location {
+    pub fn of(expression: &Expression) -> Self {
+        match expression {
+            Expression::String(path) if path.starts_with(['.', '/']) => {
+                Self::Relative(path.as_str().to_owned())
+            }
+            Expression::StringTemplate(template) => match (template.get(0), template.iter().last())
+            {
+                (Some(Element::Interpolation(_)), Some(Element::Literal(path))) => {
+                    Self::below_some_parent(path)
+                }
+                _ => Self::Unknown,
+            },
+            Expression::FuncCall(call) if call.name.name.as_str() == "find_in_parent_folders" => {
+                call.args
+                    .get(0)
+                    .and_then(Expression::as_str)
+                    .map_or(Self::Unknown, Self::below_some_parent)
+            }
+            _ => Self::Unknown,
+        }
+    }
+
+    pub fn below_some_parent(path: &str) -> Self {
+        Self::BelowSomeParent(path.trim_start_matches('/').to_owned())
+    }
+}
+
+/// The findings of the files read so far.
+#[derive(Debug, Default)]
+pub(crate) struct UnitFacts {
+    pub resources: Resources,
+    /// Imports of one Secret each, with the address where it is a keyed instance, and the offset.
+    pub imports: Vec<(SecretRef, Option<Instance>, usize)>,
+    /// Whether a loop or a generator writes import blocks.
+    pub generates_imports: bool,
+    pub version_floor: Option<Version>,
+}
+
+impl UnitFacts {
+    /// Reads a `.tf` file of the module at the address prefix `modules`, and returns its calls
+    /// of other modules by name.
+    pub fn read_terraform(&mut self, body: &Body, modules: &str) -> Vec<(String, Location)> {
+        let mut calls = Vec::new();
+        for block in body.blocks() {
+            let has = |attribute| block.body.has_attribute(attribute);
+            match (block.ident.as_str(), block.labels.as_slice()) {
+                ("resource", [kind, name]) if has("for_each") => {
+                    let found = Resource::new(modules, kind, name).map(|resource| SecretResource {
+                        resource,
+                        ignores_data: ignores_data(block),
+                        mentions_adoption: name.contains("adopt")
+                            || block
+                                .body
+                                .get_attribute("for_each")
+                                .is_some_and(|each| each.value.to_string().contains("adopt")),
+                    });
+                    self.resources.found.extend(found);
+                }
+                ("module", [name]) if !has("for_each") && !has("count") => {
+                    let source = block.body.get_attribute("source");
+                    calls.extend(
+                        source
+                            .map(|source| (name.as_str().to_owned(), Location::of(&source.value))),
+                    );
+                }
+                ("import", []) => self.read_import(block),
+                ("terraform", []) => self.read_version(&block.body, "required_version"),
+                _ => {}
+            }
+        }
+        calls
+    }
+
+    /// Reads the import blocks of a `.tf.json` file.
+    pub fn read_terraform_json(&mut self, file: &Json) {
+        let imports = &file["import"];
+        for import in imports.as_array().map_or(std::slice::from_ref(imports), Vec::as_slice) {
+            let secret = import["id"].as_str().and_then(|id| id.parse().ok());
+            if let Some(to) = import["to"].as_str().and_then(|to| to.parse().ok()) {
+                self.add_import(&to, secret, 0);
+            }
+        }
+    }
+
+    fn read_import(&mut self, block: &Block) {
+        let id = block.body.get_attribute("id");
+        let secret = id.and_then(|id| id.value.as_str()?.parse().ok());
+        if let Some(to) = block.body.get_attribute("to") {
+            self.add_import(&to.value, secret, block.span().map_or(0, |span| span.start));
+        }
+    }
+
+    fn add_import(&mut self, to: &Expression, secret: Option<SecretRef>, offset: usize) {
+        let Some((resource, index)) = Resource::from_hcl(to) else {
+            return;
+        };
+        match secret {
+            Some(secret) => self.imports.push((secret, Instance::from_hcl(to), offset)),
+            None if index.is_some_and(|index| index.as_str().is_none()) => {
+                self.generates_imports = true
+            }
+            None => {}
+        }
+        self.resources.import_targets.extend(index.map(|_| resource));
+    }
+
+    pub fn read_version(&mut self, body: &Body, attribute: &str) {
+        let constraint = body.get_attribute(attribute);
+        let floor = constraint.and_then(|constraint| Version::floor(constraint.value.as_str()?));
+        self.version_floor = self.version_floor.max(floor);
+    }
+}
+
+fn ignores_data(resource: &Block) -> bool {
+    let names =
+        |ignored: &Expression, name| ignored.as_variable().is_some_and(|v| v.as_str() == name);
+    (resource.body.get_blocks("lifecycle"))
+        .filter_map(|lifecycle| lifecycle.body.get_attribute("ignore_changes"))
+        .any(|ignored| match ignored.value.as_array() {
+            Some(list) => list.iter().any(|item| names(item, "data")),
+            None => names(&ignored.value, "all"),
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn import_loops_and_single_imports_are_told_apart() {
+        let text = "import {\n to = kubernetes_secret.one\n id = \"a/b\"\n}\n\
+                    import {\n for_each = local.x\n to = aws_thing.x[each.key]\n id = each.value\n}\n";
+        let mut facts = UnitFacts::default();
+        facts.read_terraform(&text.parse().unwrap(), "");
+        assert_eq!(facts.imports, [("a/b".parse().unwrap(), None, 0)]);
+        assert!(!facts.generates_imports);
+
+        facts.read_terraform(&text.replace("aws_thing", "kubernetes_secret").parse().unwrap(), "");
+        assert!(facts.generates_imports);
+    }
+}

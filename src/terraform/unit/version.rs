@@ -1,0 +1,54 @@
+//! Terraform versions, as far as they decide which blocks sadopt may write.
+
+use serde::Deserialize;
+
+/// A Terraform or OpenTofu release, to the minor number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Version {
+    major: u32,
+    minor: u32,
+}
+
+impl Version {
+    /// The first release with `removed` blocks.
+    pub(crate) const WITH_REMOVED: Self = Self { major: 1, minor: 7 };
+
+    fn parse(text: &str) -> Option<Self> {
+        let mut numbers = text.trim().trim_start_matches('v').split('.');
+        Some(Self {
+            major: numbers.next()?.parse().ok()?,
+            minor: numbers.next().unwrap_or("0").parse().ok()?,
+        })
+    }
+
+    /// The oldest release that a `required_version` constraint admits, if it sets a floor.
+    pub(crate) fn floor(constraint: &str) -> Option<Self> {
+        constraint
+            .split(',')
+            .filter_map(|bound| Self::parse(bound.trim_start_matches([' ', '>', '~', '='])))
+            .max()
+    }
+}
+
+impl TryFrom<String> for Version {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Self::parse(&text).ok_or_else(|| format!("{text:?} is not a version like \"1.5.7\""))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_lower_bounds_set_a_floor() {
+        let floor = |constraint| Version::floor(constraint).map(|v| (v.major, v.minor));
+        assert_eq!(floor(">= 1.10.0, < 2.0"), Some((1, 10)));
+        assert_eq!(floor("~> 1.5"), Some((1, 5)));
+        assert_eq!(floor("1.7.2"), Some((1, 7)));
+        assert_eq!(floor("<= 1.9, != 1.8.0"), None);
+    }
+}

@@ -1,0 +1,15 @@
+//! Each command, in a file that has its name.
+
+mod capture;
+mod check;
+mod diff;
+mod diff_base;
+mod exec;
+mod get_set_unset;
+mod init;
+mod keys;
+mod merge_driver;
+mod mv_release_imports;
+mod rollback;
+mod scan;
+mod verify;

@@ -1,0 +1,57 @@
+//! The `cluster` layer on a real API server.
+
+mod environment;
+mod faults;
+mod kubeconfigs;
+mod proxies;
+mod read;
+mod restore;
+
+use std::time::Duration;
+
+use sadopt::cluster::{Cluster, Error, Kubeconfig};
+use sadopt::model::{Secret, SecretRef};
+use serde_json::Value;
+
+use crate::support::{ApiServer, Sandbox, holds_marker, secrets};
+
+const CONTEXT: &str = "stage";
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+fn connect_within(config: &Value, timeout: Duration) -> Result<Cluster, Error> {
+    let sandbox = Sandbox::new();
+    let kubeconfig = Kubeconfig::load(Some(&sandbox.write_kubeconfig(config)))?;
+    Cluster::connect(&kubeconfig, CONTEXT, timeout)
+}
+
+fn connect(config: &Value) -> Cluster {
+    connect_within(config, TIMEOUT).unwrap()
+}
+
+fn reference(namespace: &str, name: &str) -> SecretRef {
+    format!("{namespace}/{name}").parse().unwrap()
+}
+
+fn get(cluster: &Cluster, namespace: &str, name: &str) -> Result<Option<Secret>, Error> {
+    Ok(cluster.get_secrets(&[reference(namespace, name)], &|_| ())?.into_values().next())
+}
+
+fn parsed(secret: &Value) -> Secret {
+    Secret::from_json(secret.to_string().into()).unwrap()
+}
+
+/// A new namespace with the Secrets `s0`, `s1` and so on.
+fn namespace_of(server: &ApiServer, count: usize) -> String {
+    let namespace = server.namespace();
+    server.create_secrets(&Vec::from_iter(
+        (0..count).map(|index| secrets::marked(&namespace, &format!("s{index}"))),
+    ));
+    namespace
+}
+
+/// Asserts that `error` names `cause`, and that no form of it shows the marker.
+#[track_caller]
+fn assert_says(error: &Error, cause: &str) {
+    assert!(error.to_string().contains(cause), "no {cause:?} in: {error}");
+    assert!(!holds_marker(format!("{error} {error:?}").as_bytes()), "{error:?}");
+}

@@ -1,0 +1,6 @@
+//! The manual, the examples, and the code's own rules.
+
+mod ci_examples;
+mod docs;
+mod harness;
+mod tour;

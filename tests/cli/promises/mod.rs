@@ -1,0 +1,9 @@
+//! The promises of docs/safety.md, each across all commands.
+
+mod all_or_nothing;
+mod no_leaks;
+mod no_lock_in;
+mod right_cluster;
+mod safe_apply;
+mod stored_formats;
+mod untidy_input;
