@@ -1,16 +1,16 @@
 //! Brings hand-made Kubernetes Secrets under Terraform and sops.
 //!
-//! Imports point one way: `cli`, `check`, `adopt`, `repo`, `terraform`, `cluster`, `sops`, `yaml`,
-//! `sensitive`, `encoding`, `threads`. A module uses only those after it.
+//! docs/architecture.md describes the modules, and the one way in which their imports point.
 
 pub mod adopt;
-pub mod check;
+mod check;
 pub mod cli;
 pub mod cluster;
 pub mod model;
-pub mod repo;
+mod repo;
 pub mod sops;
 pub mod terraform;
+mod text;
 mod threads;
 pub mod yaml;
 

@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 
+use miette::Diagnostic;
+
 use crate::yaml::Side;
 
 /// Choices that cannot be followed.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum ChoiceError {
     #[error("`{0}` is given for both --ours and --theirs")]
     Both(String),

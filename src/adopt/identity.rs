@@ -1,11 +1,12 @@
 //! Decides whether the cluster that answered is the right one.
 
+use miette::Diagnostic;
+
 use crate::model::{ClusterId, EnvName, SecretRef, Secrets};
 use crate::repo::{Binding, Config};
 
 /// The wrong cluster, or one that cannot be told from it.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum IdentityError {
     #[error(
         "environment {env} is bound to cluster {bound}, but {server} is cluster {found}; pass the \

@@ -1,10 +1,11 @@
 //! Who joins and who leaves the recipients of the values file.
 
+use miette::Diagnostic;
+
 use crate::sops::{KeyGroups, Recipient};
 
 /// A change of recipients that cannot be made.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum RecipientsError {
     #[error("the file has {0} key groups; choose one from 1 to {0} with --group")]
     WhichGroup(usize),

@@ -6,13 +6,13 @@ use std::fmt;
 use std::str::FromStr;
 
 use globset::{Glob, GlobMatcher};
+use miette::Diagnostic;
 
 use crate::cluster::Query;
 use crate::model::{LabelSelector, NameError, Namespace, Secret, SecretName, SecretRef};
 
 /// A selector that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum SelectorError {
     #[error(transparent)]
     Name(#[from] NameError),

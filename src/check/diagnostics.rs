@@ -24,7 +24,6 @@ pub enum Severity {
 /// One mistake.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
-    /// The file.
     pub file: PathBuf,
     /// Counted from 1.
     pub line: usize,
@@ -56,7 +55,7 @@ pub(crate) struct FileDiagnostics {
 
 impl FileDiagnostics {
     pub fn new(path: &Path, text: &str) -> Self {
-        Self { text: Some(text.trim_start_matches('\u{feff}').to_owned()), ..Self::of_values(path) }
+        Self { text: Some(text.to_owned()), ..Self::of_values(path) }
     }
 
     pub fn of_values(path: &Path) -> Self {

@@ -143,6 +143,11 @@ impl Checker<'_> {
                 self.finish([diagnostics]);
                 return Ok(());
             }
+            Err(Error::Unit(UnitError::Encoding(path, _)) | Error::Encoding(path, _)) => {
+                let (diagnostics, _) = self.read(&path)?;
+                self.finish([diagnostics]);
+                return Ok(());
+            }
             Err(error) => return Err(error),
         };
         let (blocks, mut files) = (unit_blocks.import_blocks(), BTreeMap::new());

@@ -2,14 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use super::diagnostics::{FileDiagnostics, Finding};
+use super::diagnostics::{FileDiagnostics, Finding, START};
 use super::rules::leaks::may_hold_values;
 use super::rules::manifests::{Resources, check_manifests};
 use super::rules::work_tree::check_work_tree;
 use crate::repo::{CONFIG_FILE, Config, Error, Root};
 use crate::sops::Keyring;
+use crate::text::EncodingError;
 use crate::threads::concurrently;
-use crate::yaml::Document;
+use crate::yaml::{Document, Position};
 
 /// What a check found.
 #[derive(Debug, Default)]
@@ -56,16 +57,30 @@ pub(super) struct Checker<'a> {
 impl Checker<'_> {
     /// A file's sheet and its text, unless it is absent or not text.
     pub fn read(&self, path: &Path) -> Result<(FileDiagnostics, Option<String>), Error> {
-        match self.root.read(path) {
+        let file = if path == self.config.values {
+            self.root.read(path)
+        } else {
+            self.root.read_utf8(path)
+        };
+        match file {
             Ok((_, Some(text)))
                 if path != self.config.values && !may_hold_values(self.config, path, &text) =>
             {
                 Ok((FileDiagnostics::new(path, &text), Some(text)))
             }
             Ok((_, text)) => Ok((FileDiagnostics::of_values(path), text)),
-            Err(Error::Yaml(_, error)) => {
+            Err(Error::Encoding(_, error)) => {
                 let diagnostics = FileDiagnostics::of_values(path);
-                diagnostics.yaml_error(&error);
+                let line = match error {
+                    EncodingError::Invalid { line, .. } => line,
+                    EncodingError::Utf16 => 1,
+                };
+                diagnostics.report_at(
+                    Position { line, ..START },
+                    "syntax",
+                    error,
+                    "save the file as UTF-8",
+                );
                 Ok((diagnostics, None))
             }
             Err(error) => Err(error),

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use super::error::{Context, Result};
 use super::invocation::Invocation;
-use crate::yaml::read_limited;
+use crate::text::read_limited;
 
 /// What messages call an input.
 pub fn input_name(path: &Path) -> String {

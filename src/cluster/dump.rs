@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use miette::Diagnostic;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -11,13 +12,16 @@ use crate::model::{
     Base64Value, MAX_DATA_BYTES, ManifestError, Secret, SecretBytes, SecretData, SecretKeyName,
     SecretRef,
 };
+use crate::text::EncodingError;
 use crate::threads::map_all;
-use crate::yaml;
 use crate::yaml::{Document, Node};
+use crate::{text, yaml};
 
 /// A dump that cannot be read. It gives positions and names, never values.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum DumpError {
+    #[error(transparent)]
+    Encoding(#[from] EncodingError),
     /// The text is neither YAML nor JSON.
     #[error(transparent)]
     Yaml(#[from] yaml::Error),
@@ -35,7 +39,7 @@ pub enum DumpError {
 }
 
 /// What is wrong with one object of a dump.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum DumpProblem {
     /// It is not a Kubernetes object.
     #[error("it has no kind; save the whole output of `kubectl get secret -o yaml`")]
@@ -59,9 +63,7 @@ pub enum DumpProblem {
 
 /// Reads one object, a list, or several of either, in their order. Other kinds are skipped.
 pub fn read_dump(bytes: Vec<u8>) -> Result<Vec<Secret>, DumpError> {
-    let text = SecretBytes::from(yaml::decode(bytes)?);
-    let text =
-        text.share(text.expose().strip_prefix("\u{feff}".as_bytes()).unwrap_or(text.expose()));
+    let text = SecretBytes::from(text::decode(SecretBytes::from(bytes).expose())?);
     let objects = match json_objects(&text) {
         Some(objects) => objects,
         None => yaml_objects(&text)?,
@@ -178,7 +180,7 @@ fn yaml_objects(text: &SecretBytes) -> Result<Objects, DumpError> {
         }
     }
 
-    let document = Document::parse(yaml::decode(text.expose().to_vec())?)?;
+    let document = Document::parse(text::decode(text.expose())?)?;
     let mut roots = document.roots().filter(|root| !root.is_null()).peekable();
     roots.peek().ok_or(DumpError::Empty)?;
     let mut objects = Objects::new();

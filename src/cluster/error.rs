@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use miette::Diagnostic;
 use serde::Deserialize;
 
 use super::connect::ConnectError;
@@ -11,7 +12,7 @@ use super::restore::plan::RestoreBlocker;
 use crate::model::{LabelSelectorError, Namespace, SecretRef};
 
 /// A failure to read or change the cluster.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
     /// The kubeconfig cannot be read.
     #[error(transparent)]
@@ -27,7 +28,6 @@ pub enum Error {
     /// The context's settings cannot be used.
     #[error("cannot use context {context:?}: {problem}")]
     Connect {
-        /// The context.
         context: String,
         /// What is wrong with it.
         problem: ConnectError,
@@ -66,7 +66,7 @@ pub enum Error {
 }
 
 /// How one request failed.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum Failure {
     /// No connection could be made.
     #[error("no connection: {0}")]

@@ -13,7 +13,6 @@ use zeroize::Zeroize;
 pub struct SecretBytes(Bytes);
 
 impl SecretBytes {
-    /// The bytes themselves.
     pub fn expose(&self) -> &[u8] {
         &self.0
     }

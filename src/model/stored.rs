@@ -13,7 +13,6 @@ use super::kubernetes::names::SecretRef;
 pub struct StoredSecret {
     /// The key that it has, or would have.
     pub key: ResourceKey,
-    /// Its declaration.
     pub entry: Option<Entry>,
     /// The values under the key.
     pub values: Option<SecretData>,
@@ -44,7 +43,6 @@ impl SecretEdit {
 /// One environment's entries and values.
 #[derive(Debug, Default)]
 pub struct StoredEnvironment {
-    /// The declarations.
     pub entries: Entries,
     /// The values by resource key, with or without an entry.
     pub values: HashMap<ResourceKey, SecretData>,

@@ -16,9 +16,7 @@ pub struct Editor<'a> {
     pub stored_env: StoredEnvironment,
     /// The values file, which also gives backups their recipients.
     pub values: Values<'a>,
-    /// The repository.
     pub repository: &'a Repository,
-    /// The environment.
     pub env: &'a EnvName,
 }
 

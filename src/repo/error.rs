@@ -3,17 +3,19 @@
 use std::io;
 use std::path::PathBuf;
 
+use miette::Diagnostic;
+
 use super::backup::format::BackupError;
 use super::config::CONFIG_FILE;
 use super::git::command::GitError;
 use super::inventory::entry_yaml::EntryError;
 use crate::terraform::{ReservedAddress, SyntaxError, UnitError};
+use crate::text::EncodingError;
 use crate::yaml::Position;
 use crate::{sops, yaml};
 
 /// A failure to read or change the repository. Paths are from its root.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
     #[error(
         "found no sadopt.yaml or infrastructure.yaml in {0} or above it; change to the \
@@ -29,6 +31,8 @@ pub enum Error {
     },
     #[error("{0} does not exist; `sadopt init` creates it")]
     Missing(PathBuf),
+    #[error("cannot use {0}")]
+    Encoding(PathBuf, #[source] EncodingError),
     #[error("cannot use {0}")]
     Yaml(PathBuf, #[source] yaml::Error),
     #[error("cannot use {0}")]
@@ -100,6 +104,11 @@ impl Error {
         path: impl Into<PathBuf>,
     ) -> impl FnOnce(io::Error) -> Self {
         move |source| Self::Io { action, path: path.into(), source }
+    }
+
+    /// For `map_err`: the file at `path` is not text.
+    pub(super) fn encoding(path: impl Into<PathBuf>) -> impl FnOnce(EncodingError) -> Self {
+        move |source| Self::Encoding(path.into(), source)
     }
 
     /// For `map_err`: a failure of the sops file at `path`.

@@ -15,7 +15,6 @@ use crate::terraform::{
 
 /// An environment's unit and its `sadopt.tf`.
 pub struct UnitBlocks {
-    /// The unit.
     pub unit: Unit,
     /// The generated file.
     pub source: RepoFile,
@@ -40,7 +39,7 @@ impl UnitBlocks {
     pub fn read(root: &Root, config: &Config, env: &EnvName) -> Result<Self, Error> {
         let folder = config.unit_folder(env);
         let unit = Unit::discover(root.path(), &folder, config.unit_settings())?;
-        let (source, text) = root.read(&folder.join(BLOCKS_FILE))?;
+        let (source, text) = root.read_utf8(&folder.join(BLOCKS_FILE))?;
         let file = BlocksFile::parse(&text.unwrap_or_default());
         Ok(Self {
             file: file.map_err(|error| Error::Hcl(source.path.clone(), error))?,

@@ -17,7 +17,6 @@ use crate::yaml::{Document, Edit, Extras, Node, Room, Value};
 pub struct Plain {
     /// Its bytes, as sops hashes them.
     pub bytes: SecretBytes,
-    /// Its type.
     pub kind: Kind,
 }
 

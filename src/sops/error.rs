@@ -2,12 +2,13 @@
 
 use std::path::PathBuf;
 
+use miette::Diagnostic;
+
 use super::NoKey;
 use crate::yaml::{self, Position};
 
 /// A failure to read or write a sops file. No message holds a value or a private key.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message documents its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
     #[error(transparent)]
     Yaml(yaml::Error),

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use hcl_edit::expr::{Expression, TraversalOperator};
+use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{ResourceKey, quote};
@@ -12,7 +13,7 @@ use crate::model::{ResourceKey, quote};
 pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_secret_v1"];
 
 /// Text that is not the address of a Secret resource.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
     "{0:?} is not the address of a Secret resource; write it without the key, like \
      `module.secrets.kubernetes_secret_v1.this`"
@@ -113,7 +114,6 @@ impl fmt::Display for Resource {
 /// One Secret's place in Terraform's state. It displays as HCL.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Instance {
-    /// The resource.
     pub resource: Resource,
     /// Its `for_each` key.
     pub key: ResourceKey,

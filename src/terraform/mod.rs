@@ -7,6 +7,8 @@ mod provider;
 mod templates;
 mod unit;
 
+use miette::Diagnostic;
+
 pub use self::address::{Instance, Resource};
 pub(crate) use self::blocks::chain::{Blocks, ReservedAddress};
 pub(crate) use self::blocks::file::{BLOCKS_FILE, import_block};
@@ -25,7 +27,7 @@ pub(crate) use self::unit::placement::{Addresses, Placement};
 pub(crate) use self::unit::version::Version;
 
 /// HCL that does not parse. The parser's own message would quote the line.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 #[error("line {line} is not valid HCL: {}", message.as_deref().unwrap_or("git left conflict markers"))]
 pub struct SyntaxError {
     /// Counted from 1.

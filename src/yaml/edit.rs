@@ -91,7 +91,7 @@ impl Document {
             spaces[room.number] = &mut rest[..room.length];
         }
         fill(&mut spaces)?;
-        Ok(super::decode(bytes)?)
+        Ok(String::from_utf8(bytes).map_err(|_| Error::Unspliceable)?)
     }
 
     fn plan<'a>(&self, edits: &'a [Edit]) -> Result<Action<'a>, Error> {

@@ -2,14 +2,14 @@
 
 use std::fmt;
 
+use miette::Diagnostic;
+
 use super::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, MAX_NODES, Path};
 
 /// A place in a text. Both numbers start at 1, and columns count characters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Position {
-    /// The line.
     pub line: usize,
-    /// The column.
     pub column: usize,
 }
 
@@ -20,13 +20,8 @@ impl fmt::Display for Position {
 }
 
 /// A text that cannot be read, or an edit that cannot be made. No message quotes a value.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message documents its variant")]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum Error {
-    #[error("line {line} is not valid UTF-8; save the file as UTF-8")]
-    NotUtf8 { line: usize },
-    #[error("the file starts as UTF-16 but is not valid UTF-16; save it as UTF-8")]
-    NotUtf16,
     #[error("invalid YAML at {position}: {problem}")]
     Syntax { position: Position, problem: String },
     #[error("git left conflict markers at line {}; finish the merge first", position.line)]
@@ -87,9 +82,7 @@ impl Error {
             | Self::Shared { position, .. }
             | Self::Merged { position, .. }
             | Self::WrongShape { position, .. } => Some(*position),
-            Self::NotUtf8 { line } => Some(Position { line: *line, column: 1 }),
-            Self::NotUtf16
-            | Self::TooLarge
+            Self::TooLarge
             | Self::Unmergeable
             | Self::Unspliceable
             | Self::TooManyNodes

@@ -6,7 +6,7 @@
 mod document;
 mod edit;
 mod error;
-mod input;
+
 mod lines;
 mod merge;
 mod node;
@@ -23,7 +23,7 @@ mod verify_edit;
 pub use document::Document;
 pub use edit::{Edit, Extras};
 pub use error::{Error, Position};
-pub use input::{decode, read_limited};
+
 pub use merge::{ConflictResolver, Policy, Side, Versions, merge};
 pub use node::{Node, Style};
 pub use parse::conflict_marker;
@@ -32,8 +32,8 @@ pub use render::Draft;
 pub use scalar::{Scalar, misread_as, terraform_boolean};
 pub use value::{Room, Value};
 
-/// The largest text that is parsed.
-pub const MAX_BYTES: usize = 1 << 30;
+use crate::text::MAX_BYTES;
+
 /// The most keys, values and collections in one text.
 pub const MAX_NODES: usize = 10_000_000;
 /// The deepest nesting, counted through aliases.

@@ -29,7 +29,6 @@ pub enum Value {
 pub struct Room {
     /// Its place among the rooms of one batch of edits.
     pub number: usize,
-    /// Its bytes.
     pub length: usize,
 }
 

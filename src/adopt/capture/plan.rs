@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use miette::Diagnostic;
+
 use super::entry::{CaptureWarning, declare};
 use super::skip_reason::{SkipReason, skip_reason};
 use crate::adopt::diff::compare::{Difference, Expected};
@@ -16,8 +18,7 @@ use crate::terraform::{Blocks, Instance};
 use crate::threads::map_all;
 
 /// Why a capture cannot go ahead.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum CaptureError {
     #[error("{}", refusals(.0))]
     Refused(Vec<(SecretRef, SkipReason)>),
@@ -90,7 +91,6 @@ pub struct Capture<'a> {
     pub key: Option<&'a ResourceKey>,
     /// Whether to take Secrets that a controller owns.
     pub include_owned: bool,
-    /// The settings.
     pub config: &'a Config,
     /// The entries and values.
     pub stored_env: &'a StoredEnvironment,

@@ -16,7 +16,6 @@ use crate::model::{
 /// One way in which the repository and the cluster disagree. It holds no value.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[allow(missing_docs, reason = "each message describes its variant")]
 pub enum Difference {
     Missing,
     NoValues,
@@ -163,7 +162,6 @@ fn as_terraform_string(literal: &Json) -> Option<Base64Value> {
 /// One declared Secret against the live one.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
-    /// The Secret.
     pub secret: SecretRef,
     /// Its resource key.
     pub key: ResourceKey,

@@ -9,7 +9,6 @@ use crate::model::{Base64Value, SecretBytes};
 /// A common way for a stored and a live value to come apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-#[allow(missing_docs, reason = "each message describes its variant")]
 pub enum MismatchCause {
     StoredEmpty,
     StoredNotEncoded,

@@ -1,5 +1,7 @@
 //! Finding a declared Secret by its key, changing that key, and giving it up.
 
+use miette::Diagnostic;
+
 use crate::adopt::phrase::nearest;
 use crate::model::{
     ComputedKeys, Entries, Entry, ResourceKey, SecretEdit, SecretRef, StoredEnvironment,
@@ -8,8 +10,7 @@ use crate::model::{
 use crate::repo::Module;
 
 /// A key that cannot be used as asked.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum KeyError {
     #[error(
         "no entry has the key or Secret `{name}`{}",

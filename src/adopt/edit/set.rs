@@ -1,5 +1,7 @@
 //! Setting and unsetting one value, unless the next apply would then harm the Secret.
 
+use miette::Diagnostic;
+
 use crate::adopt::diff::compare::Expected;
 use crate::adopt::phrase::listed;
 use crate::model::{
@@ -9,8 +11,7 @@ use crate::model::{
 use crate::repo::{Config, Feature};
 
 /// Why a value must not be set or unset.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum AssignError {
     #[error(
         "{0} is immutable, so Terraform would either replace it or never apply the change; \
@@ -68,11 +69,9 @@ pub enum Assignment {
 pub struct Slot<'a> {
     /// The entries and values.
     pub stored_env: &'a StoredEnvironment,
-    /// The settings.
     pub config: &'a Config,
     /// The Secret's declaration.
     pub entry: &'a Entry,
-    /// The key.
     pub key: &'a SecretKeyName,
 }
 

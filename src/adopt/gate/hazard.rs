@@ -10,7 +10,6 @@ use crate::model::{SecretKeyName, SecretRef};
 /// A reason not to apply. It names keys, never values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
-#[allow(missing_docs, reason = "each message describes its variant")]
 pub enum Hazard {
     Deletes,
     Replaces { attributes: Vec<String> },

@@ -17,7 +17,6 @@ pub enum Applied {
 
 /// Why a rollback leaves an entry as it is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[allow(missing_docs, reason = "each message describes its variant")]
 pub enum KeepReason {
     LaterWork,
     KeyTaken,

@@ -8,8 +8,8 @@ use crate::check::diagnostics::{FileDiagnostics, Finding, START};
 use crate::check::repository::CheckResult;
 use crate::repo::{Config, Root};
 use crate::terraform::is_saved_plan;
+use crate::text;
 use crate::threads::map_all;
-use crate::yaml;
 use crate::yaml::Document;
 
 pub(crate) fn check_work_tree(root: &Root, config: &Config) -> CheckResult {
@@ -25,12 +25,12 @@ pub(crate) fn check_work_tree(root: &Root, config: &Config) -> CheckResult {
 }
 
 fn find_leak(root: &Root, config: &Config, path: &Path) -> Option<Vec<Finding>> {
-    let bytes = File::open(root.path().join(path)).and_then(yaml::read_limited).ok()?;
+    let bytes = File::open(root.path().join(path)).and_then(text::read_limited).ok()?;
     let position = if is_saved_plan(&bytes) {
         START
     } else {
         // What is not YAML or JSON text is no dump.
-        let text = yaml::decode(bytes).ok()?;
+        let text = text::decode(&bytes).ok()?;
         (path == config.inventory || may_hold_values(config, path, &text)).then_some(())?;
         let document = Document::parse_with_duplicates(text).ok()?;
         first_clear_value(&document, &config.values_path)?.position()

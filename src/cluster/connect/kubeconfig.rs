@@ -5,13 +5,15 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt, fs, io};
 
 use kube::config::{AuthInfo, Cluster, Context};
+use miette::Diagnostic;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use serde_saphyr::options::DuplicateKeyPolicy;
 use zeroize::Zeroizing;
 
 use super::ConnectError;
-use crate::yaml::read_limited;
+use crate::text;
+use crate::text::read_limited;
 
 /// The contexts that kubectl would see. The current one is not even read.
 #[derive(Default)]
@@ -34,7 +36,7 @@ pub(in crate::cluster) struct Access {
 }
 
 /// A kubeconfig that cannot be read. Its text, which holds credentials, is never quoted.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum KubeconfigError {
     /// None of the files exists.
     #[error("there is no kubeconfig at {}; name one with --kubeconfig or KUBECONFIG", list(.0))]
@@ -45,7 +47,6 @@ pub enum KubeconfigError {
     /// A file is unreadable or malformed.
     #[error("cannot read the kubeconfig {}: {problem}", path.display())]
     Unreadable {
-        /// The file.
         path: PathBuf,
         /// What is wrong with it.
         problem: String,
@@ -161,7 +162,7 @@ impl fmt::Debug for Kubeconfig {
 
 /// Reads YAML as leniently as kubectl: the last of a repeated key wins.
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = Zeroizing::new(text::decode(bytes).map_err(|error| error.to_string())?);
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     match serde_saphyr::from_multiple_with_options(&text, options) {
         Ok(documents) => Ok(documents.into_iter().next().unwrap_or_default()),

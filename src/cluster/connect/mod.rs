@@ -13,8 +13,10 @@ pub(super) mod transport;
 
 use std::path::PathBuf;
 
+use miette::Diagnostic;
+
 /// A context that cannot be used. No variant holds a credential.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum ConnectError {
     /// A setting is wrong or cannot be honoured.
     #[error("{0}")]
@@ -35,7 +37,6 @@ pub enum ConnectError {
     File {
         /// The kubeconfig's field.
         field: &'static str,
-        /// The file.
         path: PathBuf,
         /// What the system said.
         reason: String,

@@ -44,7 +44,6 @@ pub struct Usage {
 pub struct User {
     /// Such as `Deployment`.
     pub kind: &'static str,
-    /// Its name.
     pub name: String,
 }
 

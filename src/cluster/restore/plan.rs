@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use miette::Diagnostic;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use zeroize::Zeroizing;
@@ -24,7 +25,7 @@ pub enum Restoration {
 }
 
 /// Why a Secret cannot be restored.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum RestoreBlocker {
     /// It is on its way out.
     #[error("it is being deleted and waits for the finalizers {0:?}; restore it once it is gone")]

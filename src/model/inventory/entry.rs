@@ -42,9 +42,7 @@ pub struct Entry {
     pub frozen: bool,
     /// The prefix from which the server made the name.
     pub generate_name: Option<String>,
-    /// The labels.
     pub labels: BTreeMap<String, String>,
-    /// The annotations.
     pub annotations: BTreeMap<String, String>,
     /// The fields that sadopt never writes.
     pub rest: BTreeMap<String, Json>,

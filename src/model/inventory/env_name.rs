@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
+use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 /// A name that cannot be a folder's.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
     "{0:?} cannot name an environment: use letters, digits, '-', '_' and '.', and start with a \
      letter or digit"
@@ -19,7 +20,6 @@ pub struct EnvNameError(String);
 pub struct EnvName(String);
 
 impl EnvName {
-    /// The name as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -5,13 +5,14 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 use crate::model::kubernetes::names::{SecretName, SecretRef};
 use crate::model::terraform_string::{is_text, survives_hcl};
 
 /// A key that is empty, holds a control character, or would be normalised by Terraform.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
     "{0:?} cannot be a resource key: it must be printable, NFC-normalised text that HCL can quote"
 )]
@@ -23,7 +24,6 @@ pub struct ResourceKeyError(String);
 pub struct ResourceKey(Arc<str>);
 
 impl ResourceKey {
-    /// The key as text.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use base64::Engine;
+use miette::Diagnostic;
 
 use super::names::SecretKeyName;
 use crate::model::base64::{LIKE_GO, STRICT};
@@ -15,7 +16,7 @@ pub const MAX_DATA_BYTES: usize = 1024 * 1024;
 pub type SecretData = BTreeMap<SecretKeyName, Base64Value>;
 
 /// Text that the API server would not accept as a value.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 #[error("it is not base64 with padding")]
 pub struct Base64Error;
 

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use miette::Diagnostic;
+
 use super::names::{is_dns_subdomain, is_key_character};
 
 /// A selector such as `app=web,tier in (db,cache),!legacy`. The empty one matches everything.
@@ -24,7 +26,7 @@ enum Test {
 }
 
 /// A requirement that Kubernetes would not parse.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 #[error(
     "{0:?} is not a label requirement; write KEY, !KEY, KEY=VALUE, KEY!=VALUE, KEY in (A,B) or \
      KEY notin (A,B)"

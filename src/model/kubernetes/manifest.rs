@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use miette::Diagnostic;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
@@ -21,7 +22,7 @@ const REPEATS_DATA: [&str; 4] = [
 ];
 
 /// JSON that is not a Secret. No variant holds any of the input but a valid name.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum ManifestError {
     /// The text is not JSON.
     #[error("the JSON is broken at line {line}, column {column}")]

@@ -5,11 +5,12 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use miette::Diagnostic;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 /// A name that Kubernetes would refuse. It states the rule and does not repeat the name, which
 /// may be a value typed in the wrong place.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 #[error("{0}")]
 pub struct NameError(&'static str);
 
@@ -39,7 +40,6 @@ macro_rules! checked_string {
         pub struct $name(pub(crate) Arc<str>);
 
         impl $name {
-            /// The text.
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -138,9 +138,7 @@ fn is_data_key(text: &str) -> bool {
 /// Where a Secret lives, written `namespace/name`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SecretRef {
-    /// Its namespace.
     pub namespace: Namespace,
-    /// Its name.
     pub name: SecretName,
 }
 

@@ -20,7 +20,6 @@ pub struct Secret {
     pub secret_type: SecretType,
     /// Whether Kubernetes refuses changes to its data.
     pub immutable: bool,
-    /// Its values.
     pub data: SecretData,
     /// The rest, which holds no values.
     pub metadata: Metadata,
@@ -36,7 +35,6 @@ pub struct Metadata {
     pub resource_version: Option<String>,
     /// The prefix from which the server made the name.
     pub generate_name: Option<String>,
-    /// Its labels.
     pub labels: BTreeMap<String, String>,
     /// Its annotations, except those that repeat the data.
     pub annotations: BTreeMap<String, String>,

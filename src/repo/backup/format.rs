@@ -10,6 +10,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
 use crate::model::{
@@ -25,7 +26,7 @@ pub(crate) const MARKER: &str = "sadopt_backup";
 const FORMAT_VERSION: &str = "1";
 
 /// A sops file that is not a whole backup.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum BackupError {
     /// It has no `sadopt_backup` section.
     #[error("it is a sops file, but not one that `sadopt capture` or `sadopt backup` wrote")]

@@ -16,7 +16,7 @@ use crate::repo::files::root::{RepoFile, Root, if_present};
 use crate::repo::files::transaction::Transaction;
 use crate::repo::values::file::Values;
 use crate::sops::{EncryptedFile, Keyring};
-use crate::yaml;
+use crate::text;
 
 const FOLDER: &str = ".sadopt/backups";
 const NEWEST: &str = "backup.yaml";
@@ -51,8 +51,8 @@ impl BackupFile {
 
 impl Backup<'_> {
     /// Decrypts the bytes of the backup at `path`.
-    pub fn open(path: &Path, bytes: Vec<u8>, keyring: &Keyring) -> Result<Backup<'static>, Error> {
-        let text = yaml::decode(bytes).map_err(|error| Error::Yaml(path.to_owned(), error))?;
+    pub fn open(path: &Path, bytes: &[u8], keyring: &Keyring) -> Result<Backup<'static>, Error> {
+        let text = text::decode(bytes).map_err(Error::encoding(path))?;
         let file = EncryptedFile::parse(text).and_then(|file| file.decrypt(keyring));
         let file = file.map_err(Error::sops(path))?;
         Self::read(&file).map_err(|error| Error::Backup(path.to_owned(), error))
@@ -101,7 +101,7 @@ impl Values<'_> {
         let text = Arc::new(text.map_err(Error::sops(&self.source.path))?);
         let (time, origin) = (Timestamp::now().strftime(TIME_FORMAT), &backup.origin);
         let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);
-        let kept = RepoFile { path: Path::new(FOLDER).join(name), stamp: None };
+        let kept = RepoFile::absent(Path::new(FOLDER).join(name));
         let mut transaction = Transaction::default();
         for source in [&kept].into_iter().chain(copy) {
             transaction.write_private(source, text.clone());

@@ -10,7 +10,8 @@ use serde::{Deserialize, Serialize};
 use super::journal::{JOURNAL_FILE, Recovery, recover};
 use crate::repo::config::{CONFIG_FILE, DEFAULT_INVENTORY};
 use crate::repo::error::Error;
-use crate::yaml;
+use crate::text;
+use crate::text::EncodingError;
 use crate::yaml::{Document, Edit, Node};
 
 /// What a command will do with the repository.
@@ -50,10 +51,17 @@ impl FileStamp {
 pub struct RepoFile {
     /// From the repository's root, or absolute.
     pub path: PathBuf,
-    pub(crate) stamp: Option<FileStamp>,
+    pub(super) stamp: Option<FileStamp>,
+    /// It is not part of the text, and is written back before a new one.
+    pub(super) byte_order_mark: &'static str,
 }
 
 impl RepoFile {
+    /// A file that does not exist yet.
+    pub fn absent(path: PathBuf) -> Self {
+        Self { path, stamp: None, byte_order_mark: "" }
+    }
+
     /// Whether the file was there.
     pub fn exists(&self) -> bool {
         self.stamp.is_some()
@@ -156,19 +164,32 @@ impl Root {
 
     /// Notes the present version of a file without reading it.
     pub fn observe(&self, path: &Path) -> Result<RepoFile, Error> {
-        Ok(RepoFile {
-            path: path.to_owned(),
-            stamp: FileStamp::of(&self.path.join(path)).map_err(Error::io("read", path))?,
-        })
+        let stamp = FileStamp::of(&self.path.join(path)).map_err(Error::io("read", path))?;
+        Ok(RepoFile { stamp, ..RepoFile::absent(path.to_owned()) })
     }
 
     /// Reads a text file, if it exists.
     pub fn read(&self, path: &Path) -> Result<(RepoFile, Option<String>), Error> {
-        let source = self.observe(path)?;
-        let bytes = if_present(File::open(self.path.join(path)).and_then(yaml::read_limited));
-        let text = bytes.map_err(Error::io("read", path))?.map(yaml::decode);
-        let text = text.transpose().map_err(|error| Error::Yaml(path.to_owned(), error))?;
-        Ok((source, text))
+        self.read_with(path, text::decode)
+    }
+
+    /// Reads a file that Terraform reads too, if it exists.
+    pub fn read_utf8(&self, path: &Path) -> Result<(RepoFile, Option<String>), Error> {
+        self.read_with(path, text::decode_utf8)
+    }
+
+    fn read_with(
+        &self,
+        path: &Path,
+        decode: fn(&[u8]) -> Result<String, EncodingError>,
+    ) -> Result<(RepoFile, Option<String>), Error> {
+        let mut file = self.observe(path)?;
+        let bytes = if_present(File::open(self.path.join(path)).and_then(text::read_limited));
+        let Some(bytes) = bytes.map_err(Error::io("read", path))? else {
+            return Ok((file, None));
+        };
+        file.byte_order_mark = text::byte_order_mark(&bytes);
+        Ok((file, Some(decode(&bytes).map_err(Error::encoding(path))?)))
     }
 }
 

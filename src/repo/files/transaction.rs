@@ -97,8 +97,7 @@ fn stage_all(
         let workers: Vec<_> = (changes.iter().zip(steps))
             .map(|(change, step)| {
                 scope.spawn(move || {
-                    let staged =
-                        change.text.as_ref().map(|text| stage(root, step, text, change.private));
+                    let staged = change.text.as_ref().map(|text| stage(root, step, change, text));
                     staged.transpose().map_err(Error::io("write", &change.source.path))
                 })
             })
@@ -107,7 +106,8 @@ fn stage_all(
     })
 }
 
-fn stage(root: &Path, step: &Replacement, text: &str, private: bool) -> io::Result<FileStamp> {
+fn stage(root: &Path, step: &Replacement, change: &FileWrite, text: &str) -> io::Result<FileStamp> {
+    let private = change.private;
     let staged = step.staged(root);
     if let Some(folder) = staged.parent() {
         fs::create_dir_all(folder)?;
@@ -119,6 +119,7 @@ fn stage(root: &Path, step: &Replacement, text: &str, private: bool) -> io::Resu
     if let Some(old) = old.filter(|_| !private) {
         inherit(&file, &old)?;
     }
+    file.write_all(change.source.byte_order_mark.as_bytes())?;
     file.write_all(text.as_bytes())?;
     file.sync_all()?;
     Ok(FileStamp::new(&file.metadata()?))

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::command::{Git, GitError};
 use crate::sops::{EncryptedFile, Recipient};
-use crate::yaml;
+use crate::text;
 use crate::yaml::Side;
 
 /// The commits whose versions of a file are merged.
@@ -38,7 +38,7 @@ impl Branches {
         for commit in git.commits_touching(without, with, path, recipient.trace())? {
             let before = git.read(&format!("{commit}^"), path)?;
             let before =
-                before.and_then(|bytes| EncryptedFile::parse(yaml::decode(bytes).ok()?).ok());
+                before.and_then(|bytes| EncryptedFile::parse(text::decode(&bytes).ok()?).ok());
             if before.is_some_and(|file| file.recipients().contains(recipient)) {
                 return Ok(true);
             }

@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 use std::{fs, io};
 
+use miette::Diagnostic;
+
 use crate::yaml::Versions;
 
 /// git could not do what was asked.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum GitError {
     #[error("cannot run git")]
     Start(#[source] io::Error),

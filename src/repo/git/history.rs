@@ -9,17 +9,15 @@ use crate::repo::error::Error;
 use crate::repo::files::root::{RepoFile, Root};
 use crate::repo::inventory::file::Inventory;
 use crate::sops::{Keyring, MaybeDecrypted};
+use crate::text;
 use crate::threads::concurrently;
-use crate::yaml;
 use crate::yaml::Versions;
 
 /// The inventory and the values at one commit. Either may not have existed.
 pub struct RepoAtCommit {
     /// The commit's full name.
     pub commit: String,
-    /// The declarations.
     pub inventory: Option<Inventory>,
-    /// The values.
     pub values: Option<MaybeDecrypted>,
 }
 
@@ -38,10 +36,8 @@ impl Repository {
         revision: &str,
         keyring: &Keyring,
     ) -> Result<(Option<MaybeDecrypted>, RepoAtCommit), Error> {
-        let source = |path: &Path| RepoFile {
-            path: PathBuf::from(format!("{revision}:{}", path.display())),
-            stamp: None,
-        };
+        let source =
+            |path: &Path| RepoFile::absent(PathBuf::from(format!("{revision}:{}", path.display())));
         let from_git = || {
             let commit = self.root.git().commit(revision)?;
             let inventory = self.root.read_from_git(&commit, &self.config.inventory)?.map(|text| {
@@ -85,7 +81,7 @@ impl Root {
     }
 
     fn read_from_git(&self, place: &str, path: &Path) -> Result<Option<String>, Error> {
-        let text = self.git().read(place, path)?.map(yaml::decode);
-        text.transpose().map_err(|error| Error::Yaml(path.to_owned(), error))
+        let bytes = self.git().read(place, path)?;
+        bytes.map(|bytes| text::decode(&bytes)).transpose().map_err(Error::encoding(path))
     }
 }

@@ -11,14 +11,13 @@ pub(crate) fn ignores(text: &str, pattern: &str) -> bool {
         let line = line.trim_end().trim_start_matches("**/");
         [pattern, unanchored, unanchored.trim_end_matches('/')].contains(&line)
     };
-    text.trim_start_matches('\u{feff}').lines().any(covers)
+    text.lines().any(covers)
 }
 
 /// `text` with those of `lines` that it lacks, or `None` if it has them all.
 pub(crate) fn with_lines(text: &str, lines: impl IntoIterator<Item = String>) -> Option<String> {
     let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let has =
-        |line: &String| text.lines().any(|known| known.trim_matches([' ', '\u{feff}']) == line);
+    let has = |line: &String| text.lines().any(|known| known.trim() == line);
     let added: String =
         lines.into_iter().filter(|line| !has(line)).map(|line| line + line_break).collect();
     let gap = if text.is_empty() || text.ends_with('\n') { "" } else { line_break };

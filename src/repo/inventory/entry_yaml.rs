@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 use std::str::FromStr;
 
+use miette::Diagnostic;
 use serde_json::Value as Json;
 
 use crate::model::{Entry, SecretRef};
 use crate::yaml::{Node, Position, Value, terraform_boolean};
 
 /// A field that sadopt needs and cannot read.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 #[error("{problem}")]
 pub struct EntryError {
     /// Where the field is.

@@ -9,15 +9,13 @@ use crate::yaml::{Document, Edit, Node, Path, Value};
 
 /// The inventory as it was read.
 pub struct Inventory {
-    /// The file.
     pub source: RepoFile,
-    /// Its contents.
     pub document: Document,
 }
 
 impl Inventory {
     pub(crate) fn read(root: &Root, path: &std::path::Path) -> Result<Self, Error> {
-        let (source, text) = root.read(path)?;
+        let (source, text) = root.read_utf8(path)?;
         let document = source.parse(text.ok_or_else(|| Error::Missing(path.to_owned()))?)?;
         Ok(Self { source, document })
     }

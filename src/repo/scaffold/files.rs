@@ -53,11 +53,9 @@ pub struct NewFile {
 pub struct Scaffold<'a> {
     /// What the writes add.
     pub new_files: Vec<NewFile>,
-    /// The writes.
     pub transaction: Transaction,
     /// The environments that it has already.
     pub environments: BTreeSet<EnvName>,
-    /// Its settings.
     pub config: Config,
     pub(crate) root: &'a Root,
     config_file: (RepoFile, Document),
@@ -69,7 +67,7 @@ impl<'a> Scaffold<'a> {
     /// Reads what is there.
     pub fn survey(root: &'a Root) -> Result<Self, Error> {
         let read = |path: &Path, fresh: &str| {
-            let (source, text) = root.read(path)?;
+            let (source, text) = root.read_utf8(path)?;
             let document = source.parse(text.unwrap_or_else(|| fresh.to_owned()))?;
             Ok::<_, Error>((source, document))
         };

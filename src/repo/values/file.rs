@@ -13,9 +13,7 @@ use crate::yaml::{Node, Path};
 
 /// The values file, decrypted and with its MAC verified.
 pub struct Values<'a> {
-    /// The file.
     pub source: RepoFile,
-    /// Its contents.
     pub file: DecryptedFile,
     config: &'a Config,
 }
@@ -42,7 +40,7 @@ impl Repository {
         };
         Ok(Values {
             file: create().map_err(Error::sops(&self.config.values))?,
-            source: RepoFile { path: self.config.values.clone(), stamp: None },
+            source: RepoFile::absent(self.config.values.clone()),
             config: &self.config,
         })
     }

@@ -12,9 +12,7 @@ use crate::sops::{EncryptedFile, KeyGroups, Keyring, WrappedDataKey};
 
 /// `.sops.yaml`, where it has a rule for the values file.
 pub struct SopsRules {
-    /// The file.
     pub source: RepoFile,
-    /// Its contents.
     pub config: sops::SopsConfig,
     /// The absolute path of the values file.
     pub values: PathBuf,

@@ -9,7 +9,8 @@ use regex::Regex;
 
 use super::keys::KeyType;
 use super::{Error, KeyGroups, Recipient, Rule, metadata};
-use crate::yaml::{self, Document, Node};
+use crate::text;
+use crate::yaml::{Document, Node};
 
 /// The name of the configuration.
 pub const CONFIG_FILE: &str = ".sops.yaml";
@@ -52,9 +53,9 @@ impl SopsConfig {
         let path =
             Self::locate(start).ok_or_else(|| Error::NoConfig { start: start.to_owned() })?;
         let bytes = fs::File::open(&path)
-            .and_then(yaml::read_limited)
+            .and_then(text::read_limited)
             .map_err(|error| unusable(&path, error))?;
-        Self::parse(yaml::decode(bytes).map_err(|error| unusable(&path, error))?, &path)
+        Self::parse(text::decode(&bytes).map_err(|error| unusable(&path, error))?, &path)
     }
 
     /// Parses the configuration at `path`, from whose folder its rules see other files.
@@ -68,7 +69,6 @@ impl SopsConfig {
         Self { path: absolute(path), document }
     }
 
-    /// Its text.
     pub fn text(&self) -> &str {
         self.document.text()
     }

@@ -13,7 +13,7 @@ use zeroize::Zeroizing;
 
 use super::{Environment, KeyType, Recipient};
 use crate::model::SecretBytes;
-use crate::yaml;
+use crate::text;
 
 type Identity = Box<dyn age::Identity + Send + Sync>;
 
@@ -213,11 +213,9 @@ impl Found {
             self.protected = Some(Protected::Age(bytes.share(start)));
             return Ok(());
         }
-        let text = Zeroizing::new(
-            yaml::decode(bytes.expose().to_vec()).map_err(|error| error.to_string())?,
-        );
+        let text = Zeroizing::new(text::decode(bytes.expose()).map_err(|error| error.to_string())?);
         let mut outcome = Ok(());
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().enumerate() {
+        for (index, line) in text.lines().enumerate() {
             for word in line.split_whitespace().take_while(|word| !word.starts_with('#')) {
                 let list = if word.starts_with("AGE-PLUGIN-") {
                     &mut self.plugins

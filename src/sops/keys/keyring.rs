@@ -4,6 +4,8 @@ use std::ffi::OsString;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use miette::Diagnostic;
+
 use super::identities::{self, Source};
 use super::keyservice::KeyService;
 use super::wrapping::Wrapped;
@@ -150,7 +152,7 @@ impl Search<'_> {
 }
 
 /// No key within reach opens the file. It tells which would, and where none was found.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub struct NoKey {
     recipients: Vec<(Recipient, Option<String>)>,
     places: Vec<String>,

@@ -9,7 +9,6 @@ use crate::yaml::{Node, Value};
 
 /// Someone, or some service, for whom the data key is encrypted.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-#[allow(missing_docs, reason = "the fields have the meaning that they have in sops")]
 pub enum Recipient {
     /// An age recipient or an SSH public key.
     Age(String),

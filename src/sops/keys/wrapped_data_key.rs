@@ -17,7 +17,6 @@ use crate::yaml::Node;
 /// Who may read a file: one recipient from each of `threshold` groups. Most files have one group.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KeyGroups {
-    /// The groups.
     pub groups: Vec<Vec<Recipient>>,
     /// How many of them it takes.
     pub threshold: usize,

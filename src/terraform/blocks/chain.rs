@@ -6,6 +6,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use miette::Diagnostic;
+
 use crate::model::{ResourceKey, SecretRef};
 use crate::terraform::address::Instance;
 
@@ -13,7 +15,7 @@ use crate::terraform::address::Instance;
 pub(crate) const GUARD_RESOURCE: &str = "sadopt_released";
 
 /// An address at which the state may still hold a different Secret.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
     "Terraform's state may still hold another Secret at {0}, and reusing the address would \
      replace it; choose another key, or apply and then run `sadopt imports --prune`"

@@ -52,7 +52,7 @@ impl BlocksFile {
     /// Reads the file's text.
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         let mut file = Self { crlf: text.contains("\r\n"), ..Self::default() };
-        let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+        let text = text.replace("\r\n", "\n");
         let (mut start, mut line) = (0, 1);
         for structure in &parse_hcl(&text)? {
             // A structure owns the comments above it and the rest of its last line.

@@ -4,13 +4,14 @@
 use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
+use miette::Diagnostic;
 use serde::Serialize;
 
 use super::json::WirePlan;
 use super::secret::PlannedSecret;
 use crate::model::{Namespace, SecretBytes};
 use crate::terraform::address::Instance;
-use crate::yaml;
+use crate::text;
 
 const ZIP: &[u8] = b"PK\x03\x04";
 
@@ -21,8 +22,7 @@ pub fn is_saved_plan(bytes: &[u8]) -> bool {
 }
 
 /// Input that is not a plan's JSON.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum PlanError {
     #[error("it is empty")]
     Empty,
@@ -143,9 +143,9 @@ impl Plan {
         if bytes.starts_with(ZIP) {
             return Err(PlanError::Binary);
         }
-        let text = SecretBytes::from(yaml::decode(bytes).map_err(|_| PlanError::Binary)?);
-        let json =
-            text.expose().strip_prefix("\u{feff}".as_bytes()).unwrap_or(text.expose()).trim_ascii();
+        let text = text::decode(SecretBytes::from(bytes).expose());
+        let text = SecretBytes::from(text.map_err(|_| PlanError::Binary)?);
+        let json = text.expose().trim_ascii();
         match json {
             [] => Err(PlanError::Empty),
             _ if json.starts_with(b"{\"@level\"") => Err(PlanError::Log),

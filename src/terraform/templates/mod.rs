@@ -31,7 +31,6 @@ pub struct NewUnit<'a> {
     pub folder: &'a Path,
     /// The module's folder.
     pub module: &'a Path,
-    /// The inventory.
     pub inventory: &'a Path,
     /// The file that a Terragrunt unit includes.
     pub parent: &'a Path,

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hcl_edit::structure::Body;
+use miette::Diagnostic;
 
 use super::hcl::{Location, UnitFacts};
 use super::placement::{Addresses, Placement};
@@ -14,6 +15,8 @@ use crate::model::SecretRef;
 use crate::terraform::address::{Instance, Resource};
 use crate::terraform::blocks::file::{BLOCKS_FILE, GuardForm};
 use crate::terraform::{SyntaxError, parse_hcl};
+use crate::text;
+use crate::text::EncodingError;
 
 pub(crate) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 /// The names of the files above a Terragrunt unit that it may include.
@@ -22,8 +25,7 @@ pub const TERRAGRUNT_PARENTS: [&str; 2] = [TERRAGRUNT_FILE, "root.hcl"];
 const MAX_MODULE_DEPTH: usize = 8;
 
 /// Why a unit cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[allow(missing_docs, reason = "each message describes its variant")]
+#[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum UnitError {
     #[error(
         "there is no secrets unit at {0}; run `sadopt init`, or name its folder as `unit` in \
@@ -32,6 +34,8 @@ pub enum UnitError {
     Missing(PathBuf),
     #[error("cannot read {0}")]
     Read(PathBuf, #[source] io::Error),
+    #[error("cannot use {0}")]
+    Encoding(PathBuf, #[source] EncodingError),
     #[error("cannot parse {0}")]
     Syntax(PathBuf, #[source] SyntaxError),
     #[error("cannot parse {0}: line {1} is not valid JSON")]
@@ -65,7 +69,6 @@ pub enum Runner {
 /// An import block of one Secret, and where it is written.
 #[derive(Clone, Debug)]
 pub struct ImportBlock {
-    /// The Secret.
     pub secret: SecretRef,
     /// Its address, if that is a keyed instance.
     pub to: Option<Instance>,
@@ -260,9 +263,9 @@ fn locate(root: &Path, caller: &Path, source: &Location) -> Option<PathBuf> {
 }
 
 fn read_text(root: &Path, file: &Path) -> Result<String, UnitError> {
-    let text = fs::read_to_string(root.join(file));
-    let text = text.map_err(|error| UnitError::Read(file.to_owned(), error))?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    let bytes =
+        fs::read(root.join(file)).map_err(|error| UnitError::Read(file.to_owned(), error))?;
+    text::decode_utf8(&bytes).map_err(|error| UnitError::Encoding(file.to_owned(), error))
 }
 
 fn read_hcl(file: &Path, text: &str) -> Result<Body, UnitError> {

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::parse;
-use crate::yaml::{Document, Error, MAX_DEPTH, Position, Scalar, Style, decode, misread_as};
+use crate::yaml::{Document, Error, MAX_DEPTH, Position, Scalar, Style, misread_as};
 
 fn error(text: &str) -> Error {
     Document::parse(text.to_owned()).unwrap_err()
@@ -12,16 +12,7 @@ fn at(line: usize, column: usize) -> Position {
 }
 
 #[test]
-fn utf16_with_a_mark_reads_like_utf8() {
-    let bytes = "\u{feff}имя: я\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let document = parse(&decode(bytes).unwrap());
-    assert_eq!(document.root().unwrap().to_json(), json!({"имя": "я"}));
-}
-
-#[test]
-fn other_encodings_are_named_as_the_cause() {
-    assert_eq!(decode(b"a: 1\n# \xe8\xec\xff\n".to_vec()), Err(Error::NotUtf8 { line: 2 }));
-    assert_eq!(decode(vec![0xff, 0xfe, b'a']), Err(Error::NotUtf16));
+fn a_nul_is_named_as_the_cause() {
     for text in ["a\0:\0 \0b\0", "a: 1\n\0b: 2\n", "a: 1 # \0\nb: 2\n"] {
         assert!(error(text).to_string().contains("NUL"), "{text:?}: {}", error(text));
     }

@@ -10,7 +10,7 @@ use crate::cli::error::{Context, Error, Result};
 use crate::cli::invocation::Invocation;
 use crate::repo::{Branches, Git};
 use crate::yaml::{Side, Versions};
-use crate::{repo, yaml};
+use crate::{repo, text};
 
 /// A sops file keeps our side of each conflict, so that sops can still read it. Any other file
 /// gets conflict markers.
@@ -30,7 +30,14 @@ pub fn run(
         ..error
     })?;
     if !dry_run {
-        fs::write(files.ours, bytes).context(format!("cannot write {}", files.ours.display()))?;
+        // A merge by key leaves the mark out, and one by line has it already.
+        let mark = if text::byte_order_mark(&bytes).is_empty() {
+            text::byte_order_mark(&cx.read_input(files.ours)?)
+        } else {
+            ""
+        };
+        fs::write(files.ours, [mark.as_bytes(), &bytes].concat())
+            .context(format!("cannot write {}", files.ours.display()))?;
     }
     if !conflicts.is_empty() {
         cx.ui.warn(format!("both sides changed {} in {}", listed(&conflicts), path.display()));
@@ -49,7 +56,7 @@ fn merge(
     conflicts: &mut Vec<String>,
 ) -> Result<(Vec<u8>, bool)> {
     let texts = files.try_map(|file| {
-        yaml::decode(cx.read_input(file)?).context(format!("cannot use {}", path.display()))
+        text::decode(&cx.read_input(file)?).context(format!("cannot use {}", path.display()))
     })?;
     let spare = (!repo::is_encrypted(&texts)).then(|| texts.clone());
     let mut resolver = |name: &str| {

@@ -27,7 +27,7 @@ impl Saved {
             .read_input(path)
             .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
         if is_sops_file(&bytes) {
-            let Backup { origin, secrets, edits, .. } = Backup::open(path, bytes, &cx.keyring)?;
+            let Backup { origin, secrets, edits, .. } = Backup::open(path, &bytes, &cx.keyring)?;
             return Ok(Self {
                 origin: Some(origin),
                 secrets: secrets.into_owned(),
