@@ -1,6 +1,5 @@
 //! Doing several things at once.
 
-use std::sync::{Arc, LazyLock};
 use std::thread::{self, ScopedJoinHandle};
 
 use rayon::prelude::*;
@@ -38,22 +37,4 @@ pub fn concurrently<A, B: Send>(
 /// Waits for a thread, and passes on its panic.
 pub fn outcome_of<T>(thread: ScopedJoinHandle<'_, T>) -> T {
     (thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-/// A job that runs on a thread of its own while its owner goes on.
-pub struct Background<T>(Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>);
-
-impl<T: Send + Sync + 'static> Background<T> {
-    /// Starts the job.
-    pub fn start(job: impl FnOnce() -> T + Send + 'static) -> Self {
-        let outcome = Arc::new(LazyLock::new(Box::new(job) as _));
-        let shared = Arc::clone(&outcome);
-        thread::spawn(move || _ = LazyLock::force(&shared));
-        Self(outcome)
-    }
-
-    /// Waits for its result.
-    pub fn outcome(&self) -> &T {
-        &self.0
-    }
 }

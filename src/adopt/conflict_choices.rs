@@ -14,6 +14,9 @@ pub enum ChoiceError {
     #[error("no conflict has `{0}` in its name")]
     Unused(String),
     #[error("nothing was written, because both sides changed these:\n{}", .0.join("\n"))]
+    #[diagnostic(help(
+        "choose for each with --ours KEY or --theirs KEY, where KEY is any part of its name"
+    ))]
     Open(Vec<String>),
     #[error(
         "{0} and {1} are about one resource key; different sides would give one Secret the \
@@ -45,13 +48,13 @@ impl<'a> ConflictChoices<'a> {
         Ok(Self(of(ours, Side::Ours).chain(of(theirs, Side::Theirs)).collect()))
     }
 
-    /// The side for a conflict. The choice that reaches furthest into its name decides, and then
-    /// the longest.
+    /// The side for a conflict. Where several choices match, the one that matches furthest to the
+    /// right wins: for `stage.db.password`, `password` beats `db`. After that, the longer one wins.
     pub fn side(&self, conflict: &str) -> Option<Side> {
         let matching = self
             .0
             .iter()
-            .filter_map(|&(part, side)| Some(((reach(part, conflict)?, part.len()), side)));
+            .filter_map(|&(part, side)| Some(((match_end(part, conflict)?, part.len()), side)));
         matching.max_by_key(|(rank, _)| *rank).map(|(_, side)| side)
     }
 
@@ -80,7 +83,7 @@ impl<'a> ConflictChoices<'a> {
     /// Refuses a choice that fits none of `conflicts`, since it is misspelt.
     fn require_used(&self, conflicts: &[&str]) -> Result<(), ChoiceError> {
         let is_unused = |part: &str| {
-            part != "*" && conflicts.iter().all(|conflict| reach(part, conflict).is_none())
+            part != "*" && conflicts.iter().all(|conflict| match_end(part, conflict).is_none())
         };
         self.0
             .iter()
@@ -92,10 +95,10 @@ impl<'a> ConflictChoices<'a> {
 /// Refuses different sides for the entry, the values and the import block of one resource key.
 fn require_one_side(settled: &[(&str, Side)], values_path: &[String]) -> Result<(), ChoiceError> {
     let values = values_path.join(".") + ".";
-    let places = [&values, "environments.{env}.secrets.", "import."];
+    let prefixes = [&values, "environments.{env}.secrets.", "import."];
     let mut first = HashMap::new();
     for &(name, side) in settled {
-        let subject = places.iter().find_map(|place| below(place, name));
+        let subject = prefixes.iter().find_map(|prefix| below(prefix, name));
         if let Some(key) = subject.and_then(|subject| subject.rsplit('/').next())
             && let (other, other_side) = *first.entry(key).or_insert((name, side))
             && other_side != side
@@ -106,15 +109,15 @@ fn require_one_side(settled: &[(&str, Side)], values_path: &[String]) -> Result<
     Ok(())
 }
 
-/// The rest of `name`, if it starts with `place` for some environment.
-fn below<'a>(place: &str, name: &'a str) -> Option<&'a str> {
-    let mut parts = place.split("{env}");
+/// The rest of `name`, if it starts with `prefix` for some environment.
+fn below<'a>(prefix: &str, name: &'a str) -> Option<&'a str> {
+    let mut parts = prefix.split("{env}");
     let rest = name.strip_prefix(parts.next()?)?;
     parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
 }
 
 /// Where `part` last ends in `name`, as whole words between dots and slashes.
-fn reach(part: &str, name: &str) -> Option<usize> {
+fn match_end(part: &str, name: &str) -> Option<usize> {
     let words = |text: &str| format!(".{}.", text.replace('/', "."));
     if part == "*" {
         Some(0)

@@ -13,22 +13,27 @@ pub fn listed<T: Display>(names: impl IntoIterator<Item = T>) -> String {
     }
 }
 
+/// "1 Secret" or "2 Secrets".
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
 /// Several findings as one sentence.
 pub fn joined<T: Display>(findings: impl IntoIterator<Item = T>) -> String {
     let findings: Vec<_> = findings.into_iter().map(|finding| finding.to_string()).collect();
     findings.join("; ")
 }
 
-/// The one of `known` that `name` misses by case, separators, or a slip of one letter. A long
-/// name may have two slips.
+/// The one of `known` that `name` misses by case, separators, or one typo. A long name may have two
+/// typos.
 pub fn nearest<T: AsRef<str>>(name: &str, known: impl IntoIterator<Item = T>) -> Option<T> {
     let bare = |name: &str| name.to_lowercase().replace(['_', '-'], "");
     let name = bare(name);
-    let slips = if name.len() < 9 { 1 } else { 2 };
+    let typos = if name.len() < 9 { 1 } else { 2 };
     let candidates = known.into_iter().map(|candidate| (bare(candidate.as_ref()), candidate));
-    (candidates.filter(|(other, _)| other.len().abs_diff(name.len()) <= slips))
+    (candidates.filter(|(other, _)| other.len().abs_diff(name.len()) <= typos))
         .map(|(other, candidate)| (strsim::osa_distance(&name, &other), candidate))
-        .filter(|(distance, _)| *distance <= slips)
+        .filter(|(distance, _)| *distance <= typos)
         .min_by_key(|(distance, _)| *distance)
         .map(|(_, candidate)| candidate)
 }

@@ -7,18 +7,21 @@ use crate::sops::{KeyGroups, Recipient};
 /// A change of recipients that cannot be made.
 #[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum RecipientsError {
-    #[error("the file has {0} key groups; choose one from 1 to {0} with --group")]
+    #[error("the file has {0} key groups")]
+    #[diagnostic(help("choose one from 1 to {0} with --group"))]
     WhichGroup(usize),
-    #[error("{0} is not a recipient; `sadopt keys list` shows who is")]
+    #[error("{0} is not a recipient")]
+    #[diagnostic(help("`sadopt keys list` shows who is"))]
     Unknown(String),
     #[error(
-        "that would leave no recipient{}; add another first",
+        "that would leave no recipient{}",
         if *.in_group { " in one of the key groups" } else { "" }
     )]
+    #[diagnostic(help("add another first"))]
     Last { in_group: bool },
 }
 
-/// The place, from zero, of the key group that a user means by its number or by none.
+/// The index of the key group that a user means by its number or by none.
 pub fn key_group(key_groups: &KeyGroups, number: Option<usize>) -> Result<usize, RecipientsError> {
     match (number, key_groups.groups.len()) {
         (None, 1) => Ok(0),
@@ -27,7 +30,7 @@ pub fn key_group(key_groups: &KeyGroups, number: Option<usize>) -> Result<usize,
     }
 }
 
-/// `audience` with `recipients` in the group at this place.
+/// `key_groups` with `recipients` in the group with this index.
 pub fn add_recipients(key_groups: &KeyGroups, recipients: &[Recipient], group: usize) -> KeyGroups {
     let mut wider = key_groups.clone();
     for recipient in recipients {
@@ -40,7 +43,7 @@ pub fn add_recipients(key_groups: &KeyGroups, recipients: &[Recipient], group: u
     wider
 }
 
-/// `audience` without `recipients`, each of whom must be in it or in the `configured` one.
+/// `key_groups` without `recipients`, each of whom must be in it or in the `configured` one.
 pub fn remove_recipients(
     key_groups: &KeyGroups,
     configured: Option<&KeyGroups>,

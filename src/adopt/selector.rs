@@ -18,11 +18,13 @@ pub enum SelectorError {
     Name(#[from] NameError),
     #[error(transparent)]
     Glob(#[from] globset::Error),
-    #[error("`{0}` has no namespace; write it as namespace/{0}, or add -n NAMESPACE or -A")]
+    #[error("`{0}` has no namespace")]
+    #[diagnostic(help("write it as namespace/{0}, or add -n NAMESPACE or -A"))]
     NoNamespace(String),
     #[error("`{0}` is outside the namespaces given with -n")]
     OutsideNamespaces(String),
-    #[error("--exclude {0} may mean the namespace or a name; write '{0}/*' or '*/{0}'")]
+    #[error("--exclude {0} may mean the namespace or a name")]
+    #[diagnostic(help("write '{0}/*' or '*/{0}'"))]
     AmbiguousExclusion(String),
     #[error("`{pattern}` matches no {among}{}", if *.has_labels { " with those labels" } else { "" })]
     NoMatch { pattern: String, among: &'static str, has_labels: bool },
@@ -231,8 +233,8 @@ impl Selector {
         })
     }
 
-    /// Refuses an exclusion without a slash that fits some of the namespaces of `secrets`, but not
-    /// all. It is taken for a name, and is likely to be meant as a namespace.
+    /// Refuses `--exclude kube-system` and the like. Without a slash it excludes a Secret's name, but
+    /// if it matches some of the namespaces of `secrets`, the user most likely means the namespace.
     pub fn require_clear_exclusions<'a>(
         &self,
         secrets: impl Iterator<Item = &'a SecretRef>,

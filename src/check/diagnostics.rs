@@ -41,6 +41,15 @@ pub struct Finding {
     pub source: Option<String>,
 }
 
+/// What a check found.
+#[derive(Debug, Default)]
+pub struct CheckResult {
+    /// In the order of files and lines.
+    pub findings: Vec<Finding>,
+    /// What could not be checked, and why.
+    pub left_out: Vec<String>,
+}
+
 pub(crate) const START: Position = Position { line: 1, column: 1 };
 
 /// A file under check. Reporting takes `&self`, so that rules can hold its nodes meanwhile.

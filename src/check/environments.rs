@@ -2,44 +2,48 @@
 
 use std::collections::BTreeMap;
 
+use super::checker::{Checker, unless_not_text};
 use super::diagnostics::{FileDiagnostics, START};
-use super::repository::Checker;
 use super::rules::entries::{
-    EntryNode, check_duplicates, check_entry, check_misplaced, check_orphans, read_entries,
+    EntryNode, check_duplicates, check_entry, check_fields, check_misplaced, check_orphans,
+    read_entries,
 };
 use super::rules::imports::check_imports;
 use super::rules::leaks::values_maps;
 use super::rules::references::check_references;
-use super::rules::values::{Stored, ValuesFile};
+use super::rules::values::{CheckedValues, StoredData};
 use super::shape::inventory::inventory;
 use super::shape::validate::validate;
 use crate::model::EnvName;
-use crate::repo::{Error, UnitBlocks};
+use crate::repo::{Error, UnitBlocks, ValuesFile};
 use crate::sops::Keyring;
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
 use crate::yaml::{Document, Node, Position};
 
 /// Each environment's values by resource key. The name is `None` where the file has no such level.
-type StoredValues<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, Stored>>;
+type ValuesByEnvironment<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, StoredData>>;
 
 impl Checker<'_> {
     pub fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
         let (values, inventory) =
             concurrently(|| self.read_values(keyring), || self.read_inventory());
         let ((values_diagnostics, values), (diagnostics, document)) = (values?, inventory?);
-        if values.as_ref().is_some_and(ValuesFile::is_locked) {
+        if values.as_ref().is_some_and(CheckedValues::is_locked) {
             let part = "the MAC and the base64 of the values, since no key decrypts them";
-            self.outcome.left_out.push(part.to_owned());
+            self.result.left_out.push(part.to_owned());
         }
         let mut stored = match &values {
             Some(file) => Some(self.check_values(&values_diagnostics, file)),
             // A file that is absent holds nothing, and one that is broken may hold anything.
-            None => (values_diagnostics.count() == 0).then(StoredValues::new),
+            None => (values_diagnostics.count() == 0).then(ValuesByEnvironment::new),
         };
 
         if let Some(document) = document {
-            for (name, environment) in check_document(&diagnostics, &document) {
+            let environments = check_document(&diagnostics, &document);
+            let names = environments.iter().filter_map(|(name, _)| (*name)?.parse().ok());
+            self.config.bindings_with(names.collect())?;
+            for (name, environment) in environments {
                 let own = stored.as_mut().map(|stored| {
                     stored.remove(&name).or_else(|| stored.remove(&None)).unwrap_or_default()
                 });
@@ -61,15 +65,16 @@ impl Checker<'_> {
     fn read_values(
         &self,
         keyring: &Keyring,
-    ) -> Result<(FileDiagnostics, Option<ValuesFile>), Error> {
-        let (diagnostics, text) = self.read(&self.config.values)?;
-        let read_again = || self.read(&self.config.values).ok()?.1;
-        let file = text.and_then(|text| ValuesFile::read(&diagnostics, text, keyring, read_again));
+    ) -> Result<(FileDiagnostics, Option<CheckedValues>), Error> {
+        let diagnostics = FileDiagnostics::of_values(self.config.layout.values());
+        let read =
+            || unless_not_text(ValuesFile::read(self.root, &self.config.layout), &diagnostics);
+        let file = CheckedValues::read(&diagnostics, read, keyring)?;
         Ok((diagnostics, file))
     }
 
     fn read_inventory(&self) -> Result<(FileDiagnostics, Option<Document>), Error> {
-        let (diagnostics, text) = self.read(&self.config.inventory)?;
+        let (diagnostics, text) = self.read(self.config.layout.inventory())?;
         let document = text.and_then(|text| diagnostics.parse(text));
         Ok((diagnostics, document))
     }
@@ -77,10 +82,10 @@ impl Checker<'_> {
     fn check_values<'a>(
         &self,
         diagnostics: &FileDiagnostics,
-        file: &'a ValuesFile,
-    ) -> StoredValues<'a> {
+        file: &'a CheckedValues,
+    ) -> ValuesByEnvironment<'a> {
         let roots = file.document().root().into_iter();
-        let maps = roots.flat_map(|root| values_maps(root, &self.config.values_path));
+        let maps = roots.flat_map(|root| values_maps(root, self.config.layout.values_path()));
         maps.map(|(env, map)| (env, file.check(diagnostics, map))).collect()
     }
 
@@ -89,17 +94,20 @@ impl Checker<'_> {
         [diagnostics, values_diagnostics]: [&FileDiagnostics; 2],
         name: Option<&str>,
         environment: Node<'_>,
-        stored: Option<&BTreeMap<&str, Stored>>,
+        stored: Option<&BTreeMap<&str, StoredData>>,
     ) -> Result<(), Error> {
         let entries = read_entries(environment);
         let is_whole = entries.iter().all(Option::is_some);
         let entries: Vec<_> = entries.into_iter().flatten().collect();
         check_misplaced(diagnostics, environment);
         check_duplicates(diagnostics, &entries);
+        entries
+            .iter()
+            .for_each(|declared| check_fields(diagnostics, declared, &self.config.module));
         if let Some(stored) = stored {
-            entries
-                .iter()
-                .for_each(|declared| check_entry(diagnostics, declared, stored, self.config));
+            entries.iter().for_each(|declared| {
+                check_entry(diagnostics, declared, stored, &self.config.module)
+            });
         }
         // An entry that cannot be read would look like a missing one to the rules below.
         if !is_whole {
@@ -127,12 +135,15 @@ impl Checker<'_> {
                     "the import blocks of {env}, since {} does not exist",
                     folder.display()
                 );
-                self.outcome
+                self.result
                     .left_out
                     .extend(entries.iter().any(|declared| declared.entry.adopt).then_some(note));
                 return Ok(());
             }
-            Err(Error::Unit(UnitError::Syntax(path, error)) | Error::Hcl(path, error)) => {
+            Err(
+                Error::Unit(UnitError::Syntax(path, error))
+                | Error::Hcl { path, source: error, .. },
+            ) => {
                 let (diagnostics, _) = self.read(&path)?;
                 diagnostics.report_at(
                     Position { line: error.line, ..START },
@@ -151,7 +162,7 @@ impl Checker<'_> {
             Err(error) => return Err(error),
         };
         let (blocks, mut files) = (unit_blocks.import_blocks(), BTreeMap::new());
-        for file in blocks.iter().map(|block| &*block.file).chain([&*unit_blocks.source.path]) {
+        for file in blocks.iter().map(|block| &*block.file).chain([&*unit_blocks.file.path]) {
             if !files.contains_key(file) {
                 files.insert(file, self.read(file)?.0);
             }

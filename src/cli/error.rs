@@ -1,68 +1,56 @@
 //! The one error type that commands return.
+//!
+//! An error carries its hints as miette's `help`, one to a line. An error type declares them with
+//! `#[diagnostic(help(..))]`, and a command that knows more adds one with [`Hint::hint`].
 
-use std::any::Any;
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
-use crate::repo;
+use miette::{Diagnostic, miette};
 
-const REPAIR_HINT: &str =
-    "if a git merge did this, `sadopt merge-driver --repair` redoes it from the merge's parents";
-
-const JOIN_HINT: &str = "to join, make a key with `age-keygen`, and have a recipient run \
-                         `sadopt keys add` with its public half";
-
+pub type Error = miette::Report;
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What failed, its causes from the outermost in, and what to do about it.
-#[derive(Debug)]
-pub struct Error {
-    pub causes: Vec<String>,
-    pub hints: Vec<String>,
+pub trait Hint {
+    /// Adds what the user can do about this error.
+    fn hint(self, hint: impl Display) -> Error;
 }
 
-impl Error {
-    pub fn new(message: impl Display) -> Self {
-        Self { causes: vec![message.to_string()], hints: Vec::new() }
-    }
-
-    /// Says what was being done when this happened.
-    pub fn context(mut self, doing: impl Display) -> Self {
-        self.causes.insert(0, doing.to_string());
-        self
-    }
-
-    pub fn hint(mut self, hint: impl Display) -> Self {
-        let hint = hint.to_string();
-        if !self.hints.contains(&hint) {
-            self.hints.push(hint);
-        }
-        self
+impl<E: Into<Error>> Hint for E {
+    fn hint(self, hint: impl Display) -> Error {
+        let error = self.into();
+        let earlier = error.help().map(|earlier| format!("{earlier}\n")).unwrap_or_default();
+        Hinted { error, hints: Some(format!("{earlier}{hint}")) }.into()
     }
 }
 
-impl<E: std::error::Error + 'static> From<E> for Error {
-    fn from(error: E) -> Self {
-        let chain =
-            std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        let hint = match (&error as &dyn Any).downcast_ref::<repo::Error>() {
-            Some(error) if error.suggests_bad_merge() => Some(REPAIR_HINT),
-            Some(error) if error.is_missing_key() => Some(JOIN_HINT),
-            _ => None,
-        };
-        Self {
-            causes: chain.map(ToString::to_string).collect(),
-            hints: hint.into_iter().map(str::to_owned).collect(),
-        }
+#[derive(Debug, Diagnostic)]
+struct Hinted {
+    error: Error,
+    #[help]
+    hints: Option<String>,
+}
+
+impl Display for Hinted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.error)
     }
 }
 
-/// [`Error::context`] for a result.
-pub trait Context<T> {
-    fn context(self, doing: impl Display) -> Result<T>;
+impl std::error::Error for Hinted {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.error.source()
+    }
 }
 
-impl<T, E: Into<Error>> Context<T> for Result<T, E> {
-    fn context(self, doing: impl Display) -> Result<T> {
-        self.map_err(|error| error.into().context(doing))
+/// An error with its causes and hints, for a warning or a table.
+pub fn describe(error: impl Into<Error>) -> String {
+    let error = error.into();
+    match error.help() {
+        Some(hints) => format!("{error:#}; {}", hints.to_string().replace('\n', "; ")),
+        None => format!("{error:#}"),
     }
+}
+
+pub fn cancelled() -> Error {
+    miette!("cancelled; nothing was changed")
 }

@@ -3,9 +3,10 @@
 mod args;
 mod commands;
 mod error;
-mod input;
+mod exit;
 mod invocation;
 mod live;
+mod open;
 mod output;
 mod unit;
 mod write;
@@ -16,6 +17,7 @@ use clap::Parser;
 
 use self::args::GlobalArgs;
 use self::commands::Command;
+use self::exit::Exit;
 use self::invocation::Invocation;
 use self::output::ui::Ui;
 
@@ -40,29 +42,11 @@ pub struct Cli {
     global: GlobalArgs,
 }
 
-/// How a command ended, when it did not fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Exit(u8);
-
-impl Exit {
-    const DONE: Self = Self(0);
-    const FINDINGS: Self = Self(1);
-    const FAILED: Self = Self(2);
-
-    fn findings_if(found: bool) -> Self {
-        if found { Self::FINDINGS } else { Self::DONE }
-    }
-}
-
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::parse();
     let ui = Ui::new(&global);
-    let outcome = Invocation::start(global, &ui).and_then(|cx| {
-        let outcome = command.run(&cx);
-        // A conflict is the likely cause of any other failure.
-        cx.require_no_conflict().and(outcome)
-    });
+    let outcome = Invocation::start(global, &ui).and_then(|cx| command.run(&cx));
     let Exit(code) = outcome.unwrap_or_else(|error| {
         ui.error(&error);
         Exit::FAILED

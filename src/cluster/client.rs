@@ -1,26 +1,43 @@
-//! The blocking face of the API server.
+//! The way to a cluster: a [`Connection`] can only be verified, and the [`VerifiedCluster`] that
+//! this gives is the only type that reads or writes Secrets.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
+use miette::Diagnostic;
 use tokio::runtime::{self, Runtime};
 
 use super::api::Api;
 use super::connect::ConnectError;
 use super::connect::kubeconfig::{Access, Kubeconfig};
 use super::error::Error;
+use super::identity::{ExpectedCluster, Identity, ObservedCluster, WrongCluster};
 use super::read::list::{Listing, Query};
 use super::read::usage::Usage;
 use super::restore::write::{RestoreStep, Restored};
-use crate::model::{ClusterId, Namespace, SecretRef, Secrets};
+use crate::model::{Namespace, SecretRef, Secrets};
 use crate::threads::cores;
 
-/// One cluster, reached through one named context. Every request has a deadline.
-pub struct Cluster {
+/// A cluster that has not been identified yet. Every request to it has a deadline.
+pub struct Connection {
+    /// There is none inside a Pod.
+    context: Option<String>,
     api: Api,
     runtime: Runtime,
 }
 
-impl Cluster {
+/// A cluster that cannot be identified, or is the wrong one.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum VerifyError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Request(#[from] Error),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    WrongCluster(#[from] WrongCluster),
+}
+
+impl Connection {
     /// Prepares to use `context`, running its credential plugin. It sends nothing yet.
     pub fn connect(
         kubeconfig: &Kubeconfig,
@@ -31,19 +48,20 @@ impl Cluster {
             context: context.to_owned(),
             known: kubeconfig.context_names().into_iter().map(str::to_owned).collect(),
         })?;
-        Self::open(context, access, timeout)
+        Self::open(Some(context), access, timeout)
     }
 
     /// Prepares to use the service account of the Pod that this runs in.
     pub fn in_cluster(timeout: Duration) -> Result<Self, Error> {
-        Self::open("in-cluster", Access::in_cluster(), timeout)
+        Self::open(None, Access::in_cluster(), timeout)
     }
 
     fn open(
-        context: &str,
+        named: Option<&str>,
         access: Result<Access, ConnectError>,
         timeout: Duration,
     ) -> Result<Self, Error> {
+        let context = named.unwrap_or("in-cluster");
         let opened = access.and_then(|access| {
             // Its other threads parse pages, so more of them than cores would only cost memory.
             let runtime = runtime::Builder::new_current_thread()
@@ -52,7 +70,7 @@ impl Cluster {
                 .build();
             let runtime = runtime.map_err(|error| ConnectError::System(error.to_string()))?;
             let api = runtime.block_on(Api::open(context, access, timeout))?;
-            Ok(Self { api, runtime })
+            Ok(Self { context: named.map(str::to_owned), api, runtime })
         });
         opened.map_err(|problem| Error::Connect { context: context.to_owned(), problem })
     }
@@ -62,9 +80,36 @@ impl Cluster {
         &self.api.server
     }
 
-    /// The UID of `kube-system`, or `None` if the user may not read it.
-    pub fn identity(&self) -> Result<Option<ClusterId>, Error> {
-        self.runtime.block_on(self.api.identity())
+    /// Identifies the cluster, and fails unless it is the `expected` one.
+    pub fn verify(self, expected: &ExpectedCluster<'_>) -> Result<VerifiedCluster, VerifyError> {
+        let Self { context, api, runtime } = self;
+        let id = runtime.block_on(api.identity())?;
+        let mut witnesses = BTreeMap::new();
+        for witness in expected.witnesses_to_read(id.as_ref()) {
+            // The user may be allowed to read only some of them.
+            match runtime.block_on(api.get_secret(witness)) {
+                Err(error) if error.is_forbidden() => {}
+                secret => witnesses.extend(
+                    secret?.and_then(|secret| Some((secret.reference, secret.metadata.uid?))),
+                ),
+            }
+        }
+        let observed = ObservedCluster { context, server: api.server.clone(), id, witnesses };
+        let identity = Identity { evidence: expected.check(&observed)?, observed };
+        Ok(VerifiedCluster { identity, api, runtime })
+    }
+}
+
+/// The cluster of one environment.
+pub struct VerifiedCluster {
+    identity: Identity,
+    api: Api,
+    runtime: Runtime,
+}
+
+impl VerifiedCluster {
+    pub fn identity(&self) -> &Identity {
+        &self.identity
     }
 
     /// Reads Secrets by name. One that is not in the result does not exist; one that may not be

@@ -5,14 +5,18 @@ mod client;
 mod connect;
 mod dump;
 mod error;
+mod identity;
 mod read;
 mod restore;
 
-pub use self::client::Cluster;
+pub(crate) use self::client::{Connection, VerifiedCluster, VerifyError};
 pub use self::connect::kubeconfig::Kubeconfig;
 pub use self::dump::read_dump;
 pub use self::error::Error;
+pub(crate) use self::identity::{
+    Evidence, ExpectedCluster, Identity, ObservedCluster, Purpose, WrongCluster,
+};
 pub use self::read::list::{Listing, Query};
-pub(crate) use self::read::usage::{Usage, User};
+pub(crate) use self::read::usage::User;
 pub use self::restore::plan::Restoration;
 pub use self::restore::write::{RestoreStep, Restored};

@@ -1,13 +1,16 @@
 //! The types that every layer shares. Nothing here does I/O.
 
 mod base64;
+mod binding;
 mod inventory;
 mod kubernetes;
+mod module;
 mod secret_bytes;
 mod stored;
 mod terraform_string;
 
 pub(crate) use self::base64::STRICT;
+pub(crate) use self::binding::{Binding, Bindings};
 pub(crate) use self::inventory::entries::Entries;
 pub(crate) use self::inventory::entry::{ComputedKeys, Entry};
 pub(crate) use self::inventory::env_name::EnvName;
@@ -24,7 +27,10 @@ pub(crate) use self::kubernetes::names::{
 pub(crate) use self::kubernetes::owner::{AdoptPolicy, Owner, owner_of};
 pub use self::kubernetes::secret::Secret;
 pub(crate) use self::kubernetes::secret::{OwnerReference, Secrets, by_reference};
-pub(crate) use self::kubernetes::secret_type::{HELM_RELEASE, SERVICE_ACCOUNT_TOKEN};
+pub(crate) use self::kubernetes::secret_type::{
+    HELM_RELEASE, InvalidData, PartialData, SERVICE_ACCOUNT_TOKEN,
+};
+pub(crate) use self::module::{Feature, Module};
 pub(crate) use self::secret_bytes::SecretBytes;
-pub(crate) use self::stored::{SecretEdit, StoredEnvironment, StoredSecret};
+pub(crate) use self::stored::{SecretEdit, StoredEnvironment, StoredSecret, StoredValues};
 pub(crate) use self::terraform_string::{is_text, quote};

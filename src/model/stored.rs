@@ -1,4 +1,4 @@
-//! What the repository holds for each Secret, and changes to it.
+//! What the repository stores for each Secret, and edits of that.
 
 use std::collections::HashMap;
 
@@ -7,64 +7,67 @@ use super::inventory::entry::Entry;
 use super::inventory::resource_key::ResourceKey;
 use super::kubernetes::data::SecretData;
 use super::kubernetes::names::SecretRef;
+use super::module::Module;
 
-/// What the repository holds for one Secret.
+/// One environment's stored values. A key may have values and no entry.
+pub type StoredValues = HashMap<ResourceKey, SecretData>;
+
+/// What the repository stores for one Secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredSecret {
-    /// The key that it has, or would have.
+    /// The resource key that it has, or would have if it were declared.
     pub key: ResourceKey,
     pub entry: Option<Entry>,
-    /// The values under the key.
     pub values: Option<SecretData>,
 }
 
-/// A change to what the repository holds for one Secret. Every command that edits declarations
-/// or values decides on these, and [`super::Editor`] turns them into writes.
+/// One Secret's entry and values, before and after a command. Every command that changes either
+/// says so with these, and its backup records them, so one `rollback` can undo any command.
 #[derive(Clone, Debug, PartialEq)]
 pub struct SecretEdit {
-    /// The live Secret.
     pub secret: SecretRef,
-    /// As things stand.
     pub before: StoredSecret,
-    /// As they will be.
     pub after: StoredSecret,
-    /// Whether Terraform's state may hold the Secret as things stand. Only a first adoption, and
-    /// its undoing before any apply, are sure that it does not.
+    /// Whether Terraform's state may hold the Secret before the edit. It is false only for a first
+    /// adoption, and for undoing one that was never applied.
     pub may_be_in_state: bool,
 }
 
 impl SecretEdit {
-    /// Whether anything changes.
     pub fn is_change(&self) -> bool {
         self.before != self.after
     }
 }
 
-/// One environment's entries and values.
+/// One environment's entries and values, and the module that turns them into Secrets.
 #[derive(Debug, Default)]
 pub struct StoredEnvironment {
     pub entries: Entries,
-    /// The values by resource key, with or without an entry.
-    pub values: HashMap<ResourceKey, SecretData>,
+    pub values: StoredValues,
+    pub module: Module,
 }
 
 impl StoredEnvironment {
-    /// What is held for a declared Secret.
-    pub fn of(&self, entry: &Entry) -> StoredSecret {
+    pub fn values_of(&self, entry: &Entry) -> Option<&SecretData> {
+        self.values.get(&entry.key())
+    }
+
+    /// A copy of what is stored for a declared Secret.
+    pub fn declared(&self, entry: &Entry) -> StoredSecret {
         StoredSecret { entry: Some(entry.clone()), ..self.undeclared(entry.key()) }
     }
 
-    /// What is held under a key that no entry has.
+    /// A copy of what is stored under a key that no entry has.
     pub fn undeclared(&self, key: ResourceKey) -> StoredSecret {
         StoredSecret { values: self.values.get(&key).cloned(), entry: None, key }
     }
 
-    /// A revision of a declared Secret that changes nothing yet.
-    pub fn edit(&self, entry: &Entry) -> SecretEdit {
+    /// An edit of a declared Secret that changes nothing yet.
+    pub fn start_edit(&self, entry: &Entry) -> SecretEdit {
         SecretEdit {
             secret: entry.secret.clone(),
-            before: self.of(entry),
-            after: self.of(entry),
+            before: self.declared(entry),
+            after: self.declared(entry),
             may_be_in_state: true,
         }
     }

@@ -1,201 +1,122 @@
 //! `sadopt.yaml`: what differs from the default layout, and each environment's cluster.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Component, PathBuf};
+use std::path::PathBuf;
 
-use serde::{Deserialize, Deserializer};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 use super::error::Error;
-use crate::model::{ClusterId, EnvName, SecretRef};
-use crate::terraform::{Addresses, Resource, UnitSettings, Version};
+use super::files::root::Root;
+use super::files::yaml_file::YamlFile;
+use super::layout::{CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Layout};
+use crate::model::{Binding, Bindings, EnvName, Feature, Module};
+use crate::terraform::{Addresses, Resource, Unit, UnitError, UnitSettings, Version};
 use crate::yaml::{Document, Edit, Path, Value};
 
-/// The configuration's name in the repository's root.
-pub const CONFIG_FILE: &str = "sadopt.yaml";
-pub(super) const DEFAULT_INVENTORY: &str = "infrastructure.yaml";
 const FORMAT_VERSION: u32 = 1;
 
-/// Whose Terraform module the units run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+/// The settings, checked and grouped by what they decide.
+#[derive(Clone, Debug)]
+pub struct Config {
+    pub layout: Layout,
+    pub module: Module,
+    pub unit: UnitSettings,
+    /// Globs, from the root, of tf-gapi manifests for `sadopt check`.
+    pub manifests: Vec<String>,
+    /// Only the environments that the file names.
+    pub bindings: Bindings,
+}
+
+#[derive(Default, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Module {
-    /// The one that `sadopt init` writes, which has every feature.
+enum ModuleName {
     Sadopt,
-    /// Any other. It is assumed to have only the features listed in `supports`.
     #[default]
     Custom,
 }
 
-/// Something that a module must do in order to keep certain Secrets intact.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Feature {
-    /// It sets the Kubernetes type from `k8s_type`.
-    K8sType,
-    /// It sets `immutable`.
-    Immutable,
-    /// It passes values that are not text as `binary_data`.
-    Binary,
-    /// It keeps or ignores `generate_name`.
-    GenerateName,
-    /// It keeps or ignores labels and annotations.
-    Metadata,
-    /// It lays explicit values over computed ones where `merge` is true.
-    Merge,
-}
-
-impl Feature {
-    /// The name under `supports`.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::K8sType => "k8s_type",
-            Self::Immutable => "immutable",
-            Self::Binary => "binary",
-            Self::GenerateName => "generate_name",
-            Self::Metadata => "metadata",
-            Self::Merge => "merge",
-        }
-    }
-}
-
-/// What ties an environment to its cluster.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+/// The file's format. docs/configuration.md describes each field.
+#[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Binding {
-    /// The kubeconfig context to use when none is given.
-    pub context: Option<String>,
-    /// The API server's address. A different one only draws a warning.
-    pub server: Option<String>,
-    /// The UID of the `kube-system` namespace. Any other cluster is refused.
-    pub cluster: Option<ClusterId>,
-    /// UIDs of Secrets, which identify the cluster to users who may not read `kube-system`.
-    pub witnesses: BTreeMap<SecretRef, String>,
-}
-
-/// The settings in `sadopt.yaml`.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Config {
-    /// The version of this file's format.
-    pub version: String,
-    /// The inventory, from the root.
-    #[serde(deserialize_with = "as_git_names_it")]
-    pub inventory: PathBuf,
-    /// The sops-encrypted values file, from the root.
-    #[serde(deserialize_with = "as_git_names_it")]
-    pub values: PathBuf,
-    /// The keys that lead to an environment's values in that file. `{env}` is its name.
-    pub values_path: Vec<String>,
-    /// The folder of an environment's secrets unit. `{env}` is its name.
-    pub unit: String,
-    /// The resource that holds the Secrets, where the unit does not show it.
-    pub address: Option<Resource>,
-    /// Likewise for the entries that are not adopted, if they are elsewhere.
-    pub computed_address: Option<Resource>,
-    /// Likewise for the entries with `lifecycle.ignore_changes`.
-    pub ignore_changes_address: Option<Resource>,
-    /// Whether to write import blocks.
-    pub import_blocks: bool,
-    /// The Terraform release that runs the units.
-    pub terraform_version: Option<Version>,
-    /// Whose module the units run.
-    pub module: Module,
-    /// What a custom module can do.
-    pub supports: BTreeSet<Feature>,
-    /// Globs, from the root, of tf-gapi manifests for `sadopt check`.
-    pub manifests: Vec<String>,
-    /// Each environment's cluster.
-    #[serde(deserialize_with = "bindings")]
-    pub environments: BTreeMap<EnvName, Binding>,
-}
-
-fn as_git_names_it<'de, D: Deserializer<'de>>(from: D) -> Result<PathBuf, D::Error> {
-    Ok(PathBuf::deserialize(from)?.components().filter(|part| *part != Component::CurDir).collect())
-}
-
-/// An environment whose last line was deleted has nothing after its name.
-fn bindings<'de, D: Deserializer<'de>>(from: D) -> Result<BTreeMap<EnvName, Binding>, D::Error> {
-    let bindings = Option::<BTreeMap<_, Option<Binding>>>::deserialize(from)?.into_iter().flatten();
-    Ok(bindings.map(|(env, binding)| (env, binding.unwrap_or_default())).collect())
-}
-
-impl Default for Config {
-    fn default() -> Self {
-        Self {
-            version: FORMAT_VERSION.to_string(),
-            inventory: DEFAULT_INVENTORY.into(),
-            values: "infrastructure-secrets.yaml".into(),
-            values_path: ["environments", "{env}", "secret_values"].map(String::from).into(),
-            unit: "live/{env}/secrets".into(),
-            address: None,
-            computed_address: None,
-            ignore_changes_address: None,
-            import_blocks: true,
-            terraform_version: None,
-            module: Module::default(),
-            supports: BTreeSet::new(),
-            manifests: Vec::new(),
-            environments: BTreeMap::new(),
-        }
-    }
+struct Settings {
+    #[serde(rename = "version")]
+    _version: IgnoredAny,
+    inventory: Option<PathBuf>,
+    values: Option<PathBuf>,
+    values_path: Option<Vec<String>>,
+    unit: Option<String>,
+    address: Option<Resource>,
+    computed_address: Option<Resource>,
+    ignore_changes_address: Option<Resource>,
+    import_blocks: Option<bool>,
+    terraform_version: Option<Version>,
+    module: ModuleName,
+    supports: BTreeSet<Feature>,
+    manifests: Vec<String>,
+    /// Deleting the last line under an environment, or under `environments`, leaves a null.
+    environments: Option<BTreeMap<EnvName, Option<Binding>>>,
 }
 
 impl Config {
-    /// Reads the settings. An empty document gives the defaults.
-    pub fn read(document: &Document) -> Result<Self, Error> {
-        let Some(root) = document.root().filter(|root| !root.is_null()) else {
-            return Ok(Self::default());
-        };
-        // Before the fields, which a later format may have more of.
-        if let Some(version) = root.get("version").and_then(|version| version.as_str())
+    /// Reads `sadopt.yaml`. Without that file, the defaults hold.
+    pub fn read(root: &Root) -> Result<Self, Error> {
+        Self::parse(&YamlFile::read(root, CONFIG_FILE.as_ref(), "")?.document)
+    }
+
+    pub fn parse(document: &Document) -> Result<Self, Error> {
+        let root = document.root().filter(|root| !root.is_null());
+        // The version comes first, since a later format may have fields that this one lacks.
+        if let Some(version) = root.and_then(|root| root.get("version")?.as_str())
             && version != FORMAT_VERSION.to_string()
         {
-            return Err(Error::Config(format!(
-                "it has version {version:?}, and this sadopt reads version {FORMAT_VERSION}; \
-                 upgrade sadopt"
-            )));
+            return Err(Error::ConfigVersion(version.to_owned()));
         }
-        serde_saphyr::from_str(document.text())
-            .map_err(|error| Error::Config(error.without_snippet().to_string()))
-    }
-
-    /// Whether the module has `feature`.
-    pub fn has(&self, feature: Feature) -> bool {
-        self.module == Module::Sadopt || self.supports.contains(&feature)
-    }
-
-    /// An environment that is bound to `cluster`.
-    pub fn environment_on(&self, cluster: &ClusterId) -> Option<&EnvName> {
-        let mut bindings = self.environments.iter();
-        bindings
-            .find_map(|(env, binding)| (binding.cluster.as_ref() == Some(cluster)).then_some(env))
-    }
-
-    /// The folder of an environment's secrets unit, from the root.
-    pub fn unit_folder(&self, env: &EnvName) -> PathBuf {
-        env.fill(&self.unit).into()
-    }
-
-    /// The last key above the values that is the same in every environment.
-    pub fn values_key(&self) -> Option<&str> {
-        self.values_path.iter().map(String::as_str).rfind(|key| !key.contains("{env}"))
-    }
-
-    /// The path to an environment's values in the values file.
-    pub fn values_keys(&self, env: &EnvName) -> Vec<String> {
-        self.values_path.iter().map(|key| env.fill(key)).collect()
-    }
-
-    pub(super) fn unit_settings(&self) -> UnitSettings {
-        UnitSettings {
-            addresses: Addresses {
-                own_module: self.module == Module::Sadopt,
-                adopted: self.address.clone(),
-                computed: self.computed_address.clone(),
-                ignoring: self.ignore_changes_address.clone(),
+        let settings: Settings = match root {
+            None => Settings::default(),
+            Some(_) => serde_saphyr::from_str(document.text())
+                .map_err(|error| Error::Config(error.without_snippet().to_string()))?,
+        };
+        let module = match settings.module {
+            ModuleName::Sadopt => Module::Sadopt,
+            ModuleName::Custom => Module::Custom { supports: settings.supports },
+        };
+        let addresses = Addresses {
+            module: module.clone(),
+            adopted: settings.address,
+            computed: settings.computed_address,
+            ignoring: settings.ignore_changes_address,
+        };
+        let environments = settings.environments.into_iter().flatten();
+        Ok(Self {
+            layout: Layout::new(
+                &settings.inventory.unwrap_or(DEFAULT_INVENTORY.into()),
+                &settings.values.unwrap_or("infrastructure-secrets.yaml".into()),
+                settings.values_path.unwrap_or(DEFAULT_VALUES_PATH.map(String::from).into()),
+                settings.unit.unwrap_or("live/{env}/secrets".into()),
+            )?,
+            module,
+            unit: UnitSettings {
+                addresses,
+                version: settings.terraform_version,
+                import_blocks: settings.import_blocks.unwrap_or(true),
             },
-            version: self.terraform_version,
-        }
+            manifests: settings.manifests,
+            bindings: environments.map(|(env, own)| (env, own.unwrap_or_default())).collect(),
+        })
+    }
+
+    /// The bindings of these environments and of the configured ones, if the layout suits so many.
+    pub fn bindings_with(&self, declared: BTreeSet<EnvName>) -> Result<Bindings, Error> {
+        let mut bindings = self.bindings.clone();
+        declared.into_iter().for_each(|env| _ = bindings.entry(env).or_default());
+        self.layout.require_room_for(bindings.len())?;
+        Ok(bindings)
+    }
+
+    /// Reads an environment's unit.
+    pub fn read_unit(&self, root: &Root, env: &EnvName) -> Result<Unit, UnitError> {
+        Unit::discover(root.path(), &self.layout.unit(env), self.unit.clone())
     }
 }
 
@@ -236,25 +157,34 @@ mod tests {
     use super::*;
 
     fn read(text: &str) -> Result<Config, String> {
-        Config::read(&Document::parse(text.to_owned()).unwrap()).map_err(|error| error.to_string())
+        Config::parse(&Document::parse(text.to_owned()).unwrap()).map_err(|error| error.to_string())
     }
 
     #[test]
     fn a_version_is_text_even_when_it_looks_like_a_number() {
-        let version = |text| read(text).unwrap().terraform_version;
+        let version = |text| read(text).unwrap().unit.version;
         assert!(version("terraform_version: 1.10") > version("terraform_version: 1.7"));
     }
 
     #[test]
     fn a_later_format_and_a_misspelt_field_are_told_apart() {
-        assert!(read("version: 2\nnew: 1").unwrap_err().contains("upgrade sadopt"));
+        assert!(read("version: 2\nnew: 1").unwrap_err().contains("version \"2\""));
         assert!(read("version: 1\nimport_block: no").unwrap_err().contains("import_block"));
     }
 
     #[test]
     fn what_editing_by_hand_leaves_is_read() {
-        assert_eq!(read("values: ./v//x.yaml").unwrap().values.as_os_str(), "v/x.yaml");
-        assert_eq!(read("version: '1'\nenvironments:\n  stage:\n").unwrap().environments.len(), 1);
+        assert_eq!(read("values: ./v//x.yaml").unwrap().layout.values().as_os_str(), "v/x.yaml");
+        assert_eq!(read("version: '1'\nenvironments:\n  stage:\n").unwrap().bindings.len(), 1);
+    }
+
+    #[test]
+    fn a_layout_keeps_files_and_environments_apart() {
+        assert!(read("values: ./infrastructure.yaml").is_err());
+        for setting in ["unit: secrets", "values_path: [values]"] {
+            let layout = read(setting).unwrap().layout;
+            assert!(layout.require_room_for(1).is_ok() && layout.require_room_for(2).is_err());
+        }
     }
 
     #[test]
@@ -270,6 +200,6 @@ mod tests {
         let text =
             empty.apply(&binding_edits(&empty, &env, &Binding::default(), &binding)).unwrap();
         assert!(text.starts_with("# ours\nversion: 1\n"), "{text}");
-        assert_eq!(read(&text).unwrap().environments[&env], binding);
+        assert_eq!(read(&text).unwrap().bindings[&env], binding);
     }
 }

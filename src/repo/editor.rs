@@ -1,84 +1,106 @@
-//! Turns revisions into writes, in an order that is safe to stop at any point.
+//! Turns edits of Secrets into writes, in an order that is safe to stop at any point.
+//!
+//! No other code changes an entry or a stored value, and this code takes the edits from their
+//! backup. So no command can make an edit that `rollback` could not undo.
 
-use super::Repository;
+use std::sync::OnceLock;
+
+use super::backup::format::Backup;
+use super::backup::store::stage_backup;
 use super::error::Error;
+use super::files::repo_file::RepoFile;
 use super::files::transaction::Transaction;
+use super::repository::Repository;
 use super::unit_blocks::UnitBlocks;
-use super::values::file::Values;
-use crate::model::{EnvName, SecretEdit, StoredEnvironment};
+use super::values::decrypted::{DecryptedValues, OldValues};
+use crate::model::{Binding, EnvName, SecretEdit, StoredEnvironment};
 use crate::sops::Keyring;
-use crate::terraform::{Blocks, BlocksFile};
+use crate::terraform::Blocks;
 use crate::threads::concurrently;
 
 /// One environment, opened in order to change it.
 pub struct Editor<'a> {
-    /// Its entries and values as they stand.
-    pub stored_env: StoredEnvironment,
-    /// The values file, which also gives backups their recipients.
-    pub values: Values<'a>,
     pub repository: &'a Repository,
     pub env: &'a EnvName,
+    pub stored: StoredEnvironment,
+    pub values: DecryptedValues<'a>,
+    unit_blocks: OnceLock<UnitBlocks>,
 }
 
-impl Repository {
-    /// Opens an environment for change.
-    pub fn editor<'a>(&'a self, env: &'a EnvName, keyring: &Keyring) -> Result<Editor<'a>, Error> {
-        let (values, entries) =
-            concurrently(|| self.values_or_new(keyring), || self.inventory.entries(env));
-        let values = values?;
-        let stored_env = StoredEnvironment { entries: entries?, values: values.stored(env)? };
-        Ok(Editor { stored_env, values, repository: self, env })
-    }
+/// All that one command writes to the repository.
+pub struct RepoChange<'a> {
+    /// The edits to make, and the live Secrets to save.
+    pub backup: &'a Backup<'a>,
+    /// Whether to keep the backup even if no edit changes anything.
+    pub always_backs_up: bool,
+    /// Where to put a second copy of the backup.
+    pub backup_copy: Option<RepoFile>,
+    /// The blocks that `sadopt.tf` must hold afterwards. `None` leaves the file alone.
+    pub blocks: Option<&'a Blocks>,
+    pub binding: Option<&'a Binding>,
+}
 
-    /// Opens an environment for a change that its generated blocks must follow.
-    pub fn editor_and_wiring<'a>(
-        &'a self,
+impl<'a> Editor<'a> {
+    pub fn open(
+        repository: &'a Repository,
         env: &'a EnvName,
         keyring: &Keyring,
-    ) -> Result<(Editor<'a>, UnitBlocks), Error> {
-        let (editor, unit_blocks) =
-            concurrently(|| self.editor(env, keyring), || self.unit_blocks(env));
-        Ok((editor?, unit_blocks?))
+    ) -> Result<Self, Error> {
+        let values = repository.values_file()?.decrypt_or_create(keyring)?;
+        let stored = repository.stored_with(env, values.stored(env)?)?;
+        Ok(Self { repository, env, stored, values, unit_blocks: OnceLock::new() })
     }
-}
 
-impl Editor<'_> {
-    /// The write for revisions that change values and no entry.
-    pub fn stage_values(&self, edits: &[SecretEdit]) -> Result<Transaction, Error> {
-        let mut transaction = Transaction::default();
-        if let Some(text) = self.values.revised(self.env, edits, false)? {
-            transaction.write(&self.values.source, text);
+    /// The unit and its `sadopt.tf`, which are read only for the commands that need them.
+    pub fn unit_blocks(&self) -> Result<&UnitBlocks, Error> {
+        if let Some(unit_blocks) = self.unit_blocks.get() {
+            return Ok(unit_blocks);
         }
-        Ok(transaction)
+        let unit_blocks = self.repository.unit_blocks(self.env)?;
+        Ok(self.unit_blocks.get_or_init(|| unit_blocks))
     }
 
-    /// The writes for `revisions`, and for the `blocks` that [`UnitBlocks::revised`] gave for them.
-    /// Values come before the entries that need them, and go after those that needed them.
-    pub fn stage(
-        &self,
-        edits: &[SecretEdit],
-        unit_blocks: &UnitBlocks,
-        blocks: &Blocks,
-    ) -> Result<Transaction, Error> {
+    /// The writes for `change`, the backup first.
+    pub fn stage(&self, change: &RepoChange<'_>) -> Result<Transaction<'static>, Error> {
+        let mut transaction = Transaction::default();
+        let edits = &*change.backup.edits;
+        if change.always_backs_up || edits.iter().any(SecretEdit::is_change) {
+            let text = self.values.encrypt_alike(&change.backup.to_content())?;
+            let (root, origin) = (&self.repository.root, &change.backup.origin);
+            stage_backup(root, origin, text, change.backup_copy.as_ref(), &mut transaction)?;
+        }
+        if let Some(binding) = change.binding {
+            self.repository.stage_binding(self.env, binding, &mut transaction)?;
+        }
+
+        // Add values before their entry, and remove them after it, so that a crash never leaves
+        // an entry without values.
         let inventory = &self.repository.inventory;
-        // One after the other, so that the second reuses the memory of the first.
-        let entries = inventory.revised(self.env, &self.stored_env.entries, edits)?;
-        let mut transaction = Transaction::default();
-        if let Some(text) = self.values.revised(self.env, edits, true)? {
-            transaction.write(&self.values.source, text);
+        let (with_additions, entries) = concurrently(
+            || self.values.text_after(self.env, edits, OldValues::Keep),
+            || inventory.text_after(self.env, &self.stored.entries, edits),
+        );
+        if let Some(text) = with_additions? {
+            transaction.write(&self.values.file, text);
         }
-        if blocks.moves() != unit_blocks.blocks().moves() {
-            transaction.write(&unit_blocks.source, BlocksFile::INTERLOCK.to_owned());
+        // A moved block without its entry's new key, or the reverse, would let an apply destroy
+        // the Secret. So sadopt.tf fails every plan until both are written.
+        if let Some(blocks) = change.blocks {
+            self.unit_blocks()?.stage_interlock(blocks, &mut transaction);
         }
-        if let Some(text) = entries {
-            transaction.write(&inventory.source, text);
+        if let Some(text) = entries? {
+            transaction.write(&inventory.yaml.file, text);
         }
-        unit_blocks.stage(blocks, &mut transaction);
-        let drops_values = |SecretEdit { before, after, .. }: &SecretEdit| {
+        if let Some(blocks) = change.blocks {
+            self.unit_blocks()?.stage(blocks, &mut transaction);
+        }
+        let removes_values = |SecretEdit { before, after, .. }: &SecretEdit| {
             before.values.is_some() && (after.values.is_none() || after.key != before.key)
         };
-        if edits.iter().any(drops_values) {
-            transaction.extend(self.stage_values(edits)?);
+        if edits.iter().any(removes_values)
+            && let Some(text) = self.values.text_after(self.env, edits, OldValues::Remove)?
+        {
+            transaction.write(&self.values.file, text);
         }
         Ok(transaction)
     }

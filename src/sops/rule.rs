@@ -75,7 +75,7 @@ impl Rule {
         (self.setting.0.to_owned(), Value::from(&self.pattern))
     }
 
-    pub(super) fn reads_comments(&self) -> bool {
+    pub fn reads_comments(&self) -> bool {
         self.setting.1 == Subject::Comment
     }
 

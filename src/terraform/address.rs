@@ -15,7 +15,7 @@ pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_sec
 /// Text that is not the address of a Secret resource.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
-    "{0:?} is not the address of a Secret resource; write it without the key, like \
+    "{0:?} is not the address of a Secret resource without its key, such as \
      `module.secrets.kubernetes_secret_v1.this`"
 )]
 pub struct AddressError(String);

@@ -1,3 +1,4 @@
 //! Which import, moved and guard blocks a unit needs.
 
+pub(super) mod follow_edits;
 pub(super) mod prune;

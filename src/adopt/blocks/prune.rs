@@ -2,11 +2,48 @@
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
+use miette::Diagnostic;
+
 use crate::model::Entries;
 use crate::terraform::{Blocks, Instance, Plan, Resource};
 
-/// `blocks` without those that Terraform no longer needs.
-pub fn prune(blocks: &Blocks, plan: &Plan) -> Blocks {
+/// A plan that cannot show whether a move or a guard is finished.
+#[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
+pub enum PruneError {
+    #[error(
+        "the plan's Secrets are not those that the environment declares, so it proves nothing of its moves"
+    )]
+    #[diagnostic(help("pass a plan of the whole unit"))]
+    OtherEntries,
+    /// It knows nothing of an import that was applied after it and before the guard was written.
+    #[error("the plan is older than sadopt.tf, so it proves nothing of its moves")]
+    #[diagnostic(help("plan again"))]
+    Stale,
+}
+
+/// `blocks` without those that Terraform no longer needs. They were last written at `written`, for
+/// `entries` that the unit keeps at `resources`.
+pub fn prune(
+    blocks: &Blocks,
+    written: Option<Timestamp>,
+    plan: &Plan,
+    entries: &Entries,
+    resources: &[Resource],
+) -> Result<Blocks, PruneError> {
+    let pruned = without_finished(blocks, plan);
+    if pruned.moves() == blocks.moves() {
+        Ok(pruned)
+    } else if !is_plan_of(plan, entries, resources) {
+        Err(PruneError::OtherEntries)
+    } else if plan.timestamp.is_none() || plan.timestamp < written {
+        Err(PruneError::Stale)
+    } else {
+        Ok(pruned)
+    }
+}
+
+fn without_finished(blocks: &Blocks, plan: &Plan) -> Blocks {
     let in_state = plan.instances_in_state();
     let mut pruned = blocks.clone();
 
@@ -38,8 +75,8 @@ pub fn prune(blocks: &Blocks, plan: &Plan) -> Blocks {
 }
 
 /// Whether `plan` was made of a unit with exactly these entries, which it keeps at `resources`.
-/// Any other plan lacks a released Secret for reasons of its own.
-pub fn is_plan_of(plan: &Plan, entries: &Entries, resources: &[Resource]) -> bool {
+/// That some other plan lacks a released Secret does not show that the state lacks it.
+fn is_plan_of(plan: &Plan, entries: &Entries, resources: &[Resource]) -> bool {
     let planned = plan.secrets.iter().filter_map(|planned| {
         let instance = Instance::parse(&planned.change.address)
             .filter(|found| resources.contains(&found.resource))?;

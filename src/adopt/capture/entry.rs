@@ -1,11 +1,12 @@
-//! The entry under which a live Secret's plan is empty.
+//! Writes the entry with which Terraform imports a live Secret and changes nothing in it.
 
 use std::collections::BTreeMap;
 use std::fmt;
 
 use crate::adopt::phrase::listed;
-use crate::model::{AdoptPolicy, Entry, Owner, Secret, SecretBytes, is_text, owner_of};
-use crate::repo::{Config, Feature};
+use crate::model::{
+    AdoptPolicy, Entry, Feature, Module, Owner, Secret, SecretBytes, is_text, owner_of,
+};
 use crate::terraform::is_hidden_metadata;
 
 /// Shorter values, such as `true` or `5432`, turn up in labels by chance.
@@ -44,7 +45,7 @@ impl fmt::Display for CaptureWarning {
 }
 
 /// Makes `entry` adopt `secret`.
-pub(crate) fn declare(entry: &mut Entry, secret: &Secret, config: &Config) -> Vec<CaptureWarning> {
+pub(crate) fn declare(entry: &mut Entry, secret: &Secret, module: &Module) -> Vec<CaptureWarning> {
     let decoded = || secret.data.values().filter_map(|value| value.decode().ok());
     entry.adopt = true;
     if entry.secret_type() != secret.secret_type {
@@ -61,8 +62,8 @@ pub(crate) fn declare(entry: &mut Entry, secret: &Secret, config: &Config) -> Ve
         kept.retain(|key, _| !is_hidden_metadata(key));
         if !kept.is_empty() {
             let values = leakable_values(secret, decoded());
-            let telling = kept.extract_if(.., |key, text| gives_away(key, text, &values));
-            withheld.extend(telling.map(|(key, _)| key));
+            let leaking = kept.extract_if(.., |key, text| may_reveal_value(key, text, &values));
+            withheld.extend(leaking.map(|(key, _)| key));
         }
         kept
     };
@@ -71,13 +72,17 @@ pub(crate) fn declare(entry: &mut Entry, secret: &Secret, config: &Config) -> Ve
 
     let copies = secret.metadata.withheld_annotations.keys().filter(|key| !is_hidden_metadata(key));
     withheld.extend(copies.cloned());
-    let all_keys = (entry.labels.keys()).chain(entry.annotations.keys()).chain(&withheld);
-    let at_risk: Vec<_> = all_keys.filter(|_| !config.has(Feature::Metadata)).cloned().collect();
     let owner = owner_of(secret).filter(|owner| owner.policy != AdoptPolicy::Never);
-    (owner.map(CaptureWarning::Owner).into_iter())
-        .chain((!at_risk.is_empty()).then_some(CaptureWarning::MayDrop(at_risk)))
-        .chain((!withheld.is_empty()).then_some(CaptureWarning::Withheld(withheld)))
-        .collect()
+    let mut warnings = Vec::from_iter(owner.map(CaptureWarning::Owner));
+    let keys = entry.labels.keys().chain(entry.annotations.keys()).chain(&withheld);
+    let keys = Vec::from_iter(keys.cloned());
+    if !keys.is_empty() && !module.supports(Feature::Metadata) {
+        warnings.push(CaptureWarning::MayDrop(keys));
+    }
+    if !withheld.is_empty() {
+        warnings.push(CaptureWarning::Withheld(withheld));
+    }
+    warnings
 }
 
 /// Each value, raw and as base64, except those that the Secret's own name already shows.
@@ -92,7 +97,7 @@ fn leakable_values(
         .collect()
 }
 
-fn gives_away(key: &str, text: &str, values: &[SecretBytes]) -> bool {
+fn may_reveal_value(key: &str, text: &str, values: &[SecretBytes]) -> bool {
     let key = key.to_ascii_lowercase();
     let is_named_so = ["checksum", "digest", "hash", "md5", "sha1", "sha2", "sha5"]
         .iter()
@@ -112,6 +117,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::repo::examples;
 
     #[test]
     fn metadata_that_gives_a_value_away_stays_out_of_the_entry() {
@@ -123,11 +129,11 @@ mod tests {
                                 "secretHash": "ab12", "x": "v1:0123456789abcdef0123456789abcdef", "note": "kept"},
             },
         }));
-        let mut entry = Entry::example("");
-        let warnings = declare(&mut entry, &secret, &Config::default());
+        let mut entry = examples::entry("");
+        let warnings = declare(&mut entry, &secret, &Module::default());
         assert_eq!(
             entry,
-            Entry::example("adopt: true, labels: {port: 5432}, annotations: {note: kept}")
+            examples::entry("adopt: true, labels: {port: 5432}, annotations: {note: kept}")
         );
         assert!(warnings.contains(&CaptureWarning::Withheld(
             ["dsn", "old", "secretHash", "x"].map(String::from).into()
@@ -140,8 +146,8 @@ mod tests {
             [(true, "//4A", true), (true, "eA==", false), (false, "//4A", false)]
         {
             let secret = Secret::example(json!({"immutable": immutable, "data": {"k": value}}));
-            let mut entry = Entry::example("");
-            declare(&mut entry, &secret, &Config::default());
+            let mut entry = examples::entry("");
+            declare(&mut entry, &secret, &Module::default());
             assert_eq!((entry.immutable, entry.frozen), (immutable, frozen));
         }
     }

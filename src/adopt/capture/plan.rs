@@ -1,75 +1,39 @@
-//! Plans a capture.
+//! Decides which of the selected Secrets a capture takes, and under which resource keys.
 
 use std::collections::{HashMap, HashSet};
 
 use miette::Diagnostic;
 
 use super::entry::{CaptureWarning, declare};
-use super::skip_reason::{SkipReason, skip_reason};
-use crate::adopt::diff::compare::{Difference, Expected};
+use super::skip_reason::{SkipReason, check_secret};
+use crate::adopt::plain_text::{ExpectsPlainText, require_decoding};
+use crate::adopt::resource_keys::{KeyError, require_free_key};
 use crate::adopt::selector::Selector;
 use crate::model::{
-    Entry, ResourceKey, Secret, SecretEdit, SecretKeyName, SecretName, SecretRef, Secrets,
-    StoredEnvironment, StoredSecret,
+    Entries, Entry, Module, ResourceKey, Secret, SecretEdit, SecretKeyName, SecretName, SecretRef,
+    Secrets, StoredEnvironment, StoredSecret,
 };
-use crate::repo::Config;
 use crate::sops::Rule;
-use crate::terraform::{Blocks, Instance};
+use crate::terraform::{Blocks, Decoding, Instance};
 use crate::threads::map_all;
 
 /// Why a capture cannot go ahead.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum CaptureError {
-    #[error("{}", refusals(.0))]
-    Refused(Vec<(SecretRef, SkipReason)>),
+    #[error("{reasons}")]
+    Refused {
+        reasons: String,
+        #[help]
+        hints: Option<String>,
+    },
     #[error("--key names one Secret's key, and {0} Secrets are selected")]
     KeyForMany(usize),
-    #[error("{secret} has the key `{key}` already; `sadopt mv` changes it")]
+    #[error("{secret} has the key `{key}` already")]
+    #[diagnostic(help("`sadopt mv` changes it"))]
     HasKey { secret: SecretRef, key: ResourceKey },
-    #[error("the key `{key}` belongs to another Secret; choose one for {secret} with --key")]
-    KeyTaken { secret: SecretRef, key: ResourceKey },
-}
-
-fn refusals(refused: &[(SecretRef, SkipReason)]) -> String {
-    let lines = refused.iter().map(|(secret, why)| format!("cannot capture {secret}: {why}"));
-    Vec::from_iter(lines).join("\n")
-}
-
-/// What a capture does to one Secret's holding.
-#[derive(Debug, PartialEq, Eq)]
-pub enum CaptureEffect {
-    /// Nothing.
-    Unchanged,
-    /// It is declared and stored for the first time.
-    Adopts,
-    /// Its entry changes, and its values do not.
-    Redeclares,
-    /// Its stored values are replaced. The differences are between those and the live ones.
-    Overwrites(Vec<Difference>),
-    /// Its computed data gives way to stored values.
-    OverridesComputed,
-}
-
-impl CaptureEffect {
-    /// Reads the effect off a revision.
-    pub fn of(SecretEdit { before, after, .. }: &SecretEdit) -> Self {
-        match (&before.values, &after.values) {
-            (Some(old), Some(new)) if old != new => {
-                Self::Overwrites(Expected::exactly(old).differences(new))
-            }
-            (None, _) if before.entry.as_ref().is_some_and(|entry| !entry.adopt) => {
-                Self::OverridesComputed
-            }
-            _ if before == after => Self::Unchanged,
-            (Some(_), _) if before.entry.is_some() => Self::Redeclares,
-            _ => Self::Adopts,
-        }
-    }
-
-    /// Whether it takes the place of something that people put there.
-    pub fn replaces_data(&self) -> bool {
-        matches!(self, Self::Overwrites(_) | Self::OverridesComputed)
-    }
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    PlainText(#[from] ExpectsPlainText),
 }
 
 /// The outcome for every selected Secret.
@@ -77,9 +41,7 @@ impl CaptureEffect {
 pub struct CapturePlan {
     /// One for each Secret that is taken, changed or not.
     pub edits: Vec<SecretEdit>,
-    /// Those left alone.
     pub skipped: Vec<(SecretRef, SkipReason)>,
-    /// What to know about those that change.
     pub warnings: Vec<(SecretRef, CaptureWarning)>,
 }
 
@@ -87,173 +49,221 @@ pub struct CapturePlan {
 pub struct Capture<'a> {
     /// A named Secret that cannot be taken stops the capture. Others are skipped.
     pub selector: &'a Selector,
-    /// The resource key to use.
+    /// The resource key that the user asked for.
     pub key: Option<&'a ResourceKey>,
     /// Whether to take Secrets that a controller owns.
     pub include_owned: bool,
-    pub config: &'a Config,
-    /// The entries and values.
-    pub stored_env: &'a StoredEnvironment,
+    pub stored: &'a StoredEnvironment,
     /// The values file's rule for what is encrypted.
     pub rule: &'a Rule,
+    /// The keys that lead to the environment's values in that file.
+    pub values_keys: &'a [String],
     /// The generated blocks, which reserve former keys.
     pub blocks: &'a Blocks,
+    pub decoding: Decoding,
 }
 
 impl Capture<'_> {
-    /// Decides what becomes of each of `secrets`.
+    /// For each of `secrets`, the key that it would be stored under, or why it cannot be taken.
+    /// `scan` shows the same answers.
+    pub fn decide<'s>(
+        &self,
+        secrets: &'s Secrets,
+    ) -> Vec<(&'s Secret, Result<ResourceKey, SkipReason>)> {
+        let decodes = require_decoding(self.stored, self.decoding).map_err(SkipReason::PlainText);
+        let checked = map_all(secrets.values(), |secret| (secret, self.check(secret)));
+        let candidates = checked.iter().filter(|(_, checked)| checked.is_ok());
+        let keys = KeyChooser::new(self, candidates.map(|(secret, _)| &secret.reference));
+        let decide = |secret: &Secret, checked: Result<(), SkipReason>| {
+            checked.and(decodes.clone())?;
+            let key = keys.key_of(&secret.reference).map_err(SkipReason::Key)?;
+            self.require_encrypted(secret, &key).map(|()| key)
+        };
+        checked.iter().map(|(secret, checked)| (*secret, decide(secret, checked.clone()))).collect()
+    }
+
     pub fn plan(&self, secrets: &Secrets) -> Result<CapturePlan, CaptureError> {
+        require_decoding(self.stored, self.decoding)?;
         if self.key.is_some() && secrets.len() > 1 {
             return Err(CaptureError::KeyForMany(secrets.len()));
         }
-        let (mut taken, mut obstacles) = (Vec::new(), Vec::new());
-        for (secret, obstacle) in
-            map_all(secrets.values(), |secret| (secret, self.obstacle(secret)))
-        {
-            match obstacle {
-                None => taken.push(secret),
-                Some(obstacle) => obstacles.push((secret.reference.clone(), obstacle)),
+        let released: HashSet<_> = self.blocks.guards().map(|(secret, _)| secret).collect();
+        let (mut plan, mut refused) = (CapturePlan::default(), Vec::new());
+        for (secret, decision) in self.decide(secrets) {
+            let name = secret.reference.clone();
+            match decision {
+                Ok(key) if self.key.is_some_and(|asked| *asked != key) => {
+                    return Err(CaptureError::HasKey { secret: name, key });
+                }
+                Ok(key) => self.take(secret, key, released.contains(&name), &mut plan),
+                Err(why) if self.key.is_some() || self.selector.names(&name) => {
+                    refused.push((name, why))
+                }
+                Err(why) => plan.skipped.push((name, why)),
             }
         }
-        let (refused, skipped): (Vec<_>, _) =
-            obstacles.into_iter().partition(|(secret, _)| self.selector.names(secret));
-        if !refused.is_empty() {
-            return Err(CaptureError::Refused(refused));
+        if refused.is_empty() {
+            return Ok(plan);
         }
-
-        let mut plan =
-            CapturePlan { edits: Vec::with_capacity(taken.len()), skipped, warnings: Vec::new() };
-        let released = self.blocks.guards().collect();
-        for (secret, key) in taken.iter().zip(self.keys(&taken, &released)?) {
-            let reference = &secret.reference;
-            let before = match self.stored_env.entries.of(reference) {
-                Some(entry) => self.stored_env.of(entry),
-                None => self.stored_env.undeclared(key.clone()),
-            };
-            let mut entry = (before.entry.clone())
-                .unwrap_or_else(|| Entry::new(reference.clone(), key.clone()));
-            let may_be_in_state = before.entry.is_some() || released.contains_key(reference);
-            let mut warnings = declare(&mut entry, secret, self.config);
-            // The Terraform that wrote such a Secret is this repository's.
-            warnings.retain(|warning| {
-                !(may_be_in_state
-                    && matches!(warning, CaptureWarning::Owner(owner) if owner.is_terraform()))
-            });
-            let after = StoredSecret { key, entry: Some(entry), values: Some(secret.data.clone()) };
-            if before.entry != after.entry {
-                plan.warnings
-                    .extend(warnings.into_iter().map(|warning| (reference.clone(), warning)));
-            }
-            plan.edits.push(SecretEdit {
-                secret: reference.clone(),
-                before,
-                after,
-                may_be_in_state,
-            });
-        }
-        Ok(plan)
+        let reasons = refused.iter().map(|(secret, why)| format!("cannot capture {secret}: {why}"));
+        let hints = refused.iter().filter_map(|(_, why)| Some(format!("{}\n", why.help()?)));
+        Err(CaptureError::Refused {
+            reasons: Vec::from_iter(reasons).join("\n"),
+            hints: Some(hints.collect()),
+        })
     }
 
-    fn obstacle(&self, secret: &Secret) -> Option<SkipReason> {
-        let declared = self.stored_env.entries.of(&secret.reference);
+    fn check(&self, secret: &Secret) -> Result<(), SkipReason> {
+        let declared = self.stored.entries.of(&secret.reference);
         if declared.is_some_and(|entry| !entry.adopt) && !self.selector.names(&secret.reference) {
-            return Some(SkipReason::Declared);
+            return Err(SkipReason::Declared);
         }
-        // A rule that depends on the path above the keys is met when the file is written.
-        let is_exempt =
-            |key: &&SecretKeyName| self.rule.encrypts([]) && !self.rule.encrypts([key.as_str()]);
-        let in_clear = || {
-            Some(SkipReason::WouldBeClear(
-                secret.data.keys().find(is_exempt)?.clone(),
-                self.rule.to_string(),
-            ))
-        };
-        skip_reason(secret, declared, self.config, self.include_owned).or_else(in_clear)
+        check_secret(secret, declared, &self.stored.module, self.include_owned)
     }
 
-    /// The key of each Secret: the declared one, the one asked for, the one that it had before
-    /// it was released, its name, or `namespace/name` where the name is not its alone.
-    fn keys(
+    fn require_encrypted(
         &self,
-        secrets: &[&Secret],
-        released: &HashMap<SecretRef, &Instance>,
-    ) -> Result<Vec<ResourceKey>, CaptureError> {
-        let entries = &self.stored_env.entries;
-
-        let former: HashSet<_> = self.blocks.former_keys().collect();
-        let mut bearers: HashMap<&SecretName, usize> = HashMap::new();
-        for secret in secrets {
-            *bearers.entry(&secret.reference.name).or_default() += 1;
+        secret: &Secret,
+        resource_key: &ResourceKey,
+    ) -> Result<(), SkipReason> {
+        let above = self.values_keys.iter().map(String::as_str).chain([resource_key.as_str()]);
+        let is_clear =
+            |key: &&SecretKeyName| !self.rule.encrypts(above.clone().chain([key.as_str()]));
+        // Under a rule that goes by comments, only writing the file shows what is encrypted.
+        match secret.data.keys().find(is_clear) {
+            Some(key) if !self.rule.reads_comments() => {
+                Err(SkipReason::WouldBeClear { key: key.clone(), rule: self.rule.to_string() })
+            }
+            _ => Ok(()),
         }
+    }
 
-        let key_of = |secret: &SecretRef| {
-            if let Some(key) = entries.of(secret).map(Entry::key) {
-                return match self.key {
-                    Some(asked) if *asked != key => {
-                        Err(CaptureError::HasKey { secret: secret.clone(), key })
-                    }
-                    _ => Ok(key),
-                };
-            }
-            let is_unused = |key: &ResourceKey| entries.with_key(key.as_str()).is_none();
-            let name = ResourceKey::from(&secret.name);
-            let owns_name =
-                bearers[&secret.name] == 1 && is_unused(&name) && !former.contains(&name);
-            let key = (self.key.cloned())
-                .or_else(|| {
-                    released.get(secret).map(|address| address.key.clone()).filter(is_unused)
-                })
-                .unwrap_or_else(|| if owns_name { name } else { secret.into() });
-            if is_unused(&key) {
-                Ok(key)
-            } else {
-                Err(CaptureError::KeyTaken { secret: secret.clone(), key })
-            }
+    fn take(&self, secret: &Secret, key: ResourceKey, was_released: bool, plan: &mut CapturePlan) {
+        let name = &secret.reference;
+        let (before, mut entry) = match self.stored.entries.of(name) {
+            Some(entry) => (self.stored.declared(entry), entry.clone()),
+            None => (self.stored.undeclared(key.clone()), Entry::new(name.clone(), key.clone())),
         };
-        secrets.iter().map(|secret| key_of(&secret.reference)).collect()
+        let may_be_in_state = before.entry.is_some() || was_released;
+        let mut warnings = declare(&mut entry, secret, &self.stored.module);
+        // If the Secret may be in our own state, Terraform as its field manager is us, so do not
+        // warn of another owner.
+        if may_be_in_state {
+            warnings.retain(
+                |warning| !matches!(warning, CaptureWarning::Owner(owner) if owner.is_terraform()),
+            );
+        }
+        if before.entry.as_ref() != Some(&entry) {
+            plan.warnings.extend(warnings.into_iter().map(|warning| (name.clone(), warning)));
+        }
+        let after = StoredSecret { key, entry: Some(entry), values: Some(secret.data.clone()) };
+        plan.edits.push(SecretEdit { secret: name.clone(), before, after, may_be_in_state });
+    }
+}
+
+/// Chooses the resource keys of the Secrets that one capture takes.
+struct KeyChooser<'a> {
+    entries: &'a Entries,
+    asked: Option<&'a ResourceKey>,
+    /// The last address of each released Secret.
+    released: HashMap<SecretRef, &'a Instance>,
+    /// Keys under which the state may still hold a Secret that was moved or released.
+    former_keys: HashSet<&'a ResourceKey>,
+    secrets_by_name: HashMap<&'a SecretName, usize>,
+}
+
+impl<'a> KeyChooser<'a> {
+    fn new(capture: &Capture<'a>, secrets: impl Iterator<Item = &'a SecretRef>) -> Self {
+        let mut secrets_by_name = HashMap::new();
+        secrets.for_each(|secret| *secrets_by_name.entry(&secret.name).or_default() += 1);
+        Self {
+            entries: &capture.stored.entries,
+            asked: capture.key,
+            released: capture.blocks.guards().collect(),
+            former_keys: capture.blocks.former_keys().collect(),
+            secrets_by_name,
+        }
+    }
+
+    /// The first that applies: the declared key, the one asked for, the one from before a release,
+    /// the Secret's name if no other Secret has a claim to it, and `namespace/name`.
+    fn key_of(&self, secret: &SecretRef) -> Result<ResourceKey, KeyError> {
+        if let Some(entry) = self.entries.of(secret) {
+            return Ok(entry.key());
+        }
+        let is_free = |key: &ResourceKey| require_free_key(self.entries, secret, key).is_ok();
+        let name = ResourceKey::from(&secret.name);
+        let key = if let Some(asked) = self.asked {
+            asked.clone()
+        } else if let Some(address) = self.released.get(secret)
+            && is_free(&address.key)
+        {
+            address.key.clone()
+        } else if self.secrets_by_name[&secret.name] == 1
+            && !self.former_keys.contains(&name)
+            && is_free(&name)
+        {
+            name
+        } else {
+            secret.into()
+        };
+        require_free_key(self.entries, secret, &key).map(|()| key)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::repo::examples::*;
 
-    fn keys(secrets: &[&str], stored_env: &StoredEnvironment, blocks: &Blocks) -> Vec<String> {
-        let secrets = secrets.iter().map(|reference| {
-            let mut secret = Secret::example(json!({}));
-            secret.reference = reference.parse().unwrap();
-            (secret.reference.clone(), secret)
+    /// The key or the reason for each of `secrets`, which all have the data `values`.
+    fn decided(
+        secrets: &[&str],
+        values: &str,
+        declared: &[StoredSecret],
+        blocks: &Blocks,
+    ) -> Vec<String> {
+        let secrets = secrets.iter().map(|name| {
+            let mut secret = live(values);
+            secret.reference = name.parse().unwrap();
+            secret
         });
-        let (selector, config) = (&Selector::default(), &Config::default());
         let capture = Capture {
-            selector,
+            selector: &Selector::default(),
             key: None,
             include_owned: false,
+            stored: &environment(declared, Module::default()),
             rule: &Rule::default(),
-            config,
-            stored_env,
+            values_keys: &[],
             blocks,
+            decoding: Decoding::Decodes,
         };
-        let plan = capture.plan(&secrets.collect()).unwrap();
-        plan.edits.iter().map(|edit| edit.after.key.to_string()).collect()
+        let secrets = crate::model::by_reference(secrets.collect());
+        let decisions = capture.decide(&secrets).into_iter();
+        decisions
+            .map(|(_, key)| key.map_or_else(|why| why.to_string(), |key| key.to_string()))
+            .collect()
     }
 
     #[test]
     fn a_shared_name_gets_its_namespace_and_a_declared_key_stays() {
-        let (mut stored_env, blocks) = (StoredEnvironment::default(), Blocks::default());
-        assert_eq!(keys(&["a/db", "a/web", "b/db"], &stored_env, &blocks), ["a/db", "web", "b/db"]);
-        stored_env.entries.push(Entry::example("adopt: true")).unwrap();
-        assert_eq!(keys(&["app/db", "b/db"], &stored_env, &blocks), ["db", "b/db"]);
-        assert_eq!(keys(&["b/db"], &stored_env, &blocks), ["b/db"]);
+        let (declared, blocks) = ([stored(entry("adopt: true"), "k=v")], Blocks::default());
+        assert_eq!(decided(&["a/db", "a/web", "b/db"], "", &[], &blocks), ["a/db", "web", "b/db"]);
+        assert_eq!(decided(&["app/db", "b/db"], "", &declared, &blocks), ["db", "b/db"]);
+        assert_eq!(decided(&["b/db"], "", &declared, &blocks), ["b/db"]);
     }
 
     #[test]
     fn a_released_secret_keeps_its_key_from_others() {
-        let (stored_env, mut blocks) = (StoredEnvironment::default(), Blocks::default());
+        let mut blocks = Blocks::default();
         let address = Instance::parse(r#"kubernetes_secret.this["db"]"#).unwrap();
         blocks.guard(&"a/old".parse().unwrap(), &address).unwrap();
-        assert_eq!(keys(&["a/old", "b/db"], &stored_env, &blocks), ["db", "b/db"]);
+        assert_eq!(decided(&["a/old", "b/db"], "", &[], &blocks), ["db", "b/db"]);
+    }
+
+    #[test]
+    fn a_value_that_sops_would_leave_in_clear_is_not_taken() {
+        let decided = decided(&["a/db"], "dsn_unencrypted=v", &[], &Blocks::default());
+        assert!(decided[0].ends_with("would leave `dsn_unencrypted` in clear"), "{decided:?}");
     }
 }

@@ -1,14 +1,14 @@
-//! Where each live Secret stands on the way to adoption.
+//! Whether each live Secret is adopted, can be, or cannot be.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::skip_reason::{SkipReason, skip_reason};
+use super::plan::Capture;
+use super::skip_reason::SkipReason;
 use crate::adopt::diff::compare::compare;
 use crate::adopt::phrase::joined;
-use crate::model::{AdoptPolicy, Entries, ResourceKey, Secret, SecretData};
-use crate::repo::Config;
+use crate::model::{Owner, Secret, SecretRef, Secrets};
 
 /// The state of one live Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -30,35 +30,43 @@ pub enum ScanStatus {
     Blocked,
 }
 
-impl ScanStatus {
-    /// The state of `secret`, and the reason for it. Without `stored`, no drift can be seen.
-    pub fn of(
-        secret: &Secret,
-        entries: &Entries,
-        stored: Option<&HashMap<ResourceKey, SecretData>>,
-        config: &Config,
-    ) -> (Self, Option<String>) {
-        let Some(entry) = entries.of(&secret.reference) else {
-            return match skip_reason(secret, None, config, false) {
-                None => (Self::Adoptable, None),
-                Some(SkipReason::Owned(owner)) if owner.policy == AdoptPolicy::Never => {
-                    (Self::Owned, Some(owner.name))
-                }
-                Some(SkipReason::Owned(owner)) => {
-                    (Self::Owned, Some(format!("{} ({})", owner.name, owner.evidence)))
-                }
-                Some(obstacle) => (Self::Blocked, Some(obstacle.to_string())),
-            };
-        };
-        let comparison =
-            stored.map(|stored| compare(entry, stored.get(&entry.key()), Some(secret)));
-        match comparison.filter(|comparison| !comparison.differences.is_empty()) {
-            Some(comparison) => (Self::Drifted, Some(joined(&comparison.differences))),
-            None if entry.adopt => (Self::Adopted, None),
-            None => (Self::Declared, None),
-        }
-    }
+/// One Secret's status, and the reason for it.
+pub type Scanned = (ScanStatus, Option<String>);
 
+/// The status of each live Secret. Without `sees_values`, no drift can be seen.
+pub fn scan(
+    capture: &Capture<'_>,
+    secrets: &Secrets,
+    sees_values: bool,
+) -> BTreeMap<SecretRef, Scanned> {
+    let stored = capture.stored;
+    let status = |secret: &Secret, decision| match (stored.entries.of(&secret.reference), decision)
+    {
+        (Some(entry), _) => {
+            let differences =
+                compare(entry, stored.values_of(entry), &stored.module, Some(secret)).differences;
+            if sees_values && !differences.is_empty() {
+                (ScanStatus::Drifted, Some(joined(differences)))
+            } else if entry.adopt {
+                (ScanStatus::Adopted, None)
+            } else {
+                (ScanStatus::Declared, None)
+            }
+        }
+        (None, Ok(_)) => (ScanStatus::Adoptable, None),
+        (None, Err(SkipReason::NeverAdopted(owner))) => (ScanStatus::Owned, Some(owner.name)),
+        (None, Err(SkipReason::Owned(Owner { name, evidence, .. }))) => {
+            (ScanStatus::Owned, Some(format!("{name} ({evidence})")))
+        }
+        (None, Err(reason)) => (ScanStatus::Blocked, Some(reason.to_string())),
+    };
+    let decisions = capture.decide(secrets).into_iter();
+    decisions
+        .map(|(secret, decision)| (secret.reference.clone(), status(secret, decision)))
+        .collect()
+}
+
+impl ScanStatus {
     /// Its name in reports.
     pub fn name(self) -> &'static str {
         match self {

@@ -1,121 +1,89 @@
 //! Why a live Secret should not be adopted.
 
-use std::fmt;
+use miette::Diagnostic;
 
 use crate::adopt::phrase::{joined, listed};
+use crate::adopt::plain_text::ExpectsPlainText;
+use crate::adopt::resource_keys::KeyError;
 use crate::model::{
-    AdoptPolicy, Base64Value, Entry, Owner, Secret, SecretKeyName, is_text, owner_of,
+    AdoptPolicy, Base64Value, Entry, Feature, Module, Owner, Secret, SecretKeyName, is_text,
+    owner_of,
 };
-use crate::repo::{Config, Feature};
 
-/// A reason to leave a Secret alone.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A reason to leave a live Secret alone.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum SkipReason {
-    /// Something else looks after it.
+    #[error("never adopted: {}", .0.name)]
+    NeverAdopted(Owner),
+    #[error("owned by {} ({})", .0.name, .0.evidence)]
+    #[diagnostic(help(
+        "--include-owned adopts it all the same; its owner and Terraform may then overwrite each other"
+    ))]
     Owned(Owner),
-    /// It has been deleted, and waits for these finalizers.
+    #[error("it is being deleted, and waits for {}", listed(.0))]
     Terminating(Vec<String>),
-    /// Terraform makes it already.
+    #[error("Terraform makes it already")]
+    #[diagnostic(help("name it to replace its computed data with the live values"))]
     Declared,
-    /// The values file's rule, given second, would not encrypt this key.
-    WouldBeClear(SecretKeyName, String),
-    /// The module would harm it, for each of these reasons.
+    #[error("the values file's rule ({rule}) would leave `{key}` in clear")]
+    #[diagnostic(help("encrypt the values file anew under `encrypted_regex: ^secret_values$`"))]
+    WouldBeClear { key: SecretKeyName, rule: String },
+    /// Each feature that the module lacks, and what about the Secret needs it.
+    #[error("the module would replace or corrupt it: {}", joined(.0.iter().map(|(_, why)| why)))]
+    #[diagnostic(help("{}", Module::hint_for(_0.iter().map(|(feature, _)| *feature))))]
     Unsupported(Vec<(Feature, String)>),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Key(KeyError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    PlainText(ExpectsPlainText),
 }
 
-/// What stands in the way of adopting `secret`, whose entry, if it has one, is `declared`.
-pub fn skip_reason(
+/// What about `secret` itself keeps it from being adopted. `declared` is its entry, if it has one.
+pub(super) fn check_secret(
     secret: &Secret,
     declared: Option<&Entry>,
-    config: &Config,
+    module: &Module,
     include_owned: bool,
-) -> Option<SkipReason> {
-    let owner = owner_of(secret).filter(|owner| match owner.policy {
-        AdoptPolicy::Never => true,
-        AdoptPolicy::Skip => !include_owned && !declared.is_some_and(|entry| entry.adopt),
-        AdoptPolicy::Warn => false,
-    });
-    if let Some(owner) = owner {
-        return Some(SkipReason::Owned(owner));
+) -> Result<(), SkipReason> {
+    let is_adopted = declared.is_some_and(|entry| entry.adopt);
+    if let Some(owner) = owner_of(secret) {
+        match owner.policy {
+            AdoptPolicy::Never => return Err(SkipReason::NeverAdopted(owner)),
+            AdoptPolicy::Skip if !include_owned && !is_adopted => {
+                return Err(SkipReason::Owned(owner));
+            }
+            AdoptPolicy::Skip | AdoptPolicy::Warn => {}
+        }
     }
     if secret.metadata.terminating {
-        return Some(SkipReason::Terminating(secret.metadata.finalizers.clone()));
+        return Err(SkipReason::Terminating(secret.metadata.finalizers.clone()));
     }
-    let is_binary =
-        |value: &Base64Value| value.decode().is_ok_and(|bytes| !is_text(bytes.expose()));
-    let values = secret.data.iter().filter(|_| !config.has(Feature::Binary));
-    let binary: Vec<_> = values.filter(|(_, value)| is_binary(value)).map(|(key, _)| key).collect();
 
-    let implied_type = declared.map(Entry::implied_type).unwrap_or_default();
     let mut needs = Vec::new();
-    if secret.secret_type != implied_type {
+    if secret.secret_type != declared.map(Entry::implied_type).unwrap_or_default() {
         needs.push((Feature::K8sType, format!("its type is `{}`", secret.secret_type)));
     }
     if secret.immutable {
         needs.push((Feature::Immutable, "it is immutable".to_owned()));
     }
-    if !binary.is_empty() {
-        needs.push((
-            Feature::Binary,
-            format!("{} is not NFC-normalised UTF-8 text", listed(binary)),
-        ));
+    if !module.supports(Feature::Binary) {
+        let is_binary =
+            |value: &Base64Value| value.decode().is_ok_and(|bytes| !is_text(bytes.expose()));
+        let binary = listed(secret.data.keys().filter(|key| is_binary(&secret.data[*key])));
+        if !binary.is_empty() {
+            needs.push((
+                Feature::Binary,
+                format!("{binary} is binary, or text that Terraform would normalise"),
+            ));
+        }
     }
     if secret.metadata.generate_name.is_some() {
         needs.push((Feature::GenerateName, "it has a generateName".to_owned()));
     }
-    needs.retain(|(feature, _)| !config.has(*feature));
-    (!needs.is_empty()).then_some(SkipReason::Unsupported(needs))
-}
-
-impl SkipReason {
-    /// What the user can do about it.
-    pub fn hint(&self) -> Option<String> {
-        match self {
-            Self::Owned(owner) if owner.policy == AdoptPolicy::Never => None,
-            Self::Owned(_) => Some(
-                "--include-owned adopts it all the same; its owner and Terraform may then \
-                 overwrite each other"
-                    .to_owned(),
-            ),
-            Self::Declared => {
-                Some("name it to replace its computed data with the live values".to_owned())
-            }
-            Self::Terminating(_) => None,
-            Self::WouldBeClear(..) => Some(
-                "encrypt the values file anew under `encrypted_regex: ^secret_values$`".to_owned(),
-            ),
-            Self::Unsupported(needs) => {
-                let features: Vec<_> = needs.iter().map(|(feature, _)| feature.name()).collect();
-                Some(format!(
-                    "use sadopt's module (`sadopt init --module`) or, if yours handles this, \
-                     declare it in sadopt.yaml with `supports: [{}]`",
-                    features.join(", ")
-                ))
-            }
-        }
-    }
-}
-
-impl fmt::Display for SkipReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Owned(Owner { name, policy: AdoptPolicy::Never, .. }) => {
-                write!(f, "never adopted: {name}")
-            }
-            Self::Owned(Owner { name, evidence, .. }) => write!(f, "owned by {name} ({evidence})"),
-            Self::Terminating(finalizers) => {
-                write!(f, "it is being deleted, and waits for {}", listed(finalizers))
-            }
-            Self::WouldBeClear(key, rule) => {
-                write!(f, "the values file's rule ({rule}) would leave `{key}` in clear")
-            }
-            Self::Declared => f.write_str("Terraform makes it already"),
-            Self::Unsupported(needs) => {
-                let reasons = joined(needs.iter().map(|(_, reason)| reason));
-                write!(f, "the module would replace or corrupt it: {reasons}")
-            }
-        }
-    }
+    needs.retain(|(feature, _)| !module.supports(*feature));
+    if needs.is_empty() { Ok(()) } else { Err(SkipReason::Unsupported(needs)) }
 }
 
 #[cfg(test)]
@@ -123,20 +91,15 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::repo::examples::*;
 
     #[test]
     fn a_custom_module_is_trusted_only_with_what_it_declares() {
         let secret = Secret::example(json!({"type": "kubernetes.io/tls", "immutable": true,
             "metadata": {"generateName": "d"}, "data": {"nfd": "ZcyB", "text": "eA=="}}));
-        let needs = |supports: &[Feature]| {
-            let config =
-                Config { supports: supports.iter().copied().collect(), ..Config::default() };
-            match skip_reason(&secret, None, &config, false) {
-                Some(SkipReason::Unsupported(needs)) => {
-                    needs.iter().map(|(need, _)| *need).collect()
-                }
-                _ => Vec::new(),
-            }
+        let needs = |supports| match check_secret(&secret, None, &Module::custom(supports), false) {
+            Err(SkipReason::Unsupported(needs)) => needs.iter().map(|(need, _)| *need).collect(),
+            _ => Vec::new(),
         };
         let all = [Feature::K8sType, Feature::Immutable, Feature::Binary, Feature::GenerateName];
         assert_eq!(needs(&[]), all);
@@ -146,12 +109,11 @@ mod tests {
 
     #[test]
     fn an_owner_is_overruled_by_the_flag_or_an_earlier_adoption() {
-        let secret = Secret::example(
-            json!({"metadata": {"annotations": {"meta.helm.sh/release-name": "r"}}}),
-        );
-        let (config, adopted) = (Config::default(), Entry::example("adopt: true"));
-        assert!(matches!(skip_reason(&secret, None, &config, false), Some(SkipReason::Owned(_))));
-        assert_eq!(skip_reason(&secret, None, &config, true), None);
-        assert_eq!(skip_reason(&secret, Some(&adopted), &config, false), None);
+        let secret = Secret::example(json!({"metadata": {"annotations": {"helm.sh/hook": "h"}}}));
+        let check =
+            |entry, include_owned| check_secret(&secret, entry, &Module::Sadopt, include_owned);
+        assert!(matches!(check(None, false), Err(SkipReason::Owned(_))));
+        assert_eq!(check(None, true), Ok(()));
+        assert_eq!(check(Some(&entry("adopt: true")), false), Ok(()));
     }
 }

@@ -1,16 +1,13 @@
 //! Compares what the repository says of a Secret with the live one.
 
-use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::Serialize;
-use serde_json::Value as Json;
 
 use super::mismatch::MismatchCause;
-use crate::model::ComputedKeys::{Constant, Credential, Custom, Random};
+use crate::adopt::desired::{DataSource, DesiredData};
 use crate::model::{
-    Base64Value, Entry, ResourceKey, Secret, SecretData, SecretKeyName, SecretRef, SecretType,
-    SourceType,
+    Entry, Module, ResourceKey, Secret, SecretData, SecretKeyName, SecretRef, SecretType,
 };
 
 /// One way in which the repository and the cluster disagree. It holds no value.
@@ -19,11 +16,29 @@ use crate::model::{
 pub enum Difference {
     Missing,
     NoValues,
-    Type { declared: SecretType, live: SecretType },
-    Immutable { declared: bool, live: bool },
-    Changed { key: SecretKeyName, slip: Option<MismatchCause> },
-    OnlyStored { key: SecretKeyName },
-    OnlyLive { key: SecretKeyName },
+    Type {
+        declared: SecretType,
+        live: SecretType,
+    },
+    Immutable {
+        declared: bool,
+        live: bool,
+    },
+    /// The entry has a field that the module does not know.
+    IgnoredField {
+        field: &'static str,
+    },
+    Changed {
+        key: SecretKeyName,
+        #[serde(rename = "slip")]
+        cause: Option<MismatchCause>,
+    },
+    OnlyStored {
+        key: SecretKeyName,
+    },
+    OnlyLive {
+        key: SecretKeyName,
+    },
 }
 
 impl Difference {
@@ -46,8 +61,9 @@ impl fmt::Display for Difference {
             Self::Type { declared, live } => write!(f, "type is `{live}`, declared `{declared}`"),
             Self::Immutable { live: true, .. } => f.write_str("it is immutable, declared mutable"),
             Self::Immutable { live: false, .. } => f.write_str("it is mutable, declared immutable"),
-            Self::Changed { key, slip: None } => write!(f, "`{key}` changed"),
-            Self::Changed { key, slip: Some(slip) } => write!(f, "`{key}` changed: {slip}"),
+            Self::IgnoredField { field } => write!(f, "the module ignores the entry's `{field}`"),
+            Self::Changed { key, cause: None } => write!(f, "`{key}` changed"),
+            Self::Changed { key, cause: Some(cause) } => write!(f, "`{key}` changed: {cause}"),
             Self::OnlyStored { key } => write!(f, "`{key}` only stored"),
             Self::OnlyLive { key } => write!(f, "`{key}` only live"),
         }
@@ -66,97 +82,26 @@ pub enum Basis {
     Ignored,
 }
 
-impl Basis {
-    fn of(entry: &Entry, values: Option<&SecretData>) -> Self {
-        if entry.ignores_data() {
-            Self::Ignored
-        } else if !entry.merge && (entry.adopt || values.is_some()) {
-            Self::Stored
-        } else {
-            Self::Computed
-        }
-    }
-}
-
-/// The data that an apply would give a Secret, as far as it can be known without Terraform.
-#[derive(Debug, Default)]
-pub struct Expected {
-    /// Each key, with its value unless that is computed.
-    pub keys: BTreeMap<SecretKeyName, Option<Base64Value>>,
-    /// Whether there may be other keys.
-    pub is_open: bool,
-}
-
-impl Expected {
-    /// These values and no others.
-    pub fn exactly(values: &SecretData) -> Self {
-        Self::default().overlaid(values)
-    }
-
-    /// What `entry` and its stored `values` lead to.
-    pub fn of(entry: &Entry, values: Option<&SecretData>) -> Self {
-        let base = match Basis::of(entry, values) {
-            Basis::Ignored => {
-                return Self { is_open: true, ..Self::default() };
-            }
-            Basis::Stored => Self { is_open: values.is_none(), ..Self::default() },
-            Basis::Computed => Self::computed(entry),
-        };
-        values.into_iter().fold(base, Self::overlaid)
-    }
-
-    fn computed(entry: &Entry) -> Self {
-        let names = |field| entry.computed(field).map(|(key, _)| key);
-        let source = SourceType::named(entry.source.as_deref().unwrap_or("opaque"));
-        let picks_fields = names(Credential).next().is_some();
-        let fields =
-            source.filter(|_| !picks_fields).map(|source| source.fields).unwrap_or_default();
-        let unknown = (fields.iter().copied())
-            .chain([Credential, Random, Constant].into_iter().flat_map(names))
-            .map(|key| (key, None));
-        let literals = entry
-            .computed(Custom)
-            .filter(|(_, literal)| !literal.is_null())
-            .map(|(key, literal)| (key, as_terraform_string(literal)));
-        Self {
-            keys: (unknown
-                .chain(literals)
-                .filter_map(|(key, value)| Some((key.parse().ok()?, value))))
-            .collect(),
-            is_open: source.is_none() && !picks_fields,
-        }
-    }
-
-    fn overlaid(mut self, values: &SecretData) -> Self {
-        self.keys.extend(values.iter().map(|(key, value)| (key.clone(), Some(value.clone()))));
-        self
-    }
-
-    /// How `live` departs from this, by key.
+impl DesiredData {
+    /// How `live` differs from this, by key.
     pub fn differences(&self, live: &SecretData) -> Vec<Difference> {
-        let expected = self.keys.iter().filter_map(|(key, value)| match (value, live.get(key)) {
-            (_, None) => Some(Difference::OnlyStored { key: key.clone() }),
-            (Some(stored), Some(live)) if stored != live => Some(Difference::Changed {
-                key: key.clone(),
-                slip: MismatchCause::between(stored, live),
-            }),
-            _ => None,
-        });
-        let extra = (live.keys().filter(|key| !self.is_open && !self.keys.contains_key(*key)))
-            .map(|key| Difference::OnlyLive { key: key.clone() });
-        expected.chain(extra).collect()
+        let mut differences = Vec::new();
+        for (key, desired) in &self.keys {
+            match (desired, live.get(key)) {
+                (_, None) => differences.push(Difference::OnlyStored { key: key.clone() }),
+                (Some(desired), Some(live)) if desired != live => {
+                    let cause = MismatchCause::between(desired, live);
+                    differences.push(Difference::Changed { key: key.clone(), cause });
+                }
+                _ => {}
+            }
+        }
+        if !self.may_have_other_keys {
+            let extra = live.keys().filter(|key| !self.keys.contains_key(*key));
+            differences.extend(extra.map(|key| Difference::OnlyLive { key: key.clone() }));
+        }
+        differences
     }
-}
-
-fn as_terraform_string(literal: &Json) -> Option<Base64Value> {
-    let text = match literal {
-        Json::String(text) => text.clone(),
-        Json::Bool(flag) => flag.to_string(),
-        Json::Number(number) if number.is_f64() => number.as_f64()?.to_string(),
-        Json::Number(number) => number.to_string(),
-        _ => return None,
-    };
-    Some(Base64Value::encode(text.as_bytes()))
 }
 
 /// One declared Secret against the live one.
@@ -172,10 +117,17 @@ pub struct Comparison {
 }
 
 /// Compares `entry` and its stored `values` with the `live` Secret.
-pub fn compare(entry: &Entry, values: Option<&SecretData>, live: Option<&Secret>) -> Comparison {
-    let basis = Basis::of(entry, values);
-    let mut differences = Vec::new();
-    if entry.adopt && values.is_none() && basis != Basis::Ignored {
+pub fn compare(
+    entry: &Entry,
+    values: Option<&SecretData>,
+    module: &Module,
+    live: Option<&Secret>,
+) -> Comparison {
+    let source = DataSource::of(entry, values, module);
+    let ignored = module.ignored_fields(entry).into_iter();
+    let mut differences =
+        Vec::from_iter(ignored.map(|(field, _)| Difference::IgnoredField { field }));
+    if source == DataSource::Missing {
         differences.push(Difference::NoValues);
     }
     match live {
@@ -186,80 +138,75 @@ pub fn compare(entry: &Entry, values: Option<&SecretData>, live: Option<&Secret>
                 differences.push(Difference::Type { declared, live: live.secret_type.clone() });
             }
             if entry.immutable != live.immutable {
-                differences.push(Difference::Immutable {
-                    declared: entry.immutable,
-                    live: live.immutable,
-                });
+                let (declared, live) = (entry.immutable, live.immutable);
+                differences.push(Difference::Immutable { declared, live });
             }
-            if basis != Basis::Stored || values != Some(&live.data) {
-                differences.extend(Expected::of(entry, values).differences(&live.data));
-            }
+            differences.extend(DesiredData::of(entry, source).differences(&live.data));
         }
     }
+    let basis = match source {
+        DataSource::Stored(_) | DataSource::Missing => Basis::Stored,
+        DataSource::Computed | DataSource::Overlay(_) => Basis::Computed,
+        DataSource::External => Basis::Ignored,
+    };
     Comparison { secret: entry.secret.clone(), key: entry.key(), basis, differences }
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::repo::examples::*;
 
-    fn differences(entry: &str, values: Option<Json>, live: Json) -> Vec<String> {
-        let values = values.map(|values| Secret::example(json!({"stringData": values})).data);
-        let live = Secret::example(json!({"stringData": live}));
-        let comparison = compare(&Entry::example(entry), values.as_ref(), Some(&live));
-        comparison.differences.iter().map(ToString::to_string).collect()
+    fn differences(fields: &str, values: &str, module: Module, now: &str) -> String {
+        let values = stored(entry(fields), values).values;
+        let comparison = compare(&entry(fields), values.as_ref(), &module, Some(&live(now)));
+        crate::adopt::joined(comparison.differences)
     }
 
     #[test]
     fn stored_values_replace_all_computed_ones() {
         assert_eq!(
-            differences(
-                "type: s3",
-                Some(json!({"a": "1", "b": "2", "c": "3"})),
-                json!({"a": "1", "b": "x", "d": "4"})
-            ),
-            ["`b` changed", "`c` only stored", "`d` only live"]
+            differences("type: s3", "a=1 b=2 c=3", Module::Sadopt, "a=1 b=x d=4"),
+            "`b` changed; `c` only stored; `d` only live"
         );
     }
 
     #[test]
     fn computed_secrets_are_compared_by_key_names_and_literals() {
-        let entry = "type: kafka, credential_keys: {USER: username}, random_keys: {SALT: {length: 8}}, \
-                     constant_keys: {CA: kafka_ca}, custom_keys: {PORT: 9091, TLS: true, RATIO: 2.0}";
-        let live = json!({"USER": "u", "SALT": "s", "PORT": "9092", "TLS": "true", "RATIO": "2", "host": "h"});
+        let fields = "type: kafka, credential_keys: {USER: username}, random_keys: {SALT: {}}, \
+                      constant_keys: {CA: kafka_ca}, custom_keys: {PORT: 9091, TLS: true, X: 2.0}";
         assert_eq!(
-            differences(entry, None, live),
-            ["`CA` only stored", "`PORT` changed", "`host` only live"]
+            differences(fields, "", Module::Sadopt, "USER=u SALT=s PORT=9092 TLS=true X=2 host=h"),
+            "`CA` only stored; `PORT` changed; `host` only live"
         );
     }
 
     #[test]
-    fn merge_mode_lays_stored_values_over_computed_keys() {
-        let live = json!({"access_key": "a", "secret_key": "s", "bucket": "b", "endpoint": "e"});
+    fn stored_values_are_laid_over_computed_ones_only_by_a_module_that_can_merge() {
+        let merged =
+            |module| differences("merge: true, custom_keys: {a: 1}", "b=2", module, "a=1 b=2");
+        assert_eq!(merged(Module::Sadopt), "");
         assert_eq!(
-            differences("type: s3, merge: true", Some(json!({"bucket": "x"})), live),
-            ["`bucket` changed"]
+            merged(Module::default()),
+            "the module ignores the entry's `merge`; `a` only live"
         );
     }
 
     #[test]
     fn ignored_data_and_unknown_sources_raise_no_false_alarm() {
-        let ignoring = "lifecycle: {ignore_changes: true}";
-        assert!(differences(ignoring, Some(json!({"a": "1"})), json!({"b": "2"})).is_empty());
-        assert!(differences("type: redis", None, json!({"b": "2"})).is_empty());
+        assert_eq!(
+            differences("lifecycle: {ignore_changes: all}", "a=1", Module::Sadopt, "b=2"),
+            ""
+        );
+        assert_eq!(differences("type: redis", "", Module::Sadopt, "b=2"), "");
     }
 
     #[test]
     fn the_declaration_itself_is_compared() {
         assert_eq!(
-            differences("adopt: true, k8s_type: a/b, immutable: true", None, json!({"b": "2"})),
-            [
-                "it is marked `adopt` and has no stored values",
-                "type is `Opaque`, declared `a/b`",
-                "it is mutable, declared immutable"
-            ]
+            differences("adopt: true, k8s_type: a/b, immutable: true", "", Module::Sadopt, "b=2"),
+            "it is marked `adopt` and has no stored values; type is `Opaque`, declared `a/b`; it \
+             is mutable, declared immutable"
         );
     }
 }

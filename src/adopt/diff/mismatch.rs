@@ -1,4 +1,4 @@
-//! Names the likely slip behind two values that differ, without showing either.
+//! Names the likely reason why two values differ, without showing either.
 
 use std::fmt;
 
@@ -13,6 +13,7 @@ pub enum MismatchCause {
     StoredEmpty,
     StoredNotEncoded,
     StoredNotBase64,
+    StoredSpelling,
     StoredEncodedTwice,
     LiveEncodedTwice,
     StoredTrailingNewline,
@@ -22,10 +23,11 @@ pub enum MismatchCause {
 }
 
 impl MismatchCause {
-    /// The slip that explains why the values differ, if one does.
+    /// The cause that explains why the values differ, if one does.
     pub(crate) fn between(stored: &Base64Value, live: &Base64Value) -> Option<Self> {
         let live_bytes = live.decode().ok()?;
         let stored_bytes = match stored.decode() {
+            Ok(bytes) if bytes == live_bytes => return Some(Self::StoredSpelling),
             Ok(bytes) if bytes.is_empty() => return Some(Self::StoredEmpty),
             Ok(bytes) => bytes,
             Err(_) if *stored.text() == live_bytes => return Some(Self::StoredNotEncoded),
@@ -51,7 +53,7 @@ impl MismatchCause {
             (stored.trim_ascii() == live.trim_ascii(), Self::SurroundingSpace),
         ]
         .into_iter()
-        .find_map(|(fits, slip)| fits.then_some(slip))
+        .find_map(|(fits, cause)| fits.then_some(cause))
     }
 }
 
@@ -63,6 +65,7 @@ impl fmt::Display for MismatchCause {
             }
             Self::StoredNotEncoded => "the value was stored without base64",
             Self::StoredNotBase64 => "the stored value is not base64",
+            Self::StoredSpelling => "the stored base64 has line breaks or stray bits",
             Self::StoredEncodedTwice => "the stored value has base64 applied twice",
             Self::LiveEncodedTwice => {
                 "the live value has base64 applied twice, or the stored one lacks it"
@@ -80,10 +83,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_slip_is_named() {
+    fn each_cause_is_named() {
         let encoded = |text: &str| Base64Value::encode(text.as_bytes());
         let raw = |text: &str| Base64Value::from_text(text.to_owned().into());
-        for (stored, live, slip) in [
+        for (stored, live, cause) in [
             (encoded(""), "pass", Some(MismatchCause::StoredEmpty)),
             (raw("p@ss"), "p@ss", Some(MismatchCause::StoredNotEncoded)),
             (raw("p@ss"), "pass", Some(MismatchCause::StoredNotBase64)),
@@ -93,9 +96,10 @@ mod tests {
             (encoded("pass"), "pass\r\n", Some(MismatchCause::LiveTrailingNewline)),
             (encoded("a\r\nb"), "a\nb", Some(MismatchCause::LineEndings)),
             (encoded(" pass"), "pass ", Some(MismatchCause::SurroundingSpace)),
+            (raw("cGFz\ncw==\n"), "pass", Some(MismatchCause::StoredSpelling)),
             (encoded("pass"), "word", None),
         ] {
-            assert_eq!(MismatchCause::between(&stored, &encoded(live)), slip, "{live:?}");
+            assert_eq!(MismatchCause::between(&stored, &encoded(live)), cause, "{live:?}");
         }
     }
 }

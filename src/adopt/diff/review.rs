@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::model::{Entries, Entry, EnvName, SecretRef};
-use crate::repo::Config;
+use crate::repo::Layout;
 use crate::sops::{Delta, FileComparison, KeyGroups, MaybeDecrypted};
 
 /// The repository at one time.
@@ -64,7 +64,7 @@ pub struct Review<'a> {
 
 impl<'a> Review<'a> {
     /// Compares two states.
-    pub fn new(old: RepoVersion<'a>, new: RepoVersion<'a>, config: &Config) -> Self {
+    pub fn new(old: RepoVersion<'a>, new: RepoVersion<'a>, layout: &Layout) -> Self {
         let FileComparison { values, is_rotated } = FileComparison::new(old.values, new.values);
         let decrypted = old
             .values
@@ -73,12 +73,14 @@ impl<'a> Review<'a> {
             .all(|file| matches!(file, MaybeDecrypted::Open(_)));
         let mut review = Self { rotated: is_rotated, decrypted, ..Self::default() };
         let environments: BTreeSet<_> = old.entries.keys().chain(new.entries.keys()).collect();
-        let homes: Vec<_> =
-            environments.iter().map(|&env| (env, config.values_keys(env))).collect();
+        let sections: Vec<_> =
+            environments.iter().map(|&env| (env, layout.values_keys(env))).collect();
         for (keys, delta) in values.into_iter().filter(|&(_, delta)| delta != Delta::Same) {
-            let is_within = |home: &[String]| home.iter().zip(&keys).all(|(a, b)| a == b);
-            let home = homes.iter().find(|(_, home)| is_within(home));
-            match home.map(|(env, home)| (*env, keys.get(home.len()..).unwrap_or_default())) {
+            let is_within = |section: &[String]| section.iter().zip(&keys).all(|(a, b)| a == b);
+            let section = sections.iter().find(|(_, section)| is_within(section));
+            match section
+                .map(|(env, section)| (*env, keys.get(section.len()..).unwrap_or_default()))
+            {
                 Some((env, &[key, data_key])) => {
                     review.change(env, key.to_owned()).keys.insert(data_key, delta);
                 }

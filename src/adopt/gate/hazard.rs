@@ -23,6 +23,7 @@ pub enum Hazard {
     UndoesLiveChange { keys: Vec<String> },
     DropsMetadata { keys: Vec<String> },
     TwoAddresses { addresses: Vec<String> },
+    IgnoresFields { fields: Vec<&'static str> },
 }
 
 impl Hazard {
@@ -79,6 +80,9 @@ impl Hazard {
                  first"
                     .to_owned()
             }
+            Self::IgnoresFields { .. } => {
+                "make the module use them, or take them out of the entry".to_owned()
+            }
             Self::TwoAddresses { .. } => {
                 "keep one entry and import block, and `terraform state rm` the other".to_owned()
             }
@@ -117,6 +121,7 @@ impl fmt::Display for Hazard {
             Self::DropsMetadata { keys } => {
                 write!(f, "drops the live labels or annotations {}", listed(keys))
             }
+            Self::IgnoresFields { fields } => write!(f, "ignores the entry's {}", listed(fields)),
             Self::TwoAddresses { addresses } => {
                 write!(f, "manages the Secret at {}", listed(addresses))
             }

@@ -1,11 +1,14 @@
 //! Judges what a plan would do to each Secret.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use miette::Diagnostic;
 
 use super::hazard::Hazard;
 use super::writes::{Writes, needs_live};
+use crate::adopt::desired::DataSource;
 use crate::model::{
-    Entry, Namespace, SecretData, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
+    Entry, Feature, Module, Namespace, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
 };
 use crate::terraform::{
     Action, Instance, Plan, PlannedSecret, PlannedValue, Resource, ResourceChange, SecretChange,
@@ -26,7 +29,7 @@ pub struct Verdict<'a> {
 
 impl Verdict<'_> {
     /// Whether `--allow` can accept a hazard here, and means this change by `name`.
-    pub fn can_be_allowed_as(&self, name: &str) -> bool {
+    fn can_be_allowed_as(&self, name: &str) -> bool {
         let address = &self.change.address;
         self.hazards.iter().any(Hazard::can_be_allowed)
             && (address == name
@@ -35,19 +38,37 @@ impl Verdict<'_> {
     }
 }
 
+/// An `--allow` that would accept the harm to several Secrets at once.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("--allow {0} fits several Secrets")]
+#[diagnostic(help("give namespace/name, or the address"))]
+pub struct AmbiguousAllow(String);
+
+/// The address that `--allow name` means, if the plan has a hazard that it can accept.
+pub fn allowed_address<'a>(
+    verdicts: &[Verdict<'a>],
+    name: &str,
+) -> Result<Option<&'a str>, AmbiguousAllow> {
+    let mut meant = verdicts.iter().filter(|verdict| verdict.can_be_allowed_as(name));
+    match (meant.next(), meant.next()) {
+        (first, None) => Ok(first.map(|verdict| verdict.change.address.as_str())),
+        _ => Err(AmbiguousAllow(name.to_owned())),
+    }
+}
+
 /// What a plan is held against.
 #[derive(Default)]
 pub struct Verifier {
     /// The environment's entries and values.
-    pub stored_env: StoredEnvironment,
+    pub stored: StoredEnvironment,
     /// The resources at which its unit keeps those entries.
     pub resources: Vec<Resource>,
-    /// The live Secrets that [`unsettled`] names.
+    /// The live Secrets that [`needs_live_secrets`] names.
     pub live: Secrets,
 }
 
 /// The Secrets of which the plan does not show all that it would overwrite.
-pub fn unsettled(plan: &Plan) -> Vec<SecretRef> {
+pub fn needs_live_secrets(plan: &Plan) -> Vec<SecretRef> {
     let updates = plan.secrets.iter().filter(|planned| planned.change.action == Action::Update);
     let sides = updates.filter_map(|planned| planned.before.as_ref().zip(planned.after.as_ref()));
     sides
@@ -86,7 +107,7 @@ impl Verifier {
         change: &'a ResourceChange,
         namespace: &Namespace,
     ) -> Option<Verdict<'a>> {
-        let declared = self.stored_env.entries.iter().map(|entry| &entry.secret);
+        let declared = self.stored.entries.iter().map(|entry| &entry.secret);
         let secrets: Vec<_> =
             declared.filter(|secret| secret.namespace == *namespace).cloned().collect();
         (!secrets.is_empty()).then(|| Verdict {
@@ -100,7 +121,7 @@ impl Verifier {
     fn judge_secret<'a>(&self, planned: &'a SecretChange) -> Verdict<'a> {
         let change = &planned.change;
         let secret = named(&planned.before).or(named(&planned.after));
-        let entry = named(&planned.after).and_then(|secret| self.stored_env.entries.of(secret));
+        let entry = named(&planned.after).and_then(|secret| self.stored.entries.of(secret));
         let creates = matches!(change.action, Action::Create | Action::Replace);
         let writes = match (&planned.before, &planned.after) {
             (_, Some(after)) if creates => Writes::of_creation(after),
@@ -119,12 +140,23 @@ impl Verifier {
             Action::Update => hazards_of_update(planned, &writes),
             _ => Vec::new(),
         };
-        if let Some(after) = planned.after.as_ref().filter(|_| creates || writes.touches_data()) {
+        if let (Some(entry), Some(after)) = (entry, &planned.after) {
+            let fields = ignored_fields(entry, after, &self.stored.module, creates);
+            hazards.extend((!fields.is_empty()).then_some(Hazard::IgnoresFields { fields }));
+        }
+        if let Some(after) = &planned.after
+            && (creates || writes.touches_data())
+        {
             hazards.extend(match entry {
                 _ if writes.unknown && change.importing => Some(Hazard::UnknownData),
                 Some(entry) if entry.ignores_data() && !entry.adopt => None,
                 Some(entry) => {
-                    against_stored(after, entry, self.stored_env.values.get(&entry.key()), creates)
+                    let values = self.stored.values_of(entry);
+                    against_stored(
+                        after,
+                        DataSource::at_creation(entry, values, &self.stored.module),
+                        creates,
+                    )
                 }
                 None => (!creates && self.is_entry_address(&change.address))
                     .then_some(Hazard::Undeclared),
@@ -185,28 +217,52 @@ fn undone(planned: &SecretChange, writes: &Writes) -> Vec<String> {
     }
 }
 
-/// How the data that the apply sets departs from the `stored` values of `entry`.
-fn against_stored(
-    after: &PlannedSecret,
+/// The fields of `entry` that have no effect on the planned Secret.
+fn ignored_fields(
     entry: &Entry,
-    stored: Option<&SecretData>,
+    after: &PlannedSecret,
+    module: &Module,
     creates: bool,
-) -> Option<Hazard> {
-    let Some(stored) = stored else {
-        return entry.adopt.then_some(Hazard::NoStoredValues);
+) -> Vec<&'static str> {
+    let lacks = |declared: &BTreeMap<String, String>, planned: &BTreeMap<String, _>| {
+        creates && declared.keys().any(|key| !planned.contains_key(key))
+    };
+    let fields = [
+        (
+            "k8s_type",
+            entry.k8s_type.is_some()
+                && after.secret_type.is_some()
+                && after.secret_type != entry.k8s_type,
+        ),
+        ("immutable", entry.immutable && !after.immutable),
+        ("labels", lacks(&entry.labels, &after.labels)),
+        ("annotations", lacks(&entry.annotations, &after.annotations)),
+        // A plan does not show this one, so the module has to declare it.
+        ("merge", entry.merge && !module.supports(Feature::Merge)),
+    ];
+    fields.into_iter().filter(|(_, is_ignored)| *is_ignored).map(|(field, _)| field).collect()
+}
+
+/// How the data that the apply sets differs from the stored values.
+fn against_stored(after: &PlannedSecret, source: DataSource<'_>, creates: bool) -> Option<Hazard> {
+    let (stored, is_overlay) = match source {
+        DataSource::Stored(values) => (values, false),
+        DataSource::Overlay(values) => (values, true),
+        DataSource::Missing => return Some(Hazard::NoStoredValues),
+        DataSource::Computed | DataSource::External => return None,
     };
     let is_unknown =
         |key: &SecretKeyName| matches!(after.values.get(key), Some(PlannedValue::Unknown));
     // For a new Secret with no text values, the provider shows `data` as computed.
     let is_whole = creates && stored.keys().all(|key| after.values.contains_key(key));
-    if (after.has_unknown_keys && !is_whole && !entry.merge) || stored.keys().any(is_unknown) {
+    if (after.has_unknown_keys && !is_whole && !is_overlay) || stored.keys().any(is_unknown) {
         return Some(Hazard::UnknownData);
     }
     let differing = stored.iter().filter(|(key, value)| match after.values.get(*key) {
         Some(planned) => planned.bytes() != value.decode().ok().as_ref(),
         None => !after.has_unknown_keys,
     });
-    let extra = after.values.keys().filter(|key| !entry.merge && !stored.contains_key(*key));
+    let extra = after.values.keys().filter(|key| !is_overlay && !stored.contains_key(*key));
     let keys: Vec<_> = differing.map(|(key, _)| key).chain(extra).cloned().collect();
     (!keys.is_empty()).then_some(Hazard::DiffersFromStored { keys })
 }

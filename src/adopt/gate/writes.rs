@@ -23,8 +23,8 @@ pub struct Writes {
     pub metadata: Vec<String>,
     /// Those that go.
     pub dropped_metadata: Vec<String>,
-    /// Whether it becomes immutable.
-    pub locks: bool,
+    #[serde(rename = "locks")]
+    pub makes_immutable: bool,
 }
 
 type Metadata = BTreeMap<String, Option<String>>;
@@ -46,7 +46,7 @@ impl Writes {
     ) -> Self {
         let mut writes = Self {
             unknown: after.has_unknown_keys,
-            locks: after.immutable && !before.immutable,
+            makes_immutable: after.immutable && !before.immutable,
             ..Self::default()
         };
         for key in before.keys_with(after) {
@@ -104,7 +104,7 @@ impl Writes {
             self.unknown.then(|| "sets computed data".to_owned()),
             (!self.metadata.is_empty())
                 .then(|| format!("sets the labels or annotations {}", listed(&self.metadata))),
-            self.locks.then(|| "makes it immutable".to_owned()),
+            self.makes_immutable.then(|| "makes it immutable".to_owned()),
         ];
         joined(data.into_iter().chain(rest).flatten())
     }
@@ -124,7 +124,8 @@ pub(crate) fn needs_live(before: &PlannedSecret, after: &PlannedSecret) -> bool 
         || sets_whole_map(&before.annotations, &after.annotations)
 }
 
-/// With no key of its own there, the provider sets the whole map, over the keys that it hides.
+/// When the state has no label yet, the provider sets the whole map of labels instead of patching
+/// it, which removes those that it hides from the plan. The same holds for annotations.
 fn sets_whole_map(old: &Metadata, new: &Metadata) -> bool {
     old.is_empty() && !new.is_empty()
 }

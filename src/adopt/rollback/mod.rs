@@ -1,3 +1,4 @@
 //! What a rollback undoes.
 
+pub(super) mod plan;
 pub(super) mod repository;

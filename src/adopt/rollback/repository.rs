@@ -1,10 +1,12 @@
 //! Decides what a rollback undoes in the repository.
 
-use std::fmt;
-
-use crate::adopt::diff::compare::{Difference, Expected, compare};
-use crate::adopt::phrase::joined;
-use crate::model::{ComputedKeys, Entry, Secret, SecretEdit, StoredEnvironment, StoredSecret};
+use crate::adopt::desired::DataSource;
+use crate::adopt::diff::compare::{Difference, compare};
+use crate::adopt::edit::rename::rename;
+use crate::adopt::resource_keys::{KeyError, require_free_key};
+use crate::model::{
+    ComputedKeys, Entry, Module, Secret, SecretData, SecretEdit, StoredEnvironment, StoredSecret,
+};
 
 /// Whether an apply has run since the backup, which only the user can know.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,215 +18,177 @@ pub enum Applied {
 }
 
 /// Why a rollback leaves an entry as it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum KeepReason {
+    #[error("its entry or values were edited after this backup; `sadopt release` takes them out")]
     LaterWork,
-    KeyTaken,
+    #[error("it cannot have its earlier key back: {0}")]
+    Key(KeyError),
+    #[error(
+        "without stored values an apply would overwrite it with computed ones; pass \
+         --never-applied if no apply has run since the capture"
+    )]
     WouldRecompute,
+    #[error("with its earlier entry an apply would delete and re-create it")]
     WouldReplace,
 }
 
-impl fmt::Display for KeepReason {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::LaterWork => {
-                "its entry or values were edited after this backup; `sadopt release` takes them out"
-            }
-            Self::KeyTaken => "its key has since been given to another Secret",
-            Self::WouldRecompute => {
-                "without stored values an apply would overwrite it with computed ones; pass \
-                 --never-applied if no apply has run since the capture"
-            }
-            Self::WouldReplace => "with its earlier entry an apply would delete and re-create it",
-        })
-    }
-}
-
-/// What becomes of one revision that a backup records.
-#[derive(Debug, PartialEq)]
-pub enum Undo {
-    /// It changed nothing, or has been undone already.
-    Nothing,
-    /// This takes it back.
-    Revise(Box<SecretEdit>),
-    /// It stays.
-    Keep(KeepReason),
-}
-
-/// Decides how to take back `recorded`. `saved` is the Secret as the backup has it.
+/// The edit that takes back the `recorded` one. `None` if that changed nothing, or has been undone
+/// already. `saved` is the live Secret as the same backup has it.
 pub fn undo(
     recorded: &SecretEdit,
-    stored_env: &StoredEnvironment,
+    stored: &StoredEnvironment,
     saved: Option<&Secret>,
     applied: Applied,
-) -> Undo {
-    let current = match stored_env.entries.of(&recorded.secret) {
-        Some(entry) => stored_env.of(entry),
-        None if recorded.before.entry.is_none() => return Undo::Nothing,
-        None => stored_env.undeclared(recorded.before.key.clone()),
+) -> Result<Option<SecretEdit>, KeepReason> {
+    let SecretEdit { secret, before, after, .. } = recorded;
+    let declared = stored.entries.of(secret);
+    if before.key != after.key {
+        return undo_rename(recorded, stored, declared);
+    }
+    let current = match declared {
+        Some(entry) => stored.declared(entry),
+        None if before.entry.is_none() => return Ok(None),
+        None => stored.undeclared(before.key.clone()),
     };
-    // A key changed by `mv` is later work that survives the undoing.
-    let under_current_key = |stored_secret: &StoredSecret| {
-        let mut stored_secret = StoredSecret { key: current.key.clone(), ..stored_secret.clone() };
-        if let (Some(entry), Some(current)) = (&mut stored_secret.entry, &current.entry) {
-            entry.resource_key.clone_from(&current.resource_key);
+    // If `mv` has changed the key since, that stays, and the rest is undone under the new key.
+    let under_current_key = |version: &StoredSecret| {
+        let mut version = StoredSecret { key: current.key.clone(), ..version.clone() };
+        if let (Some(entry), Some(declared)) = (&mut version.entry, declared) {
+            entry.resource_key.clone_from(&declared.resource_key);
         }
-        stored_secret
+        version
     };
-    let earlier = under_current_key(&recorded.before);
+    let earlier = under_current_key(before);
     if !recorded.is_change() || current == earlier {
-        Undo::Nothing
-    } else if current.entry.is_none() && stored_env.entries.with_key(current.key.as_str()).is_some()
+        return Ok(None);
+    }
+    if declared.is_none() {
+        require_free_key(&stored.entries, secret, &current.key).map_err(KeepReason::Key)?;
+    }
+    if current != under_current_key(after) {
+        return Err(KeepReason::LaterWork);
+    }
+    if let (Some(entry), Some(saved)) = (&earlier.entry, saved)
+        && (applied == Applied::Perhaps || entry.adopt)
     {
-        Undo::Keep(KeepReason::KeyTaken)
-    } else if current != under_current_key(&recorded.after) {
-        Undo::Keep(KeepReason::LaterWork)
-    } else if let Some(harm) = earlier
-        .entry
-        .as_ref()
-        .zip(saved)
-        .and_then(|(entry, saved)| harm(entry, &earlier, saved, applied))
-    {
-        Undo::Keep(harm)
-    } else {
-        Undo::Revise(Box::new(SecretEdit {
-            secret: recorded.secret.clone(),
-            before: current,
-            after: earlier,
-            may_be_in_state: recorded.may_be_in_state || applied == Applied::Perhaps,
-        }))
+        require_harmless(entry, earlier.values.as_ref(), &stored.module, saved)?;
+    }
+    let may_be_in_state = recorded.may_be_in_state || applied == Applied::Perhaps;
+    Ok(Some(SecretEdit {
+        secret: secret.clone(),
+        before: current,
+        after: earlier,
+        may_be_in_state,
+    }))
+}
+
+/// Gives the Secret its earlier key back, with whatever entry and values it has by now.
+fn undo_rename(
+    recorded: &SecretEdit,
+    stored: &StoredEnvironment,
+    declared: Option<&Entry>,
+) -> Result<Option<SecretEdit>, KeepReason> {
+    match declared {
+        Some(entry) if entry.key() == recorded.before.key => Ok(None),
+        Some(entry) if entry.key() == recorded.after.key => {
+            rename(stored, entry, &recorded.before.key).map(Some).map_err(KeepReason::Key)
+        }
+        _ => Err(KeepReason::LaterWork),
     }
 }
 
-/// What an apply with the earlier entry would do to the Secret that is in the state by now.
-fn harm(
+/// Fails if an apply with this earlier entry would harm the Secret that the state has by now.
+fn require_harmless(
     entry: &Entry,
-    earlier: &StoredSecret,
+    values: Option<&SecretData>,
+    module: &Module,
     saved: &Secret,
-    applied: Applied,
-) -> Option<KeepReason> {
-    let differences = compare(entry, earlier.values.as_ref(), Some(saved)).differences;
-    let is_fixed =
-        |difference: &Difference| saved.immutable || matches!(difference, Difference::Type { .. });
-    // Computed data equals the live data only if Terraform alone wrote it, and random keys
-    // are drawn anew.
+) -> Result<(), KeepReason> {
+    let differences = compare(entry, values, module, Some(saved)).differences;
+    if forces_replacement(saved, &differences) {
+        return Err(KeepReason::WouldReplace);
+    }
+    // Computing the data again gives the live data only if Terraform alone wrote that, and no key
+    // is drawn at random.
     let mut writers =
         saved.metadata.managers.iter().filter(|manager| manager.wrote_data).peekable();
-    let terraform_wrote_it =
-        writers.peek().is_some() && writers.all(|manager| manager.name == "HashiCorp");
-    let is_computed =
-        !entry.adopt && !entry.ignores_data() && (earlier.values.is_none() || entry.merge);
-    let is_reproducible = terraform_wrote_it
+    let is_reproducible = writers.peek().is_some()
+        && writers.all(|manager| manager.name == "HashiCorp")
         && differences.is_empty()
         && entry.computed(ComputedKeys::Random).next().is_none();
-    if applied == Applied::Never && !entry.adopt {
-        None
-    } else if differences.iter().any(is_fixed) {
-        Some(KeepReason::WouldReplace)
-    } else {
-        (is_computed && !is_reproducible).then_some(KeepReason::WouldRecompute)
+    match DataSource::of(entry, values, module) {
+        DataSource::Computed | DataSource::Overlay(_) if !is_reproducible => {
+            Err(KeepReason::WouldRecompute)
+        }
+        _ => Ok(()),
     }
 }
 
-/// What restoring `wanted` changes in `live`, as a sentence.
-pub fn restored_parts(wanted: &Secret, live: &Secret) -> String {
-    let data = Expected::exactly(&wanted.data).differences(&live.data).into_iter().filter_map(
-        |difference| {
-            let verb = match difference {
-                Difference::OnlyStored { .. } => "returns",
-                Difference::OnlyLive { .. } => "goes",
-                _ => "changes back",
-            };
-            Some(format!("`{}` {verb}", difference.key()?))
-        },
-    );
-    let (saved, now) = (&wanted.metadata, &live.metadata);
-    let same_annotations = saved.annotations == now.annotations
-        && saved.withheld_annotations == now.withheld_annotations;
-    let rest = [
-        (wanted.secret_type != live.secret_type, "its type"),
-        (wanted.immutable != live.immutable, "its immutability"),
-        (saved.labels != now.labels, "its labels"),
-        (!same_annotations, "its annotations"),
-    ];
-    joined(
-        data.chain(
-            rest.into_iter().filter(|(differs, _)| *differs).map(|(_, part)| part.to_owned()),
-        ),
-    )
+/// Whether Terraform can settle these differences only by deleting `live` and creating it again.
+pub fn forces_replacement(live: &Secret, differences: &[Difference]) -> bool {
+    differences
+        .iter()
+        .any(|difference| live.immutable || matches!(difference, Difference::Type { .. }))
 }
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
+    use crate::repo::examples::*;
 
-    fn stored_secret(entry: Option<&str>, value: Option<&str>) -> StoredSecret {
-        let entry = entry.map(Entry::example);
-        StoredSecret {
-            key: entry.as_ref().map_or("db".parse().unwrap(), Entry::key),
-            values: value.map(|value| Secret::example(json!({"stringData": {"k": value}})).data),
-            entry,
-        }
+    fn adopted(values: &str) -> StoredSecret {
+        stored(entry("adopt: true"), values)
     }
 
-    /// Undoes a capture of `k: new` over `before`, in a repository that now holds `current`.
+    fn renamed(values: &str) -> StoredSecret {
+        stored(entry("adopt: true, resource_key: x"), values)
+    }
+
+    /// Undoes the edit from `before` to `k=new`, in a repository that now has `current`.
     fn undone(
         before: StoredSecret,
         current: StoredSecret,
-        immutable: bool,
         applied: Applied,
-    ) -> Result<StoredSecret, Option<KeepReason>> {
-        let saved = Secret::example(json!({"immutable": immutable, "stringData": {"k": "new"}}));
-        let after = stored_secret(Some("adopt: true"), Some("new"));
-        let mut stored_env = StoredEnvironment::default();
-        stored_env.values.extend(current.values.map(|values| (current.key, values)));
-        current.entry.into_iter().for_each(|entry| stored_env.entries.push(entry).unwrap());
-        let recorded =
-            SecretEdit { secret: saved.reference.clone(), before, after, may_be_in_state: true };
-        match undo(&recorded, &stored_env, Some(&saved), applied) {
-            Undo::Revise(edit) => Ok(edit.after),
-            Undo::Keep(kept) => Err(Some(kept)),
-            Undo::Nothing => Err(None),
-        }
-    }
-
-    fn captured() -> StoredSecret {
-        stored_secret(Some("adopt: true"), Some("new"))
+    ) -> Result<Option<StoredSecret>, KeepReason> {
+        let mut saved = live("k=new");
+        saved.immutable = before.entry.as_ref().is_some_and(|entry| entry.immutable);
+        let env = environment(&[current], Module::Sadopt);
+        let undone = undo(&edit(before, adopted("k=new")), &env, Some(&saved), applied)?;
+        Ok(undone.map(|edit| edit.after))
     }
 
     #[test]
     fn an_adoption_is_undone_once() {
-        let nothing = || stored_secret(None, None);
-        assert_eq!(undone(nothing(), captured(), false, Applied::Perhaps), Ok(nothing()));
-        assert_eq!(undone(nothing(), nothing(), false, Applied::Perhaps), Err(None));
+        assert_eq!(
+            undone(undeclared(), adopted("k=new"), Applied::Perhaps),
+            Ok(Some(undeclared()))
+        );
+        assert_eq!(undone(undeclared(), undeclared(), Applied::Perhaps), Ok(None));
     }
 
     #[test]
     fn later_values_stay_and_a_later_key_is_followed() {
-        let earlier = || stored_secret(Some("adopt: true"), Some("old"));
-        let edited = stored_secret(Some("adopt: true"), Some("later"));
-        assert_eq!(
-            undone(earlier(), edited, false, Applied::Perhaps),
-            Err(Some(KeepReason::LaterWork))
-        );
-        let moved = |value| stored_secret(Some("adopt: true, resource_key: x"), Some(value));
-        assert_eq!(undone(earlier(), moved("new"), false, Applied::Perhaps), Ok(moved("old")));
+        let over = |current| undone(adopted("k=old"), current, Applied::Perhaps);
+        assert_eq!(over(adopted("k=later")), Err(KeepReason::LaterWork));
+        assert_eq!(over(renamed("k=new")), Ok(Some(renamed("k=old"))));
+    }
+
+    #[test]
+    fn a_rename_is_undone_once_and_later_values_stay() {
+        let over = |current| undone(renamed("k=new"), current, Applied::Perhaps);
+        assert_eq!(over(adopted("k=later")), Ok(Some(renamed("k=later"))));
+        assert_eq!(over(renamed("k=new")), Ok(None));
     }
 
     #[test]
     fn an_undo_that_would_make_the_next_apply_harmful_is_left_out() {
-        let computed = || stored_secret(Some("type: s3"), None);
-        assert_eq!(
-            undone(computed(), captured(), false, Applied::Perhaps),
-            Err(Some(KeepReason::WouldRecompute))
-        );
-        assert_eq!(undone(computed(), captured(), false, Applied::Never), Ok(computed()));
-        let earlier = stored_secret(Some("adopt: true, immutable: true"), Some("old"));
-        assert_eq!(
-            undone(earlier, captured(), true, Applied::Perhaps),
-            Err(Some(KeepReason::WouldReplace))
-        );
+        let (computed, immutable) =
+            (stored(entry("type: s3"), ""), stored(entry("adopt: true, immutable: true"), "k=old"));
+        let back_to =
+            |before: &StoredSecret, applied| undone(before.clone(), adopted("k=new"), applied);
+        assert_eq!(back_to(&computed, Applied::Perhaps), Err(KeepReason::WouldRecompute));
+        assert_eq!(back_to(&computed, Applied::Never), Ok(Some(computed.clone())));
+        assert_eq!(back_to(&immutable, Applied::Perhaps), Err(KeepReason::WouldReplace));
     }
 }

@@ -3,11 +3,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::references::items;
-use super::values::Stored;
-use crate::adopt::{Expected, listed, nearest};
+use super::values::StoredData;
+use crate::adopt::{DataSource, DesiredData, KeyError, listed, nearest};
 use crate::check::diagnostics::{FileDiagnostics, suggestion};
-use crate::model::Entry;
-use crate::repo::{Config, Feature};
+use crate::model::{Entry, Feature, InvalidData, Module, SecretRef};
 use crate::yaml::Node;
 
 /// An entry and where it is written.
@@ -76,63 +75,88 @@ pub(crate) fn check_duplicates(diagnostics: &FileDiagnostics, entries: &[EntryNo
             diagnostics.report(declared.at("resource_key"), "duplicate-resource-key", message, fix);
         }
     }
+    for declared @ EntryNode { entry, .. } in entries {
+        if let Ok(named) = entry.key().as_str().parse::<SecretRef>()
+            && named != entry.secret
+            && by_secret.contains_key(&named)
+        {
+            let error = KeyError::Ambiguous { name: named, other: entry.secret.clone() };
+            let fix = format!("run `sadopt mv {} KEY`", entry.secret);
+            diagnostics.report(declared.at("resource_key"), "duplicate-resource-key", error, fix);
+        }
+    }
+}
+
+/// Reports the fields of an entry that its module, or Terraform, would not take as they are meant.
+pub(crate) fn check_fields(
+    diagnostics: &FileDiagnostics,
+    declared: &EntryNode<'_>,
+    module: &Module,
+) {
+    for (field, feature) in module.ignored_fields(&declared.entry) {
+        // Scripts may know the finding for `merge` by its rule's name.
+        let rule = if feature == Feature::Merge { "override" } else { "ignored-field" };
+        let message = format!("the module is not known to use `{field}`");
+        diagnostics.report(declared.at(field), rule, message, Module::hint_for([feature]));
+    }
+    let key = declared.entry.key();
+    if key.is_reserved() {
+        let fix = format!("run `sadopt mv {} KEY`", declared.entry.secret);
+        diagnostics.report(declared.at("resource_key"), "name", KeyError::Reserved(key), fix);
+    }
 }
 
 /// Checks an entry against the values stored for its environment.
 pub(crate) fn check_entry(
     diagnostics: &FileDiagnostics,
     declared: &EntryNode<'_>,
-    stored: &BTreeMap<&str, Stored>,
-    config: &Config,
+    stored: &BTreeMap<&str, StoredData>,
+    module: &Module,
 ) {
     let EntryNode { node, entry } = declared;
-    let (secret, values) =
-        (&entry.secret, stored.get(entry.key().as_str()).map(|stored| &stored.data));
-    if entry.adopt && values.is_none() {
-        let message =
-            format!("`{secret}` is adopted, and no values are stored under `{}`", entry.key());
-        return diagnostics.report(
-            declared.at("adopt"),
-            "adopt-without-values",
-            message,
-            format!("run `sadopt capture {secret}`"),
-        );
+    let (secret, stored) = (&entry.secret, stored.get(entry.key().as_str()));
+    let source = DataSource::at_creation(entry, stored.map(|stored| &stored.data), module);
+    match source {
+        DataSource::Missing => {
+            let message =
+                format!("`{secret}` is adopted, and no values are stored under `{}`", entry.key());
+            let fix = format!("run `sadopt capture {secret}`");
+            diagnostics.report(declared.at("adopt"), "adopt-without-values", message, fix);
+        }
+        DataSource::Stored(_) if !entry.adopt && !entry.merge => {
+            let computed = DesiredData::of(entry, DataSource::Computed).keys;
+            if !computed.is_empty() {
+                let message = format!(
+                    "stored values replace all the computed data of `{secret}`: {}",
+                    listed(computed.keys())
+                );
+                let keep_both = if module.supports(Feature::Merge) {
+                    "set `merge: true` to have both, "
+                } else {
+                    ""
+                };
+                let fix =
+                    format!("{keep_both}set `adopt: true` if that is meant, or remove the values");
+                diagnostics.report(*node, "override", message, fix);
+            }
+        }
+        _ => {}
     }
 
-    let can_merge = config.has(Feature::Merge);
-    let computed = Expected::of(&Entry { adopt: false, ..entry.clone() }, None).keys;
-    if values.is_some() && !computed.is_empty() && !(entry.adopt || entry.merge) {
-        let message = format!(
-            "stored values replace all the computed data of `{secret}`: {}",
-            listed(computed.keys())
-        );
-        let keep_both = if can_merge { "set `merge: true` to have both, " } else { "" };
-        let fix = format!("{keep_both}set `adopt: true` if that is meant, or remove the values");
-        diagnostics.report(*node, "override", message, fix);
-    } else if entry.merge && !can_merge {
-        let fix = "use sadopt's module, or add `merge` to `supports` in sadopt.yaml";
-        diagnostics.report(
-            declared.at("merge"),
-            "override",
-            "the module is not known to have the merge mode",
-            fix,
-        );
-    }
-
-    let (expected, kind) = (Expected::of(entry, values), entry.secret_type());
-    let has = |key: &&str| expected.is_open || expected.keys.contains_key(*key);
-    let lacking = match kind.as_str() {
-        "kubernetes.io/basic-auth" if !["username", "password"].iter().any(has) => vec!["password"],
-        _ => kind.required_keys().iter().copied().filter(|key| !has(key)).collect(),
-    };
-    if !lacking.is_empty() {
-        let message = format!("a Secret of type `{kind}` needs {}", listed(&lacking));
-        diagnostics.report(
-            declared.at("k8s_type"),
-            "required-key",
-            message,
-            format!("store it with `sadopt set {secret} {}`", lacking[0]),
-        );
+    let mut desired = DesiredData::of(entry, source);
+    desired
+        .keys
+        .extend(stored.iter().flat_map(|stored| &stored.hidden).map(|key| (key.clone(), None)));
+    for problem in desired.problems(&entry.secret_type()) {
+        let key = match problem {
+            InvalidData::MissingKey(keys) => keys[0],
+            InvalidData::Empty(key) | InvalidData::NotJson(key) => key,
+            // This is reported in the values file, where it shows without a key too.
+            InvalidData::TooLarge => continue,
+        };
+        let message = format!("a Secret of type `{}` {problem}", entry.secret_type());
+        let fix = format!("store it with `sadopt set {secret} {key}`");
+        diagnostics.report(declared.at("k8s_type"), "required-key", message, fix);
     }
 }
 
@@ -140,12 +164,12 @@ pub(crate) fn check_entry(
 pub(crate) fn check_orphans(
     diagnostics: &FileDiagnostics,
     entries: &[EntryNode<'_>],
-    stored: &BTreeMap<&str, Stored>,
+    stored: &BTreeMap<&str, StoredData>,
 ) {
     let keys: HashSet<_> = entries.iter().map(|declared| declared.entry.key()).collect();
     let without_values: Vec<_> =
         keys.iter().map(|key| key.as_str()).filter(|key| !stored.contains_key(key)).collect();
-    for (key, Stored { at, .. }) in stored.iter().filter(|(key, _)| !keys.contains(**key)) {
+    for (key, StoredData { at, .. }) in stored.iter().filter(|(key, _)| !keys.contains(**key)) {
         let fix = match nearest(key, without_values.iter().copied()) {
             Some(meant) => suggestion(key, [meant]),
             None => "declare the Secret, or remove the values with `sops unset`".to_owned(),

@@ -13,7 +13,7 @@ use crate::yaml::Position;
 const PUT_BACK: &str =
     "put the entry back; `sadopt release` takes one out without deleting the Secret";
 
-/// Checks the import `blocks` and the moves of `wiring`. `sheet_of` gives a file's sheet.
+/// Checks the import `blocks` and the moves of `wiring`. `diagnostics_of` gives a file's diagnostics.
 pub(crate) fn check_imports<'a>(
     inventory: &FileDiagnostics,
     diagnostics_of: impl Fn(&Path) -> Option<&'a FileDiagnostics>,
@@ -35,11 +35,7 @@ pub(crate) fn check_imports<'a>(
                 .for_each(|diagnostics| diagnostics.report_at(at, rule, &message, fix));
         };
         let entry = by_secret.get(secret);
-        let generator = unit_blocks
-            .unit
-            .import_generator
-            .as_ref()
-            .filter(|_| entry.is_some_and(|entry| entry.adopt));
+
         if let Some(first) = first_blocks.insert(secret, block) {
             let message = format!(
                 "`{secret}` is also imported on line {} of `{}`",
@@ -47,12 +43,14 @@ pub(crate) fn check_imports<'a>(
                 first.file.display()
             );
             report("duplicate-import", message, "keep one of the blocks");
-        } else if let Some(generator) = generator {
+        } else if let Some(generator) = &unit_blocks.unit.import_generator
+            && entry.is_some_and(|entry| entry.adopt)
+        {
             let message =
                 format!("`{}` generates an import block for `{secret}` too", generator.display());
             report("duplicate-import", message, "remove this block");
         } else if let Some(to) = to.as_ref().filter(|to| resources.contains(&to.resource)) {
-            match entry.map(|entry| unit_blocks.address(entry)) {
+            match entry.map(|entry| unit_blocks.unit.address(entry)) {
                 Some(Ok(address)) if address != *to => {
                     report(
                         "dangling-import",
@@ -86,7 +84,7 @@ pub(crate) fn check_imports<'a>(
         unit_blocks.blocks().imported.iter().filter(|secret| !by_secret.contains_key(secret));
     let moved = ends.map(|end| format!("a Secret is moved to `{end}`"));
     for fact in moved.chain(imported.map(|secret| format!("`{secret}` was imported"))) {
-        if let Some(diagnostics) = diagnostics_of(&unit_blocks.source.path) {
+        if let Some(diagnostics) = diagnostics_of(&unit_blocks.file.path) {
             diagnostics.report_at(
                 START,
                 "dangling-import",
@@ -100,7 +98,7 @@ pub(crate) fn check_imports<'a>(
         let secret = &entry.secret;
         let is_imported =
             first_blocks.contains_key(secret) || unit_blocks.blocks().imported.contains(secret);
-        if entry.adopt && !is_imported && unit_blocks.writes_import(secret) {
+        if entry.adopt && !is_imported && unit_blocks.unit.needs_import_block(secret) {
             let message = format!("`{secret}` is adopted, and has no import block");
             inventory.report(
                 declared.at("adopt"),
@@ -111,6 +109,7 @@ pub(crate) fn check_imports<'a>(
         }
         if !unit_blocks.blocks().moves().is_empty()
             && unit_blocks
+                .unit
                 .address(entry)
                 .is_ok_and(|address| unit_blocks.blocks().moves().contains_key(&address))
         {

@@ -2,16 +2,16 @@
 
 use std::path::Path;
 
-use crate::repo::Config;
+use crate::repo::Layout;
 use crate::sops;
 use crate::yaml::{Document, Node};
 
 /// Whether a file could hold values, which is far cheaper to tell than whether it does.
-pub(crate) fn may_hold_values(config: &Config, path: &Path, text: &str) -> bool {
-    if path == config.inventory || path.extension().is_some_and(|extension| extension == "tf") {
+pub(crate) fn may_hold_values(layout: &Layout, path: &Path, text: &str) -> bool {
+    if path == layout.inventory() || path.extension().is_some_and(|extension| extension == "tf") {
         return false;
     }
-    let values_key = config.values_key().unwrap_or("secret_values");
+    let values_key = layout.values_section().unwrap_or("secret_values");
     let is_kind =
         |(at, _): (usize, _)| text[..at].trim_end_matches([' ', '"', '\'', ':']).ends_with("kind");
     text.match_indices("Secret").any(is_kind)
@@ -36,10 +36,8 @@ pub(crate) fn first_clear_value<'a>(
     }
     let in_manifest = |object: Node<'a>| {
         let is_secret = object.get("kind").and_then(Node::as_str) == Some("Secret");
-        let maps = ["data", "stringData"]
-            .into_iter()
-            .filter_map(move |field| object.get(field).filter(|_| is_secret));
-        maps.flat_map(children)
+        let fields: &[&str] = if is_secret { &["data", "stringData"] } else { &[] };
+        fields.iter().filter_map(move |field| object.get(field)).flat_map(children)
     };
     let values_of = |root: Node<'a>| {
         let objects = [root].into_iter().chain(root.get("items").unwrap_or(root).items());

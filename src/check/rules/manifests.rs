@@ -28,7 +28,7 @@ struct Version {
 /// Versions by `apiVersion`, then by kind.
 type Definitions<'a> = BTreeMap<String, BTreeMap<&'a str, Version>>;
 
-/// Checks every document, each given with the sheet of its file.
+/// Checks every document, each given with the diagnostics of its file.
 pub(crate) fn check_manifests(documents: &[(&FileDiagnostics, Node<'_>)]) -> Resources {
     let is_definition = |(_, node): &&(_, Node<'_>)| text(*node, &["kind"]) == Some(DEFINITION.1);
     let (definitions, instances): (Vec<_>, Vec<_>) = documents.iter().partition(is_definition);
@@ -79,7 +79,7 @@ fn define<'a>(diagnostics: &FileDiagnostics, node: Node<'a>, known: &mut Definit
             .map(|schema| translate(diagnostics, schema));
         let flag = |name| version.get(name).and_then(boolean);
         let found = Version {
-            spec: spec.filter(|_| diagnostics.count() == mistakes),
+            spec: if diagnostics.count() == mistakes { spec } else { None },
             enabled: flag("enabled").unwrap_or(true),
             deprecated: flag("deprecated").unwrap_or(false),
         };
@@ -207,9 +207,11 @@ fn check_instance(
             fix,
         );
     }
+    if !is_valid {
+        return None;
+    }
     let (group, version) = api_version.rsplit_once('/')?;
     Some([group, kind, version, text(node, &["metadata", "name"])?].map(str::to_owned))
-        .filter(|_| is_valid)
 }
 
 fn text<'a>(node: Node<'a>, path: &[&str]) -> Option<&'a str> {

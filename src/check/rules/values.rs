@@ -1,44 +1,52 @@
 //! The values file: what can be seen of it with a key, and without one.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use crate::check::diagnostics::{FileDiagnostics, START};
-use crate::model::{Base64Value, MAX_DATA_BYTES, SecretData};
+use crate::model::{Base64Value, MAX_DATA_BYTES, SecretData, SecretKeyName};
+use crate::repo::{Error, ValuesFile};
 use crate::sops;
 use crate::sops::{EncryptedFile, Keyring, Kind, MaybeDecrypted};
 use crate::yaml::{Document, Node, Position};
 
 /// The values file, read as far as it could be.
-pub(crate) enum ValuesFile {
+pub(crate) enum CheckedValues {
     Sound(Box<MaybeDecrypted>),
     Damaged(Box<Document>),
 }
 
-/// One Secret's stored values. Without a key, they are all empty.
-pub(crate) struct Stored {
+/// One Secret's stored values.
+pub(crate) struct StoredData {
     pub at: Position,
     pub data: SecretData,
+    /// The keys whose values cannot be decrypted. `data` has them as empty.
+    pub hidden: BTreeSet<SecretKeyName>,
 }
 
-impl ValuesFile {
-    /// Reads the file. If it is damaged, `read_again` gives its text for a more lenient look.
-    pub fn read(
+impl CheckedValues {
+    /// Opens the file that `read` gives. One that is damaged is read again, for a more lenient look.
+    pub fn read<'a>(
         diagnostics: &FileDiagnostics,
-        text: String,
+        read: impl Fn() -> Result<Option<ValuesFile<'a>>, Error>,
         keyring: &Keyring,
-        read_again: impl FnOnce() -> Option<String>,
-    ) -> Option<Self> {
-        let reading = MaybeDecrypted::new(text, keyring).and_then(|reading| {
-            if let MaybeDecrypted::Locked(file) = &reading {
-                file.clear_values()?.into_iter().for_each(|at| report_clear(diagnostics, at));
-            }
-            Ok(reading)
-        });
-        match reading {
-            Ok(reading) => Some(Self::Sound(reading.into())),
-            Err(error) => Some(Self::Damaged(diagnose(diagnostics, read_again()?, error)?.into())),
-        }
+    ) -> Result<Option<Self>, Error> {
+        let damage = match read()?.map_or(Ok(None), |file| file.decrypt_if_possible(keyring)) {
+            Ok(Some(MaybeDecrypted::Locked(file))) => match file.clear_values() {
+                Ok(clear) => {
+                    clear.into_iter().for_each(|at| report_clear(diagnostics, at));
+                    return Ok(Some(Self::Sound(MaybeDecrypted::Locked(file).into())));
+                }
+                Err(damage) => damage,
+            },
+            Ok(file) => return Ok(file.map(|file| Self::Sound(file.into()))),
+            Err(Error::Sops { source, .. }) => *source,
+            Err(error) => return Err(error),
+        };
+        let text = read()?.and_then(ValuesFile::into_text);
+        Ok(text
+            .and_then(|text| diagnose(diagnostics, text, damage))
+            .map(|document| Self::Damaged(document.into())))
     }
 
     /// Whether only the lack of a key hides the values.
@@ -64,7 +72,7 @@ impl ValuesFile {
         &self,
         diagnostics: &FileDiagnostics,
         secrets: Node<'a>,
-    ) -> BTreeMap<&'a str, Stored> {
+    ) -> BTreeMap<&'a str, StoredData> {
         let mut stored = BTreeMap::new();
         for (name, values) in secrets.entries().filter(|(_, values)| !values.is_null()) {
             let resource_key = name.text().unwrap_or_default();
@@ -76,7 +84,7 @@ impl ValuesFile {
                     "store them with `sadopt set`",
                 );
             }
-            let (mut data, mut size) = (SecretData::new(), 0);
+            let (mut data, mut hidden, mut size) = (SecretData::new(), BTreeSet::new(), 0);
             for (key, node) in values.entries().filter(|(_, node)| !node.is_null()) {
                 let text = key.text().unwrap_or_default();
                 let (value, bytes) = self.check_value(
@@ -85,8 +93,11 @@ impl ValuesFile {
                     format_args!("`{text}` of `{resource_key}`"),
                 );
                 size += bytes;
-                match text.parse() {
-                    Ok(key) => drop(data.insert(key, value)),
+                match text.parse::<SecretKeyName>() {
+                    Ok(key) => {
+                        hidden.extend(value.is_none().then(|| key.clone()));
+                        data.insert(key, value.unwrap_or_default());
+                    }
                     // The key is not repeated: it may be a value pasted in the wrong place.
                     Err(rule) => diagnostics.report(
                         key,
@@ -105,7 +116,7 @@ impl ValuesFile {
                     "Kubernetes refuses that; split the Secret",
                 );
             }
-            stored.insert(resource_key, Stored { at: name.position(), data });
+            stored.insert(resource_key, StoredData { at: name.position(), data, hidden });
         }
         stored
     }
@@ -116,7 +127,7 @@ impl ValuesFile {
         diagnostics: &FileDiagnostics,
         node: Node<'_>,
         what: impl Display,
-    ) -> (Base64Value, usize) {
+    ) -> (Option<Base64Value>, usize) {
         const FIX: &str = "store it again with `sadopt set`, which does the base64";
         let (kind, length) = match node.text().map(|text| (text, sops::outline(text))) {
             Some((_, Some(outline))) => outline,
@@ -127,7 +138,12 @@ impl ValuesFile {
             }
             None => (Kind::Bytes, 0),
         };
-        let value = self.plaintext(node);
+        // sops leaves an empty value unencrypted.
+        let value = if node.text() == Some("") {
+            Some(Base64Value::default())
+        } else {
+            self.plaintext(node)
+        };
         let problem = match &value {
             _ if kind != Kind::Str => Some("is not a string"),
             Some(value) if value.is_canonical() => None,
@@ -143,7 +159,7 @@ impl ValuesFile {
         });
         let size =
             value.as_ref().map_or((length / 4 * 3).saturating_sub(2), Base64Value::decoded_len);
-        (value.unwrap_or_default(), size)
+        (value, size)
     }
 }
 

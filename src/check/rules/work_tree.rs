@@ -1,57 +1,69 @@
 //! What git shows: tracked files with values in clear, and files in conflict.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
 
 use super::leaks::{first_clear_value, may_hold_values};
-use crate::check::diagnostics::{FileDiagnostics, Finding, START};
-use crate::check::repository::CheckResult;
-use crate::repo::{Config, Root};
+use crate::check::diagnostics::{CheckResult, FileDiagnostics, START};
+use crate::repo::{Error, Git, Layout, Root, unmerged_own_files};
 use crate::terraform::is_saved_plan;
 use crate::text;
 use crate::threads::map_all;
-use crate::yaml::Document;
+use crate::yaml::{Document, Position};
 
-pub(crate) fn check_work_tree(root: &Root, config: &Config) -> CheckResult {
-    let Ok(tracked) = root.git().tracked(".") else {
+pub fn check_work_tree(root: &Root, layout: &Layout) -> Result<CheckResult, Error> {
+    let (git, mut result) = (Git::at(root.path()), CheckResult::default());
+    if git.work_tree().is_none() {
         let part = "values in clear in other files, since git does not track this folder";
-        return CheckResult { left_out: vec![part.to_owned()], ..CheckResult::default() };
+        result.left_out.push(part.to_owned());
+        return Ok(result);
+    }
+    let modified = HashSet::<_>::from_iter(git.modified()?);
+    let search = |path: &Path| {
+        let on_disk = File::open(root.path().join(path)).and_then(text::read_limited).ok();
+        // A commit takes what is staged, whatever has become of the file since.
+        let staged = if modified.contains(path) { git.read(":0", path)? } else { None };
+        let mut versions = on_disk.into_iter().chain(staged);
+        Ok::<_, Error>(versions.find_map(|bytes| find_leak(layout, path, &bytes)))
     };
-    let others = tracked.iter().filter(|path| **path != config.values);
-    let mut findings =
-        map_all(others, |path| find_leak(root, config, path).unwrap_or_default()).concat();
-    findings.extend(root.conflict_search(config)().iter().flat_map(|path| unmerged(path)));
-    CheckResult { findings, ..CheckResult::default() }
+    let tracked = git.tracked(".")?;
+    let others = tracked.iter().filter(|path| *path != layout.values());
+    let mut report = |path: &Path, at, rule, message, fix| {
+        let diagnostics = FileDiagnostics::of_values(path);
+        diagnostics.report_at(at, rule, message, fix);
+        result.findings.extend(diagnostics.into_findings());
+    };
+    for (path, leak) in map_all(others, |path| (path, search(path))) {
+        if let Some(position) = leak? {
+            let message = "git tracks this file, and it holds Secrets' values in clear";
+            let fix =
+                "remove it with `git rm --cached`, and rotate its values if it was ever pushed";
+            report(path, position, "tracked-plaintext", message, fix);
+        }
+    }
+    for path in unmerged_own_files(root, layout)? {
+        let message = "git has this file in conflict, so it may lack the other side's changes";
+        report(
+            &path,
+            START,
+            "unmerged",
+            message,
+            "run `sadopt merge-driver --repair`, and then `git add`",
+        );
+    }
+    Ok(result)
 }
 
-fn find_leak(root: &Root, config: &Config, path: &Path) -> Option<Vec<Finding>> {
-    let bytes = File::open(root.path().join(path)).and_then(text::read_limited).ok()?;
-    let position = if is_saved_plan(&bytes) {
-        START
-    } else {
-        // What is not YAML or JSON text is no dump.
-        let text = text::decode(&bytes).ok()?;
-        (path == config.inventory || may_hold_values(config, path, &text)).then_some(())?;
-        let document = Document::parse_with_duplicates(text).ok()?;
-        first_clear_value(&document, &config.values_path)?.position()
-    };
-    let diagnostics = FileDiagnostics::of_values(path);
-    diagnostics.report_at(
-        position,
-        "tracked-plaintext",
-        "git tracks this file, and it holds Secrets' values in clear",
-        "remove it with `git rm --cached`, and rotate its values if it was ever pushed",
-    );
-    Some(diagnostics.into_findings())
-}
-
-fn unmerged(path: &Path) -> Vec<Finding> {
-    let diagnostics = FileDiagnostics::of_values(path);
-    diagnostics.report_at(
-        START,
-        "unmerged",
-        "git has this file in conflict, so it may lack the other side's changes",
-        "run `sadopt merge-driver --repair`, and then `git add`",
-    );
-    diagnostics.into_findings()
+fn find_leak(layout: &Layout, path: &Path, bytes: &[u8]) -> Option<Position> {
+    if is_saved_plan(bytes) {
+        return Some(START);
+    }
+    // What is not YAML or JSON text is no dump.
+    let text = text::decode(bytes).ok()?;
+    if path != layout.inventory() && !may_hold_values(layout, path, &text) {
+        return None;
+    }
+    let document = Document::parse_with_duplicates(text).ok()?;
+    Some(first_clear_value(&document, layout.values_path())?.position())
 }

@@ -33,6 +33,10 @@ pub(crate) enum Shape {
     /// Not known, and so the user's.
     Any,
     Bool,
+    /// One of an entry's flags, which sadopt's module takes in quotes too.
+    Flag,
+    /// `lifecycle.ignore_changes`: a flag, `all`, or a list.
+    IgnoreChanges,
     Integer(Bounds),
     /// A string, with limits on its length.
     Text(Naming, Bounds),

@@ -155,7 +155,7 @@ fn secret() -> Shape {
     let [labels, annotations] = metadata();
     let keys = |value| map(Naming::SecretKeyName, value);
     let random = object([optional("length", positive()), optional("special", Bool)]);
-    let ignored = Either(Bool.into(), list(TEXT).into());
+
     object([
         required("name", named(Naming::SecretName)),
         required("namespace", named(Naming::Namespace)),
@@ -175,15 +175,16 @@ fn secret() -> Shape {
         optional("constant_keys", keys(TEXT)).about("Secret key to name in `constants`"),
         optional(
             "lifecycle",
-            object([optional("ignore_changes", ignored).about("Something else fills the data")]),
+            object([optional("ignore_changes", Shape::IgnoreChanges)
+                .about("Something else fills the data")]),
         ),
-        optional("adopt", Bool)
+        optional("adopt", Shape::Flag)
             .about("An existing Secret, taken over with its data from the values file"),
-        optional("merge", Bool)
+        optional("merge", Shape::Flag)
             .about("Lay stored values over computed ones instead of replacing them"),
         optional("k8s_type", TEXT).about("The Kubernetes type, such as kubernetes.io/tls"),
-        optional("immutable", Bool),
-        optional("frozen", Bool)
+        optional("immutable", Shape::Flag),
+        optional("frozen", Shape::Flag)
             .about("Immutable and not all text, so Terraform never compares its data"),
         optional("generate_name", TEXT),
         labels,

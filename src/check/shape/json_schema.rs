@@ -23,6 +23,10 @@ fn of_shape(shape: &Shape) -> Json {
     match shape {
         Shape::Any => json!({}),
         Shape::Bool => json!({"type": "boolean"}),
+        Shape::Flag => json!({"enum": [true, false, "true", "false", "yes", "no", "on", "off"]}),
+        Shape::IgnoreChanges => {
+            json!({"anyOf": [of_shape(&Shape::Flag), {"const": "all"}, {"type": "array"}]})
+        }
         Shape::Integer(bounds) => {
             bounded(json!({"type": "integer"}), *bounds, ["minimum", "maximum"])
         }

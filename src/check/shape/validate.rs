@@ -7,7 +7,7 @@ use super::definition::{Bounds, Field, Naming, Shape};
 use crate::adopt::nearest;
 use crate::check::diagnostics::{FileDiagnostics, suggestion};
 use crate::model::{
-    EnvName, Namespace, ResourceKey, SecretKeyName, SecretName, is_label_key, is_label_value,
+    Entry, EnvName, Namespace, ResourceKey, SecretKeyName, SecretName, is_label_key, is_label_value,
 };
 use crate::yaml::{Node, Scalar, Style, misread_as, terraform_boolean};
 
@@ -21,7 +21,13 @@ pub(crate) fn validate(diagnostics: &FileDiagnostics, node: Node<'_>, shape: &Sh
         Shape::Bool if boolean(node).is_none() => {
             wrong("true or false", "write `true` or `false`, without quotes")
         }
-        Shape::Bool => {}
+        Shape::Flag if node.as_str().and_then(Entry::read_flag).is_none() => {
+            wrong("true or false", "write `true` or `false`")
+        }
+        Shape::IgnoreChanges if Entry::read_ignore_changes(&node.to_json()).is_none() => {
+            wrong("true, false, `all` or a list", "write `true`, or a list such as `[data]`")
+        }
+        Shape::Bool | Shape::Flag | Shape::IgnoreChanges => {}
         Shape::Integer(bounds) => match integer(node) {
             Some(number) => {
                 within(diagnostics, node, number, *bounds, &format!("{what} is {number}"))
@@ -84,7 +90,7 @@ pub(crate) fn integer(node: Node<'_>) -> Option<i128> {
 }
 
 fn plain(node: Node<'_>) -> Option<&str> {
-    node.text().filter(|_| node.style() == Some(Style::Plain))
+    if node.style() == Some(Style::Plain) { node.text() } else { None }
 }
 
 fn scalar(diagnostics: &FileDiagnostics, node: Node<'_>, text: &str, shape: &Shape, what: &str) {
@@ -94,10 +100,8 @@ fn scalar(diagnostics: &FileDiagnostics, node: Node<'_>, text: &str, shape: &Sha
         Scalar::Float(value) => value.to_string() == text,
         _ => false,
     };
-    if let Some(reading) = plain(node)
-        .and_then(misread_as)
-        .filter(|_| !(matches!(shape, Shape::Literal(_)) && survives()))
-    {
+    let is_kept = matches!(shape, Shape::Literal(_)) && survives();
+    if !is_kept && let Some(reading) = plain(node).and_then(misread_as) {
         return match text {
             "" => diagnostics.report(
                 node,

@@ -5,14 +5,16 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
+use crate::adopt::counted;
 use crate::check::{CheckResult, Finding, Resources, Severity, check};
-use crate::cli::Exit;
 use crate::cli::args::OutputArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::lock_root;
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, STRONG, counted, printable};
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, STRONG, printable};
 use crate::cli::output::ui::{Report, Ui};
 use crate::repo::{Access, Root};
 
@@ -39,9 +41,10 @@ pub fn run(cx: &Invocation<'_>, args: &CheckArgs) -> Result<Exit> {
         Err(_) if !args.manifests.is_empty() => cx.folder.clone(),
         found => found?,
     };
-    let root = cx.lock(folder, Access::Read)?;
+    let root = lock_root(cx, folder, Access::Read)?;
     let manifests: Vec<_> = args.manifests.iter().map(|path| cx.folder.join(path)).collect();
-    let CheckResult { mut findings, left_out, resources } = check(&root, &manifests, &cx.keyring)?;
+    let (CheckResult { mut findings, left_out }, resources) =
+        check(&root, &manifests, &cx.keyring)?;
     for finding in &mut findings {
         finding.file = cx.shown(&root, &finding.file);
     }

@@ -1,8 +1,10 @@
 //! `sadopt decrypt`
 
-use crate::cli::Exit;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::open_repository;
+use crate::repo::Access;
 
 /// Print the values file in clear
 ///
@@ -16,8 +18,11 @@ pub struct DecryptArgs {}
 
 pub fn run(cx: &Invocation<'_>, _: &DecryptArgs) -> Result<Exit> {
     // The lock is let go before a slow reader can hold it up.
-    let values = cx.repository_to_apply()?.clear_values(&cx.keyring)?;
-    cx.require_no_conflict()?;
+    let values = open_repository(cx, Access::Apply)?
+        .values_file()?
+        .decrypt(&cx.keyring)?
+        .sops
+        .to_clear_yaml();
     cx.ui.raw(values.expose())?;
     Ok(Exit::DONE)
 }

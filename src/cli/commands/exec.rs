@@ -2,14 +2,18 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
 use std::process::Command;
 
-use crate::cli::Exit;
-use crate::cli::error::{Context, Error, Result};
+use miette::{Context, IntoDiagnostic, miette};
+
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::unit::child::prepare_child;
 use crate::model::EnvName;
-use crate::repo::Repository;
+use crate::repo::{Access, Repository};
+use crate::terraform::{runs_every_unit, working_folder};
 
 /// Run a command with the decrypted values and the checked context
 ///
@@ -31,11 +35,11 @@ pub struct ExecArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &ExecArgs) -> Result<Exit> {
-    let repository = cx.repository_to_apply()?;
+    let repository = open_repository(cx, Access::Apply)?;
     let env = environment(cx, &repository, &args.arguments)?;
     let mut command = Command::new(&args.program);
-    let _values = cx.prepare(command.args(&args.arguments), &repository, &env)?;
-    Err(command.exec()).context(format!("cannot run {}", args.program.display()))
+    let _values = prepare_child(cx, command.args(&args.arguments), &repository, &env)?;
+    Err(command.exec()).into_diagnostic().context(format!("cannot run {}", args.program.display()))
 }
 
 /// One environment's unit must never be run against another's cluster.
@@ -45,36 +49,17 @@ fn environment(
     arguments: &[OsString],
 ) -> Result<EnvName> {
     let folder = cx.folder.join(working_folder(arguments).unwrap_or_default());
-    let owner = repository.environment_at(&folder.canonicalize().unwrap_or(folder))?;
+    let owner = repository.environment_at(&folder.canonicalize().unwrap_or(folder)).cloned();
     match (owner, cx.global.env()?) {
-        (Some(owner), Some(named)) if owner != named => Err(Error::new(format!(
-            "the command runs in a folder of {owner}, but the environment is {named}"
-        ))
-        .hint(format!("pass --env {owner}, or run it in the folder of {named}"))),
+        (Some(owner), Some(named)) if owner != named => {
+            Err(miette!("the command runs in a folder of {owner}, but the environment is {named}")
+                .hint(format!("pass --env {owner}, or run it in the folder of {named}")))
+        }
         (Some(owner), _) => Ok(owner),
-        (None, _) if runs_every_unit(arguments) && repository.environments()?.len() > 1 => {
-            Err(Error::new("this would run the units of every environment against one cluster")
+        (None, _) if runs_every_unit(arguments) && repository.bindings.len() > 1 => {
+            Err(miette!("this would run the units of every environment against one cluster")
                 .hint("add --working-dir with one environment's folder, such as live/stage"))
         }
-        (None, _) => cx.environment(repository),
+        (None, _) => choose_environment(cx, repository),
     }
-}
-
-/// Whether Terragrunt is told to run all the units below its working folder.
-fn runs_every_unit(arguments: &[OsString]) -> bool {
-    arguments
-        .iter()
-        .any(|argument| ["--all", "-all", "run-all", "--graph"].iter().any(|word| argument == word))
-}
-
-/// The folder that Terraform or Terragrunt is told to work in.
-fn working_folder(arguments: &[OsString]) -> Option<PathBuf> {
-    arguments.iter().enumerate().find_map(|(index, argument)| {
-        let argument = argument.to_str()?.strip_prefix('-')?.trim_start_matches('-');
-        let (option, value) = match argument.split_once('=') {
-            Some((option, value)) => (option, Some(value.into())),
-            None => (argument, arguments.get(index + 1).map(PathBuf::from)),
-        };
-        value.filter(|_| ["chdir", "working-dir", "terragrunt-working-dir"].contains(&option))
-    })
 }

@@ -1,12 +1,15 @@
 //! `sadopt get`
 
-use crate::adopt::{declared, listed};
-use crate::cli::Exit;
-use crate::cli::error::{Context, Error, Result};
+use miette::{Context, miette};
+
+use crate::adopt::{KeyError, find_entry, listed};
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::{choose_environment, open_repository};
 use crate::model::SecretKeyName;
-use crate::repo;
 use crate::repo::Access;
+use crate::threads::concurrently;
 
 /// Print one stored value, in clear
 ///
@@ -24,28 +27,29 @@ pub struct GetArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &GetArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Read)?;
-    let env = cx.environment(&repository)?;
-    let values = repository.values(&cx.keyring)?;
-    let values = values.ok_or_else(|| repo::Error::Missing(repository.config.values.clone()))?;
-    let data = match values.of(&env, &args.key)? {
-        Some(data) => data,
-        None => {
-            let entries = repository.inventory.entries(&env)?;
-            let entry = declared(&entries, &args.key)?;
-            values.of(&env, entry.key().as_str())?.ok_or_else(|| {
-                Error::new(format!("no values are stored for {}", entry.secret))
-                    .hint(format!("`sadopt capture {}` stores the live ones", entry.secret))
-            })?
-        }
+    let repository = open_repository(cx, Access::Read)?;
+    let env = choose_environment(cx, &repository)?;
+    let (values, entries) = concurrently(
+        || repository.values_file()?.decrypt(&cx.keyring),
+        || repository.inventory.entries(&env),
+    );
+    let values = values?;
+    let data = match find_entry(&entries?, &args.key) {
+        Ok(entry) => values.of(&env, entry.key().as_str())?.ok_or_else(|| {
+            miette!("no values are stored for {}", entry.secret)
+                .hint(format!("`sadopt capture {}` stores the live ones", entry.secret))
+        })?,
+        // Values may have lost their entry, and are then still worth getting out.
+        Err(error @ KeyError::Unknown { .. }) => values.of(&env, &args.key)?.ok_or(error)?,
+        Err(error) => return Err(error.into()),
     };
     let value = data.get(&args.data_key).ok_or_else(|| {
-        Error::new(format!(
+        miette!(
             "`{}` has no stored key `{}`; it has [{}]",
             args.key,
             args.data_key,
             listed(data.keys())
-        ))
+        )
     })?;
     let bytes =
         value.decode().context(format!("cannot decode `{}` of `{}`", args.data_key, args.key))?;

@@ -2,12 +2,15 @@
 
 use std::path::Path;
 
+use miette::miette;
+
 use crate::adopt::listed;
 use crate::check::inventory_schema;
-use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::error::{Error, Result};
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::lock_root;
 use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::cluster::Kubeconfig;
 use crate::model::EnvName;
@@ -45,7 +48,7 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
         Err(_) if !args.module => cx.folder.clone(),
         found => found?,
     };
-    let root = cx.lock(folder, Access::Write)?;
+    let root = lock_root(cx, folder, Access::Write)?;
     let mut scaffold = Scaffold::survey(&root)?;
     let asks = cx.ui.is_interactive() && !args.write.yes;
 
@@ -69,13 +72,7 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
         )
     });
     let question = asks.then_some("Write these files?");
-    if Summary::new(None, steps).carry_out(
-        cx,
-        &args.write,
-        question,
-        &root,
-        scaffold.transaction,
-    )? {
+    if Summary::new(None, steps).finish(cx, &args.write, question, &root, scaffold.transaction)? {
         if let Some(key) = new_key {
             cx.ui.warn(format!(
                 "{} is the only key to your values; keep a copy somewhere safe, and never commit \
@@ -103,9 +100,7 @@ fn add_everything(
         }
         None if asks => vec![cx.ui.input("Environment", "stage")?],
         None => {
-            return Err(
-                Error::new("no environment is named").hint("pass --env, such as --env stage")
-            );
+            return Err(miette!("no environment is named").hint("pass --env, such as --env stage"));
         }
     };
     for env in &environments {
@@ -119,7 +114,7 @@ fn add_everything(
             cx.ui.warn(format!(
                 "no unit is written for {env}, since yours run a module of your own; copy {} to {}",
                 unit.display(),
-                scaffold.config.unit_folder(env).display()
+                scaffold.config.layout.unit(env).display()
             ));
         }
     } else if !lacking.is_empty() || scaffold.has_unit_without_module() {
@@ -169,8 +164,7 @@ fn context(
     scaffold: &Scaffold<'_>,
     env: &EnvName,
 ) -> Result<Option<String>> {
-    let recorded =
-        scaffold.config.environments.get(env).and_then(|binding| binding.context.as_deref());
+    let recorded = scaffold.config.bindings.get(env).and_then(|binding| binding.context.as_deref());
     let kubeconfig = Kubeconfig::load(cx.global.kubeconfig.as_deref()).unwrap_or_default();
     let names = kubeconfig.context_names();
     Ok(match (recorded, cx.global.context()) {

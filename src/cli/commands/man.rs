@@ -4,10 +4,12 @@ use std::fs;
 use std::path::PathBuf;
 
 use clap::CommandFactory;
+use miette::{Context, IntoDiagnostic};
 
-use crate::cli::error::{Context, Result};
+use crate::cli::Cli;
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::{Cli, Exit};
 
 /// Write a man page for each command into a folder
 #[derive(clap::Args)]
@@ -22,6 +24,7 @@ pub struct ManArgs {
 pub fn run(_: &Invocation<'_>, args: &ManArgs) -> Result<Exit> {
     fs::create_dir_all(&args.folder)
         .and_then(|()| clap_mangen::generate_to(Cli::command(), &args.folder))
+        .into_diagnostic()
         .context(format!("cannot write to {}", args.folder.display()))?;
     Ok(Exit::DONE)
 }

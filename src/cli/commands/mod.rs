@@ -24,8 +24,8 @@ mod verify;
 
 use clap::Subcommand;
 
-use super::Exit;
 use super::error::Result;
+use super::exit::Exit;
 use super::invocation::Invocation;
 
 #[derive(Subcommand)]

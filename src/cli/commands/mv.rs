@@ -1,15 +1,15 @@
 //! `sadopt mv`
 
-use crate::adopt::{declared, rename};
-use crate::cli::Exit;
+use crate::adopt::{Operation, find_entry, rename};
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::output::target::Target;
-use crate::cli::write::advice::advise_on_state;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
-use crate::model::{ResourceKey, SecretEdit};
-use crate::repo::Access;
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::write::change_set::ChangeSet;
+use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::model::ResourceKey;
+use crate::repo::{Access, Editor};
 
 /// Change a Secret's resource key
 ///
@@ -29,15 +29,12 @@ pub struct MvArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
-    let (editor, unit_blocks) = repository.editor_and_wiring(&env, &cx.keyring)?;
-    let entry = declared(&editor.stored_env.entries, &args.key)?;
-    let edits = [rename(&editor.stored_env, entry, &args.new, repository.config.module)?];
-    let blocks = unit_blocks.revised(&edits)?;
-    let transaction = editor.stage(&edits, &unit_blocks, &blocks)?;
-
-    let step = if edits.iter().any(SecretEdit::is_change) {
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
+    let editor = Editor::open(&repository, &env, &cx.keyring)?;
+    let entry = find_entry(&editor.stored.entries, &args.key)?;
+    let edit = rename(&editor.stored, entry, &args.new)?;
+    let line = if edit.is_change() {
         SummaryLine::new(
             Impact::Adds,
             "move",
@@ -47,14 +44,7 @@ pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
     } else {
         SummaryLine::new(Impact::Idle, "unchanged", &entry.secret, "it has that key")
     };
-    if Summary::new(Some(Target::offline(&env)), [step]).carry_out(
-        cx,
-        &args.write,
-        None,
-        &repository.root,
-        transaction,
-    )? {
-        advise_on_state(cx, &repository, &env, &unit_blocks, &edits, &blocks);
+    if ChangeSet::new(&editor, Operation::Rename, &[edit], [line]).finish(cx, &args.write)? {
         cx.ui.next("plan, and expect a move with nothing to add or destroy");
     }
     Ok(Exit::DONE)

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use crate::adopt::{declared, release};
-use crate::cli::Exit;
+use crate::adopt::{Operation, find_entry, release};
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::output::target::Target;
-use crate::cli::write::advice::advise_on_state;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
-use crate::repo::{Access, Backup};
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::write::change_set::ChangeSet;
+use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::repo::{Access, Editor};
 
 /// Stop managing Secrets, and leave them alive
 ///
@@ -30,37 +30,18 @@ pub struct ReleaseArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &ReleaseArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
-    let (editor, unit_blocks) = repository.editor_and_wiring(&env, &cx.keyring)?;
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
+    let editor = Editor::open(&repository, &env, &cx.keyring)?;
     let mut entries = BTreeMap::new();
     for key in &args.keys {
-        let entry = declared(&editor.stored_env.entries, key)?;
+        let entry = find_entry(&editor.stored.entries, key)?;
         entries.insert(&entry.secret, entry);
     }
-    let edits: Vec<_> = entries.values().map(|entry| release(&editor.stored_env, entry)).collect();
-    let blocks = unit_blocks.revised(&edits)?;
-
-    let target = Target::offline(&env);
-    let backup = Backup::of_repository(target.origin("release"), &edits);
-    let mut transaction = editor.values.stage_backup(&backup, None)?;
-    transaction.extend(editor.stage(&edits, &unit_blocks, &blocks)?);
-    let steps = (entries.keys()).map(|secret| {
-        SummaryLine::new(
-            Impact::Replaces,
-            "release",
-            secret,
-            "its entry and values go; the Secret stays",
-        )
-    });
-    if Summary::new(Some(target), steps).carry_out(
-        cx,
-        &args.write,
-        None,
-        &repository.root,
-        transaction,
-    )? {
-        advise_on_state(cx, &repository, &env, &unit_blocks, &edits, &blocks);
-    }
+    let edits = Vec::from_iter(entries.values().map(|entry| release(&editor.stored, entry)));
+    let detail = "its entry and values go; the Secret stays";
+    let lines =
+        entries.keys().map(|secret| SummaryLine::new(Impact::Replaces, "release", secret, detail));
+    ChangeSet::new(&editor, Operation::Release, &edits, lines).finish(cx, &args.write)?;
     Ok(Exit::DONE)
 }

@@ -1,25 +1,27 @@
 //! `sadopt scan`
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::adopt::{Coverage, ScanStatus, joined, listed};
-use crate::cli::Exit;
+use crate::adopt::{Capture, Coverage, ScanStatus, counted, joined, listed, scan};
 use crate::cli::args::{OutputArgs, SelectorArgs};
 use crate::cli::error::{Error, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::live::source::Live;
+use crate::cli::live::source::{Dump, LiveSource};
+use crate::cli::open::{choose_environment, open_repository};
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
 use crate::cli::output::target::Target;
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, counted, printable};
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, printable};
 use crate::cli::output::ui::{Report, Ui};
-use crate::cluster::{Usage, User};
+use crate::cluster::{Purpose, User};
 use crate::model::SecretRef;
-use crate::repo::Access;
-use crate::threads::{concurrently, map_all};
+use crate::repo;
+use crate::repo::{Access, UnitBlocks, VisibleValues};
+use crate::terraform::{Blocks, Decoding, UnitError};
+use crate::threads::concurrently;
 
 /// Show the live Secrets: who owns and uses each, and what can be adopted
 ///
@@ -42,43 +44,53 @@ pub struct ScanArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let selector = args.selection.selector()?;
-    let dump = cx.dump(args.from.as_deref())?;
-    let repository = cx.repository(Access::Read)?;
-    let env = cx.environment(&repository)?;
-    let entries = repository.inventory.entries(&env)?;
-    let read_live = || match cx.live(dump, &env, repository.binding(&env))? {
-        Live::Cluster(connection) => {
-            let users = || connection.cluster.secret_users(selector.namespaces().as_deref());
-            let (found, more) = concurrently(|| connection.select(cx, &selector), users);
-            Ok::<_, Error>((found?, more?))
-        }
-        dump => Ok((dump.select(cx, &env, &selector)?, Usage::default())),
+    let dump = args.from.as_deref().map(Dump::read).transpose()?;
+    let repository = open_repository(cx, Access::Read)?;
+    let env = choose_environment(cx, &repository)?;
+    let source = LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?;
+    let read_live = || {
+        let users = || {
+            source.cluster().map(|cluster| cluster.secret_users(selector.namespaces().as_deref()))
+        };
+        let (found, usage) = concurrently(|| source.select(cx.ui, &selector), users);
+        Ok::<_, Error>((found?, usage.transpose()?.unwrap_or_default()))
     };
-    let (found, stored) = concurrently(read_live, || repository.stored(&env, &cx.keyring));
-    let ((target, found), Usage { mut users, unseen }) = found?;
+    let (live, visible) =
+        concurrently(read_live, || repository.values_file()?.visible(&env, &cx.keyring));
+    let ((found, usage), VisibleValues { rule, values }) = (live?, visible?);
     selector.require_clear_exclusions(found.secrets.keys())?;
     // With part of the cluster out of sight, absence proves nothing.
     let saw_all = found.unseen.is_empty() && !selector.has_labels();
-    let (secrets, mut unseen) = (found.secrets, [found.unseen, unseen].concat());
-    let stored = match stored {
-        Err(error) if error.is_missing_key() => {
-            unseen.push("drift: no key decrypts the values file".to_owned());
-            None
-        }
-        stored => Some(stored?),
-    };
+    let (mut users, mut unseen) = (usage.users, [found.unseen, usage.unseen].concat());
+    let sees_values = values.is_some();
+    if !sees_values {
+        unseen.push("drift: no key decrypts the values file".to_owned());
+    }
     for (secret, name) in repository.inventory.password_sources(&env) {
         users.entry(secret).or_default().push(User { kind: "passwordSource", name });
     }
 
-    let statuses = map_all(&secrets, |(name, secret)| {
-        (name.clone(), ScanStatus::of(secret, &entries, stored.as_ref(), &repository.config))
-    });
-    let mut statuses = BTreeMap::from_iter(statuses);
+    let stored = repository.stored_with(&env, values.unwrap_or_default())?;
+    let unit_blocks = match repository.unit_blocks(&env) {
+        Err(repo::Error::Unit(UnitError::Missing(_))) => None,
+        unit_blocks => Some(unit_blocks?),
+    };
+    let no_blocks = Blocks::default();
+    let capture = Capture {
+        selector: &selector,
+        key: None,
+        include_owned: false,
+        stored: &stored,
+        rule: &rule,
+        values_keys: &repository.layout().values_keys(&env),
+        blocks: unit_blocks.as_ref().map_or(&no_blocks, UnitBlocks::blocks),
+        decoding: unit_blocks.as_ref().map_or(Decoding::Unknown, |found| found.unit.decoding()),
+    };
+    let mut statuses = scan(&capture, &found.secrets, sees_values);
     let record = (ScanStatus::Owned, Some("Helm release record".to_owned()));
     statuses.extend(found.release_records.into_iter().map(|name| (name, record.clone())));
     if saw_all {
-        for entry in entries.iter().filter(|entry| selector.matches(&entry.secret)) {
+        for entry in stored.entries.iter().filter(|entry| selector.matches(&entry.secret)) {
             statuses.entry(entry.secret.clone()).or_insert((ScanStatus::Missing, None));
         }
     }
@@ -89,8 +101,12 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         reason,
     });
     let secrets: Vec<_> = rows.collect();
-    let scan =
-        Scan { coverage: secrets.iter().map(|row| row.state).collect(), target, secrets, unseen };
+    let scan = Scan {
+        coverage: secrets.iter().map(|row| row.state).collect(),
+        target: source.target(&env),
+        secrets,
+        unseen,
+    };
     cx.ui.report(&scan, args.output.output)?;
     if scan.secrets.iter().any(|row| row.state == ScanStatus::Adoptable) {
         cx.ui.next(

@@ -1,8 +1,8 @@
 //! `sadopt schema`
 
 use crate::check::inventory_schema;
-use crate::cli::Exit;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 
 /// Print the inventory's JSON Schema, for editors

@@ -4,22 +4,26 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
+use miette::miette;
 use zeroize::Zeroizing;
 
-use crate::adopt::{Assignment, Slot, declared};
-use crate::cli::Exit;
+use crate::adopt::{Operation, SetEffect, find_entry, require_decoding, set};
 use crate::cli::args::WriteArgs;
-use crate::cli::error::{Error, Result};
-use crate::cli::invocation::Invocation;
-use crate::cli::write::assignment::revise_values;
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
+use crate::cli::invocation::{Invocation, read_input};
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::write::advice::advise_on_apply;
+use crate::cli::write::change_set::ChangeSet;
 use crate::cli::write::summary::{Impact, SummaryLine};
 use crate::model::{MAX_DATA_BYTES, SecretBytes, SecretKeyName};
-use crate::repo::Access;
+use crate::repo::{Access, Editor};
+use crate::terraform::{Decoding, UnitError};
 
 /// Store one value
 ///
 /// The value comes from standard input, a file, a hidden prompt or --generate, and is taken byte
-/// for byte: sadopt does the base64. A value that it replaces goes into a backup.
+/// for byte: sadopt does the base64. `sadopt rollback` undoes it, from its backup.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -57,7 +61,7 @@ pub struct SetArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     if !args.stray.is_empty() || args.data_key.contains('=') {
-        return Err(Error::new(
+        return Err(miette!(
             "a value is never taken from an argument, where other users and the shell's history \
              see it",
         )
@@ -66,24 +70,28 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     let key: &SecretKeyName = &args.data_key.parse()?;
     let value = read_value(cx, args, key)?;
     if value.is_empty() && !args.allow_empty {
-        return Err(Error::new("the value is empty").hint("pass --allow-empty if that is meant"));
+        return Err(miette!("the value is empty").hint("pass --allow-empty if that is meant"));
     }
-    let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
-    let editor = repository.editor(&env, &cx.keyring)?;
-    let entry = declared(&editor.stored_env.entries, &args.key)?;
-    let slot = Slot { stored_env: &editor.stored_env, config: &repository.config, entry, key };
-    let (edit, assignment) = slot.set(&value)?;
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
+    let editor = Editor::open(&repository, &env, &cx.keyring)?;
+    let entry = find_entry(&editor.stored.entries, &args.key)?;
+    let decoding = match repository.unit(&env) {
+        Err(UnitError::Missing(_)) => Decoding::Unknown,
+        unit => unit?.decoding(),
+    };
+    require_decoding(&editor.stored, decoding)?;
+    let (edit, effect) = set(&editor.stored, entry, key, &value)?;
 
-    let (impact, action, detail) = match assignment {
-        Assignment::Unchanged => (Impact::Idle, "unchanged", "has that value"),
-        Assignment::Adds => (Impact::Adds, "set", "is added"),
-        Assignment::Overwrites => (Impact::Replaces, "overwrite", "gets a new value"),
-        Assignment::OverridesComputed => {
+    let (impact, action, detail) = match effect {
+        SetEffect::Unchanged => (Impact::Idle, "unchanged", "has that value"),
+        SetEffect::Adds => (Impact::Adds, "set", "is added"),
+        SetEffect::Overwrites => (Impact::Replaces, "overwrite", "gets a new value"),
+        SetEffect::OverridesComputed => {
             (Impact::Replaces, "override", "is stored instead of computed")
         }
     };
-    if assignment != Assignment::Unchanged {
+    if effect != SetEffect::Unchanged {
         let line = value.expose().strip_suffix(b"\n");
         if line.is_some_and(|line| !line.contains(&b'\n')) {
             cx.ui.warn(
@@ -91,24 +99,26 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
                  `echo`",
             );
         }
-        if value.is_empty() && impact == Impact::Replaces {
+        if value.is_empty() && effect != SetEffect::Adds {
             cx.ui.warn(
                 "Terraform's plan does not show a change to an empty value; check with `sadopt \
                  diff` after the apply",
             );
         }
     }
-    let step = SummaryLine::new(impact, action, &entry.secret, format!("`{key}` {detail}"));
-    revise_values(cx, &args.write, "set", &editor, edit, step)?;
+    let line = SummaryLine::new(impact, action, &entry.secret, format!("`{key}` {detail}"));
+    if ChangeSet::new(&editor, Operation::Set(effect), &[edit], [line]).finish(cx, &args.write)? {
+        advise_on_apply(cx.ui, entry);
+    }
     Ok(Exit::DONE)
 }
 
 fn read_value(cx: &Invocation<'_>, args: &SetArgs, key: &SecretKeyName) -> Result<SecretBytes> {
     match (args.generate, &args.from_file) {
         (Some(length), _) => generate(length as usize),
-        (_, Some(path)) => Ok(cx.read_input(path)?.into()),
+        (_, Some(path)) => Ok(read_input(path)?.into()),
         _ if io::stdin().is_terminal() => cx.ui.secret(&format!("Value of {key}")),
-        _ => Ok(cx.read_input(Path::new("-"))?.into()),
+        _ => Ok(read_input(Path::new("-"))?.into()),
     }
 }
 
@@ -118,7 +128,7 @@ fn generate(length: usize) -> Result<SecretBytes> {
     let mut random = Zeroizing::new([0; 256]);
     while value.len() < length {
         getrandom::fill(&mut *random)
-            .map_err(|error| Error::new(error).context("the system gave no random bytes"))?;
+            .map_err(|error| miette!("{error}").context("the system gave no random bytes"))?;
         let missing = length - value.len();
         value.extend(random.iter().filter(|byte| byte.is_ascii_alphanumeric()).take(missing));
     }

@@ -1,14 +1,16 @@
 //! `sadopt unset`
 
-use crate::adopt::{Slot, declared};
-use crate::cli::Exit;
+use crate::adopt::{Operation, find_entry, unset};
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::write::assignment::revise_values;
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::write::advice::advise_on_apply;
+use crate::cli::write::change_set::ChangeSet;
 use crate::cli::write::summary::{Impact, SummaryLine};
 use crate::model::SecretKeyName;
-use crate::repo::Access;
+use crate::repo::{Access, Editor};
 
 /// Take one stored value out
 ///
@@ -28,13 +30,12 @@ pub struct UnsetArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &UnsetArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
-    let editor = repository.editor(&env, &cx.keyring)?;
-    let (entry, key) = (declared(&editor.stored_env.entries, &args.key)?, &args.data_key);
-    let edit =
-        Slot { stored_env: &editor.stored_env, config: &repository.config, entry, key }.unset()?;
-    let step = if edit.is_change() {
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
+    let editor = Editor::open(&repository, &env, &cx.keyring)?;
+    let (entry, key) = (find_entry(&editor.stored.entries, &args.key)?, &args.data_key);
+    let edit = unset(&editor.stored, entry, key)?;
+    let line = if edit.is_change() {
         SummaryLine::new(
             Impact::Replaces,
             "unset",
@@ -44,6 +45,8 @@ pub fn run(cx: &Invocation<'_>, args: &UnsetArgs) -> Result<Exit> {
     } else {
         SummaryLine::new(Impact::Idle, "unchanged", &entry.secret, format!("it has no key `{key}`"))
     };
-    revise_values(cx, &args.write, "unset", &editor, edit, step)?;
+    if ChangeSet::new(&editor, Operation::Unset, &[edit], [line]).finish(cx, &args.write)? {
+        advise_on_apply(cx.ui, entry);
+    }
     Ok(Exit::DONE)
 }

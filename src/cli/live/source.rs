@@ -1,22 +1,125 @@
-//! Where live Secrets come from: the environment's own cluster, or a dump.
+//! Reads live Secrets from the environment's own cluster, or from a dump.
 
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::connect::Connection;
-use crate::adopt::{Selector, check_dump};
-use crate::cli::error::{Context, Error, Result};
-use crate::cli::input::input_name;
-use crate::cli::invocation::Invocation;
-use crate::cli::output::target::Target;
-use crate::cluster::read_dump;
-use crate::model::{EnvName, SecretRef, Secrets, by_reference};
-use crate::repo::Binding;
+use miette::{Context, miette};
 
-/// Secrets, or the way to them.
-pub enum Live {
-    Cluster(Box<Connection>),
-    Dump { name: String, secrets: Secrets },
+use super::connect::connect;
+use crate::adopt::{Selector, check_dump};
+use crate::cli::error::{Hint, Result};
+use crate::cli::invocation::{Invocation, input_name, read_input};
+use crate::cli::output::target::Target;
+use crate::cli::output::ui::Ui;
+use crate::cluster::{Purpose, VerifiedCluster, read_dump};
+use crate::model::{EnvName, SecretRef, Secrets, by_reference};
+use crate::repo::Repository;
+use crate::threads::concurrently;
+
+const READING: &str = "Reading Secrets";
+
+/// What `kubectl get secret` saved, and `--from` names.
+pub struct Dump {
+    name: String,
+    secrets: Secrets,
+}
+
+impl Dump {
+    pub fn read(path: &Path) -> Result<Self> {
+        let name = input_name(path);
+        let secrets = read_dump(read_input(path)?).context(format!("cannot use {name}"))?;
+        Ok(Self { name, secrets: by_reference(secrets) })
+    }
+}
+
+/// A source of live Secrets that has been checked to be the environment's.
+pub enum LiveSource {
+    Cluster(Box<VerifiedCluster>),
+    Dump(Dump),
+}
+
+impl LiveSource {
+    /// The `dump`, or else the environment's cluster.
+    pub fn open(
+        cx: &Invocation<'_>,
+        repository: &Repository,
+        env: &EnvName,
+        dump: Option<Dump>,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let Some(dump) = dump else {
+            return Ok(Self::Cluster(connect(cx, repository, env, purpose)?.into()));
+        };
+        if !cx.global.trust_cluster {
+            check_dump(env, &repository.bindings, &dump.secrets)?;
+        }
+        Ok(Self::Dump(dump))
+    }
+
+    pub fn cluster(&self) -> Option<&VerifiedCluster> {
+        match self {
+            Self::Cluster(cluster) => Some(cluster),
+            Self::Dump(_) => None,
+        }
+    }
+
+    pub fn target(&self, env: &EnvName) -> Target {
+        match self {
+            Self::Cluster(cluster) => Target::of_cluster(env, cluster),
+            Self::Dump(dump) => Target::of_dump(env, dump.name.clone()),
+        }
+    }
+
+    /// Those of `wanted` that exist, and perhaps others.
+    pub fn get(self, ui: &Ui, wanted: &[SecretRef]) -> Result<Secrets> {
+        match self {
+            Self::Cluster(cluster) => get_secrets(ui, &cluster, wanted),
+            Self::Dump(dump) => Ok(dump.secrets),
+        }
+    }
+
+    pub fn select(&self, ui: &Ui, selector: &Selector) -> Result<Selection> {
+        match self {
+            Self::Cluster(cluster) => select_secrets(ui, cluster, selector),
+            Self::Dump(dump) => {
+                let selected = dump.secrets.values().filter(|secret| selector.selects(secret));
+                Ok(Selection {
+                    secrets: by_reference(selected.cloned().collect()),
+                    ..Selection::default()
+                })
+            }
+        }
+    }
+}
+
+/// Those of `wanted` that exist.
+pub fn get_secrets(ui: &Ui, cluster: &VerifiedCluster, wanted: &[SecretRef]) -> Result<Secrets> {
+    let progress = ui.progress(READING);
+    Ok(cluster.get_secrets(wanted, &|count| progress.inc(count as u64))?)
+}
+
+pub fn select_secrets(
+    ui: &Ui,
+    cluster: &VerifiedCluster,
+    selector: &Selector,
+) -> Result<Selection> {
+    let secrets = get_secrets(ui, cluster, &selector.named())?;
+    let mut found = Selection { secrets, ..Selection::default() };
+    if let Some(query) = selector.query() {
+        let progress = ui.progress(READING);
+        let (listing, records) = concurrently(
+            || cluster.list_secrets(&query, &|count| progress.inc(count as u64)),
+            || cluster.release_records(&query),
+        );
+        let listing = listing?;
+        found.secrets.append(&mut by_reference(listing.secrets));
+        (found.release_records, found.unseen) = (records?, listing.unseen);
+    }
+    found.secrets.retain(|_, secret| selector.selects(secret));
+    found
+        .release_records
+        .retain(|record| selector.matches(record) && !found.secrets.contains_key(record));
+    Ok(found)
 }
 
 /// What a selector found.
@@ -31,72 +134,14 @@ pub struct Selection {
 
 impl Selection {
     /// Warns of what was out of sight, and fails if any part of `selector` found nothing.
-    pub fn require_all(
-        &self,
-        cx: &Invocation<'_>,
-        selector: &Selector,
-        target: &Target,
-    ) -> Result<()> {
-        self.unseen.iter().for_each(|part| cx.ui.warn(format!("could not see {part}")));
+    pub fn require_all(&self, ui: &Ui, selector: &Selector, target: &Target) -> Result<()> {
+        self.unseen.iter().for_each(|part| ui.warn(format!("could not see {part}")));
         let found: BTreeSet<_> = self.secrets.keys().chain(&self.release_records).collect();
         let failure = match selector.require_matches(&found, "Secret") {
-            Ok(()) if found.is_empty() => Error::new("found no object of kind Secret to select"),
+            Ok(()) if found.is_empty() => miette!("found no object of kind Secret to select"),
             Ok(()) => return Ok(()),
             Err(error) => error.into(),
         };
         Err(failure.hint(format!("this was searched: {target}")))
-    }
-}
-
-impl Invocation<'_> {
-    /// Reads the dump that `--from` names, if it names one.
-    pub fn dump(&self, path: Option<&Path>) -> Result<Option<Live>> {
-        let read = |path| {
-            let name = input_name(path);
-            let secrets =
-                read_dump(self.read_input(path)?).context(format!("cannot use {name}"))?;
-            Ok(Live::Dump { name, secrets: by_reference(secrets) })
-        };
-        path.map(read).transpose()
-    }
-
-    /// The `dump`, or else the environment's cluster.
-    pub fn live(&self, dump: Option<Live>, env: &EnvName, binding: Binding) -> Result<Live> {
-        if let Some(Live::Dump { secrets, .. }) = &dump
-            && !self.global.trust_cluster
-        {
-            check_dump(env, &binding, secrets)?;
-        }
-        dump.map_or_else(|| Ok(Live::Cluster(self.connect(env, binding)?.into())), Ok)
-    }
-}
-
-impl Live {
-    /// Those of `wanted` that exist, and perhaps others.
-    pub fn get(
-        self,
-        cx: &Invocation<'_>,
-        env: &EnvName,
-        wanted: &[SecretRef],
-    ) -> Result<(Target, Secrets)> {
-        match self {
-            Self::Cluster(connection) => connection.get(cx, wanted),
-            Self::Dump { name, secrets } => Ok((Target::of_dump(env, name), secrets)),
-        }
-    }
-
-    /// The selected Secrets.
-    pub fn select(
-        self,
-        cx: &Invocation<'_>,
-        env: &EnvName,
-        selector: &Selector,
-    ) -> Result<(Target, Selection)> {
-        if let Self::Cluster(connection) = self {
-            return connection.select(cx, selector);
-        }
-        let (target, mut secrets) = self.get(cx, env, &[])?;
-        secrets.retain(|_, secret| selector.selects(secret));
-        Ok((target, Selection { secrets, ..Selection::default() }))
     }
 }

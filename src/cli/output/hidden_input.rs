@@ -6,11 +6,11 @@ use std::os::fd::AsFd;
 use std::thread;
 use std::time::Duration;
 
+use miette::{IntoDiagnostic, miette};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use zeroize::Zeroizing;
 
-use super::prompt::cancelled;
-use crate::cli::error::{Error, Result};
+use crate::cli::error::{Hint, Result, cancelled};
 use crate::model::{MAX_DATA_BYTES, SecretBytes};
 
 /// Standard input with no echo and no line editing, until this is dropped.
@@ -39,7 +39,7 @@ impl RawTerminal {
         // With room for any value, so that no copy is left behind by growing.
         let (mut line, mut key) = (Zeroizing::new(Vec::with_capacity(MAX_DATA_BYTES + 1)), [0]);
         loop {
-            self.input.read_exact(&mut key)?;
+            self.input.read_exact(&mut key).into_diagnostic()?;
             match key[0] {
                 b'\n' | b'\r' => break,
                 CTRL_C | CTRL_D => return Err(cancelled()),
@@ -52,8 +52,8 @@ impl RawTerminal {
             }
         }
         thread::sleep(Duration::from_millis(50));
-        if rustix::io::ioctl_fionread(&self.input)? > 0 {
-            return Err(Error::new("the value has several lines, and this prompt takes one")
+        if rustix::io::ioctl_fionread(&self.input).into_diagnostic()? > 0 {
+            return Err(miette!("the value has several lines, and this prompt takes one")
                 .hint("pass it with --from-file"));
         }
         Ok(std::mem::take(&mut *line).into())

@@ -1,7 +1,8 @@
 //! Markdown for a merge request: names stay text, and the whole fits in a comment.
 
 use super::table::{Cell, Table};
-use super::text::{counted, printable};
+use super::text::printable;
+use crate::adopt::counted;
 
 /// GitHub takes 65,536 characters in a comment, and GitLab more. The rest is room for the lines
 /// that say what was cut.

@@ -7,12 +7,13 @@ use std::sync::Once;
 use std::thread;
 
 use dialoguer::console::Term;
+use miette::{IntoDiagnostic, miette};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::hidden_input::RawTerminal;
 use super::text::printable;
 use super::ui::Ui;
-use crate::cli::error::{Error, Result};
+use crate::cli::error::{Error, Hint, Result, cancelled};
 use crate::model::SecretBytes;
 
 impl Ui {
@@ -24,9 +25,9 @@ impl Ui {
     /// Fails unless the answer is yes.
     pub fn confirm(&self, question: &str) -> Result<()> {
         if !self.is_interactive() {
-            return Err(Error::new(format!(
+            return Err(miette!(
                 "{question} Standard input is no terminal to answer on, so nothing was changed"
-            ))
+            )
             .hint("pass --yes to go ahead"));
         }
         keep_cursor_on_interrupt();
@@ -41,8 +42,11 @@ impl Ui {
     pub fn input<T: FromStr<Err: Display>>(&self, question: &str, default: &str) -> Result<T> {
         let parse = |text: &String| text.trim().parse::<T>().map_err(|error| error.to_string());
         let prompt = dialoguer::Input::new().with_prompt(question).default(default.to_owned());
-        let answer = prompt.validate_with(|text: &String| parse(text).map(drop)).interact_text()?;
-        parse(&answer).map_err(Error::new)
+        let answer = prompt
+            .validate_with(|text: &String| parse(text).map(drop))
+            .interact_text()
+            .into_diagnostic()?;
+        parse(&answer).map_err(Error::msg)
     }
 
     /// Asks for one of `choices`. `None` if there are none, or no terminal.
@@ -61,14 +65,14 @@ impl Ui {
         if value == self.hidden_line("Once more")? {
             Ok(value)
         } else {
-            Err(Error::new("the two values differ; nothing was changed"))
+            Err(miette!("the two values differ; nothing was changed"))
         }
     }
 
     /// A terminal's own line editing would cut a long line short, and stop at the first line of
     /// a paste, both in silence.
     fn hidden_line(&self, question: &str) -> Result<SecretBytes> {
-        let mut terminal = RawTerminal::start()?;
+        let mut terminal = RawTerminal::start().into_diagnostic()?;
         self.aside(&format!("{question}: "));
         let line = terminal.read_line();
         self.aside("\n");
@@ -87,7 +91,7 @@ impl Ui {
 
 /// The main thread may see Ctrl-C before the watcher does.
 fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
-    Ok(answer.inspect_err(|_| drop(Term::stderr().show_cursor()))?)
+    answer.inspect_err(|_| drop(Term::stderr().show_cursor())).into_diagnostic()
 }
 
 /// A prompt hides the cursor, and Ctrl-C would leave it so.
@@ -108,8 +112,4 @@ fn keep_cursor_on_interrupt() {
 
 fn labels<T: Display>(choices: &[T]) -> Vec<String> {
     choices.iter().map(|choice| printable(&choice.to_string()).into_owned()).collect()
-}
-
-pub fn cancelled() -> Error {
-    Error::new("cancelled; nothing was changed")
 }

@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::adopt::ObservedCluster;
-use crate::model::EnvName;
+use crate::cluster::{ObservedCluster, VerifiedCluster};
+use crate::model::{ClusterId, EnvName};
 use crate::repo::BackupOrigin;
 
 /// What a report says of where its Secrets came from.
@@ -19,13 +19,13 @@ pub struct Target {
     #[serde(skip_serializing_if = "Option::is_none")]
     dump: Option<String>,
     #[serde(skip)]
-    pub observed: Option<ObservedCluster>,
+    cluster: Option<ClusterId>,
 }
 
 impl Target {
     /// The repository alone.
     pub fn offline(env: &EnvName) -> Self {
-        Self { environment: env.clone(), context: None, server: None, dump: None, observed: None }
+        Self { environment: env.clone(), context: None, server: None, dump: None, cluster: None }
     }
 
     /// A dump of this name.
@@ -34,13 +34,9 @@ impl Target {
     }
 
     /// The cluster that answered.
-    pub fn of_cluster(env: &EnvName, observed: ObservedCluster) -> Self {
-        Self {
-            context: observed.context.clone(),
-            server: Some(observed.server.clone()),
-            observed: Some(observed),
-            ..Self::offline(env)
-        }
+    pub fn of_cluster(env: &EnvName, cluster: &VerifiedCluster) -> Self {
+        let ObservedCluster { context, server, id, .. } = cluster.identity().observed.clone();
+        Self { context, server: Some(server), cluster: id, ..Self::offline(env) }
     }
 
     /// What a backup made here records.
@@ -50,7 +46,7 @@ impl Target {
             environment: self.environment.clone(),
             context: self.context.clone(),
             server: self.server.clone(),
-            cluster: self.observed.as_ref().and_then(|observed| observed.cluster.clone()),
+            cluster: self.cluster.clone(),
         }
     }
 }

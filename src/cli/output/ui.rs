@@ -1,5 +1,6 @@
 //! Everything that is printed or asked. Results go to standard output, the rest to standard error.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
 
@@ -7,12 +8,13 @@ use anstream::ColorChoice;
 use anstyle::Style;
 use dialoguer::console::{self, Term};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use miette::{Context, IntoDiagnostic};
 use serde::Serialize;
 
 use super::markdown::Markdown;
 use super::text::{BAD, NOTABLE, PLAIN, STRONG, printable};
 use crate::cli::args::{Format, GlobalArgs};
-use crate::cli::error::{Context, Error, Result};
+use crate::cli::error::{Error, Result};
 
 /// A result that can be printed in every format.
 pub trait Report: Serialize {
@@ -53,7 +55,8 @@ impl Ui {
     pub fn report(&self, report: &impl Report, format: Format) -> Result<()> {
         match format {
             Format::Text => self.styled(&report.text(self)),
-            Format::Json => self.raw((serde_json::to_string_pretty(report)? + "\n").as_bytes()),
+            Format::Json => self
+                .raw((serde_json::to_string_pretty(report).into_diagnostic()? + "\n").as_bytes()),
             Format::Markdown => self.raw(report.markdown().finish().as_bytes()),
         }
     }
@@ -74,7 +77,7 @@ impl Ui {
         let mut stdout = io::stdout().lock();
         match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-            written => written.context("cannot write to standard output"),
+            written => written.into_diagnostic().context("cannot write to standard output"),
         }
     }
 
@@ -107,8 +110,10 @@ impl Ui {
     }
 
     pub fn error(&self, error: &Error) {
-        self.say("error: ", BAD.bold(), error.causes.join(": "));
-        for hint in &error.hints {
+        self.say("error: ", BAD.bold(), format!("{error:#}"));
+        let hints = error.help().map(|hints| hints.to_string()).unwrap_or_default();
+        let mut shown = HashSet::new();
+        for hint in hints.lines().filter(|hint| shown.insert(*hint)) {
             self.say("hint: ", STRONG, hint);
         }
     }

@@ -1,42 +1,37 @@
 //! The program that runs a unit, and the command line for it.
 
-use std::path::Path;
-
 use crate::cli::invocation::Invocation;
 use crate::cli::output::text::shell_command;
 use crate::model::EnvName;
-use crate::repo::Repository;
+use crate::repo::Root;
 use crate::terraform::{Runner, Unit};
 
-impl Invocation<'_> {
-    /// The commands that make a plan of an environment's unit, one to a line.
-    pub fn plan_commands(&self, repository: &Repository, env: &EnvName, unit: &Unit) -> String {
-        // Terragrunt runs `init` by itself.
-        let is_new = unit.runner == Runner::Terraform
-            && !repository.root.path().join(&unit.folder).join(".terraform").exists();
-        let steps = is_new.then_some("init").into_iter().chain(["plan"]);
-        Vec::from_iter(steps.map(|step| self.terraform_command(repository, env, unit, &[step])))
-            .join("\n")
-    }
+/// The commands that make a plan of an environment's unit, one to a line.
+pub fn plan_commands(cx: &Invocation<'_>, root: &Root, env: &EnvName, unit: &Unit) -> String {
+    // Terragrunt runs `init` by itself.
+    let is_new = unit.runner == Runner::Terraform
+        && !root.path().join(&unit.folder).join(".terraform").exists();
+    let steps = is_new.then_some("init").into_iter().chain(["plan"]);
+    Vec::from_iter(steps.map(|step| terraform_command(cx, root, env, unit, &[step]))).join("\n")
+}
 
-    /// The command that runs Terraform with `arguments` in an environment's unit.
-    pub fn terraform_command(
-        &self,
-        repository: &Repository,
-        env: &EnvName,
-        unit: &Unit,
-        arguments: &[&str],
-    ) -> String {
-        let folder = Path::new(".").join(self.shown(&repository.root, &unit.folder));
-        let folder =
-            folder.strip_prefix(".").ok().filter(|path| *path != Path::new("")).unwrap_or(&folder);
-        let place = match unit.runner {
-            Runner::Terraform => format!("-chdir={}", folder.display()),
-            Runner::Terragrunt => format!("--working-dir={}", folder.display()),
-        };
-        let start = ["sadopt", "exec", "-e", env.as_str(), "--", program_of(unit.runner), &place];
-        shell_command(start.into_iter().chain(arguments.iter().copied()))
-    }
+/// The command that runs Terraform with `arguments` in an environment's unit.
+pub fn terraform_command(
+    cx: &Invocation<'_>,
+    root: &Root,
+    env: &EnvName,
+    unit: &Unit,
+    arguments: &[&str],
+) -> String {
+    let folder = cx.shown(root, &unit.folder).display().to_string();
+    let folder = shell_command([if folder.is_empty() { "." } else { &folder }]);
+    let option = match unit.runner {
+        Runner::Terraform => "-chdir",
+        Runner::Terragrunt => "--working-dir",
+    };
+    let start =
+        shell_command(["sadopt", "exec", "-e", env.as_str(), "--", program_of(unit.runner)]);
+    format!("{start} {option}={folder} {}", shell_command(arguments.iter().copied()))
 }
 
 /// The program that runs a unit. It is `tofu` where that is installed and `terraform` is not.

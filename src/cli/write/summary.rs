@@ -1,4 +1,4 @@
-//! The plan that a writing command shows, confirms and carries out. A dry run shows the same one.
+//! The summary that a writing command shows before it asks. A dry run shows the same one.
 
 use std::fmt::Write;
 use std::path::PathBuf;
@@ -11,11 +11,12 @@ use crate::cli::invocation::Invocation;
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
 use crate::cli::output::target::Target;
-use crate::cli::output::text::{FAINT, GOOD, NOTABLE, printable};
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, printable};
 use crate::cli::output::ui::{Report, Ui};
+use crate::model::SecretRef;
 use crate::repo::{Root, Transaction};
 
-/// How much attention a step deserves.
+/// How a line is shown. It decides nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Impact {
     /// Nothing happens. Shown only on request, unless there is nothing else to show.
@@ -27,14 +28,13 @@ pub enum Impact {
     Replaces,
 }
 
-/// One line of a plan.
 #[derive(Debug, Serialize)]
 pub struct SummaryLine {
     action: &'static str,
     subject: String,
     detail: String,
     #[serde(skip)]
-    pub impact: Impact,
+    impact: Impact,
 }
 
 impl SummaryLine {
@@ -49,6 +49,13 @@ impl SummaryLine {
     }
 }
 
+/// What became of one write to the cluster.
+#[derive(Debug, Serialize)]
+pub struct RestoreResult {
+    pub secret: SecretRef,
+    pub error: Option<String>,
+}
+
 #[derive(Debug, Default, Serialize)]
 pub struct Summary {
     #[serde(flatten)]
@@ -56,6 +63,8 @@ pub struct Summary {
     steps: Vec<SummaryLine>,
     files: Vec<PathBuf>,
     dry_run: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cluster: Option<Vec<RestoreResult>>,
 }
 
 impl Summary {
@@ -63,35 +72,35 @@ impl Summary {
         Self { target, steps: steps.into_iter().collect(), ..Self::default() }
     }
 
-    /// [`Self::commit`], and then says what was written.
-    pub fn carry_out(
+    /// [`Self::commit`], and then says what was written. This is for files that hold no entries or
+    /// values: those change only through a `ChangeSet`.
+    pub fn finish(
         mut self,
         cx: &Invocation<'_>,
         args: &WriteArgs,
         question: Option<&str>,
         root: &Root,
-        transaction: Transaction,
+        transaction: Transaction<'_>,
     ) -> Result<bool> {
         let wrote = self.commit(cx, args, question, root, transaction)?;
         cx.ui.report(&self, args.output)?;
         Ok(wrote)
     }
 
-    /// Shows the plan, asks `question` if there is one, and commits the transaction. `false` if
+    /// Shows the summary, asks `question` if there is one, and commits the transaction. `false` if
     /// nothing was written, because this is a dry run or there is nothing to write.
-    pub fn commit(
+    pub(super) fn commit(
         &mut self,
         cx: &Invocation<'_>,
         args: &WriteArgs,
         question: Option<&str>,
         root: &Root,
-        transaction: Transaction,
+        transaction: Transaction<'_>,
     ) -> Result<bool> {
-        cx.require_no_conflict()?;
         self.files = transaction.paths().iter().map(|path| cx.shown(root, path)).collect();
         self.dry_run = args.dry_run;
         let writes = !args.dry_run && !transaction.is_empty();
-        let question = question.filter(|_| writes && !args.yes);
+        let question = if writes && !args.yes { question } else { None };
         match args.output {
             Format::Text => cx.ui.styled(&self.steps_text(cx.ui))?,
             _ if question.is_some() => cx.ui.aside(&self.steps_text(cx.ui)),
@@ -99,7 +108,7 @@ impl Summary {
         }
         question.map_or(Ok(()), |question| cx.ui.confirm(question))?;
         if writes {
-            root.commit(transaction)?;
+            transaction.commit(root)?;
         }
         Ok(writes)
     }
@@ -124,6 +133,15 @@ impl Summary {
         target.chain([self.table(ui.is_verbose()).to_text(ui.width())]).collect()
     }
 
+    fn cluster_table(&self) -> Table {
+        let rows =
+            self.cluster.iter().flatten().map(|RestoreResult { secret, error }| match error {
+                None => [Cell::name(secret), Cell::styled("restored", GOOD)],
+                Some(error) => [Cell::name(secret), Cell::styled(format!("failed: {error}"), BAD)],
+            });
+        Table::new(["Secret", "In the cluster"], rows)
+    }
+
     fn outcome(&self) -> &'static str {
         match (self.files.is_empty(), self.dry_run) {
             (true, _) => "Nothing to write",
@@ -135,13 +153,13 @@ impl Summary {
 
 impl Report for Summary {
     /// The steps have been shown by now.
-    fn text(&self, _: &Ui) -> String {
+    fn text(&self, ui: &Ui) -> String {
         let mut out =
             format!("{}{}\n", self.outcome(), if self.files.is_empty() { "." } else { ":" });
         for file in &self.files {
             let _ = writeln!(out, "  {}", printable(&file.to_string_lossy()));
         }
-        out
+        out + &self.cluster_table().to_text(ui.width())
     }
 
     fn markdown(&self) -> Markdown {
@@ -151,5 +169,6 @@ impl Report for Summary {
             .table(&files)
             .paragraphs(&self.target)
             .table(&self.table(false))
+            .table(&self.cluster_table())
     }
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use super::resource_key::ResourceKey;
@@ -21,8 +20,8 @@ pub enum ComputedKeys {
     Custom,
 }
 
-/// The declaration of one Secret. Backups store it in this form.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// The declaration of one Secret.
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
     /// The live Secret.
     pub secret: SecretRef,
@@ -30,7 +29,7 @@ pub struct Entry {
     pub resource_key: Option<ResourceKey>,
     /// `type`: where computed data comes from.
     pub source: Option<String>,
-    /// The Secret was made elsewhere, and its data is in the values file.
+    /// The Secret was made elsewhere, so Terraform imports it instead of creating it.
     pub adopt: bool,
     /// Stored values are laid over computed ones instead of replacing them.
     pub merge: bool,
@@ -94,15 +93,30 @@ impl Entry {
         }
     }
 
-    /// Whether something other than Terraform fills the data.
+    /// Whether `lifecycle.ignore_changes` leaves the data to something other than Terraform.
     pub fn ignores_data(&self) -> bool {
-        match self.rest.get("lifecycle").map(|lifecycle| &lifecycle["ignore_changes"]) {
-            Some(Json::Bool(ignores)) => *ignores,
-            Some(Json::Array(ignored)) => !ignored.is_empty(),
-            Some(Json::String(word)) => {
-                ["all", "true", "yes", "y", "on"].contains(&&*word.to_lowercase())
-            }
-            _ => false,
+        let setting = self.rest.get("lifecycle").map(|lifecycle| &lifecycle["ignore_changes"]);
+        setting.and_then(Self::read_ignore_changes) == Some(true)
+    }
+
+    /// Reads `lifecycle.ignore_changes` as sadopt's module does: a flag, `all`, or a list.
+    pub fn read_ignore_changes(setting: &Json) -> Option<bool> {
+        match setting {
+            Json::Bool(ignores) => Some(*ignores),
+            Json::Array(ignored) => Some(!ignored.is_empty()),
+            Json::Object(ignored) => Some(!ignored.is_empty()),
+            Json::String(word) if word.eq_ignore_ascii_case("all") => Some(true),
+            Json::String(word) => Self::read_flag(word),
+            Json::Null | Json::Number(_) => None,
+        }
+    }
+
+    /// Reads a flag such as `adopt` as sadopt's module does, in any case and with or without quotes.
+    pub fn read_flag(text: &str) -> Option<bool> {
+        match text.to_lowercase().as_str() {
+            "true" | "yes" | "y" | "on" => Some(true),
+            "false" | "no" | "n" | "off" => Some(false),
+            _ => None,
         }
     }
 

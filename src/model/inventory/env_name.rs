@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 /// A name that cannot be a folder's.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
-    "{0:?} cannot name an environment: use letters, digits, '-', '_' and '.', and start with a \
-     letter or digit"
+    "{0:?} cannot name an environment: a name has letters, digits, '-', '_' and '.', and starts \
+     with a letter or digit"
 )]
 pub struct EnvNameError(String);
 

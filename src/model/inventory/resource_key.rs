@@ -27,6 +27,12 @@ impl ResourceKey {
     pub fn as_str(&self) -> &str {
         &self.0
     }
+
+    /// Whether YAML gives this key a meaning of its own: Terraform merges what stands under `<<`
+    /// into the map around it, even if the key is quoted.
+    pub fn is_reserved(&self) -> bool {
+        self.as_str() == "<<"
+    }
 }
 
 impl FromStr for ResourceKey {

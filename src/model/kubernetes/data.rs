@@ -20,8 +20,11 @@ pub type SecretData = BTreeMap<SecretKeyName, Base64Value>;
 #[error("it is not base64 with padding")]
 pub struct Base64Error;
 
-/// One value as base64 text. Two are equal when they stand for the same bytes.
-#[derive(Clone, Debug, Default)]
+/// One value as base64 text.
+///
+/// Two are equal only if they are spelt alike. The API server would skip a line break in the
+/// base64, but Terraform does not, so such a value differs from the live one.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Base64Value(SecretBytes);
 
 impl Base64Value {
@@ -76,14 +79,6 @@ fn decode_with(engine: &impl Engine, text: &[u8]) -> Result<SecretBytes, Base64E
 fn is_break(byte: &u8) -> bool {
     matches!(byte, b'\r' | b'\n')
 }
-
-impl PartialEq for Base64Value {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0 || matches!((self.decode(), other.decode()), (Ok(a), Ok(b)) if a == b)
-    }
-}
-
-impl Eq for Base64Value {}
 
 #[cfg(test)]
 mod tests {

@@ -11,12 +11,9 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use miette::Diagnostic;
-use serde::{Deserialize, Serialize};
 
-use crate::model::{
-    Base64Value, ClusterId, Entry, EnvName, ResourceKey, Secret, SecretBytes, SecretData,
-    SecretEdit, SecretKeyName, SecretRef, Secrets, StoredSecret,
-};
+use super::record::EditRecord;
+use crate::model::{ClusterId, EnvName, Secret, SecretBytes, SecretEdit, SecretRef, Secrets};
 use crate::sops::{Content, DecryptedFile};
 use crate::threads::map_all;
 use crate::yaml::Node;
@@ -32,7 +29,8 @@ pub enum BackupError {
     #[error("it is a sops file, but not one that `sadopt capture` or `sadopt backup` wrote")]
     OtherFile,
     /// A later release wrote it.
-    #[error("it has version {0:?}, and this sadopt reads version {FORMAT_VERSION}; upgrade sadopt")]
+    #[error("it has version {0:?}, and this sadopt reads version {FORMAT_VERSION}")]
+    #[diagnostic(help("upgrade sadopt"))]
     Version(String),
     /// A part cannot be read.
     #[error("line {0} is damaged")]
@@ -67,63 +65,7 @@ pub struct Backup<'a> {
     pub state: Option<SecretBytes>,
 }
 
-#[derive(Serialize, Deserialize)]
-struct Record<'a> {
-    before: HoldingRecord<'a>,
-    after: HoldingRecord<'a>,
-    may_be_in_state: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-struct HoldingRecord<'a> {
-    key: ResourceKey,
-    entry: Option<Cow<'a, Entry>>,
-    values: Option<ValuesRecord<'a>>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum ValuesRecord<'a> {
-    /// Equal to the data of the Secret in this backup.
-    Live,
-    Other(BTreeMap<SecretKeyName, Cow<'a, str>>),
-}
-
-impl<'a> HoldingRecord<'a> {
-    fn new(stored_secret: &'a StoredSecret, live: Option<&SecretData>) -> Self {
-        let spelt_out = |data: &'a SecretData| {
-            let text = |value: &'a Base64Value| String::from_utf8_lossy(value.text().expose());
-            ValuesRecord::Other(
-                data.iter().map(|(key, value)| (key.clone(), text(value))).collect(),
-            )
-        };
-        Self {
-            key: stored_secret.key.clone(),
-            entry: stored_secret.entry.as_ref().map(Cow::Borrowed),
-            values: (stored_secret.values.as_ref())
-                .map(|data| if Some(data) == live { ValuesRecord::Live } else { spelt_out(data) }),
-        }
-    }
-
-    fn into_holding(self, live: Option<&SecretData>) -> Option<StoredSecret> {
-        let encoded = |(key, text): (_, Cow<'_, str>)| {
-            (key, Base64Value::from_text(text.into_owned().into()))
-        };
-        let values = match self.values {
-            None => None,
-            Some(ValuesRecord::Live) => Some(live?.clone()),
-            Some(ValuesRecord::Other(values)) => Some(values.into_iter().map(encoded).collect()),
-        };
-        Some(StoredSecret { key: self.key, entry: self.entry.map(Cow::into_owned), values })
-    }
-}
-
-impl<'a> Backup<'a> {
-    /// The backup of a command that reads no cluster.
-    pub fn of_repository(origin: BackupOrigin, edits: &'a [SecretEdit]) -> Self {
-        Self { origin, secrets: Cow::default(), edits: edits.into(), state: None }
-    }
-
+impl Backup<'_> {
     pub(crate) fn to_content(&self) -> Content {
         let BackupOrigin { command, environment, context, server, cluster } = self.origin.clone();
         let header = [
@@ -140,12 +82,7 @@ impl<'a> Backup<'a> {
             .map(|(reference, secret)| (reference.to_string(), Content::Text(secret.manifest())));
         let edits = map_all(self.edits.iter(), |edit| {
             let live = self.secrets.get(&edit.secret).map(|secret| &secret.data);
-            let record = Record {
-                before: HoldingRecord::new(&edit.before, live),
-                after: HoldingRecord::new(&edit.after, live),
-                may_be_in_state: edit.may_be_in_state,
-            };
-            let json = serde_json::to_vec(&record).expect("a record's keys are all strings");
+            let json = EditRecord::new(edit, live).to_json();
             (edit.secret.to_string(), Content::Text(json.into()))
         });
         let mut sections = vec![
@@ -186,14 +123,9 @@ impl<'a> Backup<'a> {
         }
         let edit = |key: Node<'_>, json| {
             let secret: SecretRef = key.as_str()?.parse().ok()?;
-            let record: Record<'_> = serde_json::from_slice(bytes(json)?.expose()).ok()?;
+            let record: EditRecord = serde_json::from_slice(bytes(json)?.expose()).ok()?;
             let live = secrets.get(&secret).map(|secret: &Secret| &secret.data);
-            Some(SecretEdit {
-                before: record.before.into_holding(live)?,
-                after: record.after.into_holding(live)?,
-                may_be_in_state: record.may_be_in_state,
-                secret,
-            })
+            record.into_edit(secret, live)
         };
         let edits =
             section("repository").map(|(key, json)| edit(key, json).ok_or_else(|| damaged(json)));

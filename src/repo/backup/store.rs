@@ -10,11 +10,12 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::Serialize;
 
-use super::format::{Backup, MARKER};
+use super::format::{Backup, BackupOrigin, MARKER};
 use crate::repo::error::Error;
-use crate::repo::files::root::{RepoFile, Root, if_present};
+use crate::repo::files::repo_file::{RepoFile, if_present};
+use crate::repo::files::root::Root;
 use crate::repo::files::transaction::Transaction;
-use crate::repo::values::file::Values;
+use crate::repo::git::work_tree::stage_exclude;
 use crate::sops::{EncryptedFile, Keyring};
 use crate::text;
 
@@ -59,53 +60,52 @@ impl Backup<'_> {
     }
 }
 
-impl Root {
-    /// The kept backups, oldest first.
-    pub fn backup_files(&self) -> Result<Vec<BackupFile>, Error> {
-        let list = || -> io::Result<Vec<_>> {
-            let files = if_present(fs::read_dir(self.path().join(FOLDER)))?;
-            files.into_iter().flatten().map(|file| Ok(file?.file_name())).collect()
-        };
-        let names = list().map_err(Error::io("read", FOLDER))?;
-        let mut kept: Vec<_> =
-            names.iter().filter_map(|name| BackupFile::from_name(name.to_str()?)).collect();
-        kept.sort();
-        Ok(kept)
-    }
+/// The backups in this clone, oldest first.
+pub fn backup_files(root: &Root) -> Result<Vec<BackupFile>, Error> {
+    let list = || -> io::Result<Vec<_>> {
+        let files = if_present(fs::read_dir(root.path().join(FOLDER)))?;
+        files.into_iter().flatten().map(|file| Ok(file?.file_name())).collect()
+    };
+    let names = list().map_err(Error::io("read", FOLDER))?;
+    let mut backups: Vec<_> =
+        names.iter().filter_map(|name| BackupFile::from_name(name.to_str()?)).collect();
+    backups.sort();
+    Ok(backups)
+}
 
-    /// Where the handy copy of a new backup goes: `chosen`, or else `backup.yaml` unless that
-    /// name is taken by a file that sadopt did not write.
-    pub fn backup_copy(&self, chosen: Option<&Path>) -> Result<Option<RepoFile>, Error> {
-        let source = self.observe(chosen.unwrap_or(Path::new(NEWEST)))?;
-        let mut start = [0; MARKER.len()];
-        let read = File::open(self.path().join(&source.path))
-            .and_then(|mut file| file.read_exact(&mut start));
-        if !source.exists() || (read.is_ok() && start == MARKER.as_bytes()) {
-            Ok(Some(source))
-        } else if chosen.is_some() {
-            Err(Error::NotOurBackup(source.path))
-        } else {
-            Ok(None)
-        }
+/// Where the second copy of a new backup goes: to `chosen`, or else to `backup.yaml`. `None` if
+/// that name is taken by a file that sadopt did not write.
+pub fn backup_copy(root: &Root, chosen: Option<&Path>) -> Result<Option<RepoFile>, Error> {
+    let file = root.observe(chosen.unwrap_or(Path::new(NEWEST)))?;
+    let mut start = [0; MARKER.len()];
+    let read =
+        File::open(root.path().join(&file.path)).and_then(|mut file| file.read_exact(&mut start));
+    if !file.exists() || (read.is_ok() && start == MARKER.as_bytes()) {
+        Ok(Some(file))
+    } else if chosen.is_some() {
+        Err(Error::NotOurBackup(file.path))
+    } else {
+        Ok(None)
     }
 }
 
-impl Values<'_> {
-    /// The writes that keep `backup`, encrypted for this file's recipients, and copy it to `copy`.
-    pub fn stage_backup(
-        &self,
-        backup: &Backup<'_>,
-        copy: Option<&RepoFile>,
-    ) -> Result<Transaction, Error> {
-        let text = self.file.sibling(&backup.to_content());
-        let text = Arc::new(text.map_err(Error::sops(&self.source.path))?);
-        let (time, origin) = (Timestamp::now().strftime(TIME_FORMAT), &backup.origin);
-        let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);
-        let kept = RepoFile::absent(Path::new(FOLDER).join(name));
-        let mut transaction = Transaction::default();
-        for source in [&kept].into_iter().chain(copy) {
-            transaction.write_private(source, text.clone());
+/// Adds the writes that keep a backup's encrypted `text`, and its `copy`.
+pub fn stage_backup(
+    root: &Root,
+    origin: &BackupOrigin,
+    text: String,
+    copy: Option<&RepoFile>,
+    transaction: &mut Transaction<'_>,
+) -> Result<(), Error> {
+    let time = Timestamp::now().strftime(TIME_FORMAT);
+    let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);
+    let text = Arc::new(text);
+    transaction.write_private(&RepoFile::absent(Path::new(FOLDER).join(name)), text.clone());
+    if let Some(copy) = copy {
+        transaction.write_private(copy, text);
+        if !copy.exists() && copy.path == Path::new(NEWEST) {
+            stage_exclude(root, &copy.path, transaction)?;
         }
-        Ok(transaction)
     }
+    Ok(())
 }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::root::{FileStamp, if_present};
+use super::repo_file::{FileStamp, if_present};
 use crate::repo::error::Error;
 
 pub(crate) const JOURNAL_FILE: &str = ".sadopt/journal";

@@ -1,111 +1,25 @@
 //! The repository's folder: finding it, locking it, and reading its files.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
-
 use super::journal::{JOURNAL_FILE, Recovery, recover};
-use crate::repo::config::{CONFIG_FILE, DEFAULT_INVENTORY};
+use super::repo_file::{FileStamp, RepoFile, if_present};
 use crate::repo::error::Error;
+use crate::repo::layout::{CONFIG_FILE, DEFAULT_INVENTORY};
 use crate::text;
 use crate::text::EncodingError;
-use crate::yaml::{Document, Edit, Node};
 
 /// What a command will do with the repository.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     /// Others may read at the same time.
     Read,
+    /// It only reads, but what it reads goes to Terraform.
+    Apply,
     /// No other sadopt may read or write.
     Write,
-}
-
-/// Tells one version of a file from another. A rename or a hard link keeps it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct FileStamp {
-    inode: u64,
-    size: u64,
-    modified: (i64, i64),
-}
-
-impl FileStamp {
-    pub fn new(metadata: &fs::Metadata) -> Self {
-        Self {
-            inode: metadata.ino(),
-            size: metadata.size(),
-            modified: (metadata.mtime(), metadata.mtime_nsec()),
-        }
-    }
-
-    /// `None` if there is no such file.
-    pub fn of(path: &Path) -> io::Result<Option<Self>> {
-        Ok(if_present(fs::metadata(path))?.as_ref().map(Self::new))
-    }
-}
-
-/// A file as it was when sadopt looked at it. A transaction replaces only that version.
-#[derive(Clone, Debug)]
-pub struct RepoFile {
-    /// From the repository's root, or absolute.
-    pub path: PathBuf,
-    pub(super) stamp: Option<FileStamp>,
-    /// It is not part of the text, and is written back before a new one.
-    pub(super) byte_order_mark: &'static str,
-}
-
-impl RepoFile {
-    /// A file that does not exist yet.
-    pub fn absent(path: PathBuf) -> Self {
-        Self { path, stamp: None, byte_order_mark: "" }
-    }
-
-    /// Whether the file was there.
-    pub fn exists(&self) -> bool {
-        self.stamp.is_some()
-    }
-
-    /// Whether the file was last written in a later second than `time`.
-    pub fn changed_after(&self, time: jiff::Timestamp) -> bool {
-        self.stamp.is_some_and(|stamp| stamp.modified.0 > time.as_second())
-    }
-
-    /// Parses this file's text as YAML.
-    pub fn parse(&self, text: String) -> Result<Document, Error> {
-        Document::parse(text).map_err(|error| Error::Yaml(self.path.clone(), error))
-    }
-
-    /// This file's text after `edits`.
-    pub fn edit(&self, document: &Document, edits: &[Edit]) -> Result<String, Error> {
-        (document.apply(edits)).map_err(|error| Error::Yaml(self.path.clone(), error))
-    }
-
-    /// The map below `keys`, or `None` if it is absent or null.
-    pub(crate) fn map_at<'a>(
-        &self,
-        document: &'a Document,
-        keys: &[impl AsRef<str>],
-    ) -> Result<Option<Node<'a>>, Error> {
-        let as_map = |node: Option<Node<'a>>, name: &str| match node.filter(|node| !node.is_null())
-        {
-            Some(node) if !node.is_map() => Err(self.fault(node, format!("{name} must be a map"))),
-            map => Ok(map),
-        };
-        keys.iter().map(AsRef::as_ref).try_fold(as_map(document.root(), "the file")?, |map, key| {
-            as_map(map.and_then(|map| map.get(key)), &format!("`{key}`"))
-        })
-    }
-
-    /// An error that points at a node of this file.
-    pub(crate) fn fault(&self, node: Node<'_>, problem: impl ToString) -> Error {
-        Error::Content {
-            path: self.path.clone(),
-            position: node.position(),
-            problem: problem.to_string(),
-        }
-    }
 }
 
 /// The repository's folder, locked until this is dropped.
@@ -135,7 +49,7 @@ impl Root {
         let folder = File::open(&path).map_err(Error::io("open", &path))?;
         let acquire = |access| {
             let (attempt, wait): (_, fn(&File) -> io::Result<()>) = match access {
-                Access::Read => (folder.try_lock_shared(), File::lock_shared),
+                Access::Read | Access::Apply => (folder.try_lock_shared(), File::lock_shared),
                 Access::Write => (folder.try_lock(), File::lock),
             };
             match attempt {
@@ -160,6 +74,11 @@ impl Root {
     /// The folder's absolute path.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// An absolute path as it is from the root, if it lies within it.
+    pub fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.path).unwrap_or(path)
     }
 
     /// Notes the present version of a file without reading it.
@@ -190,12 +109,5 @@ impl Root {
         };
         file.byte_order_mark = text::byte_order_mark(&bytes);
         Ok((file, Some(decode(&bytes).map_err(Error::encoding(path))?)))
-    }
-}
-
-pub(crate) fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
     }
 }

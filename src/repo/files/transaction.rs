@@ -1,128 +1,122 @@
 //! Changing several files as one. This is the only code that writes to the repository.
 
+use std::collections::HashSet;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
-use std::thread;
 
 use super::journal::{Journal, Replacement};
-use super::root::{FileStamp, RepoFile, Root, if_present};
+use super::repo_file::{FileStamp, RepoFile, if_present};
+use super::root::Root;
 use crate::repo::error::Error;
-use crate::threads::outcome_of;
 
-struct FileWrite {
-    source: RepoFile,
-    /// `None` deletes the file.
-    text: Option<Arc<String>>,
-    private: bool,
+enum Content<'a> {
+    Text(Arc<String>),
+    /// Made only when its turn comes, so that many large files are never in memory together.
+    Later(Box<dyn Fn() -> Result<String, Error> + 'a>),
+    Deleted,
+}
+
+struct FileWrite<'a> {
+    file: RepoFile,
+    content: Content<'a>,
+    is_private: bool,
 }
 
 /// Writes that happen in the order given, all or none. A file may be written more than once, so
 /// that the repository is safe to apply after each step.
 #[derive(Default)]
-pub struct Transaction {
-    changes: Vec<FileWrite>,
+#[must_use = "nothing is written until the transaction is committed"]
+pub struct Transaction<'a> {
+    writes: Vec<FileWrite<'a>>,
 }
 
-impl Transaction {
+impl<'a> Transaction<'a> {
     /// Replaces or creates a file. One that exists keeps its mode, and a symlink its target.
-    pub fn write(&mut self, source: &RepoFile, text: impl Into<Arc<String>>) {
-        self.push(source, Some(text.into()), false);
+    pub fn write(&mut self, file: &RepoFile, text: String) {
+        self.push(file, Content::Text(text.into()), false);
     }
 
     /// Writes a file that only its owner may read.
-    pub fn write_private(&mut self, source: &RepoFile, text: impl Into<Arc<String>>) {
-        self.push(source, Some(text.into()), true);
+    pub fn write_private(&mut self, file: &RepoFile, text: impl Into<Arc<String>>) {
+        self.push(file, Content::Text(text.into()), true);
     }
 
-    /// Deletes a file.
-    pub fn delete(&mut self, source: &RepoFile) {
-        self.push(source, None, false);
+    /// Like [`Self::write_private`], with a text that is made during the commit.
+    pub fn write_private_later(
+        &mut self,
+        file: &RepoFile,
+        text: impl Fn() -> Result<String, Error> + 'a,
+    ) {
+        self.push(file, Content::Later(Box::new(text)), true);
     }
 
-    /// Adds the writes of `later` after these.
-    pub fn extend(&mut self, later: Self) {
-        self.changes.extend(later.changes);
+    pub fn delete(&mut self, file: &RepoFile) {
+        self.push(file, Content::Deleted, false);
     }
 
-    /// Whether there is nothing to write.
     pub fn is_empty(&self) -> bool {
-        self.changes.is_empty()
+        self.writes.is_empty()
     }
 
     /// The files that will change, each once.
-    pub fn paths(&self) -> Vec<PathBuf> {
-        let mut paths: Vec<PathBuf> = Vec::new();
-        for change in &self.changes {
-            if !paths.contains(&change.source.path) {
-                paths.push(change.source.path.clone());
-            }
-        }
-        paths
+    pub fn paths(&self) -> Vec<&Path> {
+        let mut seen = HashSet::new();
+        let paths = self.writes.iter().map(|write| &*write.file.path);
+        paths.filter(|path| seen.insert(*path)).collect()
     }
 
-    fn push(&mut self, source: &RepoFile, text: Option<Arc<String>>, private: bool) {
-        let source = source.clone();
-        self.changes.push(FileWrite { source, text, private });
+    fn push(&mut self, file: &RepoFile, content: Content<'a>, is_private: bool) {
+        self.writes.push(FileWrite { file: file.clone(), content, is_private });
     }
-}
 
-impl Root {
-    /// Makes every change and syncs it, or makes none. The root must be locked for writing.
-    pub fn commit(&self, transaction: Transaction) -> Result<(), Error> {
-        if transaction.is_empty() {
-            return Ok(());
-        }
-        let changes = &transaction.changes;
-        let steps = changes.iter().enumerate().map(|(number, change)| {
-            Replacement::new(self.path(), &change.source.path, number, change.source.stamp)
+    /// Makes every write and syncs it, or makes none. The root must be locked for writing.
+    pub fn commit(self, root: &Root) -> Result<(), Error> {
+        let root = root.path();
+        let steps = self.writes.iter().enumerate().map(|(number, FileWrite { file, .. })| {
+            Replacement::new(root, &file.path, number, file.stamp)
         });
-        let mut journal = Journal::begin(self.path(), steps.collect())?;
-        match stage_all(self.path(), changes, &journal.steps) {
+        let mut journal = Journal::begin(root, steps.collect())?;
+        let writes = self.writes.iter().zip(&journal.steps);
+        match writes.map(|(write, step)| write.stage(root, step)).collect::<Result<Vec<_>, _>>() {
             Ok(stamps) => journal.commit(&stamps),
             Err(error) => journal.close().and(Err(error)),
         }
     }
 }
 
-/// Writes each new text beside its file. The syncs overlap, so several cost about as much as one.
-fn stage_all(
-    root: &Path,
-    changes: &[FileWrite],
-    steps: &[Replacement],
-) -> Result<Vec<Option<FileStamp>>, Error> {
-    thread::scope(|scope| {
-        let workers: Vec<_> = (changes.iter().zip(steps))
-            .map(|(change, step)| {
-                scope.spawn(move || {
-                    let staged = change.text.as_ref().map(|text| stage(root, step, change, text));
-                    staged.transpose().map_err(Error::io("write", &change.source.path))
-                })
-            })
-            .collect();
-        workers.into_iter().map(outcome_of).collect()
-    })
-}
+impl FileWrite<'_> {
+    /// Writes the new text beside the file, and syncs it.
+    fn stage(&self, root: &Path, step: &Replacement) -> Result<Option<FileStamp>, Error> {
+        let staged = match &self.content {
+            Content::Text(text) => self.stage_text(root, step, text),
+            Content::Later(make) => self.stage_text(root, step, &make()?),
+            Content::Deleted => return Ok(None),
+        };
+        staged.map(Some).map_err(Error::io("write", &self.file.path))
+    }
 
-fn stage(root: &Path, step: &Replacement, change: &FileWrite, text: &str) -> io::Result<FileStamp> {
-    let private = change.private;
-    let staged = step.staged(root);
-    if let Some(folder) = staged.parent() {
-        fs::create_dir_all(folder)?;
+    fn stage_text(&self, root: &Path, step: &Replacement, text: &str) -> io::Result<FileStamp> {
+        let staged = step.staged(root);
+        if let Some(folder) = staged.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        let old = if_present(fs::metadata(step.target(root)))?;
+        let mode = if self.is_private || old.is_some() { 0o600 } else { 0o666 };
+        if_present(fs::remove_file(&staged))?;
+        let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(staged)?;
+        if !self.is_private
+            && let Some(old) = old
+        {
+            inherit(&file, &old)?;
+        }
+        file.write_all(self.file.byte_order_mark.as_bytes())?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        Ok(FileStamp::new(&file.metadata()?))
     }
-    let old = if_present(fs::metadata(step.target(root)))?;
-    let mode = if private || old.is_some() { 0o600 } else { 0o666 };
-    if_present(fs::remove_file(&staged))?;
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(mode).open(staged)?;
-    if let Some(old) = old.filter(|_| !private) {
-        inherit(&file, &old)?;
-    }
-    file.write_all(change.source.byte_order_mark.as_bytes())?;
-    file.write_all(text.as_bytes())?;
-    file.sync_all()?;
-    Ok(FileStamp::new(&file.metadata()?))
 }
 
 fn inherit(file: &File, old: &fs::Metadata) -> io::Result<()> {

@@ -14,26 +14,31 @@ use crate::yaml::Versions;
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum GitError {
     #[error("cannot run git")]
+    #[diagnostic(help("install git, or put it on PATH"))]
     Start(#[source] io::Error),
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, message: String },
-    #[error("git knows no commit `{0}`; in a shallow clone, fetch it first")]
+    #[error("git knows no commit `{0}`")]
+    #[diagnostic(help("in a shallow clone, fetch it first"))]
     NoCommit(String),
-    #[error(
-        "the merged commits have {0} common ancestors, and it takes exactly one; in a shallow \
-         clone, run `git fetch --unshallow`"
-    )]
+    #[error("the merged commits have {0} common ancestors, and it takes exactly one")]
+    #[diagnostic(help("in a shallow clone, run `git fetch --unshallow`"))]
     MergeBases(usize),
 }
 
-/// The git work tree around a folder. Paths are from that folder.
+/// git, run in one folder. Paths are from that folder.
 #[derive(Clone, Copy)]
 pub struct Git<'a>(&'a Path);
 
 impl<'a> Git<'a> {
-    /// Runs git in `folder`.
     pub fn at(folder: &'a Path) -> Self {
         Self(folder)
+    }
+
+    /// The top of the work tree, if there is one. This goes by `.git` and does not ask git, so
+    /// that a git which fails is never taken for the absence of a work tree.
+    pub fn work_tree(&self) -> Option<&'a Path> {
+        self.0.ancestors().find(|folder| folder.join(".git").exists())
     }
 
     /// The full name of the commit that a user means by `revision`.
@@ -58,6 +63,25 @@ impl<'a> Git<'a> {
     /// The files below the folder that git tracks and that match `pattern`.
     pub fn tracked(&self, pattern: &str) -> Result<Vec<PathBuf>, GitError> {
         self.paths(["ls-files", "-z", "--", pattern])
+    }
+
+    /// The tracked files below the folder that differ from what is staged, or are deleted.
+    pub fn modified(&self) -> Result<Vec<PathBuf>, GitError> {
+        self.paths(["ls-files", "-z", "--modified"])
+    }
+
+    /// The file that has this clone ignore `path`, if any does. The user's global file does not count.
+    pub fn ignored_by(&self, path: &Path) -> Result<Option<String>, GitError> {
+        let options = ["-c", "core.excludesFile=", "check-ignore", "--no-index", "--verbose", "--"];
+        let answer = self.ask(options.map(OsStr::new).into_iter().chain([path.as_os_str()]))?;
+        // It prints `file:line:pattern`, also for a pattern that starts with `!` and so keeps the path.
+        let answer = String::from_utf8_lossy(answer.as_deref().unwrap_or_default());
+        Ok(match answer.splitn(3, ':').collect::<Vec<_>>()[..] {
+            [file, _, pattern] if !pattern.starts_with('!') => {
+                Some(file.trim_matches('"').to_owned())
+            }
+            _ => None,
+        })
     }
 
     /// The files that a merge or rebase in progress has left in conflict.
@@ -200,6 +224,11 @@ impl<'a> Git<'a> {
         highest_code: i32,
     ) -> Result<Output, GitError> {
         let mut git = Command::new("git");
+        if self.work_tree().is_some() {
+            // In a linked worktree, git sets GIT_DIR for its hooks. With that set, it would take this folder
+            // for the top of the work tree.
+            git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        }
         let output = git
             .args(arguments)
             .current_dir(self.0)

@@ -1,87 +1,58 @@
 //! The repository's files as git has them: at a commit, or on the sides of a merge.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::branches::Branches;
 use super::command::Git;
-use crate::repo::Repository;
 use crate::repo::error::Error;
-use crate::repo::files::root::{RepoFile, Root};
-use crate::repo::inventory::file::Inventory;
-use crate::sops::{Keyring, MaybeDecrypted};
+use crate::repo::files::repo_file::RepoFile;
+use crate::repo::files::root::Root;
 use crate::text;
-use crate::threads::concurrently;
 use crate::yaml::Versions;
 
-/// The inventory and the values at one commit. Either may not have existed.
-pub struct RepoAtCommit {
-    /// The commit's full name.
-    pub commit: String,
-    pub inventory: Option<Inventory>,
-    pub values: Option<MaybeDecrypted>,
+/// The versions of a file that a merge brings together, and the branches that they come from.
+pub struct MergeInput {
+    pub texts: Versions<String>,
+    pub branches: Branches,
 }
 
-impl Repository {
-    /// The values file if it exists, decrypted if there is a key for it.
-    fn reading(&self, keyring: &Keyring) -> Result<Option<MaybeDecrypted>, Error> {
-        let (source, text) = self.root.read(&self.config.values)?;
-        text.map(|text| MaybeDecrypted::new(text, keyring))
-            .transpose()
-            .map_err(Error::sops(source.path))
+impl MergeInput {
+    /// For a file that a merge or rebase in progress has left in conflict.
+    pub fn in_progress(root: &Root, path: &Path) -> Result<Self, Error> {
+        let branches = Branches::into_head(Git::at(root.path()).incoming()?);
+        Self::read(root, path, Versions { base: ":1", ours: ":2", theirs: ":3" }, branches)
     }
 
-    /// The values file as it is now, and the repository at a git revision, with today's file names.
-    pub fn reading_and_past(
-        &self,
-        revision: &str,
-        keyring: &Keyring,
-    ) -> Result<(Option<MaybeDecrypted>, RepoAtCommit), Error> {
-        let source =
-            |path: &Path| RepoFile::absent(PathBuf::from(format!("{revision}:{}", path.display())));
-        let from_git = || {
-            let commit = self.root.git().commit(revision)?;
-            let inventory = self.root.read_from_git(&commit, &self.config.inventory)?.map(|text| {
-                let source = source(&self.config.inventory);
-                Ok::<_, Error>(Inventory { document: source.parse(text)?, source })
-            });
-            let values = self.root.read_from_git(&commit, &self.config.values)?;
-            Ok::<_, Error>((inventory.transpose()?, values, commit))
-        };
-        // Today's data key comes first: it may be a newcomer's only way into the past.
-        let (now, past) = concurrently(|| self.reading(keyring), from_git);
-        let (now, (inventory, values, commit)) = (now?, past?);
-        let values = values.map(|text| MaybeDecrypted::new(text, keyring)).transpose();
-        let values = values.map_err(Error::sops(source(&self.config.values).path))?;
-        Ok((now, RepoAtCommit { commit, inventory, values }))
+    /// For the merge that last changed a file.
+    pub fn last_merge(root: &Root, path: &Path) -> Result<Self, Error> {
+        let commits = Git::at(root.path()).last_merge(path)?;
+        let commits = commits.ok_or_else(|| Error::NoMerge(path.to_owned()))?;
+        let branches =
+            Branches { ours: commits.ours.clone(), theirs: Some(commits.theirs.clone()) };
+        Self::read(root, path, commits.each_ref().map(String::as_str), branches)
+    }
+
+    fn read(
+        root: &Root,
+        path: &Path,
+        places: Versions<&str>,
+        branches: Branches,
+    ) -> Result<Self, Error> {
+        let texts = places.try_map(|place| {
+            read_from_git(root, place, path).map(|(_, text)| text.unwrap_or_default())
+        })?;
+        Ok(Self { texts, branches })
     }
 }
 
-impl Root {
-    /// git, run in this folder.
-    pub fn git(&self) -> Git<'_> {
-        Git::at(self.path())
-    }
-
-    /// The versions of a file that a merge or rebase in progress has left in conflict.
-    pub fn unmerged_versions(&self, path: &Path) -> Result<(Versions<String>, Branches), Error> {
-        let versions = self.versions(Versions { base: ":1", ours: ":2", theirs: ":3" }, path)?;
-        Ok((versions, Branches::into_head(self.git().incoming()?)))
-    }
-
-    /// The versions of a file that went into the merge that last changed it.
-    pub fn merged_versions(&self, path: &Path) -> Result<(Versions<String>, Branches), Error> {
-        let commits =
-            self.git().last_merge(path)?.ok_or_else(|| Error::NoMerge(path.to_owned()))?;
-        let versions = self.versions(commits.each_ref().map(String::as_str), path)?;
-        Ok((versions, Branches { ours: commits.ours, theirs: Some(commits.theirs) }))
-    }
-
-    fn versions(&self, places: Versions<&str>, path: &Path) -> Result<Versions<String>, Error> {
-        places.try_map(|place| Ok(self.read_from_git(place, path)?.unwrap_or_default()))
-    }
-
-    fn read_from_git(&self, place: &str, path: &Path) -> Result<Option<String>, Error> {
-        let bytes = self.git().read(place, path)?;
-        bytes.map(|bytes| text::decode(&bytes)).transpose().map_err(Error::encoding(path))
-    }
+/// Like [`Root::read`], from a commit or from a stage of the index such as `:2`.
+pub fn read_from_git(
+    root: &Root,
+    place: &str,
+    path: &Path,
+) -> Result<(RepoFile, Option<String>), Error> {
+    let file = RepoFile::absent(format!("{place:.12}:{}", path.display()).into());
+    let text = Git::at(root.path()).read(place, path)?.map(|bytes| text::decode(&bytes));
+    let text = text.transpose().map_err(Error::encoding(&file.path))?;
+    Ok((file, text))
 }

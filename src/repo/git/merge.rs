@@ -1,17 +1,31 @@
 //! How each of the repository's files is merged, and where git finds that out.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use miette::Diagnostic;
 
 use super::patterns::{pattern, with_lines};
-use crate::repo::config::{CONFIG_FILE, Config};
-use crate::repo::error::Error;
+use crate::repo::layout::{CONFIG_FILE, Layout};
 use crate::sops::{Keyring, RecipientFilter};
-use crate::terraform::{BLOCKS_FILE, BlocksFile};
+use crate::terraform::{BLOCKS_FILE, BlocksFile, SyntaxError};
 use crate::yaml::{ConflictResolver, Node, Policy, Versions};
 use crate::{sops, yaml};
 
 /// The name of the merge driver in git's attributes and configuration.
 pub const MERGE_DRIVER: &str = "sadopt";
+
+/// A version that cannot be read, or versions that cannot be merged.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum MergeError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Sops(#[from] sops::Error),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Yaml(#[from] yaml::Error),
+    #[error(transparent)]
+    Hcl(#[from] SyntaxError),
+}
 
 /// Whether either side is a sops file. Such files must never be merged line by line.
 pub fn is_encrypted(texts: &Versions<String>) -> bool {
@@ -25,13 +39,12 @@ pub fn merge(
     keyring: &Keyring,
     resolver: &mut ConflictResolver<'_>,
     may_read: &mut RecipientFilter<'_>,
-) -> Result<String, Error> {
+) -> Result<String, MergeError> {
     if is_encrypted(&texts) {
-        return sops::merge(texts, keyring, resolver, may_read).map_err(Error::sops(path));
+        return Ok(sops::merge(texts, keyring, resolver, may_read)?);
     }
     if path.ends_with(BLOCKS_FILE) {
-        let files = texts.try_map_at_once(|text| BlocksFile::parse(&text));
-        let files = files.map_err(|error| Error::Hcl(path.to_owned(), error))?;
+        let files = texts.try_map_at_once(|text| BlocksFile::parse(&text))?;
         return Ok(BlocksFile::merge(files.each_ref(), resolver));
     }
     let policy = if path.ends_with(sops::CONFIG_FILE) {
@@ -45,12 +58,11 @@ pub fn merge(
             ..Policy::PLAIN
         }
     };
-    let merged = yaml::merge(texts, policy, resolver);
-    Ok(merged.map_err(|error| Error::Yaml(path.to_owned(), error))?.into_text())
+    Ok(yaml::merge(texts, policy, resolver)?.into_text())
 }
 
-/// An item of the inventory is known by its name within its namespace or the like. A Secret has a
-/// resource key besides.
+/// The two names by which a list item is matched across branches: `namespace/name` (or
+/// `vhost/name`), and for a Secret also its resource key.
 fn item_names(item: Node<'_>) -> Option<(String, String)> {
     let field = |name: &str| item.get(name).and_then(Node::as_str);
     let name = field("name")?;
@@ -60,29 +72,18 @@ fn item_names(item: Node<'_>) -> Option<(String, String)> {
     Some((full_name.clone(), key.unwrap_or(full_name)))
 }
 
-/// Two first captures may reach one cluster by different names. Its `cluster` is what must agree.
+/// Two people may bind an environment at once, each through a context and address of their own.
+/// That is no conflict as long as `cluster` agrees, so ours are kept.
 fn first_binding(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String> {
     let is_new_route =
         matches!(keys, ["environments", _, "context" | "server"]) && texts.base.is_none();
-    texts.ours.filter(|_| is_new_route).map(str::to_owned)
+    if is_new_route { texts.ours.map(str::to_owned) } else { None }
 }
 
-impl Config {
-    /// The files at fixed places that are merged by key, the values first.
-    pub fn merged_files(&self) -> [PathBuf; 4] {
-        [self.values.clone(), self.inventory.clone(), CONFIG_FILE.into(), sops::CONFIG_FILE.into()]
-    }
-
-    /// `.gitattributes` with the lines that `text` lacks, or `None` if it has them all.
-    pub fn with_merge_attributes(&self, text: &str) -> Option<String> {
-        let patterns = self.merged_files().map(|path| pattern(&path));
-        let lines = patterns
-            .iter()
-            .map(String::as_str)
-            .chain([BLOCKS_FILE])
-            .map(|pattern| format!("{pattern} merge={MERGE_DRIVER}"));
-        with_lines(text, lines)
-    }
+/// `.gitattributes` with the lines that `text` lacks, or `None` if it has them all.
+pub fn with_merge_attributes(layout: &Layout, text: &str) -> Option<String> {
+    let patterns = layout.merged_files().map(pattern).into_iter().chain([BLOCKS_FILE.to_owned()]);
+    with_lines(text, patterns.map(|pattern| format!("{pattern} merge={MERGE_DRIVER}")))
 }
 
 #[cfg(test)]

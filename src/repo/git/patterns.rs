@@ -4,16 +4,6 @@ use std::path::Path;
 
 pub(crate) const IGNORE_FILE: &str = ".gitignore";
 
-/// Whether the `text` of an ignore file has `pattern`, or a wider form of it.
-pub(crate) fn ignores(text: &str, pattern: &str) -> bool {
-    let unanchored = pattern.trim_start_matches('/');
-    let covers = |line: &str| {
-        let line = line.trim_end().trim_start_matches("**/");
-        [pattern, unanchored, unanchored.trim_end_matches('/')].contains(&line)
-    };
-    text.lines().any(covers)
-}
-
 /// `text` with those of `lines` that it lacks, or `None` if it has them all.
 pub(crate) fn with_lines(text: &str, lines: impl IntoIterator<Item = String>) -> Option<String> {
     let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };

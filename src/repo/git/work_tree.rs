@@ -1,50 +1,45 @@
-//! What git's work tree means for a command that writes. Without git, it means nothing.
+//! What sadopt needs to know of the work tree. Outside one, there is nothing to know.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::command::Git;
-use super::patterns::{IGNORE_FILE, ignores, pattern, with_lines};
-use crate::repo::config::Config;
+use super::command::{Git, GitError};
+use super::patterns::{IGNORE_FILE, pattern, with_lines};
 use crate::repo::error::Error;
 use crate::repo::files::root::Root;
 use crate::repo::files::transaction::Transaction;
-use crate::terraform::BLOCKS_FILE;
+use crate::repo::layout::Layout;
 
-impl Root {
-    /// The top of the work tree that holds the repository.
-    fn work_tree(&self) -> Option<&Path> {
-        self.path().ancestors().find(|folder| folder.join(".git").exists())
-    }
+/// Those of sadopt's files that git has in conflict.
+pub fn unmerged_own_files(root: &Root, layout: &Layout) -> Result<Vec<PathBuf>, GitError> {
+    let git = Git::at(root.path());
+    let mut unmerged = if git.work_tree().is_some() { git.unmerged()? } else { Vec::new() };
+    unmerged.retain(|path| layout.is_own_file(path));
+    Ok(unmerged)
+}
 
-    /// The job of finding those of sadopt's files that git has in conflict. They may look clean,
-    /// and hold our side only.
-    pub fn conflict_search(&self, config: &Config) -> impl FnOnce() -> Vec<PathBuf> + use<> {
-        let folder = self.work_tree().map(|_| self.path().to_owned());
-        let own_files = config.merged_files();
-        move || {
-            let unmerged = folder.and_then(|folder| Git::at(&folder).unmerged().ok());
-            let is_own = |path: &PathBuf| path.ends_with(BLOCKS_FILE) || own_files.contains(path);
-            unmerged.into_iter().flatten().filter(is_own).collect()
-        }
-    }
+/// Whether a `.gitignore`, which the whole team shares, has git ignore `path`.
+pub fn is_in_gitignore(root: &Root, path: &Path) -> Result<bool, GitError> {
+    let git = Git::at(root.path());
+    let file = if git.work_tree().is_some() { git.ignored_by(path)? } else { None };
+    Ok(file.is_some_and(|file| file.ends_with(IGNORE_FILE)))
+}
 
-    /// Adds the write that has this clone ignore `path`, with no change to a tracked file.
-    pub fn hide_from_git(&self, path: &Path, transaction: &mut Transaction) -> Result<(), Error> {
-        let shared = fs::read_to_string(self.path().join(IGNORE_FILE));
-        if shared.is_ok_and(|text| ignores(&text, &pattern(path))) {
-            return Ok(());
-        }
-        let Some((top, excludes)) =
-            self.work_tree().and_then(|top| Some((top, self.git().own_file("info/exclude").ok()?)))
-        else {
-            return Ok(());
-        };
-        let (source, text) = self.read(&excludes)?;
-        let from_top = self.path().strip_prefix(top).unwrap_or(top).join(path);
+/// Adds the write that has this clone ignore `path`, with no change to a tracked file.
+pub fn stage_exclude(
+    root: &Root,
+    path: &Path,
+    transaction: &mut Transaction<'_>,
+) -> Result<(), Error> {
+    let git = Git::at(root.path());
+    let Some(top) = git.work_tree() else {
+        return Ok(());
+    };
+    if git.ignored_by(path)?.is_none() {
+        let (file, text) = root.read(&git.own_file("info/exclude")?)?;
+        let from_top = root.path().strip_prefix(top).unwrap_or(top).join(path);
         if let Some(text) = with_lines(&text.unwrap_or_default(), [pattern(&from_top)]) {
-            transaction.write(&source, text);
+            transaction.write(&file, text);
         }
-        Ok(())
     }
+    Ok(())
 }

@@ -8,7 +8,7 @@ use miette::Diagnostic;
 use serde_json::Value as Json;
 
 use crate::model::{Entry, SecretRef};
-use crate::yaml::{Node, Position, Value, terraform_boolean};
+use crate::yaml::{Node, Position, Value};
 
 /// A field that sadopt needs and cannot read.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -99,7 +99,7 @@ fn parsed<T: FromStr<Err: Display>>(field: &str, node: Node<'_>) -> Result<T, En
 }
 
 fn flag(field: &str, node: Node<'_>) -> Result<bool, EntryError> {
-    let flag = node.as_str().and_then(terraform_boolean);
+    let flag = node.as_str().and_then(Entry::read_flag);
     flag.ok_or_else(|| fault(node, format!("`{field}` must be true or false")))
 }
 
@@ -124,22 +124,14 @@ fn from_json(json: &Json) -> Value {
 }
 
 #[cfg(test)]
-impl Entry {
-    /// The entry of `app/db` with these further fields, in flow style.
-    pub(crate) fn example(fields: &str) -> Self {
-        let text = format!("{{name: db, namespace: app, {fields}}}");
-        Self::read(crate::yaml::Document::parse(text).unwrap().root().unwrap()).unwrap()
-    }
-}
-
-#[cfg(test)]
 mod tests {
     use super::*;
+    use crate::repo::examples::*;
     use crate::yaml::Document;
 
     #[test]
     fn what_is_written_reads_back() {
-        let entry = Entry::example(
+        let entry = entry(
             "resource_key: '007', type: kafka, adopt: yes, labels: {v: 1, 'no': ''}, \
              random_keys: {k: {length: 8, special: false}}, lifecycle: {ignore_changes: [data]}",
         );

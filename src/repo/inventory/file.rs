@@ -1,23 +1,35 @@
-//! The inventory: the file of declarations that people edit.
+//! Reads the entries out of the inventory, and writes edits into it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::entry_yaml::EntryError;
 use crate::model::{Entries, Entry, EnvName, SecretEdit, SecretRef};
 use crate::repo::error::Error;
-use crate::repo::files::root::{RepoFile, Root};
-use crate::yaml::{Document, Edit, Node, Path, Value};
+use crate::repo::files::root::Root;
+use crate::repo::files::yaml_file::{YamlFile, map_at};
+use crate::repo::git::history::read_from_git;
+use crate::repo::layout::Layout;
+use crate::yaml::{Edit, Node, Path, Value};
 
-/// The inventory as it was read.
 pub struct Inventory {
-    pub source: RepoFile,
-    pub document: Document,
+    pub yaml: YamlFile,
 }
 
 impl Inventory {
-    pub(crate) fn read(root: &Root, path: &std::path::Path) -> Result<Self, Error> {
-        let (source, text) = root.read_utf8(path)?;
-        let document = source.parse(text.ok_or_else(|| Error::Missing(path.to_owned()))?)?;
-        Ok(Self { source, document })
+    pub fn read(root: &Root, layout: &Layout) -> Result<Self, Error> {
+        let (file, text) = root.read_utf8(layout.inventory())?;
+        let text = text.ok_or_else(|| Error::Missing(file.path.clone()))?;
+        Ok(Self { yaml: YamlFile::parse(file, text)? })
+    }
+
+    /// The inventory as it was at a commit. One that did not exist yet is empty.
+    pub fn at_commit(root: &Root, layout: &Layout, commit: &str) -> Result<Self, Error> {
+        let (file, text) = read_from_git(root, commit, layout.inventory())?;
+        Ok(Self { yaml: YamlFile::parse(file, text.unwrap_or_default())? })
+    }
+
+    fn error_at(&self, node: Node<'_>, problem: impl ToString) -> Error {
+        Error::at(&self.yaml.file.path, node, problem)
     }
 
     pub(crate) fn environments(&self) -> Result<BTreeSet<EnvName>, Error> {
@@ -25,10 +37,7 @@ impl Inventory {
         let names = environments.into_iter().flat_map(|map| map.entries());
         names
             .map(|(key, _)| {
-                key.text()
-                    .unwrap_or_default()
-                    .parse()
-                    .map_err(|error| self.source.fault(key, error))
+                key.text().unwrap_or_default().parse().map_err(|error| self.error_at(key, error))
             })
             .collect()
     }
@@ -51,19 +60,20 @@ impl Inventory {
             return Ok(entries);
         };
         if !list.is_list() {
-            return Err(self.source.fault(list, "`secrets` must be a list"));
+            return Err(self.error_at(list, "`secrets` must be a list"));
         }
         for item in list.items() {
-            let entry =
-                Entry::read(item).map_err(|error| Error::entry(&self.source.path, error))?;
-            entries.push(entry).map_err(|problem| self.source.fault(item, problem))?;
+            let entry = Entry::read(item).map_err(|EntryError { position, problem }| {
+                Error::Content { path: self.yaml.file.path.clone(), position, problem }
+            })?;
+            entries.push(entry).map_err(|problem| self.error_at(item, problem))?;
         }
         Ok(entries)
     }
 
     /// The Secrets from which Kafka users take their passwords, each with the user's name.
     pub fn password_sources(&self, env: &EnvName) -> Vec<(SecretRef, String)> {
-        let root = self.document.root();
+        let root = self.yaml.document.root();
         let users =
             root.and_then(|root| root.at(&["environments", env.as_str(), "kafka", "users"]));
         let source_of = |user: Node<'_>| {
@@ -78,16 +88,16 @@ impl Inventory {
     }
 
     fn section(&self, keys: &[&str]) -> Result<Option<Node<'_>>, Error> {
-        if let Some(second) = self.document.roots().skip(1).find(|root| !root.is_null()) {
-            return Err(self
-                .source
-                .fault(second, "Terraform reads one YAML document; remove the `---` above"));
+        if let Some(second) = self.yaml.document.roots().skip(1).find(|root| !root.is_null()) {
+            return Err(
+                self.error_at(second, "Terraform reads one YAML document; remove the `---` above")
+            );
         }
-        self.source.map_at(&self.document, keys)
+        map_at(&self.yaml.file.path, &self.yaml.document, keys)
     }
 
-    /// The text after `revisions`, or `None` if they change no entry.
-    pub(crate) fn revised(
+    /// The text after `secret_edits`, or `None` if they change no entry.
+    pub(in crate::repo) fn text_after(
         &self,
         env: &EnvName,
         entries: &Entries,
@@ -109,7 +119,7 @@ impl Inventory {
                 }
             }
         }
-        (!edits.is_empty()).then(|| self.source.edit(&self.document, &edits)).transpose()
+        self.yaml.edited(&edits)
     }
 }
 

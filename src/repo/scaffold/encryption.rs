@@ -3,6 +3,9 @@
 use super::files::Scaffold;
 use crate::model::EnvName;
 use crate::repo::error::Error;
+use crate::repo::files::yaml_file::YamlFile;
+use crate::repo::values::file::ValuesFile;
+use crate::repo::values::sops_rules::SopsRules;
 use crate::sops::{
     Content, CreationRule, DecryptedFile, EncryptedFile, Keyring, NewKey, OwnKey, Recipient,
     ValueEdit,
@@ -21,20 +24,16 @@ impl Scaffold<'_> {
         recipient: Option<&str>,
         keyring: &Keyring,
     ) -> Result<Option<NewKey>, Error> {
-        let (source, text) = self.root.read(&self.config.values)?;
-        let file = self.root.path().join(&source.path);
-        let in_values = || Error::sops(&source.path);
-        let rule = sops::SopsConfig::find(file.parent().unwrap_or(self.root.path()))
-            .and_then(|rules| rules.rule_for(&file));
-        let rule = match rule {
+        let layout = self.config.layout.clone();
+        let (file, values) =
+            (self.root.observe(layout.values())?, ValuesFile::read(self.root, &layout)?);
+        let rule = match values.creation_rule() {
             Err(sops::Error::NoConfig { .. } | sops::Error::NoCreationRule { .. }) => None,
-            rule => Some(rule.map_err(in_values())?),
+            rule => Some(rule.map_err(Error::sops(&file.path))?),
         };
-
-        if let Some(text) = text {
+        if values.exists() {
             if rule.is_none()
-                && let Some(recipients) =
-                    age_recipients(&EncryptedFile::parse(text).map_err(in_values())?)
+                && let Some(recipients) = age_recipients(&values.parse()?)
             {
                 self.add_rule(&recipients)?;
             }
@@ -55,34 +54,35 @@ impl Scaffold<'_> {
                 }
             },
         };
-        let paths = Vec::from_iter(environments.iter().map(|env| self.config.values_keys(env)));
+        let paths =
+            Vec::from_iter(environments.iter().map(|env| self.config.layout.values_keys(env)));
         if !paths.iter().all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str))) {
-            return Err(Error::RuleLeavesClear(source.path));
+            return Err(Error::RuleLeavesClear(file.path));
         }
         let empty = paths
             .iter()
             .map(|keys| ValueEdit::Set(yaml::Path::keys(keys), Content::Map(Vec::new())));
         let text = DecryptedFile::create(&rule, keyring)
             .and_then(|file| file.apply(&Vec::from_iter(empty)));
-        if let Some(text) = text.map_err(in_values())? {
-            self.add(&source, text, "the encrypted values");
+        if let Some(text) = text.map_err(Error::sops(&file.path))? {
+            self.add(&file, text, "the encrypted values");
         }
         Ok(new_key)
     }
 
     fn add_rule(&mut self, recipients: &str) -> Result<CreationRule, Error> {
-        let (root, values) = (self.root.path(), &self.config.values);
-        // A new file would hide the rules of one further up.
-        let path = sops::SopsConfig::locate(root.join(values).parent().unwrap_or(root))
+        let (root, values) = (self.root.path(), self.config.layout.values());
+        // A new .sops.yaml would hide the rules of one further up, so that one gets the rule.
+        let path = SopsRules::locate(self.root, &self.config.layout)
             .unwrap_or_else(|| root.join(sops::CONFIG_FILE));
-        let (source, text) = self.root.read(path.strip_prefix(root).unwrap_or(&path))?;
+        let rules_file = YamlFile::read(self.root, self.root.relative(&path), NEW_RULES)?;
         let file = root.join(values);
         let seen_as =
             path.parent().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(values);
         let mut rule =
             vec![("path_regex", format!("(^|/){}$", regex::escape(&seen_as.to_string_lossy())))];
         // Without a rule of its own, sops leaves keys that end in `_unencrypted` in clear.
-        let section = self.config.values_key();
+        let section = self.config.layout.values_section();
         rule.push((
             "encrypted_regex",
             section.map_or(".*".to_owned(), |key| format!("^{}$", regex::escape(key))),
@@ -90,12 +90,11 @@ impl Scaffold<'_> {
         rule.push(("age", recipients.to_owned()));
         let rule = Value::map(rule.into_iter().map(|(field, text)| (field, Value::Str(text))));
 
-        let document = source.parse(text.unwrap_or_else(|| NEW_RULES.to_owned()))?;
-        let text =
-            source.edit(&document, &[Edit::Append(yaml::Path::keys(["creation_rules"]), rule)])?;
+        let append = Edit::Append(yaml::Path::keys(["creation_rules"]), rule);
+        let text = rules_file.edited(&[append])?.unwrap_or_default();
         let rules = sops::SopsConfig::parse(text.clone(), &path);
         let rule = rules.and_then(|rules| rules.rule_for(&file));
-        self.add(&source, text, "who may read the values");
+        self.add(&rules_file.file, text, "who may read the values");
         rule.map_err(Error::sops(sops::CONFIG_FILE))
     }
 }

@@ -4,34 +4,35 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::model::EnvName;
-use crate::repo::config::{CONFIG_FILE, Config, Module};
+use crate::model::{EnvName, Module};
+use crate::repo::config::Config;
 use crate::repo::error::Error;
-use crate::repo::files::root::{RepoFile, Root};
+use crate::repo::files::repo_file::RepoFile;
+use crate::repo::files::root::Root;
 use crate::repo::files::transaction::Transaction;
-use crate::repo::git::patterns::{IGNORE_FILE, ignores, pattern, with_lines};
+use crate::repo::files::yaml_file::YamlFile;
+use crate::repo::git::patterns::{IGNORE_FILE, pattern, with_lines};
+use crate::repo::git::work_tree::is_in_gitignore;
 use crate::repo::inventory::file::Inventory;
-use crate::terraform::{
-    MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit, is_own_module,
-};
+use crate::repo::layout::{CONFIG_FILE, DEFAULT_VALUES_PATH};
+use crate::terraform::{MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit};
 use crate::yaml;
-use crate::yaml::{Document, Edit, Value};
+use crate::yaml::{Edit, Value};
 
 /// Where the module goes: the second, if a module of the user's is in the first.
 const MODULE_FOLDERS: [&str; 2] = ["modules/k8s-secret", "modules/sadopt-k8s-secret"];
 
-/// What holds values in clear, or is a cache.
-const IGNORED: [&str; 8] = [
-    ".sadopt/",
-    "/backup.yaml",
-    ".terraform/",
-    ".terragrunt-cache/",
-    "*.tfstate",
-    "*.tfstate.*",
-    "*.tfplan",
-    "tfplan",
+/// Patterns for what holds values in clear or is a cache, each with a path that it must cover.
+const IGNORED: [(&str, &str); 8] = [
+    (".sadopt/", ".sadopt/"),
+    ("/backup.yaml", "backup.yaml"),
+    (".terraform/", "unit/.terraform/"),
+    (".terragrunt-cache/", "unit/.terragrunt-cache/"),
+    ("*.tfstate", "unit/any.tfstate"),
+    ("*.tfstate.*", "unit/any.tfstate.any"),
+    ("*.tfplan", "unit/any.tfplan"),
+    ("tfplan", "unit/tfplan"),
 ];
-
 const SCHEMA_FILE: &str = ".sadopt.schema.json";
 const MODELINE: &str = "# yaml-language-server: $schema=";
 
@@ -53,12 +54,12 @@ pub struct NewFile {
 pub struct Scaffold<'a> {
     /// What the writes add.
     pub new_files: Vec<NewFile>,
-    pub transaction: Transaction,
+    pub transaction: Transaction<'static>,
     /// The environments that it has already.
     pub environments: BTreeSet<EnvName>,
     pub config: Config,
     pub(crate) root: &'a Root,
-    config_file: (RepoFile, Document),
+    config_file: YamlFile,
     inventory: Inventory,
     units: Vec<Unit>,
 }
@@ -66,18 +67,12 @@ pub struct Scaffold<'a> {
 impl<'a> Scaffold<'a> {
     /// Reads what is there.
     pub fn survey(root: &'a Root) -> Result<Self, Error> {
-        let read = |path: &Path, fresh: &str| {
-            let (source, text) = root.read_utf8(path)?;
-            let document = source.parse(text.unwrap_or_else(|| fresh.to_owned()))?;
-            Ok::<_, Error>((source, document))
-        };
-        let config_file = read(Path::new(CONFIG_FILE), NEW_CONFIG)?;
-        let config = Config::read(&config_file.1)?;
-        let (source, document) =
-            read(&config.inventory, &format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"))?;
-        let inventory = Inventory { source, document };
-        let mut environments = inventory.environments()?;
-        environments.extend(config.environments.keys().cloned());
+        let config_file = YamlFile::read(root, CONFIG_FILE.as_ref(), NEW_CONFIG)?;
+        let config = Config::parse(&config_file.document)?;
+        let (file, text) = root.read_utf8(config.layout.inventory())?;
+        let text = text.unwrap_or_else(|| format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"));
+        let inventory = Inventory { yaml: YamlFile::parse(file, text)? };
+        let environments = config.bindings_with(inventory.environments()?)?.into_keys().collect();
         let mut scaffold = Self {
             new_files: Vec::new(),
             transaction: Transaction::default(),
@@ -96,13 +91,10 @@ impl<'a> Scaffold<'a> {
 
     /// Takes account of an environment's unit, if it has one.
     pub fn include_unit(&mut self, env: &EnvName) -> Result<(), Error> {
-        let folder = self.config.unit_folder(env);
-        if !self.has_unit(env) && self.holds_terraform(&folder) {
-            self.units.push(Unit::discover(
-                self.root.path(),
-                &folder,
-                self.config.unit_settings(),
-            )?);
+        self.environments.insert(env.clone());
+        self.config.layout.require_room_for(self.environments.len())?;
+        if !self.has_unit(env) && self.holds_terraform(&self.config.layout.unit(env)) {
+            self.units.push(self.config.read_unit(self.root, env)?);
         }
         Ok(())
     }
@@ -114,38 +106,41 @@ impl<'a> Scaffold<'a> {
 
     /// A unit that runs a module other than sadopt's.
     pub fn foreign_unit(&self) -> Option<&Path> {
-        let mut units = self.units.iter().filter(|_| self.config.module != Module::Sadopt);
+        if self.config.module == Module::Sadopt {
+            return None;
+        }
+        let mut units = self.units.iter();
         units.find(|unit| !unit.runs_own_module()).map(|unit| &*unit.folder)
     }
 
     /// Whether a unit calls sadopt's module, and finds it gone.
     pub fn has_unit_without_module(&self) -> bool {
-        let is_elsewhere = self.config.address.is_some();
+        let is_elsewhere = self.config.unit.addresses.adopted.is_some();
         !is_elsewhere && self.units.iter().any(|unit| !unit.runs_own_module())
     }
 
     /// Whether an environment has its unit.
     pub fn has_unit(&self, env: &EnvName) -> bool {
-        self.units.iter().any(|unit| unit.folder == self.config.unit_folder(env))
+        self.units.iter().any(|unit| unit.folder == self.config.layout.unit(env))
     }
 
     /// Adds the files that sadopt's module lacks, and returns its folder.
     pub fn add_module(&mut self) -> Result<PathBuf, Error> {
-        if self.config.values_path != Config::default().values_path {
+        if self.config.layout.values_path() != DEFAULT_VALUES_PATH {
             return Err(Error::Config(
                 "sadopt's module reads values from the default `values_path` only".to_owned(),
             ));
         }
         let is_free = |folder: &&Path| {
             let main = fs::read_to_string(self.root.path().join(folder).join(MODULE_FILES[0].0));
-            !self.holds_terraform(folder) || main.is_ok_and(|main| is_own_module(&main))
+            !self.holds_terraform(folder) || main.is_ok_and(|main| Module::is_sadopt_source(&main))
         };
         let folder = MODULE_FOLDERS.map(Path::new).into_iter().find(is_free);
         let folder = folder.ok_or_else(|| Error::Occupied(MODULE_FOLDERS[1].into()))?;
         for (name, text) in MODULE_FILES {
-            let source = self.root.observe(&folder.join(name))?;
-            if !source.exists() {
-                self.transaction.write(&source, text.to_owned());
+            let file = self.root.observe(&folder.join(name))?;
+            if !file.exists() {
+                self.transaction.write(&file, text.to_owned());
                 self.note(folder, "the Terraform module");
             }
         }
@@ -154,18 +149,13 @@ impl<'a> Scaffold<'a> {
 
     /// Adds a unit that calls the `module`.
     pub fn add_unit(&mut self, env: &EnvName, module: &Path, runner: Runner) -> Result<(), Error> {
-        let folder = self.config.unit_folder(env);
+        let folder = self.config.layout.unit(env);
         let above = folder.ancestors().skip(1);
         let mut parents = above.flat_map(|above| TERRAGRUNT_PARENTS.map(|name| above.join(name)));
         let parent = parents.find(|file| self.root.path().join(file).is_file());
         let is_orphan = parent.is_none() && runner == Runner::Terragrunt;
-        let parent = parent.unwrap_or_else(|| {
-            let common = Path::new(&self.config.unit)
-                .iter()
-                .take_while(|part| !part.to_string_lossy().contains("{env}"));
-            PathBuf::from_iter(common).join("root.hcl")
-        });
-        if is_orphan && !self.transaction.paths().contains(&parent) {
+        let parent = parent.unwrap_or_else(|| self.config.layout.common_folder().join("root.hcl"));
+        if is_orphan && !self.transaction.paths().contains(&&*parent) {
             self.add(
                 &self.root.observe(&parent)?,
                 TERRAGRUNT_ROOT.to_owned(),
@@ -176,7 +166,7 @@ impl<'a> Scaffold<'a> {
             environment: env.as_str(),
             folder: &folder,
             module,
-            inventory: &self.config.inventory,
+            inventory: self.config.layout.inventory(),
             parent: &parent,
         };
         let (path, text) = unit.render(runner);
@@ -191,9 +181,10 @@ impl<'a> Scaffold<'a> {
         environments: &[EnvName],
         schema: String,
     ) -> Result<(), Error> {
-        let schema_path = self.config.inventory.with_file_name(SCHEMA_FILE);
+        let schema_path = self.config.layout.inventory().with_file_name(SCHEMA_FILE);
         let (schema_file, old) = self.root.read(&schema_path)?;
-        let is_wired = self.inventory.document.text().contains(&format!("{MODELINE}{SCHEMA_FILE}"));
+        let is_wired =
+            self.inventory.yaml.document.text().contains(&format!("{MODELINE}{SCHEMA_FILE}"));
         if is_wired && old.as_ref() != Some(&schema) {
             self.add(&schema_file, schema, "the inventory's schema, for editors");
         }
@@ -202,11 +193,9 @@ impl<'a> Scaffold<'a> {
             let secrets = Value::map([("secrets", Value::List(Vec::new()))]);
             Edit::Set(yaml::Path::keys(["environments", env.as_str()]), secrets)
         });
-        let edits = Vec::from_iter(edits);
-        if !edits.is_empty() {
-            let Inventory { source, document } = &self.inventory;
-            let (source, text) = (source.clone(), source.edit(document, &edits)?);
-            self.add(&source, text, "the inventory, with a list of Secrets for each environment");
+        if let Some(text) = self.inventory.yaml.edited(&Vec::from_iter(edits))? {
+            let file = self.inventory.yaml.file.clone();
+            self.add(&file, text, "the inventory, with a list of Secrets for each environment");
         }
         Ok(())
     }
@@ -223,30 +212,33 @@ impl<'a> Scaffold<'a> {
                 Value::Str(context),
             ));
         }
-        if !edits.is_empty() {
-            let (source, document) = &self.config_file;
-            let (source, text) = (source.clone(), source.edit(document, &edits)?);
-            self.add(&source, text, "sadopt's settings");
+        if let Some(text) = self.config_file.edited(&edits)? {
+            self.add(&self.config_file.file.clone(), text, "sadopt's settings");
         }
         Ok(())
     }
 
     /// Adds the patterns that `.gitignore` lacks, with one for a new `key` in the repository.
     pub fn add_ignores(&mut self, key: Option<&Path>) -> Result<(), Error> {
-        let (source, text) = self.root.read(Path::new(IGNORE_FILE))?;
+        let (file, text) = self.root.read(Path::new(IGNORE_FILE))?;
         let text = text.unwrap_or_default();
         let key = key.and_then(|key| std::path::absolute(key).ok());
         let key = key.as_ref().and_then(|key| key.strip_prefix(self.root.path()).ok());
-        let missing = IGNORED.into_iter().filter(|pattern| !ignores(&text, pattern));
-        if let Some(text) = with_lines(&text, missing.map(String::from).chain(key.map(pattern))) {
-            self.add(&source, text, "keeps state, plans and backups out of git");
+        let mut missing = Vec::new();
+        for (pattern, example) in IGNORED {
+            if !is_in_gitignore(self.root, example.as_ref())? {
+                missing.push(pattern.to_owned());
+            }
+        }
+        if let Some(text) = with_lines(&text, missing.into_iter().chain(key.map(pattern))) {
+            self.add(&file, text, "keeps state, plans and backups out of git");
         }
         Ok(())
     }
 
-    pub(crate) fn add(&mut self, source: &RepoFile, text: String, purpose: &str) {
-        self.transaction.write(source, text);
-        self.note(&source.path, purpose);
+    pub(crate) fn add(&mut self, file: &RepoFile, text: String, purpose: &str) {
+        self.transaction.write(file, text);
+        self.note(&file.path, purpose);
     }
 
     pub(crate) fn note(&mut self, path: &Path, purpose: &str) {

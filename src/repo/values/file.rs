@@ -1,126 +1,109 @@
-//! The sops-encrypted values file.
+//! The one way to open the values file.
 
-use std::collections::HashMap;
-
-use crate::model::{Base64Value, EnvName, ResourceKey, SecretData, SecretEdit};
-use crate::repo::Repository;
-use crate::repo::config::Config;
+use super::decrypted::DecryptedValues;
+use crate::model::{EnvName, StoredValues};
 use crate::repo::error::Error;
-use crate::repo::files::root::RepoFile;
+use crate::repo::files::repo_file::RepoFile;
+use crate::repo::files::root::Root;
+use crate::repo::git::history::read_from_git;
+use crate::repo::layout::Layout;
 use crate::sops;
-use crate::sops::{Content, DecryptedFile, EncryptedFile, Keyring, ValueEdit};
-use crate::yaml::{Node, Path};
+use crate::sops::{
+    CreationRule, DecryptedFile, EncryptedFile, Keyring, MaybeDecrypted, Rule, SopsConfig,
+};
 
-/// The values file, decrypted and with its MAC verified.
-pub struct Values<'a> {
-    pub source: RepoFile,
-    pub file: DecryptedFile,
-    config: &'a Config,
+/// The values file as it is stored. It may not exist yet.
+pub struct ValuesFile<'a> {
+    root: &'a Root,
+    layout: &'a Layout,
+    file: RepoFile,
+    text: Option<String>,
 }
 
-impl Repository {
-    /// The values file, if it exists.
-    pub fn values(&self, keyring: &Keyring) -> Result<Option<Values<'_>>, Error> {
-        let (source, text) = self.root.read(&self.config.values)?;
-        let file = text.map(|text| EncryptedFile::parse(text)?.decrypt(keyring));
-        let file = file.transpose().map_err(Error::sops(&source.path))?;
-        let config = &self.config;
-        Ok(file.map(|file| Values { source, file, config }))
-    }
-
-    /// The values file, or the empty one that `.sops.yaml` describes.
-    pub fn values_or_new(&self, keyring: &Keyring) -> Result<Values<'_>, Error> {
-        if let Some(values) = self.values(keyring)? {
-            return Ok(values);
-        }
-        let path = self.root.path().join(&self.config.values);
-        let create = || {
-            let rules = sops::SopsConfig::find(path.parent().unwrap_or(self.root.path()))?;
-            DecryptedFile::create(&rules.rule_for(&path)?, keyring)
-        };
-        Ok(Values {
-            file: create().map_err(Error::sops(&self.config.values))?,
-            source: RepoFile::absent(self.config.values.clone()),
-            config: &self.config,
-        })
-    }
+/// What can be seen of the values file with whatever keys are at hand.
+pub struct VisibleValues {
+    /// The rule that decides what is encrypted.
+    pub rule: Rule,
+    /// `None` if no key decrypts the file.
+    pub values: Option<StoredValues>,
 }
 
-impl Values<'_> {
-    /// An environment's values by resource key. Terraform takes a null for an absent entry.
-    pub fn stored(&self, env: &EnvName) -> Result<HashMap<ResourceKey, SecretData>, Error> {
-        let map = self.source.map_at(self.file.document(), &self.config.values_keys(env))?;
-        let secrets = map.into_iter().flat_map(|map| map.entries());
-        (secrets.filter(|(_, data)| !data.is_null()))
-            .map(|(key, data)| Ok((self.name(key)?, self.data(data)?)))
-            .collect()
+impl<'a> ValuesFile<'a> {
+    pub fn read(root: &'a Root, layout: &'a Layout) -> Result<Self, Error> {
+        let (file, text) = root.read(layout.values())?;
+        Ok(Self { root, layout, file, text })
     }
 
-    /// The values under one resource key, without reading those of any other.
-    pub fn of(&self, env: &EnvName, key: &str) -> Result<Option<SecretData>, Error> {
-        let map = self.source.map_at(self.file.document(), &self.config.values_keys(env))?;
-        let data = map.and_then(|map| map.get(key)).filter(|data| !data.is_null());
-        data.map(|data| self.data(data)).transpose()
+    /// The file as it was at a commit.
+    pub fn at_commit(root: &'a Root, layout: &'a Layout, commit: &str) -> Result<Self, Error> {
+        let (file, text) = read_from_git(root, commit, layout.values())?;
+        Ok(Self { root, layout, file, text })
     }
 
-    fn data(&self, map: Node<'_>) -> Result<SecretData, Error> {
-        if !map.is_map() {
-            return Err(self
-                .source
-                .fault(map, "a Secret's values must be a map of keys to base64"));
+    pub fn exists(&self) -> bool {
+        self.text.is_some()
+    }
+
+    /// The encrypted text, for a closer look at a file that cannot be parsed or decrypted.
+    pub fn into_text(self) -> Option<String> {
+        self.text
+    }
+
+    /// The names and recipients, which need no key.
+    pub fn parse(self) -> Result<EncryptedFile, Error> {
+        let text = self.text.ok_or_else(|| Error::Missing(self.file.path.clone()))?;
+        EncryptedFile::parse(text).map_err(Error::sops(self.file.path))
+    }
+
+    /// Decrypts every value, and verifies the MAC.
+    pub fn decrypt(self, keyring: &Keyring) -> Result<DecryptedValues<'a>, Error> {
+        let (file, layout) = (self.file.clone(), self.layout);
+        let sops = self.parse()?.decrypt(keyring).map_err(Error::sops(&file.path))?;
+        Ok(DecryptedValues { file, sops, layout })
+    }
+
+    /// Like [`Self::decrypt`], but a missing file is the empty one that `.sops.yaml` describes.
+    pub fn decrypt_or_create(self, keyring: &Keyring) -> Result<DecryptedValues<'a>, Error> {
+        if self.exists() {
+            return self.decrypt(keyring);
         }
-        let value = |node| {
-            let plain = self.file.plaintext(node);
-            let plain =
-                plain.ok_or_else(|| self.source.fault(node, "a value must be base64 text"))?;
-            Ok::<_, Error>(Base64Value::from_text(plain.bytes))
+        let sops = self.creation_rule().and_then(|rule| DecryptedFile::create(&rule, keyring));
+        let sops = sops.map_err(Error::sops(&self.file.path))?;
+        Ok(DecryptedValues { file: self.file, sops, layout: self.layout })
+    }
+
+    /// The file if it exists, decrypted if there is a key for it.
+    pub fn decrypt_if_possible(self, keyring: &Keyring) -> Result<Option<MaybeDecrypted>, Error> {
+        let file = self.text.map(|text| MaybeDecrypted::new(text, keyring));
+        file.transpose().map_err(Error::sops(self.file.path))
+    }
+
+    /// An environment's values. A missing file holds none.
+    pub fn stored(self, env: &EnvName, keyring: &Keyring) -> Result<StoredValues, Error> {
+        if self.exists() { self.decrypt(keyring)?.stored(env) } else { Ok(StoredValues::new()) }
+    }
+
+    /// Like [`Self::stored`], for a command that can do without the values.
+    pub fn visible(self, env: &EnvName, keyring: &Keyring) -> Result<VisibleValues, Error> {
+        if !self.exists() {
+            let rule = self.creation_rule().map(|creation| creation.rule).unwrap_or_default();
+            return Ok(VisibleValues { rule, values: Some(StoredValues::new()) });
+        }
+        let (file, layout) = (self.file.clone(), self.layout);
+        let opened = self.decrypt_if_possible(keyring)?;
+        let rule = opened.as_ref().map(|sops| sops.encrypted().rule().clone()).unwrap_or_default();
+        let values = match opened {
+            Some(MaybeDecrypted::Open(sops)) => {
+                Some(DecryptedValues { file, sops, layout }.stored(env)?)
+            }
+            _ => None,
         };
-        (map.entries().filter(|(_, node)| !node.is_null()))
-            .map(|(key, node)| Ok((self.name(key)?, value(node)?)))
-            .collect()
+        Ok(VisibleValues { rule, values })
     }
 
-    fn name<T: std::str::FromStr<Err: std::fmt::Display>>(
-        &self,
-        key: Node<'_>,
-    ) -> Result<T, Error> {
-        let name = key.text().unwrap_or_default().parse();
-        name.map_err(|error| self.source.fault(key, error))
-    }
-
-    /// The text after `revisions`, or `None` if they change no value. With `keep_old`, nothing is
-    /// taken away, so the text suits the inventory both before and after them.
-    pub(crate) fn revised(
-        &self,
-        env: &EnvName,
-        edits: &[SecretEdit],
-        keep_old: bool,
-    ) -> Result<Option<String>, Error> {
-        let secrets = Path::keys(self.config.values_keys(env));
-        let at = |key: &ResourceKey| secrets.key(key.as_str());
-        let mut changes = Vec::new();
-        for SecretEdit { before, after, .. } in edits {
-            let same_key = before.key == after.key;
-            let is_rename = !same_key && before.values.is_some() && before.values == after.values;
-            if is_rename && !keep_old {
-                changes.push(ValueEdit::Rename(at(&before.key), after.key.to_string()));
-                continue;
-            }
-            if before.values.is_some() && !(same_key && after.values.is_some()) && !keep_old {
-                changes.push(ValueEdit::Remove(at(&before.key)));
-            }
-            if let Some(data) = &after.values
-                && !(same_key && before.values == after.values)
-            {
-                let values = data
-                    .iter()
-                    .map(|(key, value)| (key.to_string(), Content::Text(value.text().clone())));
-                changes.push(ValueEdit::Set(at(&after.key), Content::Map(values.collect())));
-            }
-        }
-        if changes.is_empty() {
-            return Ok(None);
-        }
-        self.file.apply(&changes).map_err(Error::sops(&self.source.path))
+    /// The rule in `.sops.yaml` under which sops would create the file.
+    pub fn creation_rule(&self) -> Result<CreationRule, sops::Error> {
+        let path = self.root.path().join(&self.file.path);
+        SopsConfig::find(path.parent().unwrap_or(self.root.path()))?.rule_for(&path)
     }
 }

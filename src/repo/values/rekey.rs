@@ -1,96 +1,68 @@
-//! Who may read the values: the file's recipients, `.sops.yaml`, and the backups that follow them.
+//! Puts the values file and the backups under other recipients or another data key.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::file::Values;
-use crate::repo::Repository;
+use super::decrypted::DecryptedValues;
+use crate::repo::backup::store::{backup_copy, backup_files};
 use crate::repo::error::Error;
-use crate::repo::files::root::RepoFile;
+use crate::repo::files::repo_file::RepoFile;
+use crate::repo::files::root::Root;
 use crate::repo::files::transaction::Transaction;
-use crate::sops;
-use crate::sops::{EncryptedFile, KeyGroups, Keyring, WrappedDataKey};
+use crate::sops::{DecryptedFile, EncryptedFile, Keyring, WrappedDataKey};
 
-/// `.sops.yaml`, where it has a rule for the values file.
-pub struct SopsRules {
-    pub source: RepoFile,
-    pub config: sops::SopsConfig,
-    /// The absolute path of the values file.
-    pub values: PathBuf,
-    /// Whom that rule names.
-    pub key_groups: KeyGroups,
+/// Adds the writes that put the values and every backup under `key`. Returns the reason for each
+/// backup that has to stay as it is.
+pub fn stage_rekey<'a>(
+    root: &'a Root,
+    values: &DecryptedValues<'_>,
+    key: &'a WrappedDataKey,
+    keyring: &'a Keyring,
+    transaction: &mut Transaction<'a>,
+) -> Result<Vec<Error>, Error> {
+    let text = values.sops.rekey(key).map_err(Error::sops(&values.file.path))?;
+    transaction.write(&values.file, text);
+
+    let mut paths = Vec::from_iter(backup_files(root)?.into_iter().map(|backup| backup.path));
+    paths.extend(backup_copy(root, None)?.filter(RepoFile::exists).map(|copy| copy.path));
+    let mut failures = Vec::new();
+    for path in paths {
+        let checked = open(root, &path, keyring).and_then(|(file, backup)| {
+            require_no_new_reader(&path, &backup, &values.sops, key).map(|()| file)
+        });
+        match checked {
+            // There may be thousands of large backups, so each is read again when its turn comes.
+            Ok(file) => transaction.write_private_later(&file, move || {
+                let (_, backup) = open(root, &path, keyring)?;
+                backup.rekey(key).map_err(Error::sops(&path))
+            }),
+            Err(error) => failures.push(error),
+        }
+    }
+    Ok(failures)
 }
 
-impl Repository {
-    /// The values file as it is stored, if it exists.
-    pub fn encrypted_values(&self) -> Result<Option<EncryptedFile>, Error> {
-        let (source, text) = self.root.read(&self.config.values)?;
-        text.map(EncryptedFile::parse).transpose().map_err(Error::sops(source.path))
-    }
+fn open(root: &Root, path: &Path, keyring: &Keyring) -> Result<(RepoFile, DecryptedFile), Error> {
+    let (file, text) = root.read(path)?;
+    let backup =
+        EncryptedFile::parse(text.unwrap_or_default()).and_then(|file| file.decrypt(keyring));
+    Ok((file, backup.map_err(Error::sops(path))?))
+}
 
-    /// The rule for the values file, if there is one.
-    pub fn sops_rules(&self) -> Result<Option<SopsRules>, Error> {
-        let values = self.root.path().join(&self.config.values);
-        let Some(path) = sops::SopsConfig::locate(values.parent().unwrap_or(self.root.path()))
-        else {
-            return Ok(None);
-        };
-        let (source, text) =
-            self.root.read(path.strip_prefix(self.root.path()).unwrap_or(&path))?;
-        let text = text.ok_or_else(|| Error::Missing(source.path.clone()))?;
-        let config = sops::SopsConfig::new(source.parse(text)?, &path);
-        match config.rule_for(&values) {
-            Err(sops::Error::NoCreationRule { .. }) => Ok(None),
-            rule => Ok(Some(SopsRules {
-                key_groups: rule.map_err(Error::sops(&self.config.values))?.key_groups,
-                source,
-                config,
-                values,
-            })),
-        }
+/// All branches share the backups. One that was made on a branch where a recipient was removed
+/// must not be opened to that recipient, just because this branch still has them.
+fn require_no_new_reader(
+    path: &Path,
+    backup: &DecryptedFile,
+    values: &DecryptedFile,
+    key: &WrappedDataKey,
+) -> Result<(), Error> {
+    if backup.shares_data_key(values) {
+        return Ok(());
     }
-
-    /// The writes that put the values and every backup in the repository under `lock`, and the
-    /// errors of the backups that cannot be opened.
-    pub fn stage_rekey(
-        &self,
-        values: &Values<'_>,
-        lock: &WrappedDataKey,
-        keyring: &Keyring,
-    ) -> Result<(Transaction, Vec<Error>), Error> {
-        let mut transaction = Transaction::default();
-        transaction.write(
-            &values.source,
-            values.file.rekey(lock).map_err(Error::sops(&values.source.path))?,
-        );
-        let kept = self.root.backup_files()?.into_iter().map(|backup| backup.path);
-        let copy = self.root.backup_copy(None)?.filter(RepoFile::exists).map(|copy| copy.path);
-        let rekey = |path: &Path| {
-            let (source, text) = self.root.read(path)?;
-            let file = EncryptedFile::parse(text.unwrap_or_default())
-                .and_then(|file| file.decrypt(keyring));
-            let file = file.map_err(Error::sops(path))?;
-            // Backups are shared by all branches, and this one's recipients may be out of date.
-            let readers = file.encrypted().recipients();
-            let mut strangers = values
-                .file
-                .encrypted()
-                .recipients()
-                .into_iter()
-                .filter(|_| !file.shares_data_key(&values.file));
-            if let Some(stranger) =
-                strangers.find(|recipient| !readers.contains(recipient) && lock.is_for(recipient))
-            {
-                return Err(Error::NotForRecipient(path.to_owned(), stranger.to_string()));
-            }
-            Ok((source, file.rekey(lock).map_err(Error::sops(path))?))
-        };
-        let mut failures = Vec::new();
-        for path in kept.chain(copy) {
-            match rekey(&path) {
-                Ok((source, text)) => transaction.write_private(&source, text),
-                Err(error) => failures.push(error),
-            }
-        }
-        Ok((transaction, failures))
+    let readers = backup.encrypted().recipients();
+    let mut recipients = values.encrypted().recipients().into_iter();
+    match recipients.find(|recipient| !readers.contains(recipient) && key.is_for(recipient)) {
+        Some(recipient) => Err(Error::NotForRecipient(path.to_owned(), recipient.to_string())),
+        None => Ok(()),
     }
 }

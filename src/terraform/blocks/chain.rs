@@ -18,8 +18,9 @@ pub(crate) const GUARD_RESOURCE: &str = "sadopt_released";
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[error(
     "Terraform's state may still hold another Secret at {0}, and reusing the address would \
-     replace it; choose another key, or apply and then run `sadopt imports --prune`"
+     replace it"
 )]
+#[diagnostic(help("choose another key, or apply and then run `sadopt imports --prune`"))]
 pub struct ReservedAddress(Instance);
 
 /// The blocks that sadopt keeps in a unit.

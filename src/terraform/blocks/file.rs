@@ -8,7 +8,7 @@ use hcl_edit::structure::{Block, Structure};
 use super::chain::{Blocks, GUARD_RESOURCE};
 use crate::model::{SecretRef, quote};
 use crate::terraform::address::{Instance, Resource};
-use crate::terraform::{SyntaxError, parse_hcl};
+use crate::terraform::syntax::{SyntaxError, parse_hcl};
 use crate::yaml::{ConflictResolver, Side, Versions};
 
 /// The name of the generated file in a unit.

@@ -7,48 +7,36 @@ use jiff::Timestamp;
 use miette::Diagnostic;
 use serde::Serialize;
 
-use super::json::WirePlan;
 use super::secret::PlannedSecret;
-use crate::model::{Namespace, SecretBytes};
+use crate::model::Namespace;
 use crate::terraform::address::Instance;
-use crate::text;
-
-const ZIP: &[u8] = b"PK\x03\x04";
-
-/// Whether these are the bytes of `terraform plan -out`: an archive with the plan and the state.
-pub fn is_saved_plan(bytes: &[u8]) -> bool {
-    let has = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).is_some();
-    bytes.starts_with(ZIP) && has("tfplan") && has("tfstate-prev")
-}
 
 /// Input that is not a plan's JSON.
 #[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum PlanError {
-    #[error("it is empty")]
-    Empty,
-    #[error("it is a binary plan")]
-    Binary,
-    #[error("it is text for people, such as the output of `terraform plan`")]
-    NotJson,
-    #[error("it is the log that `terraform plan -json` prints")]
-    Log,
-    #[error(
-        "it is JSON but no plan; `terraform show -json` prints the state when it is given no file"
-    )]
-    NoPlan,
+    #[error("it is {0}")]
+    #[diagnostic(help("{}", PlanError::HOW_TO_MAKE_ONE))]
+    NotAPlan(&'static str),
     #[error("the JSON is cut short")]
+    #[diagnostic(help("{}", PlanError::HOW_TO_MAKE_ONE))]
     Truncated,
     #[error("the JSON is not a plan's at line {0}, column {1}")]
+    #[diagnostic(help("{}", PlanError::HOW_TO_MAKE_ONE))]
     Malformed(usize, usize),
-    #[error("it has format version {0:?}, and this sadopt reads version 1; upgrade sadopt")]
+    #[error("it has format version {0:?}, and this sadopt reads version 1")]
+    #[diagnostic(help("upgrade sadopt"))]
     Version(String),
-    #[error("Terraform failed to finish this plan; mend its error and plan again")]
+    #[error("Terraform failed to finish this plan")]
+    #[diagnostic(help("mend its error and plan again"))]
     Errored,
-    #[error(
-        "it leaves out Secrets, as when Terraform stopped at an error or was given -target; plan \
-         the whole unit"
-    )]
+    #[error("it leaves out Secrets, as when Terraform stopped at an error or was given -target")]
+    #[diagnostic(help("plan the whole unit"))]
     Unfinished,
+}
+
+impl PlanError {
+    pub const HOW_TO_MAKE_ONE: &str = "save the plan with `terraform plan -out=plan.tfplan`, then \
+                                       pass the output of `terraform show -json plan.tfplan`";
 }
 
 impl From<serde_json::Error> for PlanError {
@@ -138,22 +126,6 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads a plan's JSON.
-    pub fn read(bytes: Vec<u8>) -> Result<Self, PlanError> {
-        if bytes.starts_with(ZIP) {
-            return Err(PlanError::Binary);
-        }
-        let text = text::decode(SecretBytes::from(bytes).expose());
-        let text = SecretBytes::from(text.map_err(|_| PlanError::Binary)?);
-        let json = text.expose().trim_ascii();
-        match json {
-            [] => Err(PlanError::Empty),
-            _ if json.starts_with(b"{\"@level\"") => Err(PlanError::Log),
-            [b'{', ..] => serde_json::from_slice::<WirePlan<'_>>(json)?.try_into(),
-            _ => Err(PlanError::NotJson),
-        }
-    }
-
     /// The addresses at which the state holds a Secret, or will once the plan's moves are made.
     pub fn instances_in_state(&self) -> HashSet<Instance> {
         self.addresses_in_state.iter().filter_map(|address| Instance::parse(address)).collect()
@@ -182,23 +154,5 @@ impl ResourceChange {
             *counts.entry(change.verb()).or_default() += 1;
         }
         counts
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn what_is_not_a_plan_is_named() {
-        for (input, error) in [
-            (" \n", PlanError::Empty),
-            (r#"{"format_version":"1.0","values":{}}"#, PlanError::NoPlan),
-            (r#"{"format_version":"2.0"}"#, PlanError::Version("2.0".into())),
-            (r#"{"format_version":"1.2","planned_values":{"a":"hunter2"#, PlanError::Truncated),
-            (r#"{"errored":"hunter2"}"#, PlanError::Malformed(1, 20)),
-        ] {
-            assert_eq!(Plan::read(input.into()).unwrap_err(), error);
-        }
     }
 }

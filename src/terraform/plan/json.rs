@@ -11,9 +11,41 @@ use serde_json::value::RawValue;
 
 use super::changes::{Action, Plan, PlanError, ResourceChange, SecretChange};
 use super::secret::PlannedSecret;
+use crate::model::SecretBytes;
 use crate::terraform::address::SECRET_TYPES;
+use crate::text;
 
 const NAMESPACE_TYPES: [&str; 2] = ["kubernetes_namespace", "kubernetes_namespace_v1"];
+
+const ZIP: &[u8] = b"PK\x03\x04";
+
+/// Whether these are the bytes of `terraform plan -out`: an archive with the plan and the state.
+pub fn is_saved_plan(bytes: &[u8]) -> bool {
+    let has = |name: &str| memchr::memmem::find(bytes, name.as_bytes()).is_some();
+    bytes.starts_with(ZIP) && has("tfplan") && has("tfstate-prev")
+}
+
+impl Plan {
+    /// Reads a plan's JSON.
+    pub fn read(bytes: Vec<u8>) -> Result<Self, PlanError> {
+        if bytes.starts_with(ZIP) {
+            return Err(PlanError::NotAPlan("a binary plan"));
+        }
+        let text = text::decode(SecretBytes::from(bytes).expose());
+        let text = SecretBytes::from(text.map_err(|_| PlanError::NotAPlan("a binary plan"))?);
+        let json = text.expose().trim_ascii();
+        match json {
+            [] => Err(PlanError::NotAPlan("empty")),
+            _ if json.starts_with(b"{\"@level\"") => {
+                Err(PlanError::NotAPlan("the log that `terraform plan -json` prints"))
+            }
+            [b'{', ..] => serde_json::from_slice::<WirePlan<'_>>(json)?.try_into(),
+            _ => {
+                Err(PlanError::NotAPlan("text for people, such as the output of `terraform plan`"))
+            }
+        }
+    }
+}
 
 #[derive(Deserialize)]
 pub(super) struct WirePlan<'a> {
@@ -159,7 +191,11 @@ impl TryFrom<WirePlan<'_>> for Plan {
             Some(version) if !version.starts_with("1.") => return Err(PlanError::Version(version)),
             _ if wire.errored == Some(true) => return Err(PlanError::Errored),
             Some(_) if wire.planned_values.is_some() => {}
-            _ => return Err(PlanError::NoPlan),
+            _ => {
+                return Err(PlanError::NotAPlan(
+                    "JSON but no plan; `terraform show -json` prints the state when it is given no file",
+                ));
+            }
         }
         if wire.errored.is_none() && wire.is_unfinished() {
             return Err(PlanError::Unfinished);
@@ -228,5 +264,22 @@ impl TryFrom<WirePlan<'_>> for Plan {
             }
         }
         Ok(plan)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_not_a_plan_is_named() {
+        for (input, error) in [
+            (" \n", PlanError::NotAPlan("empty")),
+            (r#"{"format_version":"2.0"}"#, PlanError::Version("2.0".into())),
+            (r#"{"format_version":"1.2","planned_values":{"a":"hunter2"#, PlanError::Truncated),
+            (r#"{"errored":"hunter2"}"#, PlanError::Malformed(1, 20)),
+        ] {
+            assert_eq!(Plan::read(input.into()).unwrap_err(), error);
+        }
     }
 }

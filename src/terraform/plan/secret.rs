@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
-use crate::model::{Base64Value, SecretBytes, SecretKeyName, SecretRef, is_text};
+use crate::model::{Base64Value, SecretBytes, SecretKeyName, SecretRef, SecretType, is_text};
 
 /// One value of a planned Secret.
 #[derive(Clone, Debug)]
@@ -54,7 +54,8 @@ pub struct PlannedSecret {
     pub secret: Option<SecretRef>,
     /// The live object's UID.
     pub uid: Option<String>,
-    /// Whether it is immutable.
+    /// Its Kubernetes type, unless that is computed.
+    pub secret_type: Option<SecretType>,
     pub immutable: bool,
     /// `data`, with `binary_data` laid over it.
     pub values: BTreeMap<SecretKeyName, PlannedValue>,
@@ -72,6 +73,8 @@ type Texts = Option<BTreeMap<String, Option<String>>>;
 struct Wire {
     #[serde(default)]
     metadata: Vec<WireMetadata>,
+    #[serde(rename = "type")]
+    secret_type: Option<SecretType>,
     immutable: Option<bool>,
     data: Texts,
     binary_data: Texts,
@@ -120,6 +123,7 @@ impl PlannedSecret {
         Ok(Self {
             secret: secret.and_then(|(namespace, name)| format!("{namespace}/{name}").parse().ok()),
             uid: metadata.uid,
+            secret_type: wire.secret_type,
             immutable: wire.immutable.unwrap_or_default(),
             values: values.collect(),
             has_unknown_keys,

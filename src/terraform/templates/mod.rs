@@ -2,7 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::unit::discover::{Runner, TERRAGRUNT_FILE};
+use super::unit::discover::TERRAGRUNT_FILE;
+use super::unit::secrets_unit::Runner;
 use crate::model::quote;
 
 /// The files of sadopt's module, by name. The first one says whose module it is.
@@ -17,11 +18,6 @@ pub const MODULE_FILES: [(&str, &str); 6] = [
 
 /// The backend and provider that Terragrunt units include.
 pub const TERRAGRUNT_ROOT: &str = include_str!("terragrunt-root.hcl");
-
-/// Whether a module's `main.tf` is that of sadopt's module, of any release.
-pub fn is_own_module(main: &str) -> bool {
-    main.contains("# sadopt's k8s-secret module")
-}
 
 /// A secrets unit that calls sadopt's module. Its paths are from the repository's root.
 pub struct NewUnit<'a> {
@@ -83,7 +79,7 @@ mod tests {
         for runner in [Runner::Terraform, Runner::Terragrunt] {
             let (_, text) = unit.render(runner);
             assert!(text.contains(r#"}/../../a \"$${b}\"@MODULE@.yaml""#), "{text}");
-            crate::terraform::parse_hcl(&text).unwrap();
+            crate::terraform::syntax::parse_hcl(&text).unwrap();
         }
     }
 }

@@ -1,97 +1,22 @@
-//! The secrets unit of one environment: which resources hold its Secrets, and how it is run.
+//! Reads a unit's files, those that it includes, and its local modules.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use hcl_edit::structure::Body;
-use miette::Diagnostic;
 
-use super::hcl::{Location, UnitFacts};
-use super::placement::{Addresses, Placement};
+use super::hcl::Location;
+use super::secrets_unit::{ImportBlock, Runner, Unit, UnitError, UnitSettings};
 use super::terragrunt::TerragruntFile;
-use super::version::Version;
-use crate::model::SecretRef;
-use crate::terraform::address::{Instance, Resource};
-use crate::terraform::blocks::file::{BLOCKS_FILE, GuardForm};
-use crate::terraform::{SyntaxError, parse_hcl};
+use crate::terraform::blocks::file::BLOCKS_FILE;
+use crate::terraform::syntax::parse_hcl;
 use crate::text;
-use crate::text::EncodingError;
 
 pub(crate) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 /// The names of the files above a Terragrunt unit that it may include.
 pub const TERRAGRUNT_PARENTS: [&str; 2] = [TERRAGRUNT_FILE, "root.hcl"];
-/// Ends a module that calls itself.
+/// Stops the reading of a module that calls itself.
 const MAX_MODULE_DEPTH: usize = 8;
-
-/// Why a unit cannot be used.
-#[derive(Debug, thiserror::Error, Diagnostic)]
-pub enum UnitError {
-    #[error(
-        "there is no secrets unit at {0}; run `sadopt init`, or name its folder as `unit` in \
-         sadopt.yaml"
-    )]
-    Missing(PathBuf),
-    #[error("cannot read {0}")]
-    Read(PathBuf, #[source] io::Error),
-    #[error("cannot use {0}")]
-    Encoding(PathBuf, #[source] EncodingError),
-    #[error("cannot parse {0}")]
-    Syntax(PathBuf, #[source] SyntaxError),
-    #[error("cannot parse {0}: line {1} is not valid JSON")]
-    Json(PathBuf, usize),
-    #[error(
-        "cannot tell which Secret resource of {folder} and its local modules holds the entry{}; \
-         name it as `{setting}` in sadopt.yaml",
-        if .found.is_empty() { String::new() } else { format!(" ({})", .found.join(", ")) }
-    )]
-    Uncertain { folder: PathBuf, setting: &'static str, found: Vec<String> },
-}
-
-/// What the configuration says about a unit. It overrides what is discovered.
-#[derive(Clone, Debug, Default)]
-pub struct UnitSettings {
-    /// The resources that hold the Secrets.
-    pub addresses: Addresses,
-    /// The Terraform release that runs the unit.
-    pub version: Option<Version>,
-}
-
-/// The program that runs a unit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runner {
-    /// Terraform or OpenTofu, on a plain root module.
-    Terraform,
-    /// Terragrunt.
-    Terragrunt,
-}
-
-/// An import block of one Secret, and where it is written.
-#[derive(Clone, Debug)]
-pub struct ImportBlock {
-    pub secret: SecretRef,
-    /// Its address, if that is a keyed instance.
-    pub to: Option<Instance>,
-    /// The file, from the root.
-    pub file: PathBuf,
-    /// Counted from 1.
-    pub line: usize,
-}
-
-/// A secrets unit, as read from its folder.
-#[derive(Debug)]
-pub struct Unit {
-    /// The folder, from the repository's root.
-    pub folder: PathBuf,
-    /// The program that runs it.
-    pub runner: Runner,
-    /// The file that writes import blocks for adopted entries by itself, if one does.
-    pub import_generator: Option<PathBuf>,
-    /// Import blocks outside `sadopt.tf`.
-    pub foreign_imports: BTreeMap<SecretRef, Vec<ImportBlock>>,
-    version: Option<Version>,
-    facts: UnitFacts,
-}
 
 impl Unit {
     /// Reads the unit in `folder`, a path from `root`, and the local modules that it uses.
@@ -99,52 +24,13 @@ impl Unit {
         if !root.join(folder).is_dir() {
             return Err(UnitError::Missing(folder.to_owned()));
         }
-        let mut unit = Self {
-            folder: folder.to_owned(),
-            runner: Runner::Terraform,
-            import_generator: None,
-            foreign_imports: BTreeMap::new(),
-            version: settings.version,
-            facts: UnitFacts::default(),
-        };
-        unit.facts.resources.configured = settings.addresses;
+        let mut unit = Self::new(folder, settings);
         if root.join(folder).join(TERRAGRUNT_FILE).is_file() {
             unit.runner = Runner::Terragrunt;
             unit.read_terragrunt(root)?;
         }
         unit.read_module(root, folder, "", 0)?;
         Ok(unit)
-    }
-
-    /// The resource that holds Secrets of this placement.
-    pub fn resource(&self, placement: Placement) -> Result<Resource, UnitError> {
-        let resources = &self.facts.resources;
-        resources.of(placement).map_err(|setting| UnitError::Uncertain {
-            folder: self.folder.clone(),
-            setting,
-            found: resources.found.iter().map(|found| found.resource.to_string()).collect(),
-        })
-    }
-
-    /// Whether it has the resources of sadopt's own module.
-    pub fn runs_own_module(&self) -> bool {
-        self.facts.resources.are_own()
-    }
-
-    /// The resources at which the inventory's entries live, as far as can be told.
-    pub fn entry_resources(&self) -> Vec<Resource> {
-        let kinds = [(true, false), (true, true), (false, false), (false, true)];
-        let placements =
-            kinds.map(|(adopted, ignores_data)| Placement { adopted, frozen: false, ignores_data });
-        placements.into_iter().filter_map(|placement| self.resource(placement).ok()).collect()
-    }
-
-    /// The guard that the unit's Terraform is known to understand.
-    pub fn guard_form(&self) -> GuardForm {
-        match self.version.or(self.facts.version_floor) {
-            Some(version) if version >= Version::WITH_REMOVED => GuardForm::Removed,
-            _ => GuardForm::PreventDestroy,
-        }
     }
 
     /// Reads the unit's Terragrunt file, those that it includes, and the module that they run.
@@ -175,6 +61,7 @@ impl Unit {
         path: &Path,
     ) -> Result<TerragruntFile, UnitError> {
         let body = read_hcl(path, &read_text(root, path)?)?;
+        self.facts.data_flow.add_definitions(&body);
         self.facts.read_version(&body, "terraform_version_constraint");
         let mut file = TerragruntFile::read(&body);
         for template in std::mem::take(&mut file.templates) {
@@ -217,8 +104,10 @@ impl Unit {
                 let text = read_text(root, &file)?;
                 let calls = self.facts.read_terraform(&read_hcl(&file, &text)?, modules);
                 self.credit_imports(&file, &text);
-                for (call, source) in calls.iter().filter(|_| depth < MAX_MODULE_DEPTH) {
-                    if let Some(module) = locate(root, folder, source) {
+                for (call, source) in &calls {
+                    if depth < MAX_MODULE_DEPTH
+                        && let Some(module) = locate(root, folder, source)
+                    {
                         self.read_module(
                             root,
                             &module,

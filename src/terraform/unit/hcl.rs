@@ -6,19 +6,11 @@ use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::Element;
 use serde_json::Value as Json;
 
-use super::placement::Resources;
+use super::decoding::DataFlow;
+use super::placement::{Resources, SecretResource};
 use super::version::Version;
 use crate::model::SecretRef;
 use crate::terraform::address::{Instance, Resource};
-
-/// A Secret resource with `for_each`.
-#[derive(Debug)]
-pub(crate) struct SecretResource {
-    pub resource: Resource,
-    pub ignores_data: bool,
-    /// Its name or its `for_each` speaks of adoption, so it may hold adopted entries only, or none.
-    pub mentions_adoption: bool,
-}
 
 /// Where a module or a file is.
 #[derive(Debug, PartialEq, Eq)]
@@ -59,10 +51,11 @@ impl Location {
     }
 }
 
-/// The findings of the files read so far.
+/// What the files that were read so far have shown.
 #[derive(Debug, Default)]
 pub(crate) struct UnitFacts {
     pub resources: Resources,
+    pub data_flow: DataFlow,
     /// Imports of one Secret each, with the address where it is a keyed instance, and the offset.
     pub imports: Vec<(SecretRef, Option<Instance>, usize)>,
     /// Whether a loop or a generator writes import blocks.
@@ -74,21 +67,15 @@ impl UnitFacts {
     /// Reads a `.tf` file of the module at the address prefix `modules`, and returns its calls
     /// of other modules by name.
     pub fn read_terraform(&mut self, body: &Body, modules: &str) -> Vec<(String, Location)> {
+        self.data_flow.add_definitions(body);
         let mut calls = Vec::new();
         for block in body.blocks() {
             let has = |attribute| block.body.has_attribute(attribute);
             match (block.ident.as_str(), block.labels.as_slice()) {
                 ("resource", [kind, name]) if has("for_each") => {
-                    let found = Resource::new(modules, kind, name).map(|resource| SecretResource {
-                        resource,
-                        ignores_data: ignores_data(block),
-                        mentions_adoption: name.contains("adopt")
-                            || block
-                                .body
-                                .get_attribute("for_each")
-                                .is_some_and(|each| each.value.to_string().contains("adopt")),
-                    });
-                    self.resources.found.extend(found);
+                    if let Some(resource) = Resource::new(modules, kind, name) {
+                        self.read_secret(resource, block);
+                    }
                 }
                 ("module", [name]) if !has("for_each") && !has("count") => {
                     let source = block.body.get_attribute("source");
@@ -114,6 +101,15 @@ impl UnitFacts {
                 self.add_import(&to, secret, 0);
             }
         }
+    }
+
+    fn read_secret(&mut self, resource: Resource, block: &Block) {
+        let for_each = block.body.get_attribute("for_each");
+        let mentions_adoption = resource.name().contains("adopt")
+            || for_each.is_some_and(|for_each| for_each.value.to_string().contains("adopt"));
+        self.data_flow.add_secret(resource.clone(), block);
+        let ignores_data = ignores_data(block);
+        self.resources.found.push(SecretResource { resource, ignores_data, mentions_adoption });
     }
 
     fn read_import(&mut self, block: &Block) {

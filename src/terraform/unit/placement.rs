@@ -1,12 +1,8 @@
 //! Decides at which resource a module keeps a Secret. A guard or a move for the wrong resource
 //! would let the Secret be destroyed, so what is not certain is refused.
 
-use super::hcl::SecretResource;
-use crate::model::Entry;
+use crate::model::{Entry, Module};
 use crate::terraform::address::Resource;
-
-/// The resources of sadopt's own module.
-const OWN_RESOURCES: [&str; 4] = ["this", "ignored", "adopted", "frozen"];
 
 /// What decides the resource. Lifecycle settings cannot vary within one, so modules have several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,14 +24,22 @@ impl Placement {
 /// The resources that the configuration names. They override what is discovered.
 #[derive(Clone, Debug, Default)]
 pub struct Addresses {
-    /// Whether the module is the one that `sadopt init` writes.
-    pub own_module: bool,
+    pub module: Module,
     /// For adopted entries, and for all in a module with one resource.
     pub adopted: Option<Resource>,
     /// For the entries that are not adopted.
     pub computed: Option<Resource>,
     /// For those whose data is ignored.
     pub ignoring: Option<Resource>,
+}
+
+/// A Secret resource with `for_each`.
+#[derive(Debug)]
+pub(crate) struct SecretResource {
+    pub resource: Resource,
+    pub ignores_data: bool,
+    /// Its name or its `for_each` speaks of adoption, so it may hold adopted entries only, or none.
+    pub mentions_adoption: bool,
 }
 
 /// All that is known of a unit's resources.
@@ -48,12 +52,12 @@ pub(crate) struct Resources {
     pub import_targets: Vec<Resource>,
 }
 
-/// The setting that would settle it.
+/// The name of the setting in `sadopt.yaml` that would say which resource it is.
 type Uncertain = &'static str;
 
 impl Resources {
     pub fn of(&self, placement: Placement) -> Result<Resource, Uncertain> {
-        if self.configured.own_module {
+        if self.configured.module == Module::Sadopt {
             return self.own(placement);
         }
         match placement {
@@ -65,13 +69,13 @@ impl Resources {
     }
 
     pub fn are_own(&self) -> bool {
-        OWN_RESOURCES
+        Module::SADOPT_RESOURCES
             .iter()
             .all(|name| self.found.iter().any(|found| found.resource.name() == *name))
     }
 
     fn own(&self, placement: Placement) -> Result<Resource, Uncertain> {
-        let [this, ignored, adopted, frozen] = OWN_RESOURCES;
+        let [this, ignored, adopted, frozen] = Module::SADOPT_RESOURCES;
         let name = match (placement.adopted, placement.frozen || placement.ignores_data) {
             (false, false) => this,
             (false, true) => ignored,

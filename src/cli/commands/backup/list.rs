@@ -2,35 +2,36 @@
 
 use serde::Serialize;
 
-use crate::cli::Exit;
+use crate::adopt::counted;
 use crate::cli::args::Format;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::open_repository;
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::counted;
 use crate::cli::output::ui::{Report, Ui};
-use crate::repo::{Access, BackupFile};
+use crate::repo::{Access, BackupFile, backup_files};
 
 pub fn run(cx: &Invocation<'_>, format: Format) -> Result<Exit> {
-    let repository = cx.repository(Access::Read)?;
-    let mut backups = repository.root.backup_files()?;
+    let repository = open_repository(cx, Access::Read)?;
+    let mut backups = backup_files(&repository.root)?;
     if let Some(env) = cx.global.env()? {
         backups.retain(|backup| backup.environment == env.as_str());
     }
     for backup in &mut backups {
         backup.path = cx.shown(&repository.root, &backup.path);
     }
-    cx.ui.report(&Kept { backups }, format)?;
+    cx.ui.report(&BackupList { backups }, format)?;
     Ok(Exit::DONE)
 }
 
 #[derive(Serialize)]
-struct Kept {
+struct BackupList {
     backups: Vec<BackupFile>,
 }
 
-impl Kept {
+impl BackupList {
     fn table(&self) -> Table {
         let rows = self.backups.iter().map(|backup| {
             let created = backup.created.strftime("%Y-%m-%d %H:%M:%S UTC");
@@ -49,7 +50,7 @@ impl Kept {
     }
 }
 
-impl Report for Kept {
+impl Report for BackupList {
     fn text(&self, ui: &Ui) -> String {
         format!("{}{}.\n", self.table().to_text(ui.width()), self.total())
     }

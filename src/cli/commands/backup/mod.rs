@@ -3,16 +3,23 @@
 mod list;
 mod state;
 
-use std::borrow::Cow;
 use std::path::PathBuf;
 
-use crate::cli::Exit;
+use miette::miette;
+
+use crate::adopt::{Operation, counted};
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::error::{Error, Result};
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::output::text::counted;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
-use crate::repo::{Access, Backup};
+use crate::cli::live::connect::connect;
+use crate::cli::live::source::{get_secrets, select_secrets};
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::output::target::Target;
+use crate::cli::write::change_set::ChangeSet;
+use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cluster::Purpose;
+use crate::repo::{Access, Editor};
 use crate::threads::concurrently;
 
 /// Save live Secrets in an encrypted backup, by default every declared one
@@ -51,57 +58,46 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     let pulled =
         args.state.as_ref().map(|program| state::pull(cx, program.as_deref())).transpose()?;
     let (env, state) = pulled.unzip();
-    let repository = cx.repository(Access::Write)?;
-    let env = env.map_or_else(|| cx.environment(&repository), Ok)?;
-    let connection = cx.connect(&env, repository.binding(&env))?;
+    let repository = open_repository(cx, Access::Write)?;
+    let env = env.map_or_else(|| choose_environment(cx, &repository), Ok)?;
+    let cluster = connect(cx, &repository, &env, Purpose::Use)?;
+    let target = Target::of_cluster(&env, &cluster);
     let entries = repository.inventory.entries(&env)?;
-    let declared: Vec<_> = entries
-        .iter()
-        .map(|entry| entry.secret.clone())
-        .filter(|secret| selector.matches(secret))
-        .collect();
+    let mut declared = Vec::from_iter(entries.iter().map(|entry| entry.secret.clone()));
+    declared.retain(|secret| args.selection.is_empty() && selector.matches(secret));
     let fetch = || {
         if args.selection.is_empty() {
-            return connection.get(cx, &declared);
+            return get_secrets(cx.ui, &cluster, &declared);
         }
-        let (target, found) = connection.select(cx, &selector)?;
-        found.require_all(cx, &selector, &target)?;
-        let mut secrets = found.secrets;
-        secrets.append(&mut connection.cluster.get_secrets(&found.release_records, &|_| {})?);
-        Ok((target, secrets))
+        let mut found = select_secrets(cx.ui, &cluster, &selector)?;
+        found.require_all(cx.ui, &selector, &target)?;
+        found.secrets.append(&mut get_secrets(cx.ui, &cluster, &found.release_records)?);
+        Ok(found.secrets)
     };
-    let (found, editor) = concurrently(fetch, || repository.editor(&env, &cx.keyring));
-    let ((target, secrets), editor) = (found?, editor?);
+    let (secrets, editor) = concurrently(fetch, || Editor::open(&repository, &env, &cx.keyring));
+    let (secrets, editor) = (secrets?, editor?);
     if secrets.is_empty() && state.is_none() {
-        return Err(Error::new("there is no Secret to back up").hint(target));
+        return Err(miette!("there is no Secret to back up").hint(target));
     }
 
-    let held = secrets.keys().filter_map(|secret| entries.of(secret));
-    let backup = Backup {
-        origin: target.origin("backup"),
-        secrets: Cow::Borrowed(&secrets),
-        edits: held.map(|entry| editor.stored_env.edit(entry)).collect(),
-        state,
-    };
-    let transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
-    let saved = (secrets.iter()).map(|(name, secret)| {
-        SummaryLine::new(Impact::Adds, "save", name, counted(secret.data.len(), "key"))
-    });
-    let missing = (declared
-        .iter()
-        .filter(|secret| args.selection.is_empty() && !secrets.contains_key(secret)))
-    .map(|secret| SummaryLine::new(Impact::Skips, "skip", secret, "it is not in the cluster"));
-    let unit = repository.config.unit_folder(&env);
-    let state = backup
-        .state
-        .iter()
-        .map(|_| SummaryLine::new(Impact::Adds, "save", unit.display(), "its state"));
-    Summary::new(Some(target), saved.chain(missing).chain(state)).carry_out(
-        cx,
-        &args.write,
-        None,
-        &repository.root,
-        transaction,
-    )?;
+    let mut lines = Vec::new();
+    for (name, secret) in &secrets {
+        lines.push(SummaryLine::new(Impact::Adds, "save", name, counted(secret.data.len(), "key")));
+    }
+    for missing in declared.iter().filter(|secret| !secrets.contains_key(secret)) {
+        lines.push(SummaryLine::new(Impact::Skips, "skip", missing, "it is not in the cluster"));
+    }
+    if state.is_some() {
+        let unit = repository.layout().unit(&env);
+        lines.push(SummaryLine::new(Impact::Adds, "save", unit.display(), "its state"));
+    }
+    // These edits change nothing. They put the stored side of each Secret into the backup too.
+    let saved = secrets.keys().filter_map(|secret| entries.of(secret));
+    let edits = Vec::from_iter(saved.map(|entry| editor.stored.start_edit(entry)));
+    ChangeSet::new(&editor, Operation::Backup, &edits, lines)
+        .saving(target, &secrets)
+        .saving_state(state)
+        .copying_backup_to(args.backup.as_deref())
+        .finish(cx, &args.write)?;
     Ok(Exit::DONE)
 }

@@ -3,18 +3,21 @@
 use std::path::Path;
 use std::process::{Command, Stdio};
 
+use miette::{Context, IntoDiagnostic, miette};
 use serde::de::IgnoredAny;
 
-use crate::cli::error::{Context, Error, Result};
+use crate::cli::error::{Hint, Result};
 use crate::cli::invocation::Invocation;
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::unit::child::prepare_child;
 use crate::cli::unit::runner::program_of;
 use crate::model::{EnvName, SecretBytes};
 use crate::repo::Access;
 
 /// The state, as the user's own program gives it, with its backend and credentials.
 pub fn pull(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, SecretBytes)> {
-    let repository = cx.repository(Access::Read)?;
-    let env = cx.environment(&repository)?;
+    let repository = open_repository(cx, Access::Read)?;
+    let env = choose_environment(cx, &repository)?;
     let unit = repository.unit(&env)?;
     let program = program.unwrap_or(Path::new(program_of(unit.runner)));
     // A relative path is meant from here, not from the unit.
@@ -27,21 +30,21 @@ pub fn pull(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, Sec
         .args(["state", "pull"])
         .current_dir(repository.root.path().join(&unit.folder))
         .stderr(Stdio::inherit());
-    let _values = cx.prepare(&mut command, &repository, &env)?;
+    let _values = prepare_child(cx, &mut command, &repository, &env)?;
     // Terragrunt may run sadopt in its turn.
     drop(repository);
 
     let name = format!("`{} state pull` in {}", program.display(), unit.folder.display());
     let output = command
         .output()
+        .into_diagnostic()
         .context(format!("cannot run {name}"))
         .map_err(|error| error.hint("name the program with --state=PROGRAM"))?;
     let state = SecretBytes::from(output.stdout);
     if !output.status.success() {
-        Err(Error::new(format!("{name} failed with {}", output.status)))
+        Err(miette!("{name} failed with {}", output.status))
     } else if serde_json::from_slice::<IgnoredAny>(state.expose()).is_err() {
-        Err(Error::new(format!("{name} printed no state"))
-            .hint("a unit has none before its first apply"))
+        Err(miette!("{name} printed no state").hint("a unit has none before its first apply"))
     } else {
         Ok((env, state))
     }

@@ -1,61 +1,56 @@
 //! What a capture tells the user.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
-use crate::adopt::{CaptureEffect, CaptureError, CapturePlan, CaptureWarning, joined, listed};
-use crate::cli::error::Error;
+use miette::Diagnostic;
+
+use crate::adopt::{CaptureEffect, CapturePlan, CaptureWarning, counted, joined, listed};
 use crate::cli::invocation::Invocation;
-use crate::cli::output::text::counted;
 use crate::cli::write::summary::{Impact, SummaryLine};
-use crate::model::{SecretEdit, SecretRef};
-use crate::repo::{Repository, UnitBlocks};
+use crate::model::{Module, SecretEdit, SecretRef};
+use crate::repo::Repository;
+use crate::terraform::Unit;
 
-pub fn with_ways_forward(error: CaptureError) -> Error {
-    let ways: Vec<_> = match &error {
-        CaptureError::Refused(refused) => {
-            refused.iter().filter_map(|(_, why)| why.hint()).collect()
-        }
-        _ => Vec::new(),
-    };
-    ways.into_iter().fold(error.into(), Error::hint)
-}
-
-pub fn steps<'a>(
-    plan: &'a CapturePlan,
-    effects: &'a [CaptureEffect],
-) -> impl Iterator<Item = SummaryLine> + 'a {
-    let taken = plan.edits.iter().zip(effects).map(|(SecretEdit { secret, after, .. }, effect)| {
+pub fn summary_lines(
+    plan: &CapturePlan,
+    module: &Module,
+    release_records: &[SecretRef],
+) -> Vec<SummaryLine> {
+    let taken = plan.edits.iter().map(|edit @ SecretEdit { secret, after, .. }| {
         let keys = counted(after.values.as_ref().map_or(0, |values| values.len()), "key");
-        match effect {
-            CaptureEffect::Unchanged => SummaryLine::new(Impact::Idle, "unchanged", secret, ""),
-            CaptureEffect::Adopts => SummaryLine::new(
-                Impact::Adds,
-                "adopt",
-                secret,
-                format!("{keys} under `{}`", after.key),
-            ),
+        let (impact, action, detail) = match CaptureEffect::of(edit, module) {
+            CaptureEffect::Unchanged => (Impact::Idle, "unchanged", String::new()),
+            CaptureEffect::Adopts => {
+                (Impact::Adds, "adopt", format!("{keys} under `{}`", after.key))
+            }
             CaptureEffect::Redeclares => {
-                SummaryLine::new(Impact::Adds, "update", secret, "its entry; the values stay")
+                (Impact::Adds, "update", "its entry; the values stay".to_owned())
             }
-            CaptureEffect::OverridesComputed => SummaryLine::new(
-                Impact::Replaces,
-                "override",
-                secret,
-                format!("{keys} in place of its computed data"),
-            ),
+            CaptureEffect::OverridesComputed => {
+                (Impact::Replaces, "override", format!("{keys} in place of its computed data"))
+            }
             CaptureEffect::Overwrites(differences) => {
-                SummaryLine::new(Impact::Replaces, "overwrite", secret, joined(differences))
+                (Impact::Replaces, "overwrite", joined(differences))
             }
-        }
+        };
+        SummaryLine::new(impact, action, secret, detail)
     });
-    taken.chain(
-        plan.skipped
-            .iter()
-            .map(|(secret, why)| SummaryLine::new(Impact::Skips, "skip", secret, why)),
-    )
+    let skip = |secret, why: &dyn Display| SummaryLine::new(Impact::Skips, "skip", secret, why);
+    let skipped = plan.skipped.iter().map(|(secret, why)| skip(secret, why));
+    let records =
+        release_records.iter().map(|record| skip(record, &"never adopted: Helm release record"));
+    taken.chain(skipped).chain(records).collect()
 }
 
-/// One warning for each caution, however many Secrets share it.
+pub fn explain_skips(cx: &Invocation<'_>, plan: &CapturePlan) {
+    let hints = plan.skipped.iter().filter_map(|(_, why)| Some(why.help()?.to_string()));
+    for hint in BTreeSet::from_iter(hints) {
+        cx.ui.note(format!("To take a skipped Secret: {hint}"));
+    }
+}
+
+/// Prints each warning once, however many Secrets share it.
 pub fn warn_of(cx: &Invocation<'_>, warnings: &[(SecretRef, CaptureWarning)]) {
     const SHOWN: usize = 10;
     let mut secrets: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -72,10 +67,10 @@ pub fn warn_of(cx: &Invocation<'_>, warnings: &[(SecretRef, CaptureWarning)]) {
 }
 
 /// In a long plan, the few steps that replace stored values are easily missed.
-pub fn warn_of_overwrites(cx: &Invocation<'_>, plan: &CapturePlan, effects: &[CaptureEffect]) {
-    let steps = plan.edits.iter().zip(effects);
-    let overwritten =
-        listed(steps.filter(|(_, effect)| effect.replaces_data()).map(|(step, _)| &step.secret));
+pub fn warn_of_overwrites(cx: &Invocation<'_>, plan: &CapturePlan, module: &Module) {
+    let overwriting =
+        plan.edits.iter().filter(|edit| CaptureEffect::of(edit, module).replaces_data());
+    let overwritten = listed(overwriting.map(|edit| &edit.secret));
     if !overwritten.is_empty() {
         cx.ui.warn(format!(
             "the live values replace the stored ones of {overwritten}, and with them any change \
@@ -87,18 +82,15 @@ pub fn warn_of_overwrites(cx: &Invocation<'_>, plan: &CapturePlan, effects: &[Ca
 pub fn explain_imports(
     cx: &Invocation<'_>,
     repository: &Repository,
-    unit_blocks: &UnitBlocks,
+    unit: &Unit,
     plan: &CapturePlan,
 ) {
-    let importers = plan.edits.iter().filter_map(|edit| unit_blocks.foreign_importer(&edit.secret));
+    let importers = plan.edits.iter().filter_map(|edit| unit.foreign_importer(&edit.secret));
     for file in importers.collect::<BTreeSet<_>>() {
         let file = cx.shown(&repository.root, file);
-        cx.ui.note(format!(
-            "No import block was written where {} supplies one: a second would fail the plan.",
-            file.display()
-        ));
+        cx.ui.note(format!("{} generates the import block.", file.display()));
     }
-    if !repository.config.import_blocks {
+    if !repository.config.unit.import_blocks {
         cx.ui.note(
             "No import block was written, as sadopt.yaml says; `sadopt imports` prints them.",
         );

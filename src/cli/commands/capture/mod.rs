@@ -2,21 +2,24 @@
 
 mod messages;
 
-use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use self::messages::{explain_imports, steps, warn_of, warn_of_overwrites, with_ways_forward};
-use crate::adopt::{Capture, CaptureEffect};
-use crate::cli::Exit;
+use miette::miette;
+
+use self::messages::{explain_imports, explain_skips, summary_lines, warn_of, warn_of_overwrites};
+use crate::adopt::{Capture, Operation};
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::error::{Error, Result};
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::output::target::Target;
-use crate::cli::output::text::counted;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::cli::live::source::{Dump, LiveSource};
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::unit::runner::plan_commands;
+use crate::cli::write::change_set::ChangeSet;
+use crate::cluster::{Evidence, Purpose, VerifiedCluster};
 use crate::model::{ResourceKey, SecretEdit, Secrets};
-use crate::repo::{Access, Backup, Repository, Transaction};
+use crate::repo::{Access, Editor};
 use crate::threads::concurrently;
 
 /// Bring live Secrets under Terraform and sops
@@ -53,85 +56,76 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     let selector = args.selection.selector()?;
     let picks = args.selection.is_empty() && args.from.is_none();
     if picks && !cx.ui.is_interactive() {
-        return Err(Error::new("no Secret is selected")
+        return Err(miette!("no Secret is selected")
             .hint("name one as namespace/name, or pass -n NAMESPACE or -A"));
     } else if args.from.is_none() && !args.selection.all_namespaces {
         selector.require_namespaces()?;
     }
-    let dump = cx.dump(args.from.as_deref())?;
-    let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
-    let live = cx.live(dump, &env, repository.binding(&env))?;
-    let (found, opened) = concurrently(
-        || live.select(cx, &env, &selector),
-        || repository.editor_and_wiring(&env, &cx.keyring),
+    let dump = args.from.as_deref().map(Dump::read).transpose()?;
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
+    let has_adopted_secrets = repository.inventory.entries(&env)?.iter().any(|entry| entry.adopt);
+    let source =
+        LiveSource::open(cx, &repository, &env, dump, Purpose::Bind { has_adopted_secrets })?;
+    let (found, editor) = concurrently(
+        || source.select(cx.ui, &selector),
+        || Editor::open(&repository, &env, &cx.keyring),
     );
-    let ((target, found), (editor, unit_blocks)) = (found?, opened?);
-    found.require_all(cx, &selector, &target)?;
-    let mut secrets = found.secrets;
+    let (mut found, editor, target) = (found?, editor?, source.target(&env));
+    let unit_blocks = editor.unit_blocks()?;
+    found.require_all(cx.ui, &selector, &target)?;
 
     let capture = Capture {
         selector: &selector,
         key: args.key.as_ref(),
         include_owned: args.include_owned,
-        config: &repository.config,
-        stored_env: &editor.stored_env,
-        rule: editor.values.file.encrypted().rule(),
+        stored: &editor.stored,
+        rule: editor.values.sops.encrypted().rule(),
+        values_keys: &repository.layout().values_keys(&env),
         blocks: unit_blocks.blocks(),
+        decoding: unit_blocks.unit.decoding(),
     };
     if picks {
-        pick(cx, &capture, &mut secrets)?;
+        pick(cx, &capture, &mut found.secrets)?;
+        found.release_records.clear();
     }
-    let plan = capture.plan(&secrets).map_err(with_ways_forward)?;
+    let plan = capture.plan(&found.secrets)?;
     for (secret, _) in &plan.skipped {
-        secrets.remove(secret);
+        found.secrets.remove(secret);
     }
 
-    let blocks = unit_blocks.revised(&plan.edits)?;
-    let mut transaction = Transaction::default();
-    if plan.edits.iter().any(SecretEdit::is_change) {
-        let backup = Backup {
-            origin: target.origin("capture"),
-            secrets: Cow::Borrowed(&secrets),
-            edits: Cow::Borrowed(&plan.edits),
-            state: None,
-        };
-        transaction = cx.stage_backup(&editor, &backup, args.backup.as_deref())?;
+    let (mut binding, mut shares_cluster) = (None, false);
+    if let Some(identity) = source.cluster().map(VerifiedCluster::identity)
+        && !found.secrets.is_empty()
+    {
+        binding = Some(identity.bind(&repository.binding(&env), &found.secrets));
+        if let Evidence::SharedWith(other) = &identity.evidence {
+            cx.ui.warn(format!(
+                "this is the cluster of {other}, and {env} would be bound to it too"
+            ));
+            shares_cluster = true;
+        }
     }
-    let shares_cluster = bind(cx, &repository, &target, &secrets, &mut transaction)?;
-    let is_bulk = selector.query().is_some() && !(args.selection.is_empty() && secrets.len() == 1);
-    // What follows is the peak of a large capture's memory, so all that is free goes back first.
-    drop(secrets);
-    mimalloc::collect(true);
-    transaction.extend(editor.stage(&plan.edits, &unit_blocks, &blocks)?);
-
-    let effects: Vec<_> = plan.edits.iter().map(CaptureEffect::of).collect();
-    let needs_consent =
-        is_bulk || shares_cluster || effects.iter().any(CaptureEffect::replaces_data);
-    let changed = effects.iter().filter(|effect| **effect != CaptureEffect::Unchanged).count();
-    let question = format!("Capture {} into {env}?", counted(changed, "Secret"));
+    // The one Secret of a dump, or the one that was picked, is as good as named.
+    let is_only_choice = args.selection.is_empty() && found.secrets.len() == 1;
+    let is_bulk = selector.query().is_some() && !is_only_choice;
     warn_of(cx, &plan.warnings);
     if is_bulk {
-        warn_of_overwrites(cx, &plan, &effects);
+        warn_of_overwrites(cx, &plan, &editor.stored.module);
     }
-    let records = found.release_records.iter().filter(|_| !picks);
-    let records = records.map(|record| {
-        SummaryLine::new(Impact::Skips, "skip", record, "never adopted: Helm release record")
-    });
-    let shown = Summary::new(Some(target), steps(&plan, &effects).chain(records));
-    if shown.carry_out(
-        cx,
-        &args.write,
-        needs_consent.then_some(&question),
-        &repository.root,
-        transaction,
-    )? {
-        explain_imports(cx, &repository, &unit_blocks, &plan);
-        let command = cx.plan_commands(&repository, &env, &unit_blocks.unit);
-        cx.ui.next(format!("plan, and expect nothing to add or destroy:\n{command}"));
+    let lines = summary_lines(&plan, &editor.stored.module, &found.release_records);
+    let wrote =
+        ChangeSet::new(&editor, Operation::Capture { is_bulk, shares_cluster }, &plan.edits, lines)
+            .saving(target, &found.secrets)
+            .copying_backup_to(args.backup.as_deref())
+            .binding(binding)
+            .finish(cx, &args.write)?;
+    if wrote {
+        explain_imports(cx, &repository, &unit_blocks.unit, &plan);
+        let commands = plan_commands(cx, &repository.root, &env, &unit_blocks.unit);
+        cx.ui.next(format!("plan, and expect nothing to add or destroy:\n{commands}"));
     }
-    let ways: BTreeSet<_> = plan.skipped.iter().filter_map(|(_, why)| why.hint()).collect();
-    ways.iter().for_each(|way| cx.ui.note(format!("To take a skipped Secret: {way}")));
+    explain_skips(cx, &plan);
     Ok(Exit::DONE)
 }
 
@@ -141,7 +135,7 @@ fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Re
     let offer: Vec<_> =
         offer.into_iter().filter(SecretEdit::is_change).map(|edit| edit.secret).collect();
     if offer.is_empty() {
-        return Err(Error::new("no Secret is left to capture").hint("`sadopt scan` shows why"));
+        return Err(miette!("no Secret is left to capture").hint("`sadopt scan` shows why"));
     }
     let picked: BTreeSet<_> = cx
         .ui
@@ -150,26 +144,4 @@ fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Re
         .collect();
     secrets.retain(|secret, _| picked.contains(secret));
     Ok(())
-}
-
-/// Records the cluster. `true` if it is new to this environment and another one's already.
-fn bind(
-    cx: &Invocation<'_>,
-    repository: &Repository,
-    target: &Target,
-    secrets: &Secrets,
-    transaction: &mut Transaction,
-) -> Result<bool> {
-    let (env, Some(observed)) =
-        (&target.environment, target.observed.as_ref().filter(|_| !secrets.is_empty()))
-    else {
-        return Ok(false);
-    };
-    let binding = observed.bind(&repository.binding(env), secrets);
-    repository.stage_binding(env, &binding, transaction)?;
-    let sharing = observed.other_env_on_cluster(env, &repository.config);
-    if let Some(other) = sharing {
-        cx.ui.warn(format!("this is the cluster of {other}, and {env} would be bound to it too"));
-    }
-    Ok(sharing.is_some())
 }

@@ -4,18 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use crate::adopt::{EntryChange, RepoVersion, Review, ReviewedSecret, joined, listed};
-use crate::cli::Exit;
+use crate::adopt::{EntryChange, RepoVersion, Review, ReviewedSecret, counted, joined, listed};
 use crate::cli::args::{Format, SelectorArgs};
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::{choose_environment, open_repository};
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{GOOD, NOTABLE, counted, printable};
+use crate::cli::output::text::{GOOD, NOTABLE, printable};
 use crate::cli::output::ui::{Report, Ui};
 use crate::model::Entries;
-use crate::repo::{Access, Inventory};
+use crate::repo::{Access, Git, Inventory, ValuesFile};
 use crate::sops::Delta;
+use crate::threads::concurrently;
 
 pub fn run(
     cx: &Invocation<'_>,
@@ -23,25 +25,32 @@ pub fn run(
     selection: &SelectorArgs,
     format: Format,
 ) -> Result<Exit> {
-    let (selector, repository) = (selection.selector()?, cx.repository(Access::Read)?);
-    let (values, past) = repository.reading_and_past(revision, &cx.keyring)?;
+    let (selector, repository) = (selection.selector()?, open_repository(cx, Access::Read)?);
+    let (root, layout) = (&repository.root, repository.layout());
+    let commit = Git::at(root.path()).commit(revision)?;
+    // Today's data key comes first: for a new recipient, it may be the only way into the past.
+    let (values, past_file) = concurrently(
+        || repository.values_file()?.decrypt_if_possible(&cx.keyring),
+        || ValuesFile::at_commit(root, layout, &commit),
+    );
+    let (values, past_values) = (values?, past_file?.decrypt_if_possible(&cx.keyring)?);
     let entries = repository.inventory.all_entries()?;
-    let past_entries =
-        past.inventory.as_ref().map(Inventory::all_entries).transpose()?.unwrap_or_default();
+    let past_entries = Inventory::at_commit(root, layout, &commit)?.all_entries()?;
     let declared = entries.values().chain(past_entries.values()).flat_map(Entries::iter);
     selector.require_matches(
         &BTreeSet::from_iter(declared.map(|entry| &entry.secret)),
         "declared Secret",
     )?;
 
-    let old = RepoVersion { entries: &past_entries, values: past.values.as_ref() };
-    let mut review = Review::new(
-        old,
-        RepoVersion { entries: &entries, values: values.as_ref() },
-        &repository.config,
-    );
+    let old = RepoVersion { entries: &past_entries, values: past_values.as_ref() };
+    let mut review =
+        Review::new(old, RepoVersion { entries: &entries, values: values.as_ref() }, layout);
     if let Some(env) = cx.global.env()? {
-        let env = if past_entries.contains_key(&env) { env } else { cx.environment(&repository)? };
+        let env = if past_entries.contains_key(&env) {
+            env
+        } else {
+            choose_environment(cx, &repository)?
+        };
         review.secrets.retain(|other, _| **other == env);
     }
     for changes in review.secrets.values_mut() {
@@ -51,7 +60,7 @@ pub fn run(
             })
         });
     }
-    let changes = Changes { base: revision, commit: &past.commit, review };
+    let changes = Changes { base: revision, commit: &commit, review };
     cx.ui.report(&changes, format)?;
     Ok(Exit::findings_if(!changes.review.is_empty()))
 }

@@ -1,21 +1,24 @@
 //! One environment against its cluster.
 
-use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::Serialize;
 
-use crate::adopt::{Basis, Comparison, Difference, Expected, Selector, compare};
+use crate::adopt::{
+    Basis, Comparison, DataSource, DesiredData, Difference, Selector, compare, counted,
+};
 use crate::cli::error::Result;
 use crate::cli::invocation::Invocation;
-use crate::cli::live::source::Live;
+use crate::cli::live::source::LiveSource;
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
 use crate::cli::output::target::Target;
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, counted, printable};
+use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, printable};
 use crate::cli::output::ui::{Report, Ui};
-use crate::model::{Base64Value, Entries, Entry, EnvName, Secret, SecretData, SecretKeyName};
+use crate::model::{
+    Base64Value, Entries, Entry, EnvName, Secret, SecretKeyName, StoredEnvironment,
+};
 use crate::repo::Repository;
 use crate::threads::{concurrently, map_all};
 
@@ -44,23 +47,23 @@ struct ShownValues {
 
 impl Compared {
     fn new(
+        stored: &StoredEnvironment,
         entry: &Entry,
-        values: Option<&SecretData>,
         live: Option<&Secret>,
         show_values: bool,
     ) -> Self {
-        let comparison = compare(entry, values, live);
-        let keys =
-            comparison.differences.iter().filter_map(Difference::key).filter(|_| show_values);
-        let expected = LazyCell::new(|| Expected::of(entry, values));
-        let shown = keys.map(|key| {
-            let values = ShownValues {
-                stored: expected.keys.get(key).and_then(|value| value.as_ref().map(in_clear)),
-                live: live.and_then(|live| live.data.get(key)).map(in_clear),
-            };
-            (key.clone(), values)
-        });
-        Self { values: shown.collect(), comparison }
+        let comparison = compare(entry, stored.values_of(entry), &stored.module, live);
+        let mut values = BTreeMap::new();
+        if show_values {
+            let source = DataSource::of(entry, stored.values_of(entry), &stored.module);
+            let desired = DesiredData::of(entry, source);
+            for key in comparison.differences.iter().filter_map(Difference::key) {
+                let stored = desired.keys.get(key).and_then(|value| value.as_ref().map(in_clear));
+                let live = live.and_then(|live| live.data.get(key)).map(in_clear);
+                values.insert(key.clone(), ShownValues { stored, live });
+            }
+        }
+        Self { comparison, values }
     }
 }
 
@@ -70,21 +73,24 @@ impl Drift {
         repository: &Repository,
         env: &EnvName,
         entries: &Entries,
-        live: Live,
+        source: LiveSource,
         selector: &Selector,
         show_values: bool,
     ) -> Result<Self> {
         let entries: Vec<_> =
             entries.iter().filter(|entry| selector.matches(&entry.secret)).collect();
         let wanted: Vec<_> = entries.iter().map(|entry| entry.secret.clone()).collect();
-        let (found, stored) =
-            concurrently(|| live.get(cx, env, &wanted), || repository.stored(env, &cx.keyring));
-        let ((target, live), stored) = (found?, stored?);
+        let target = source.target(env);
+        let (live, stored) =
+            concurrently(|| source.get(cx.ui, &wanted), || repository.stored(env, &cx.keyring));
+        let (live, stored) = (live?, stored?);
 
         let compared = map_all(entries, |entry| {
-            let (values, live) = (stored.get(&entry.key()), live.get(&entry.secret));
+            let live = live.get(&entry.secret);
             let labels = live.map_or(&entry.labels, |live| &live.metadata.labels);
-            selector.matches_labels(labels).then(|| Compared::new(entry, values, live, show_values))
+            selector
+                .matches_labels(labels)
+                .then(|| Compared::new(&stored, entry, live, show_values))
         });
         let secrets: Vec<_> = compared.into_iter().flatten().collect();
         let differing =

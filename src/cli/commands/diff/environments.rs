@@ -2,19 +2,22 @@
 
 use std::collections::BTreeMap;
 
+use miette::miette;
 use serde::Serialize;
 
-use super::DiffArgs;
 use super::drift::{Compared, Drift, tally};
 use crate::adopt::{Difference, Selector, joined, listed};
-use crate::cli::Exit;
-use crate::cli::error::{Error, Result};
+use crate::cli::args::Format;
+use crate::cli::error::{Hint, Result};
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::live::source::Live;
+use crate::cli::live::connect::connect_through;
+use crate::cli::live::source::LiveSource;
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
 use crate::cli::output::text::{FAINT, GOOD, NOTABLE, printable};
 use crate::cli::output::ui::{Report, Ui};
+use crate::cluster::Purpose;
 use crate::model::{EnvName, SecretRef};
 use crate::repo::Repository;
 
@@ -22,9 +25,9 @@ pub fn all_environments(
     cx: &Invocation<'_>,
     repository: &Repository,
     selector: &Selector,
-    args: &DiffArgs,
+    format: Format,
 ) -> Result<Exit> {
-    let names = repository.environments()?;
+    let names = Vec::from_iter(repository.bindings.keys().cloned());
     let declared =
         names.iter().map(|env| repository.inventory.entries(env)).collect::<Result<Vec<_>, _>>()?;
     let secrets = declared.iter().flat_map(|entries| entries.iter()).map(|entry| &entry.secret);
@@ -38,11 +41,12 @@ pub fn all_environments(
         }
         let find = || {
             let binding = repository.binding(env);
-            let context = binding.context.clone().ok_or_else(|| {
-                Error::new("it has no context")
+            let context = binding.context.ok_or_else(|| {
+                miette!("it has no context")
                     .hint(format!("set `environments.{env}.context` in sadopt.yaml"))
             })?;
-            let live = Live::Cluster(cx.connect_through(Some(context), env, binding)?.into());
+            let cluster = connect_through(cx, repository, env, Purpose::Use, Some(context))?;
+            let live = LiveSource::Cluster(cluster.into());
             Drift::find(cx, repository, env, entries, live, selector, false)
         };
         match find() {
@@ -53,7 +57,7 @@ pub fn all_environments(
             }
         }
     }
-    cx.ui.report(&report, args.output.output)?;
+    cx.ui.report(&report, format)?;
     let differs = report.environments.iter().any(|drift| drift.differing > 0);
     Ok(if report.failed.is_empty() { Exit::findings_if(differs) } else { Exit::FAILED })
 }

@@ -6,13 +6,18 @@ mod environments;
 
 use std::path::PathBuf;
 
+use miette::miette;
+
 use self::drift::Drift;
 use self::environments::all_environments;
 use crate::adopt::Difference;
-use crate::cli::Exit;
 use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::error::{Error, Result};
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::live::source::{Dump, LiveSource};
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cluster::Purpose;
 use crate::model::Entries;
 use crate::repo::Access;
 
@@ -51,19 +56,19 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
         return base::run(cx, revision, &args.selection, args.output.output);
     }
     let selector = args.selection.selector()?;
-    let dump = cx.dump(args.from.as_deref())?;
-    let repository = cx.repository(Access::Read)?;
+    let dump = args.from.as_deref().map(Dump::read).transpose()?;
+    let repository = open_repository(cx, Access::Read)?;
     if args.all_envs {
-        return all_environments(cx, &repository, &selector, args);
+        return all_environments(cx, &repository, &selector, args.output.output);
     }
-    let env = cx.environment(&repository)?;
+    let env = choose_environment(cx, &repository)?;
     let entries = repository.inventory.entries(&env)?;
     selector
         .require_matches(&entries.iter().map(|entry| &entry.secret).collect(), "declared Secret")?;
-    let live = cx.live(dump, &env, repository.binding(&env))?;
+    let live = LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?;
     let drift = Drift::find(cx, &repository, &env, &entries, live, &selector, args.show_values)?;
     if drift.secrets.is_empty() && selector.has_labels() {
-        return Err(Error::new("no declared Secret has those labels"));
+        return Err(miette!("no declared Secret has those labels"));
     }
     cx.ui.report(&drift, args.output.output)?;
     if let Some(step) = next_step(&drift, &entries) {

@@ -6,13 +6,14 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::cli::Exit;
+use crate::adopt::counted;
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::{choose_environment, open_repository};
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::counted;
 use crate::cli::output::ui::{Report, Ui};
 use crate::model::SecretRef;
 use crate::repo::Access;
@@ -40,15 +41,15 @@ pub fn run(cx: &Invocation<'_>, args: &ImportsArgs) -> Result<Exit> {
     if let Some(path) = &args.prune {
         return prune::run(cx, path, &args.write);
     }
-    let repository = cx.repository(Access::Read)?;
-    let env = cx.environment(&repository)?;
+    let repository = open_repository(cx, Access::Read)?;
+    let env = choose_environment(cx, &repository)?;
     let (entries, unit_blocks) =
         (repository.inventory.entries(&env)?, repository.unit_blocks(&env)?);
     let adopted = entries
         .iter()
         .filter(|entry| entry.adopt && !unit_blocks.blocks().imported.contains(&entry.secret));
     let imports = adopted
-        .map(|entry| Ok(Import { to: unit_blocks.address(entry)?, id: entry.secret.clone() }));
+        .map(|entry| Ok(Import { to: unit_blocks.unit.address(entry)?, id: entry.secret.clone() }));
     let mut imports = imports.collect::<Result<Vec<_>>>()?;
     imports.sort();
     cx.ui.report(&Imports { imports }, args.write.output)?;

@@ -2,46 +2,26 @@
 
 use std::path::Path;
 
-use crate::adopt::{is_plan_of, prune};
-use crate::cli::Exit;
+use crate::adopt::prune;
 use crate::cli::args::WriteArgs;
-use crate::cli::error::{Error, Result};
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::{choose_environment, open_repository};
 use crate::cli::output::target::Target;
+use crate::cli::unit::plan_input::PlanInput;
 use crate::cli::write::summary::{Impact, Summary, SummaryLine};
 use crate::repo::{Access, Transaction};
 
 pub fn run(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Exit> {
-    let json = cx.read_plan(path)?;
-    let repository = cx.repository(Access::Write)?;
-    let env = cx.environment(&repository)?;
+    let json = PlanInput::read(path)?;
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
     let (plan, unit_blocks) = (json.parse(&repository, &env)?, repository.unit_blocks(&env)?);
-    let (before, after) = (unit_blocks.blocks(), &prune(unit_blocks.blocks(), &plan));
+    let (before, entries) = (unit_blocks.blocks(), repository.inventory.entries(&env)?);
+    let resources = unit_blocks.unit.entry_resources();
+    let after = &prune(before, unit_blocks.file.modified(), &plan, &entries, &resources)?;
 
-    if after.moves() != before.moves()
-        && !is_plan_of(
-            &plan,
-            &repository.inventory.entries(&env)?,
-            &unit_blocks.unit.entry_resources(),
-        )
-    {
-        return Err(Error::new(format!(
-            "the plan's Secrets are not those that {env} declares, so it proves nothing of its \
-             moves"
-        ))
-        .hint(format!("pass a plan of all of {}", unit_blocks.unit.folder.display())));
-    }
-    // An older plan knows nothing of an import that was applied before the guard was written.
-    if after.moves() != before.moves()
-        && plan.timestamp.is_none_or(|made| unit_blocks.source.changed_after(made))
-    {
-        let file = cx.shown(&repository.root, &unit_blocks.source.path);
-        return Err(Error::new(format!(
-            "the plan is older than {}, so it proves nothing of its moves",
-            file.display()
-        ))
-        .hint("plan again"));
-    }
     let imports = before.imports.keys().filter(|secret| !after.imports.contains_key(*secret));
     let imports =
         imports.map(|secret| SummaryLine::new(Impact::Adds, "prune", secret, "its import block"));
@@ -52,7 +32,7 @@ pub fn run(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Exit> {
     });
     let mut transaction = Transaction::default();
     unit_blocks.stage(after, &mut transaction);
-    Summary::new(Some(Target::offline(&env)), imports.chain(moves)).carry_out(
+    Summary::new(Some(Target::offline(&env)), imports.chain(moves)).finish(
         cx,
         args,
         None,

@@ -2,24 +2,25 @@
 
 use serde::Serialize;
 
-use crate::cli::Exit;
+use crate::adopt::counted;
 use crate::cli::args::OutputArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::open_repository;
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{GOOD, NOTABLE, counted};
+use crate::cli::output::text::{GOOD, NOTABLE};
 use crate::cli::output::ui::{Report, Ui};
-use crate::repo;
-use crate::repo::Access;
+use crate::repo::{Access, SopsRules};
 use crate::sops::KeyGroups;
 
 pub fn run(cx: &Invocation<'_>, output: &OutputArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Read)?;
-    let file = repository.encrypted_values()?;
-    let file = file.ok_or_else(|| repo::Error::Missing(repository.config.values.clone()))?;
+    let repository = open_repository(cx, Access::Read)?;
+    let file = repository.values_file()?.parse()?;
     let (key_groups, held) = (file.key_groups(), file.held_recipients(&cx.keyring));
-    let configured = repository.sops_rules()?.map(|rules| rules.key_groups);
+    let configured =
+        SopsRules::read(&repository.root, repository.layout())?.map(|rules| rules.key_groups);
 
     let in_config = configured.iter().flat_map(KeyGroups::members);
     let only_in_config = in_config.filter(|&(group, recipient)| !key_groups.has(group, recipient));

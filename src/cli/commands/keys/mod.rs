@@ -1,17 +1,20 @@
 //! `sadopt keys`
 
-mod change;
 mod list;
+mod rekey;
 
-use self::change::RecipientChange;
+use std::path::Path;
+
+use self::rekey::Rekey;
 use crate::adopt::{add_recipients, key_group, remove_recipients};
-use crate::cli::Exit;
 use crate::cli::args::{OutputArgs, WriteArgs};
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::write::summary::{Impact, SummaryLine};
-use crate::repo::Access;
-use crate::sops::{Recipient, WrappedDataKey};
+use crate::cli::open::open_repository;
+use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::repo::{Access, Transaction};
+use crate::sops::{Recipient, SopsConfig, WrappedDataKey};
 
 /// List and change who can read the values
 ///
@@ -77,48 +80,55 @@ impl RecipientArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
-    let open = || cx.repository(Access::Write);
     match &args.action {
         Action::List(output) => return list::run(cx, output),
-        Action::Add { recipients, group, write } => {
-            add(&RecipientChange::start(cx, &open()?, write)?, &recipients.parse()?, *group)
-        }
-        Action::Remove { recipients, write } => {
-            remove(&RecipientChange::start(cx, &open()?, write)?, &recipients.parse()?)
-        }
-        Action::Rotate(write) => rotate(&RecipientChange::start(cx, &open()?, write)?),
-    }?;
+        Action::Add { recipients, group, write } => add(cx, &recipients.parse()?, *group, write)?,
+        Action::Remove { recipients, write } => remove(cx, &recipients.parse()?, write)?,
+        Action::Rotate(write) => rotate(cx, write)?,
+    }
     Ok(Exit::DONE)
 }
 
-fn add(change: &RecipientChange<'_>, recipients: &[Recipient], group: Option<usize>) -> Result<()> {
-    let group = key_group(&change.key_groups, group)?;
-    let wider = add_recipients(&change.key_groups, recipients, group);
-    let lock = (wider != change.key_groups)
-        .then(|| change.values.file.wrapped_data_key().widened(&wider, &change.cx.keyring));
-    let mut transaction = change.rekey(lock.transpose()?)?;
-    transaction.extend(change.configure(recipients, |rules, config, recipient| {
-        config.with_recipient(&rules.values, recipient, group)
-    })?);
-    let steps = recipients.iter().map(|recipient| {
+fn add(
+    cx: &Invocation<'_>,
+    recipients: &[Recipient],
+    group: Option<usize>,
+    args: &WriteArgs,
+) -> Result<()> {
+    let repository = open_repository(cx, Access::Write)?;
+    let rekey = Rekey::open(cx, &repository)?;
+    let group = key_group(&rekey.key_groups, group)?;
+    let wider = add_recipients(&rekey.key_groups, recipients, group);
+    let key = rekey.values.sops.wrapped_data_key().widened(&wider, &cx.keyring)?;
+    let mut transaction = Transaction::default();
+    if wider != rekey.key_groups {
+        rekey.stage_files(&key, &mut transaction)?;
+    }
+    let add = |config: &SopsConfig, values: &Path, recipient: &Recipient| {
+        config.with_recipient(values, recipient, group)
+    };
+    rekey.stage_rules(recipients, add, &mut transaction)?;
+    let lines = recipients.iter().map(|recipient| {
         if transaction.is_empty() {
             SummaryLine::new(Impact::Idle, "unchanged", recipient, "is a recipient already")
         } else {
             SummaryLine::new(Impact::Adds, "add", recipient, "can read every value")
         }
     });
-    change.carry_out(steps.collect(), None, transaction).map(drop)
+    Summary::new(None, lines).finish(cx, args, None, &repository.root, transaction).map(drop)
 }
 
-fn remove(change: &RecipientChange<'_>, recipients: &[Recipient]) -> Result<()> {
-    let (cx, configured) = (change.cx, change.rules.as_ref().map(|rules| &rules.key_groups));
-    let narrower = remove_recipients(&change.key_groups, configured, recipients)?;
-    let mut transaction = change.rekey(Some(WrappedDataKey::new(&narrower, &cx.keyring)?))?;
-    transaction.extend(change.configure(recipients, |rules, config, recipient| {
-        config.without_recipient(&rules.values, recipient)
-    })?);
+fn remove(cx: &Invocation<'_>, recipients: &[Recipient], args: &WriteArgs) -> Result<()> {
+    let repository = open_repository(cx, Access::Write)?;
+    let rekey = Rekey::open(cx, &repository)?;
+    let configured = rekey.rules.as_ref().map(|rules| &rules.key_groups);
+    let narrower = remove_recipients(&rekey.key_groups, configured, recipients)?;
+    let key = WrappedDataKey::new(&narrower, &cx.keyring)?;
+    let mut transaction = Transaction::default();
+    rekey.stage_files(&key, &mut transaction)?;
+    rekey.stage_rules(recipients, SopsConfig::without_recipient, &mut transaction)?;
 
-    let held = change.values.file.encrypted().held_recipients(&cx.keyring);
+    let held = rekey.values.sops.encrypted().held_recipients(&cx.keyring);
     let open_groups = narrower
         .groups
         .iter()
@@ -126,14 +136,11 @@ fn remove(change: &RecipientChange<'_>, recipients: &[Recipient]) -> Result<()> 
     if open_groups.count() < narrower.threshold {
         cx.ui.warn("the keys that you hold will no longer open the values or the backups");
     }
-    let steps = recipients.iter().map(|recipient| {
+    let lines = recipients.iter().map(|recipient| {
         SummaryLine::new(Impact::Replaces, "remove", recipient, "cannot read later versions")
     });
-    if change.carry_out(
-        steps.chain([change.rotation()]).collect(),
-        Some("Remove them?"),
-        transaction,
-    )? {
+    let summary = Summary::new(None, lines.chain([rekey.rotation_line()]));
+    if summary.finish(cx, args, Some("Remove them?"), &repository.root, transaction)? {
         cx.ui.warn(
             "git history still holds the present values, and a removed key still opens it, and \
              any backup that was copied elsewhere; change the values that it must not know",
@@ -142,8 +149,13 @@ fn remove(change: &RecipientChange<'_>, recipients: &[Recipient]) -> Result<()> 
     Ok(())
 }
 
-fn rotate(change: &RecipientChange<'_>) -> Result<()> {
-    let transaction =
-        change.rekey(Some(WrappedDataKey::new(&change.key_groups, &change.cx.keyring)?))?;
-    change.carry_out(vec![change.rotation()], None, transaction).map(drop)
+fn rotate(cx: &Invocation<'_>, args: &WriteArgs) -> Result<()> {
+    let repository = open_repository(cx, Access::Write)?;
+    let rekey = Rekey::open(cx, &repository)?;
+    let key = WrappedDataKey::new(&rekey.key_groups, &cx.keyring)?;
+    let mut transaction = Transaction::default();
+    rekey.stage_files(&key, &mut transaction)?;
+    Summary::new(None, [rekey.rotation_line()])
+        .finish(cx, args, None, &repository.root, transaction)
+        .map(drop)
 }

@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::{env, fs};
 
+use miette::{Context, IntoDiagnostic};
+
 use super::recipient_filter::recipient_filter;
 use crate::adopt::listed;
-use crate::cli::Exit;
-use crate::cli::error::{Context, Error, Result};
-use crate::cli::invocation::Invocation;
+use crate::cli::error::{Hint, Result, describe};
+use crate::cli::exit::Exit;
+use crate::cli::invocation::{Invocation, read_input};
 use crate::repo::{Branches, Git};
 use crate::yaml::{Side, Versions};
 use crate::{repo, text};
@@ -21,22 +23,18 @@ pub fn run(
     dry_run: bool,
 ) -> Result<Exit> {
     let mut conflicts = Vec::new();
-    let (bytes, is_clean) = merge(cx, files, path, &mut conflicts).map_err(|error| Error {
-        hints: vec![format!(
-            "{} has none of their changes yet; once this is settled, `sadopt merge-driver \
-             --repair` merges it",
-            path.display()
-        )],
-        ..error
-    })?;
+    let (bytes, is_clean) = merge(cx, files, path, &mut conflicts).map_err(|error| {
+error.hint(format!("{} has none of their changes yet; once this is settled, `sadopt merge-driver --repair` merges it", path.display()))
+})?;
     if !dry_run {
         // A merge by key leaves the mark out, and one by line has it already.
         let mark = if text::byte_order_mark(&bytes).is_empty() {
-            text::byte_order_mark(&cx.read_input(files.ours)?)
+            text::byte_order_mark(&read_input(files.ours)?)
         } else {
             ""
         };
         fs::write(files.ours, [mark.as_bytes(), &bytes].concat())
+            .into_diagnostic()
             .context(format!("cannot write {}", files.ours.display()))?;
     }
     if !conflicts.is_empty() {
@@ -56,7 +54,7 @@ fn merge(
     conflicts: &mut Vec<String>,
 ) -> Result<(Vec<u8>, bool)> {
     let texts = files.try_map(|file| {
-        text::decode(&cx.read_input(file)?).context(format!("cannot use {}", path.display()))
+        text::decode(&read_input(file)?).context(format!("cannot use {}", path.display()))
     })?;
     let spare = (!repo::is_encrypted(&texts)).then(|| texts.clone());
     let mut resolver = |name: &str| {
@@ -78,12 +76,16 @@ fn merge(
         }
         (Err(error), Some(_)) => {
             cx.ui.warn(format!(
-                "{}; it is merged line by line, so check it before `git add`",
-                Error::from(error).causes.join(": ")
+                "cannot use {}: {}; it is merged line by line, so check it before `git add`",
+                path.display(),
+                describe(error)
             ));
             (git.merge_lines(files)?, false)
         }
-        (merged, _) => (merged?.into_bytes(), conflicts.is_empty()),
+        (merged, _) => (
+            merged.context(format!("cannot use {}", path.display()))?.into_bytes(),
+            conflicts.is_empty(),
+        ),
     })
 }
 
@@ -99,6 +101,6 @@ fn mark_differences(git: &Git<'_>, ours: String, theirs: String) -> Result<Vec<u
         let file = tempfile::NamedTempFile::new()?;
         fs::write(&file, text).map(|()| file)
     });
-    let files = files.context("cannot write a temporary file")?;
+    let files = files.into_diagnostic().context("cannot write a temporary file")?;
     Ok(git.merge_lines(files.each_ref().map(|file| file.path()))?)
 }

@@ -3,25 +3,28 @@
 use std::env;
 use std::path::Path;
 
-use crate::cli::Exit;
+use miette::{Context, IntoDiagnostic};
+
 use crate::cli::args::WriteArgs;
-use crate::cli::error::{Context, Result};
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::open_repository;
 use crate::cli::output::text::shell_command;
 use crate::cli::unit::runner::is_on_path;
 use crate::cli::write::summary::{Impact, Summary, SummaryLine};
-use crate::repo::{Access, MERGE_DRIVER, Transaction};
+use crate::repo::{Access, Git, MERGE_DRIVER, Transaction, with_merge_attributes};
 
 const ATTRIBUTES: &str = ".gitattributes";
 
 pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
-    let repository = cx.repository(Access::Write)?;
+    let repository = open_repository(cx, Access::Write)?;
     let (root, setting) = (&repository.root, format!("merge.{MERGE_DRIVER}.driver"));
     let command = format!("{} merge-driver -- %O %A %B %P", program()?);
-    let is_configured = root.git().config(&setting)?.as_ref() == Some(&command);
+    let is_configured = Git::at(root.path()).config(&setting)?.as_ref() == Some(&command);
     let (source, text) = root.read(Path::new(ATTRIBUTES))?;
     let mut transaction = Transaction::default();
-    if let Some(text) = repository.config.with_merge_attributes(&text.unwrap_or_default()) {
+    if let Some(text) = with_merge_attributes(repository.layout(), &text.unwrap_or_default()) {
         transaction.write(&source, text);
     }
     let step = |is_done, subject: &str, detail| match is_done {
@@ -33,10 +36,9 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         step(is_configured, &setting, "tells git in this clone how to call sadopt"),
     ];
     if !is_configured && !args.dry_run {
-        cx.require_no_conflict()?;
-        root.git().set_config(&setting, &command)?;
+        Git::at(root.path()).set_config(&setting, &command)?;
     }
-    if Summary::new(None, steps).carry_out(cx, args, None, root, transaction)? {
+    if Summary::new(None, steps).finish(cx, args, None, root, transaction)? {
         cx.ui.next(
             "commit .gitattributes, and run `sadopt merge-driver --install` in every other clone",
         );
@@ -49,6 +51,6 @@ fn program() -> Result<String> {
     if is_on_path("sadopt") {
         return Ok("sadopt".to_owned());
     }
-    let program = env::current_exe().context("cannot find sadopt's own path")?;
+    let program = env::current_exe().into_diagnostic().context("cannot find sadopt's own path")?;
     Ok(shell_command([&*program.to_string_lossy()]).replace('%', "%%"))
 }

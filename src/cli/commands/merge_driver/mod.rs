@@ -8,9 +8,9 @@ mod repair;
 use std::path::PathBuf;
 
 use crate::adopt::ConflictChoices;
-use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
 use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
 use crate::yaml::Versions;
 

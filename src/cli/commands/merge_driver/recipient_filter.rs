@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::cli::error::Error;
+use crate::cli::error::describe;
 use crate::cli::invocation::Invocation;
 use crate::repo::{Branches, Git};
 use crate::sops::Recipient;
@@ -26,7 +26,7 @@ pub fn recipient_filter<'a>(
                 return true;
             }
             Ok(true) => "one side has removed it".to_owned(),
-            Err(error) => Error::from(error).causes.join(": "),
+            Err(error) => describe(error),
         };
         cx.ui.warn(format!(
             "`{recipient}` cannot read the merged {file}, because {reason}; afterwards, `sadopt \

@@ -2,31 +2,30 @@
 
 use std::path::Path;
 
+use miette::Context;
+
 use super::recipient_filter::recipient_filter;
-use crate::adopt::{ChoiceError, Conflict, ConflictChoices};
+use crate::adopt::{Conflict, ConflictChoices};
 use crate::check::{Finding, Severity, check};
-use crate::cli::Exit;
 use crate::cli::args::WriteArgs;
-use crate::cli::error::{Error, Result};
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
+use crate::cli::open::lock_root;
 use crate::cli::output::text::{printable, shell_command};
 use crate::cli::write::summary::{Impact, Summary, SummaryLine};
-use crate::repo::{Access, CONFIG_FILE, Config, Root, Transaction};
-use crate::sops::EncryptedFile;
+use crate::repo::{
+    Access, CONFIG_FILE, Config, Git, Layout, MergeInput, Root, Transaction, ValuesFile, YamlFile,
+};
 use crate::terraform::BLOCKS_FILE;
 use crate::yaml::Side;
 use crate::{repo, yaml};
 
 pub fn run(cx: &Invocation<'_>, choices: &ConflictChoices<'_>, args: &WriteArgs) -> Result<Exit> {
-    let root = cx.lock(Root::find(&cx.folder)?, Access::Write)?;
+    let root = lock_root(cx, Root::find(&cx.folder)?, Access::Write)?;
     let config = config(&root)?;
     let (transaction, conflicts) = merge_anew(cx, &root, &config, choices)?;
-    let settled = choices.settle(&conflicts, &config.values_path).map_err(|error| match error {
-        ChoiceError::Open(_) => Error::from(error).hint(
-            "choose for each with --ours KEY or --theirs KEY, where KEY is any part of its name",
-        ),
-        error => error.into(),
-    })?;
+    let settled = choices.settle(&conflicts, config.layout.values_path())?;
 
     let paths = transaction.paths();
     let paths =
@@ -39,7 +38,7 @@ pub fn run(cx: &Invocation<'_>, choices: &ConflictChoices<'_>, args: &WriteArgs)
         Side::Theirs => SummaryLine::new(Impact::Replaces, "theirs", name, "our change is dropped"),
     });
     let question = "Replace these files, and any edits made to them since the merge?";
-    if !Summary::new(None, files.chain(sides)).carry_out(
+    if !Summary::new(None, files.chain(sides)).finish(
         cx,
         args,
         Some(question),
@@ -60,16 +59,16 @@ fn merge_anew(
     root: &Root,
     config: &Config,
     choices: &ConflictChoices<'_>,
-) -> Result<(Transaction, Vec<Conflict>)> {
-    let unmerged = root.git().unmerged()?;
-    let units = root.git().tracked(&format!(":(glob)**/{BLOCKS_FILE}"))?;
+) -> Result<(Transaction<'static>, Vec<Conflict>)> {
+    let unmerged = Git::at(root.path()).unmerged()?;
+    let units = Git::at(root.path()).tracked(&format!(":(glob)**/{BLOCKS_FILE}"))?;
     let (mut transaction, mut conflicts) = (Transaction::default(), Vec::new());
-    for path in config.merged_files().into_iter().chain(units) {
+    for path in config.layout.merged_files().map(Path::to_owned).into_iter().chain(units) {
         let (source, text) = root.read(&path)?;
-        let (texts, branches) = match text {
-            _ if unmerged.contains(&path) => root.unmerged_versions(&path)?,
-            Some(text) if is_broken(cx, &text, path == config.values)? => {
-                root.merged_versions(&path)?
+        let MergeInput { texts, branches } = match text {
+            _ if unmerged.contains(&path) => MergeInput::in_progress(root, &path)?,
+            Some(text) if is_broken(cx, root, &config.layout, &path, &text)? => {
+                MergeInput::last_merge(root, &path)?
             }
             _ => continue,
         };
@@ -85,18 +84,17 @@ fn merge_anew(
             conflicts.push(Conflict { name: name.to_owned(), side });
             side.unwrap_or(Side::Ours)
         };
-        let mut recipient_filter = recipient_filter(cx, root.git(), branches, &path);
+        let mut recipient_filter = recipient_filter(cx, Git::at(root.path()), branches, &path);
         let merged = repo::merge(&path, texts, &cx.keyring, &mut resolver, &mut recipient_filter);
         failure.map_or(Ok(()), Err)?;
-        transaction
-            .write(&source, merged.map_err(|error| Error { hints: Vec::new(), ..error.into() })?);
+        transaction.write(&source, merged.context(format!("cannot use {}", path.display()))?);
     }
     Ok((transaction, conflicts))
 }
 
 /// Each file is merged alone, so the sides chosen may not fit together.
 fn check_result(cx: &Invocation<'_>, root: &Root) -> Result<Exit> {
-    let findings = check(root, &[], &cx.keyring)?.findings;
+    let findings = check(root, &[], &cx.keyring)?.0.findings;
     let mut errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
     let first = errors.find(|finding| finding.rule != "unmerged");
     if let Some(Finding { message, .. }) = first {
@@ -114,23 +112,28 @@ fn config(root: &Root) -> Result<Config> {
     let (source, text) = root.read(path)?;
     let text = match text.unwrap_or_default() {
         text if yaml::conflict_marker(&text).is_none() => text,
-        _ if root.git().unmerged()?.iter().any(|unmerged| unmerged == path) => {
-            root.unmerged_versions(path)?.0.ours
+        _ if Git::at(root.path()).unmerged()?.iter().any(|unmerged| unmerged == path) => {
+            MergeInput::in_progress(root, path)?.texts.ours
         }
-        _ => root.merged_versions(path)?.0.ours,
+        _ => MergeInput::last_merge(root, path)?.texts.ours,
     };
-    Ok(Config::read(&source.parse(text)?)?)
+    Ok(Config::parse(&YamlFile::parse(source, text)?.document)?)
 }
 
-fn is_broken(cx: &Invocation<'_>, text: &str, is_values: bool) -> Result<bool> {
-    if !is_values {
+fn is_broken(
+    cx: &Invocation<'_>,
+    root: &Root,
+    layout: &Layout,
+    path: &Path,
+    text: &str,
+) -> Result<bool> {
+    if path != layout.values() {
         return Ok(yaml::conflict_marker(text).is_some());
     }
-    match EncryptedFile::parse(text.to_owned()).and_then(|file| file.decrypt(&cx.keyring)) {
+    match ValuesFile::read(root, layout)?.decrypt(&cx.keyring) {
+        Ok(_) => Ok(false),
         Err(error) if error.suggests_bad_merge() => Ok(true),
-        outcome => outcome
-            .map(|_| false)
-            .map_err(|error| Error::from(error).context("cannot check the values file")),
+        Err(error) => Err(error).context("cannot check the values file"),
     }
 }
 

@@ -1,29 +1,25 @@
 //! `sadopt rollback`
 
-mod report;
 mod saved;
-mod steps;
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use self::report::{RestoreResult, Rollback};
 use self::saved::Saved;
-use self::steps::{plan_cluster, plan_repository};
-use crate::adopt::{Applied, Difference, compare, joined};
-use crate::cli::Exit;
+use crate::adopt::{
+    Applied, Operation, Rollback, RollbackPlan, forces_replacement, joined, restored_parts,
+};
 use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::error::{Context, Error, Result};
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::Connection;
+use crate::cli::live::connect::connect;
+use crate::cli::open::open_repository;
 use crate::cli::output::target::Target;
-use crate::cli::output::text::counted;
-use crate::cli::write::advice::advise_on_state;
-use crate::cli::write::summary::{Impact, Summary};
-use crate::cluster::RestoreStep;
-use crate::model::{SecretEdit, Secrets, StoredEnvironment};
-use crate::repo::{Access, Backup, Transaction};
+use crate::cli::write::change_set::ChangeSet;
+use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cluster::{Purpose, Restoration, RestoreStep};
+use crate::model::SecretEdit;
+use crate::repo::{Access, Editor};
 use crate::threads::concurrently;
 
 /// Go back to the moment before a backup
@@ -63,126 +59,88 @@ pub struct RollbackArgs {
 pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     let mut saved = Saved::read(cx, &args.backup)?;
     saved.narrow(&args.selection.selector()?)?;
-    let repository = cx.repository(Access::Write)?;
+    let repository = open_repository(cx, Access::Write)?;
     let env = saved.environment(cx, &repository)?;
+    saved.require_not_foreign(cx, &repository, &env)?;
     let needs_cluster = !args.repo_only && !saved.secrets.is_empty();
-    let connection =
-        needs_cluster.then(|| cx.connect(&env, repository.binding(&env))).transpose()?;
-    let (found, editor) = concurrently(
-        || connection.as_ref().map(|connection| saved.read_live(cx, connection)).transpose(),
-        || repository.editor(&env, &cx.keyring),
+    let cluster =
+        needs_cluster.then(|| connect(cx, &repository, &env, Purpose::Use)).transpose()?;
+    let (live, editor) = concurrently(
+        || cluster.as_ref().map(|cluster| saved.read_live(cx, cluster)).transpose(),
+        || Editor::open(&repository, &env, &cx.keyring),
     );
-    let ((target, live), editor) =
-        (found?.unwrap_or_else(|| (Target::offline(&env), Secrets::new())), editor?);
+    let (live, editor) = (live?, editor?);
 
-    let mut steps = Vec::new();
-    let wanted = saved.secrets.values().filter(|_| needs_cluster);
-    let restores = wanted.map(|wanted| RestoreStep { wanted, live: live.get(&wanted.reference) });
-    let restores = plan_cluster(restores, args.recreate, &mut steps)?;
-    let applied = if args.never_applied { Applied::Never } else { Applied::Perhaps };
-    let recorded = if args.cluster_only { &[] } else { saved.edits.as_slice() };
-    let edits = plan_repository(recorded, &saved.secrets, &editor.stored_env, applied, &mut steps);
+    let rollback = Rollback {
+        saved: &saved.secrets,
+        live: live.as_ref(),
+        recorded: if args.cluster_only { &[] } else { &saved.edits },
+        stored: &editor.stored,
+        applied: if args.never_applied { Applied::Never } else { Applied::Perhaps },
+        may_recreate: args.recreate,
+    };
+    let plan = rollback.plan()?;
+    let writes = plan.restores.iter().filter(|(_, needed)| *needed != Restoration::Unchanged);
+    let writes = Vec::from_iter(writes.map(|(step, _)| *step));
 
-    let is_partial = steps.iter().any(|step| step.impact == Impact::Skips);
-
-    let mut transaction = Transaction::default();
-    if !restores.is_empty() || !edits.is_empty() {
-        let overwritten = Backup {
-            origin: target.origin("rollback"),
-            secrets: Cow::Borrowed(&live),
-            edits: Cow::Borrowed(&edits),
-            state: None,
+    let operation = Operation::Rollback { writes_to_cluster: !writes.is_empty() };
+    let mut change = ChangeSet::new(&editor, operation, &plan.edits, summary_lines(&plan));
+    if let (Some(cluster), Some(live)) = (&cluster, &live) {
+        change = change.saving(Target::of_cluster(&env, cluster), live).restoring(cluster, &writes);
+    }
+    let wrote = change.finish(cx, &args.write)?;
+    for (secret, differences) in &plan.disagreements {
+        let name = &secret.reference;
+        let harm = if forces_replacement(secret, differences) {
+            "replace the Secret"
+        } else {
+            "write them"
         };
-        transaction = editor.values.stage_backup(&overwritten, None)?;
+        cx.ui.warn(format!(
+            "the stored values of {name} disagree with the backup ({}), and the next apply would \
+             {harm}; `sadopt capture {name}` stores the live ones",
+            joined(differences)
+        ));
     }
-    let mut rewiring = None;
-    if !edits.is_empty() {
-        let unit_blocks = repository.unit_blocks(&env)?;
-        let blocks = unit_blocks.revised(&edits)?;
-        transaction.extend(editor.stage(&edits, &unit_blocks, &blocks)?);
-        rewiring = Some((unit_blocks, blocks));
-    }
-    if let Some(connection) = &connection {
-        connection
-            .cluster
-            .rehearse(&restores)
-            .context("nothing was changed, because a dry run failed")?;
-    }
-
-    let question = format!("Roll {env} back?");
-    let overwrites = |edit: &SecretEdit| edit.before.entry.is_some() && edit.after.entry.is_some();
-    let needs_consent = !restores.is_empty() || edits.iter().any(overwrites);
-    let mut report = Rollback { plan: Summary::new(Some(target), steps), cluster: Vec::new() };
-    let wrote = report.plan.commit(
-        cx,
-        &args.write,
-        needs_consent.then_some(&question),
-        &repository.root,
-        transaction,
-    )?;
-    if let Some(connection) = connection.filter(|_| wrote) {
-        report.cluster = restore(cx, &connection, &restores);
-    }
-    cx.ui.report(&report, args.write.output)?;
-    warn_of_disagreement(cx, &saved.secrets, &editor.stored_env, &edits);
-    if let Some((unit_blocks, blocks)) = rewiring.filter(|_| wrote) {
-        advise_on_state(cx, &repository, &env, &unit_blocks, &edits, &blocks);
-    }
-    if wrote && saved.secrets.is_empty() && edits.iter().any(overwrites) {
+    if wrote
+        && saved.secrets.is_empty()
+        && plan.edits.iter().any(|edit| edit.before.entry.is_some() && edit.after.entry.is_some())
+    {
         cx.ui.next("plan and apply: this backup holds no live Secret, so the cluster is as it was");
     }
-    match report.cluster.iter().filter(|outcome| outcome.error.is_some()).count() {
-        0 => Ok(Exit::findings_if(is_partial)),
-        failed => Err(Error::new(format!("{} could not be restored", counted(failed, "Secret")))
-            .hint("run the same command again: it does only what is left")),
-    }
+    Ok(Exit::findings_if(!plan.kept.is_empty()))
 }
 
-fn restore(
-    cx: &Invocation<'_>,
-    connection: &Connection,
-    restores: &[RestoreStep<'_>],
-) -> Vec<RestoreResult> {
-    let outcomes = connection.cluster.restore(restores).into_iter().map(|(secret, outcome)| {
-        for dropped in outcome.iter().flat_map(|restored| &restored.dropped) {
-            cx.ui.warn(format!("{secret} was created without {dropped}"));
-        }
-        let error = outcome.err().map(|error| Error::from(error).causes.join(": "));
-        RestoreResult { secret, error }
-    });
-    outcomes.collect()
-}
-
-/// Names the Secrets that are still declared, and that an apply would change again.
-fn warn_of_disagreement(
-    cx: &Invocation<'_>,
-    saved: &Secrets,
-    stored_env: &StoredEnvironment,
-    edits: &[SecretEdit],
-) {
-    let revised: BTreeMap<_, _> = edits.iter().map(|edit| (&edit.secret, &edit.after)).collect();
-    for (name, secret) in saved {
-        let held = revised.get(name).map(|after| (*after).clone());
-        let Some(held) =
-            held.or_else(|| stored_env.entries.of(name).map(|entry| stored_env.of(entry)))
-        else {
-            continue;
+fn summary_lines(plan: &RollbackPlan<'_>) -> Vec<SummaryLine> {
+    let restores = plan.restores.iter().map(|(RestoreStep { wanted, live }, restoration)| {
+        let changes = || live.map(|live| restored_parts(wanted, live)).unwrap_or_default();
+        let (impact, action, detail) = match restoration {
+            Restoration::Unchanged => {
+                (Impact::Idle, "unchanged", "the live Secret equals the backup".to_owned())
+            }
+            Restoration::Update => (Impact::Replaces, "restore", changes()),
+            Restoration::Create => (Impact::Adds, "create", "it was deleted".to_owned()),
+            Restoration::Recreate => (Impact::Replaces, "recreate", changes()),
+            Restoration::Blocked(blocker) => (Impact::Skips, "skip", blocker.to_string()),
         };
-        let comparison =
-            held.entry.map(|entry| compare(&entry, held.values.as_ref(), Some(secret)));
-        if let Some(comparison) = comparison.filter(|comparison| !comparison.differences.is_empty())
-        {
-            let is_retyped = comparison
-                .differences
-                .iter()
-                .any(|difference| matches!(difference, Difference::Type { .. }));
-            let harm =
-                if secret.immutable || is_retyped { "replace the Secret" } else { "write them" };
-            cx.ui.warn(format!(
-                "the stored values of {name} disagree with the backup ({}), and the next apply \
-                 would {harm}; `sadopt capture {name}` stores the live ones",
-                joined(&comparison.differences)
-            ));
-        }
-    }
+        SummaryLine::new(impact, action, &wanted.reference, detail)
+    });
+    let edits = plan.edits.iter().map(|SecretEdit { secret, before, after, .. }| {
+        let (impact, action, detail) = match (&before.entry, &after.entry) {
+            (_, None) => (
+                Impact::Replaces,
+                "unadopt",
+                "its entry and values go; the Secret stays".to_owned(),
+            ),
+            (None, _) => (Impact::Adds, "readopt", "its entry and values return".to_owned()),
+            _ if before.key != after.key => {
+                (Impact::Adds, "move", format!("back to `{}`", after.key))
+            }
+            _ => (Impact::Replaces, "revert", "its entry and values, to what they were".to_owned()),
+        };
+        SummaryLine::new(impact, action, secret, detail)
+    });
+    let kept =
+        plan.kept.iter().map(|(secret, why)| SummaryLine::new(Impact::Skips, "keep", secret, why));
+    restores.chain(edits).chain(kept).collect()
 }

@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::adopt::Selector;
-use crate::cli::error::{Context, Error, Result};
-use crate::cli::input::input_name;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::Connection;
-use crate::cli::output::target::Target;
-use crate::cluster::read_dump;
+use miette::{Context, miette};
+
+use crate::adopt::{Selector, check_backup, check_dump_not_foreign};
+use crate::cli::error::{Hint, Result};
+use crate::cli::invocation::{Invocation, input_name, read_input};
+use crate::cli::live::source::get_secrets;
+use crate::cli::open::choose_environment;
+use crate::cluster::{VerifiedCluster, read_dump};
 use crate::model::{EnvName, SecretEdit, SecretRef, Secrets, by_reference};
 use crate::repo::{Backup, BackupOrigin, Repository};
 use crate::sops::is_sops_file;
@@ -23,8 +24,7 @@ pub struct Saved {
 
 impl Saved {
     pub fn read(cx: &Invocation<'_>, path: &Path) -> Result<Self> {
-        let bytes = cx
-            .read_input(path)
+        let bytes = read_input(path)
             .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
         if is_sops_file(&bytes) {
             let Backup { origin, secrets, edits, .. } = Backup::open(path, &bytes, &cx.keyring)?;
@@ -48,7 +48,7 @@ impl Saved {
         let selected: BTreeSet<_> = all.filter(|name| is_selected(name)).cloned().collect();
         selector.require_matches(&selected.iter().collect(), "Secret in the backup")?;
         if selected.is_empty() {
-            return Err(Error::new("the backup holds no Secret that is selected"));
+            return Err(miette!("the backup holds no Secret that is selected"));
         }
         self.secrets.retain(|name, _| selected.contains(name));
         self.edits.retain(|edit| selected.contains(&edit.secret));
@@ -58,27 +58,32 @@ impl Saved {
     pub fn environment(&self, cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
         match (self.origin.as_ref().map(|origin| &origin.environment), cx.global.env()?) {
             (Some(saved), Some(asked)) if *saved != asked => {
-                Err(Error::new(format!("the backup is of environment {saved}, not {asked}"))
+                Err(miette!("the backup is of environment {saved}, not {asked}")
                     .hint("`sadopt backup --list` shows the kept backups"))
             }
             (Some(saved), _) => Ok(saved.clone()),
-            (None, _) => cx.environment(repository),
+            (None, _) => choose_environment(cx, repository),
         }
     }
 
-    /// The Secrets as they are now, from the cluster that the backup was made of.
-    pub fn read_live(
+    /// A file that kubectl saved names no environment, but may hold another one's witness.
+    pub fn require_not_foreign(
         &self,
         cx: &Invocation<'_>,
-        connection: &Connection,
-    ) -> Result<(Target, Secrets)> {
-        let (target, live) =
-            connection.get(cx, &self.secrets.keys().cloned().collect::<Vec<_>>())?;
-        let cluster = self.origin.as_ref().and_then(|origin| origin.cluster.as_ref());
-        target
-            .observed
-            .iter()
-            .try_for_each(|observed| observed.check_backup(cluster, &self.secrets, &live))?;
-        Ok((target, live))
+        repository: &Repository,
+        env: &EnvName,
+    ) -> Result<()> {
+        if self.origin.is_none() && !cx.global.trust_cluster {
+            check_dump_not_foreign(env, &repository.bindings, &self.secrets)?;
+        }
+        Ok(())
+    }
+
+    /// The Secrets as they are now, if this is the cluster that the backup was made of.
+    pub fn read_live(&self, cx: &Invocation<'_>, cluster: &VerifiedCluster) -> Result<Secrets> {
+        let live = get_secrets(cx.ui, cluster, &Vec::from_iter(self.secrets.keys().cloned()))?;
+        let saved_id = self.origin.as_ref().and_then(|origin| origin.cluster.as_ref());
+        check_backup(cluster.identity(), saved_id, &self.secrets, &live, cx.global.trust_cluster)?;
+        Ok(live)
     }
 }

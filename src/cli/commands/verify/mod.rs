@@ -5,13 +5,18 @@ mod report;
 use std::path::PathBuf;
 
 use self::report::Verification;
-use crate::adopt::{Verdict, Verifier, listed, unsettled};
-use crate::cli::Exit;
+use crate::adopt::{Verifier, allowed_address, listed, needs_live_secrets};
 use crate::cli::args::OutputArgs;
-use crate::cli::error::{Error, Result};
+use crate::cli::error::Result;
+use crate::cli::exit::Exit;
 use crate::cli::invocation::Invocation;
-use crate::model::{EnvName, SecretRef, Secrets, StoredEnvironment};
-use crate::repo::Repository;
+use crate::cli::live::connect::connect;
+use crate::cli::live::source::get_secrets;
+use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::unit::plan_input::PlanInput;
+use crate::cluster::Purpose;
+use crate::model::{EnvName, SecretRef, Secrets};
+use crate::repo::{Access, Repository};
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
 
@@ -37,27 +42,32 @@ pub struct VerifyArgs {
 }
 
 pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
-    let json = cx.read_plan(&args.plan)?;
-    let repository = cx.repository_to_apply()?;
-    let env = cx.environment(&repository)?;
-    let (plan, values) =
+    let json = PlanInput::read(&args.plan)?;
+    let repository = open_repository(cx, Access::Apply)?;
+    let env = choose_environment(cx, &repository)?;
+    let (plan, stored) =
         concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));
     let plan = plan?;
     let verifier = Verifier {
-        stored_env: StoredEnvironment {
-            entries: repository.inventory.entries(&env)?,
-            values: values?,
-        },
+        stored: stored?,
         resources: match repository.unit(&env) {
             Err(UnitError::Missing(_)) => Vec::new(),
             unit => unit?.entry_resources(),
         },
-        live: read_live(cx, &repository, &env, &unsettled(&plan))?,
+        live: read_live(cx, &repository, &env, &needs_live_secrets(&plan))?,
     };
     let verdicts = verifier.judge(&plan);
-    let allowed = allowed_addresses(cx, &verdicts, &args.allow)?;
+    let mut allowed = Vec::new();
+    for name in &args.allow {
+        match allowed_address(&verdicts, name)? {
+            Some(address) => allowed.push(address),
+            None => cx.ui.warn(format!(
+                "--allow {name} is not needed: the plan neither deletes nor replaces it"
+            )),
+        }
+    }
     let report = Verification::new(env, verdicts, &allowed, &plan.others);
-    cx.require_no_conflict()?;
+
     cx.ui.report(&report, args.output.output)?;
     Ok(Exit::findings_if(!report.safe))
 }
@@ -71,36 +81,13 @@ fn read_live(
     if secrets.is_empty() {
         return Ok(Secrets::new());
     }
-    let read =
-        cx.connect(env, repository.binding(env)).and_then(|connection| connection.get(cx, secrets));
+    let read = connect(cx, repository, env, Purpose::Use)
+        .and_then(|cluster| get_secrets(cx.ui, &cluster, secrets));
     let names = listed(secrets);
-    read.map(|(_, live)| live).map_err(|error| {
+    read.map_err(|error| {
         error.context(format!(
             "the plan does not show all that it would overwrite in {names}, and the cluster \
              cannot be read"
         ))
     })
-}
-
-/// The address that each `--allow` means. One name must not wave several Secrets through.
-fn allowed_addresses<'a>(
-    cx: &Invocation<'_>,
-    verdicts: &[Verdict<'a>],
-    names: &[String],
-) -> Result<Vec<&'a str>> {
-    let mut allowed = Vec::new();
-    for name in names {
-        let is_meant = |verdict: &&Verdict<'a>| verdict.can_be_allowed_as(name);
-        match verdicts.iter().filter(is_meant).collect::<Vec<_>>().as_slice() {
-            [] => cx.ui.warn(format!(
-                "--allow {name} is not needed: the plan neither deletes nor replaces it"
-            )),
-            [verdict] => allowed.push(verdict.change.address.as_str()),
-            _ => {
-                return Err(Error::new(format!("--allow {name} fits several Secrets"))
-                    .hint("give namespace/name, or the address"));
-            }
-        }
-    }
-    Ok(allowed)
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::adopt::{Hazard, Verdict, Writes, joined};
+use crate::adopt::{Hazard, Verdict, Writes, counted, joined};
 use crate::cli::output::markdown::Markdown;
 use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{BAD, GOOD, PLAIN, counted, shell_command};
+use crate::cli::output::text::{BAD, GOOD, PLAIN, shell_command};
 use crate::cli::output::ui::{Report, Ui};
 use crate::model::{EnvName, SecretRef};
 use crate::terraform::{Action, ResourceChange};

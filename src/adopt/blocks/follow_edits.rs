@@ -1,0 +1,130 @@
+//! Keeps the unit's blocks in step with the inventory, so that no apply destroys a Secret.
+
+use std::collections::HashMap;
+
+use miette::Diagnostic;
+
+use crate::model::{Module, SecretEdit};
+use crate::terraform::{Blocks, Placement, ReservedAddress, Unit, UnitError};
+
+/// An edit for which no safe blocks can be written.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum BlocksError {
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    UnknownAddress(#[from] UnitError),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Reserved(#[from] ReservedAddress),
+}
+
+/// The import, moved and guard blocks that `unit` needs after `edits`.
+pub fn blocks_after(
+    current: &Blocks,
+    unit: &Unit,
+    edits: &[SecretEdit],
+) -> Result<Blocks, BlocksError> {
+    let mut blocks = current.clone();
+    let released: HashMap<_, _> = current.guards().collect();
+    for SecretEdit { secret, before, after, may_be_in_state } in edits {
+        // If the entry or the module was edited by hand since the import block was written, the
+        // state may have the Secret at that block's address.
+        if let Some(old) = &before.entry
+            && let Some(imported_at) = blocks.imports.get(secret).cloned()
+        {
+            blocks.relocate(&imported_at, &unit.address(old)?)?;
+        }
+        match (&before.entry, &after.entry) {
+            (Some(old), None) => {
+                let address = unit.address(old)?;
+                // A pruned import was applied, and an earlier move may have been.
+                let was_applied = blocks.imported.contains(secret)
+                    || !blocks.former_addresses(&address).is_empty();
+                if *may_be_in_state || was_applied {
+                    blocks.guard(secret, &address)?;
+                }
+            }
+            (Some(old), Some(new))
+                if (old.key(), Placement::of(old)) != (new.key(), Placement::of(new)) =>
+            {
+                blocks.relocate(&unit.address(old)?, &unit.address(new)?)?;
+            }
+            // A released Secret comes back from its last address, without the guard. Any other new
+            // one "moves" from its own address, which fails if that is reserved.
+            (None, Some(new)) if !blocks.moves().is_empty() => {
+                let address = unit.address(new)?;
+                if let Some(last) = released.get(secret) {
+                    blocks.remove_move(last);
+                }
+                blocks.relocate(released.get(secret).copied().unwrap_or(&address), &address)?;
+            }
+            _ => {}
+        }
+
+        blocks.imports.remove(secret);
+        match after.entry.as_ref().filter(|entry| entry.adopt) {
+            Some(entry) if unit.needs_import_block(secret) && !blocks.imported.contains(secret) => {
+                blocks.imports.insert(secret.clone(), unit.address(entry)?);
+            }
+            Some(_) => {}
+            None => _ = blocks.imported.remove(secret),
+        }
+    }
+    Ok(blocks)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::repo::examples::*;
+    use crate::terraform::{Addresses, UnitSettings};
+
+    /// The imports and moves after `app/db` has gone through each of these entries in turn.
+    fn blocks_through(entries: &[Option<&str>], was_applied: bool) -> String {
+        let adopted = "kubernetes_secret.adopted".to_owned().try_into().ok();
+        let addresses = Addresses { module: Module::Sadopt, adopted, ..Addresses::default() };
+        let unit = Unit::new(
+            "unit".as_ref(),
+            UnitSettings { addresses, version: None, import_blocks: true },
+        );
+        let version = |fields: Option<&str>| {
+            fields.map_or_else(undeclared, |fields| stored(entry(fields), "k=v"))
+        };
+        let mut blocks = Blocks::default();
+        for pair in entries.windows(2) {
+            let mut edit = edit(version(pair[0]), version(pair[1]));
+            edit.may_be_in_state &= was_applied;
+            blocks = blocks_after(&blocks, &unit, &[edit]).unwrap();
+        }
+        let imports = blocks.imports.values().map(|to| format!("import {to}"));
+        let moves = blocks.moves().iter().map(|(from, to)| format!("{from} > {to}"));
+        crate::adopt::joined(imports.chain(moves))
+            .replace("kubernetes_secret.", "")
+            .replace('"', "")
+    }
+
+    #[test]
+    fn a_secret_that_may_be_in_the_state_is_always_moved_or_guarded() {
+        let (adopted, renamed) = (Some("adopt: true"), Some("adopt: true, resource_key: new"));
+        for (entries, was_applied, expected) in [
+            (&[None, adopted][..], true, "import adopted[db]"),
+            (&[Some(""), adopted], true, "import adopted[db]; this[db] > adopted[db]"),
+            (&[None, adopted, renamed], true, "import adopted[new]; adopted[db] > adopted[new]"),
+            (&[None, adopted, None], true, "adopted[db] > sadopt_released[app/db]"),
+            (&[None, adopted, None], false, ""),
+            (&[None, adopted, None, adopted], true, "import adopted[db]"),
+            (
+                &[None, adopted, None, renamed],
+                true,
+                "import adopted[new]; adopted[db] > adopted[new]",
+            ),
+            (
+                &[None, adopted, renamed, None],
+                false,
+                "adopted[db] > adopted[new]; adopted[new] > sadopt_released[app/db]",
+            ),
+        ] {
+            assert_eq!(blocks_through(entries, was_applied), expected, "{entries:?}");
+        }
+    }
+}

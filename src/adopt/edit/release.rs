@@ -1,0 +1,9 @@
+//! Giving a Secret up.
+
+use crate::model::{Entry, SecretEdit, StoredEnvironment, StoredSecret};
+
+/// Takes out an entry and its values.
+pub fn release(stored: &StoredEnvironment, entry: &Entry) -> SecretEdit {
+    let after = StoredSecret { key: entry.key(), entry: None, values: None };
+    SecretEdit { after, ..stored.start_edit(entry) }
+}

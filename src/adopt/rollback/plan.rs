@@ -1,0 +1,124 @@
+//! Decides all that a rollback does, in the cluster and in the repository.
+
+use std::collections::HashMap;
+
+use miette::Diagnostic;
+
+use super::repository::{Applied, KeepReason, undo};
+use crate::adopt::desired::DesiredData;
+use crate::adopt::diff::compare::{Difference, compare};
+use crate::adopt::phrase::joined;
+use crate::cluster::{Restoration, RestoreStep};
+use crate::model::{Secret, SecretEdit, SecretRef, Secrets, StoredEnvironment, StoredSecret};
+
+/// Secrets that cannot be restored. One of them stops the whole rollback.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("{reasons}")]
+pub struct CannotRestore {
+    reasons: String,
+    #[help]
+    hints: Option<String>,
+}
+
+/// A request to roll back, and the repository that it meets.
+pub struct Rollback<'a> {
+    /// The live Secrets as the backup has them.
+    pub saved: &'a Secrets,
+    /// Those Secrets as they are now. `None` leaves the cluster alone.
+    pub live: Option<&'a Secrets>,
+    /// The backup's edits that are to be undone.
+    pub recorded: &'a [SecretEdit],
+    pub stored: &'a StoredEnvironment,
+    pub applied: Applied,
+    /// Whether a Secret may be deleted and created again.
+    pub may_recreate: bool,
+}
+
+#[derive(Default)]
+pub struct RollbackPlan<'a> {
+    /// What each saved Secret needs in the cluster, even if that is nothing.
+    pub restores: Vec<(RestoreStep<'a>, Restoration)>,
+    pub edits: Vec<SecretEdit>,
+    pub kept: Vec<(SecretRef, KeepReason)>,
+    /// The saved Secrets that stay declared with other data, which the next apply would write.
+    pub disagreements: Vec<(&'a Secret, Vec<Difference>)>,
+}
+
+impl<'a> Rollback<'a> {
+    pub fn plan(&self) -> Result<RollbackPlan<'a>, CannotRestore> {
+        let mut plan = RollbackPlan { restores: self.restores()?, ..RollbackPlan::default() };
+        for recorded in self.recorded {
+            match undo(recorded, self.stored, self.saved.get(&recorded.secret), self.applied) {
+                Ok(edit) => plan.edits.extend(edit),
+                Err(reason) => plan.kept.push((recorded.secret.clone(), reason)),
+            }
+        }
+        let edited: HashMap<_, _> =
+            plan.edits.iter().map(|edit| (&edit.secret, &edit.after)).collect();
+        for (name, saved) in self.saved {
+            let (entry, values) = match (edited.get(name), self.stored.entries.of(name)) {
+                (Some(StoredSecret { entry: Some(entry), values, .. }), _) => {
+                    (entry, values.as_ref())
+                }
+                (None, Some(entry)) => (entry, self.stored.values_of(entry)),
+                _ => continue,
+            };
+            let differences = compare(entry, values, &self.stored.module, Some(saved)).differences;
+            if !differences.is_empty() {
+                plan.disagreements.push((saved, differences));
+            }
+        }
+        Ok(plan)
+    }
+
+    fn restores(&self) -> Result<Vec<(RestoreStep<'a>, Restoration)>, CannotRestore> {
+        let Some(live) = self.live else {
+            return Ok(Vec::new());
+        };
+        let (mut restores, mut reasons, mut hints) = (Vec::new(), Vec::new(), String::new());
+        for (name, wanted) in self.saved {
+            let live = live.get(name);
+            match Restoration::plan(wanted, live) {
+                Restoration::Recreate if !self.may_recreate => {
+                    reasons.push(format!(
+                        "cannot restore {name}: it is immutable or of another type by now"
+                    ));
+                    hints += "--recreate deletes it and creates it again\n";
+                }
+                Restoration::Blocked(blocker) => {
+                    reasons.push(format!("cannot restore {name}: {blocker}"));
+                    hints.extend(blocker.help().map(|hint| format!("{hint}\n")));
+                }
+                restoration => restores.push((RestoreStep { wanted, live }, restoration)),
+            }
+        }
+        if reasons.is_empty() {
+            return Ok(restores);
+        }
+        Err(CannotRestore { reasons: reasons.join("\n"), hints: Some(hints) })
+    }
+}
+
+/// What restoring `wanted` changes in `live`, as a sentence.
+pub fn restored_parts(wanted: &Secret, live: &Secret) -> String {
+    let mut parts = Vec::new();
+    for difference in DesiredData::exactly(&wanted.data).differences(&live.data) {
+        let verb = match difference {
+            Difference::OnlyStored { .. } => "returns",
+            Difference::OnlyLive { .. } => "goes",
+            _ => "changes back",
+        };
+        parts.extend(difference.key().map(|key| format!("`{key}` {verb}")));
+    }
+    let (saved, now) = (&wanted.metadata, &live.metadata);
+    let same_annotations = saved.annotations == now.annotations
+        && saved.withheld_annotations == now.withheld_annotations;
+    let rest = [
+        (wanted.secret_type != live.secret_type, "its type"),
+        (wanted.immutable != live.immutable, "its immutability"),
+        (saved.labels != now.labels, "its labels"),
+        (!same_annotations, "its annotations"),
+    ];
+    parts.extend(rest.into_iter().filter(|(differs, _)| *differs).map(|(_, part)| part.to_owned()));
+    joined(parts)
+}

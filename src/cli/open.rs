@@ -1,0 +1,62 @@
+//! Finds the repository and the environment that the user means.
+
+use std::path::PathBuf;
+
+use miette::miette;
+
+use super::error::{Hint, Result};
+use super::invocation::Invocation;
+use crate::adopt::{evident_environment, listed};
+use crate::model::EnvName;
+use crate::repo::{Access, Recovery, Repository, Root};
+
+/// Locks a repository's folder, and says what became of an interrupted command's work.
+pub fn lock_root(cx: &Invocation<'_>, folder: PathBuf, access: Access) -> Result<Root> {
+    cx.ui.detail(format!("Repository: {}", folder.display()));
+    let (root, recovery) =
+        Root::lock(folder, access, || cx.ui.note("Waiting for another sadopt to finish..."))?;
+    match recovery {
+        None => {}
+        Some(Recovery::Undone) => {
+            cx.ui.warn("an earlier sadopt was interrupted; its work has been undone")
+        }
+        Some(Recovery::Finished(paths)) => cx.ui.warn(format!(
+            "an earlier sadopt was interrupted; its work on {} has been finished",
+            listed(paths.iter().map(|path| path.display()))
+        )),
+    }
+    Ok(root)
+}
+
+/// The repository around the working folder, locked until it is dropped.
+pub fn open_repository(cx: &Invocation<'_>, access: Access) -> Result<Repository> {
+    Ok(Repository::open(lock_root(cx, Root::find(&cx.folder)?, access)?, access)?)
+}
+
+/// The environment that was named, or the only one that can be meant, or the one that is picked.
+pub fn choose_environment(cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
+    let known = Vec::from_iter(repository.bindings.keys());
+    if let Some(env) = cx.global.env()? {
+        if !known.contains(&&env) {
+            // It may have a unit and no entry yet.
+            if !repository.root.path().join(repository.layout().unit(&env)).is_dir() {
+                let error = miette!(
+                    "there is no environment `{env}`; the repository has [{}]",
+                    listed(known)
+                );
+                return Err(error.hint(format!("`sadopt init --env {env}` adds it")));
+            }
+            repository.layout().require_room_for(known.len() + 1)?;
+        }
+        return Ok(env);
+    }
+    let of_folder = repository.environment_at(&cx.folder);
+    if let Some(env) = evident_environment(&repository.bindings, of_folder, cx.global.context()) {
+        return Ok(env.clone());
+    }
+    let picked = cx.ui.choose("Which environment?", known.clone())?;
+    picked.cloned().ok_or_else(|| {
+        miette!("cannot tell which environment is meant; the repository has [{}]", listed(known))
+            .hint("pass --env or set SADOPT_ENV")
+    })
+}

@@ -1,0 +1,156 @@
+//! The one way in which a command changes Secrets, in the repository or in the cluster.
+//!
+//! A command decides on its edits, puts them into a [`ChangeSet`], and calls
+//! [`ChangeSet::finish`]. That adds the backup and the blocks, asks if need be, and writes.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use miette::{Context, miette};
+
+use super::advice::advise_on_state;
+use super::summary::{RestoreResult, Summary, SummaryLine};
+use crate::adopt::{Operation, blocks_after, counted};
+use crate::cli::args::WriteArgs;
+use crate::cli::error::{Hint, Result, describe};
+use crate::cli::invocation::Invocation;
+use crate::cli::output::target::Target;
+use crate::cli::output::ui::Ui;
+use crate::cluster::{RestoreStep, VerifiedCluster};
+use crate::model::{Binding, SecretBytes, SecretEdit, Secrets};
+use crate::repo::{Backup, Editor, RepoChange, RepoFile, backup_copy};
+
+#[must_use = "nothing happens until the change set is finished"]
+pub struct ChangeSet<'a> {
+    editor: &'a Editor<'a>,
+    operation: Operation,
+    edits: &'a [SecretEdit],
+    lines: Vec<SummaryLine>,
+    target: Target,
+    live: Cow<'a, Secrets>,
+    state: Option<SecretBytes>,
+    backup_copy: Option<&'a Path>,
+    binding: Option<Binding>,
+    restores: Option<(&'a VerifiedCluster, &'a [RestoreStep<'a>])>,
+}
+
+impl<'a> ChangeSet<'a> {
+    /// `lines` describe the change to the user.
+    pub fn new(
+        editor: &'a Editor<'a>,
+        operation: Operation,
+        edits: &'a [SecretEdit],
+        lines: impl IntoIterator<Item = SummaryLine>,
+    ) -> Self {
+        Self {
+            editor,
+            operation,
+            edits,
+            lines: lines.into_iter().collect(),
+            target: Target::offline(editor.env),
+            live: Cow::default(),
+            state: None,
+            backup_copy: None,
+            binding: None,
+            restores: None,
+        }
+    }
+
+    /// Puts these Secrets, which were read from `target`, into the backup.
+    pub fn saving(self, target: Target, live: &'a Secrets) -> Self {
+        Self { target, live: Cow::Borrowed(live), ..self }
+    }
+
+    /// Puts the unit's state into the backup.
+    pub fn saving_state(self, state: Option<SecretBytes>) -> Self {
+        Self { state, ..self }
+    }
+
+    /// Copies the backup to `path` instead of to `backup.yaml`.
+    pub fn copying_backup_to(self, path: Option<&'a Path>) -> Self {
+        Self { backup_copy: path, ..self }
+    }
+
+    /// Records the environment's cluster in `sadopt.yaml`.
+    pub fn binding(self, binding: Option<Binding>) -> Self {
+        Self { binding, ..self }
+    }
+
+    /// Writes to the cluster, once the backup of what that overwrites is on disk.
+    pub fn restoring(self, cluster: &'a VerifiedCluster, steps: &'a [RestoreStep<'a>]) -> Self {
+        Self { restores: Some((cluster, steps)), ..self }
+    }
+
+    /// Shows the change, asks where the operation needs consent, and writes it. `false` if nothing
+    /// was written, because this is a dry run or there is nothing to write.
+    pub fn finish(self, cx: &Invocation<'_>, args: &WriteArgs) -> Result<bool> {
+        let Self { editor, operation, edits, .. } = self;
+        let mut blocks = None;
+        if operation.needs_blocks(edits) {
+            let current = editor.unit_blocks()?;
+            blocks = Some(blocks_after(current.blocks(), &current.unit, edits)?);
+        }
+        let transaction = editor.stage(&RepoChange {
+            backup: &Backup {
+                origin: self.target.origin(operation.command()),
+                secrets: Cow::Borrowed(&self.live),
+                edits: Cow::Borrowed(edits),
+                state: self.state.clone(),
+            },
+            always_backs_up: operation.always_backs_up(),
+            backup_copy: self.backup_copy(cx)?,
+            blocks: blocks.as_ref(),
+            binding: self.binding.as_ref(),
+        })?;
+        if let Some((cluster, steps)) = self.restores {
+            cluster.rehearse(steps).context("nothing was changed, because a dry run failed")?;
+        }
+
+        let question = operation.question(editor.env, edits, &editor.stored.module);
+        let mut summary = Summary::new(Some(self.target), self.lines);
+        let root = &editor.repository.root;
+        let wrote = summary.commit(cx, args, question.as_deref(), root, transaction)?;
+        let mut results = Vec::new();
+        if wrote && let Some((cluster, steps)) = self.restores {
+            results = restore(cx.ui, cluster, steps);
+        }
+        let failed = results.iter().filter(|result| result.error.is_some()).count();
+        summary.cluster = matches!(operation, Operation::Rollback { .. }).then_some(results);
+        cx.ui.report(&summary, args.output)?;
+        if wrote && let Some(blocks) = &blocks {
+            advise_on_state(cx, editor, edits, blocks)?;
+        }
+        if failed > 0 {
+            let error = miette!("{} could not be restored", counted(failed, "Secret"));
+            return Err(error.hint("run the same command again: it does only what is left"));
+        }
+        Ok(wrote)
+    }
+
+    fn backup_copy(&self, cx: &Invocation<'_>) -> Result<Option<RepoFile>> {
+        let backs_up =
+            self.operation.always_backs_up() || self.edits.iter().any(SecretEdit::is_change);
+        if !backs_up || !self.operation.copies_backup() {
+            return Ok(None);
+        }
+        let chosen = self.backup_copy.map(|path| cx.folder.join(path));
+        let copy = backup_copy(&self.editor.repository.root, chosen.as_deref())?;
+        if copy.is_none() {
+            cx.ui.warn(
+                "backup.yaml is not sadopt's, and stays as it is; roll back from the file in \
+                 .sadopt/backups",
+            );
+        }
+        Ok(copy)
+    }
+}
+
+fn restore(ui: &Ui, cluster: &VerifiedCluster, steps: &[RestoreStep<'_>]) -> Vec<RestoreResult> {
+    let results = cluster.restore(steps).into_iter().map(|(secret, result)| {
+        for dropped in result.iter().flat_map(|restored| &restored.dropped) {
+            ui.warn(format!("{secret} was created without {dropped}"));
+        }
+        RestoreResult { secret, error: result.err().map(describe) }
+    });
+    results.collect()
+}

@@ -1,0 +1,110 @@
+//! What the Terraform module that makes the Secrets can do.
+
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
+
+use super::inventory::entry::Entry;
+
+/// Something that a module must do in order to keep certain Secrets intact.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Feature {
+    /// It sets the Kubernetes type from `k8s_type`.
+    K8sType,
+    /// It sets `immutable`.
+    Immutable,
+    /// It passes values that are not text as `binary_data`.
+    Binary,
+    /// It keeps or ignores `generate_name`.
+    GenerateName,
+    /// It keeps or ignores labels and annotations.
+    Metadata,
+    /// It lays stored values over computed ones where `merge` is true.
+    Merge,
+    /// It decodes the stored base64. This needs declaring only where the HCL does not show it.
+    Base64,
+}
+
+impl Feature {
+    /// Its name under `supports` in `sadopt.yaml`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::K8sType => "k8s_type",
+            Self::Immutable => "immutable",
+            Self::Binary => "binary",
+            Self::GenerateName => "generate_name",
+            Self::Metadata => "metadata",
+            Self::Merge => "merge",
+            Self::Base64 => "base64",
+        }
+    }
+}
+
+/// The module that the units run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Module {
+    /// The one that `sadopt init` writes, which has every feature.
+    Sadopt,
+    /// Any other. It is trusted only with the features that `sadopt.yaml` lists.
+    Custom { supports: BTreeSet<Feature> },
+}
+
+impl Default for Module {
+    fn default() -> Self {
+        Self::custom(&[])
+    }
+}
+
+impl Module {
+    /// The Secret resources of sadopt's module.
+    pub const SADOPT_RESOURCES: [&str; 4] = ["this", "ignored", "adopted", "frozen"];
+
+    pub fn custom(supports: &[Feature]) -> Self {
+        Self::Custom { supports: supports.iter().copied().collect() }
+    }
+
+    /// Whether this is the `main.tf` of sadopt's module, of any release.
+    pub fn is_sadopt_source(main: &str) -> bool {
+        main.contains("# sadopt's k8s-secret module")
+    }
+
+    pub fn supports(&self, feature: Feature) -> bool {
+        match self {
+            Self::Sadopt => true,
+            Self::Custom { supports } => supports.contains(&feature),
+        }
+    }
+
+    /// Whether a `random_keys` value survives a change of resource key. sadopt's module keeps it
+    /// under the Secret's name; other modules tend to keep it under the resource key.
+    pub fn keeps_random_values_on_rename(&self) -> bool {
+        *self == Self::Sadopt
+    }
+
+    /// The fields of `entry` that would have no effect, each with the feature that it needs.
+    ///
+    /// Labels and annotations are not among them. Most modules pass them on without declaring
+    /// it, so they are checked in the plan instead.
+    pub fn ignored_fields(&self, entry: &Entry) -> Vec<(&'static str, Feature)> {
+        let fields = [
+            (entry.secret_type() != entry.implied_type(), "k8s_type", Feature::K8sType),
+            (entry.immutable, "immutable", Feature::Immutable),
+            (entry.frozen, "frozen", Feature::Binary),
+            (entry.generate_name.is_some(), "generate_name", Feature::GenerateName),
+            (entry.merge, "merge", Feature::Merge),
+        ];
+        let ignored =
+            fields.into_iter().filter(|&(is_set, _, feature)| is_set && !self.supports(feature));
+        ignored.map(|(_, field, feature)| (field, feature)).collect()
+    }
+
+    /// How to get a module that has `features`.
+    pub fn hint_for(features: impl IntoIterator<Item = Feature>) -> String {
+        let names = Vec::from_iter(features.into_iter().map(Feature::name)).join(", ");
+        format!(
+            "use sadopt's module (`sadopt init --module`) or, if yours handles this, declare it \
+             in sadopt.yaml with `supports: [{names}]`"
+        )
+    }
+}

@@ -1,0 +1,107 @@
+//! A locked repository, with its settings and inventory read.
+
+use std::path::Path;
+
+use super::config::{Config, binding_edits};
+use super::error::Error;
+use super::files::root::{Access, Root};
+use super::files::transaction::Transaction;
+use super::files::yaml_file::YamlFile;
+use super::git::work_tree::unmerged_own_files;
+use super::inventory::file::Inventory;
+use super::layout::{CONFIG_FILE, Layout};
+use super::unit_blocks::UnitBlocks;
+use super::values::file::ValuesFile;
+use crate::model::{Binding, Bindings, EnvName, StoredEnvironment, StoredValues};
+use crate::sops::Keyring;
+use crate::terraform::{Unit, UnitError};
+use crate::threads::concurrently;
+
+pub struct Repository {
+    pub root: Root,
+    pub config: Config,
+    pub inventory: Inventory,
+    /// Every environment that the inventory or the settings name.
+    pub bindings: Bindings,
+    config_file: YamlFile,
+}
+
+impl Repository {
+    /// Reads the repository at `root`. For anything but plain reading, none of sadopt's files may
+    /// be in conflict: git leaves such a file looking clean, with only our side in it.
+    pub fn open(root: Root, access: Access) -> Result<Self, Error> {
+        let config_file = YamlFile::read(&root, CONFIG_FILE.as_ref(), "")?;
+        let config = Config::parse(&config_file.document)?;
+        let unmerged = || match access {
+            Access::Read => Ok(Vec::new()),
+            Access::Apply | Access::Write => unmerged_own_files(&root, &config.layout),
+        };
+        let (inventory, unmerged) =
+            concurrently(|| Inventory::read(&root, &config.layout), unmerged);
+        if let Some(path) = unmerged?.into_iter().next() {
+            return Err(Error::Unmerged(path));
+        }
+        let inventory = inventory?;
+        let bindings = config.bindings_with(inventory.environments()?)?;
+        Ok(Self { root, config, inventory, bindings, config_file })
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.config.layout
+    }
+
+    /// The environment whose own folder, such as `live/stage`, holds the absolute `folder`.
+    pub fn environment_at(&self, folder: &Path) -> Option<&EnvName> {
+        self.bindings.keys().find(|env| {
+            let own = self.layout().environment_folder(env);
+            own.is_some_and(|own| folder.starts_with(self.root.path().join(own)))
+        })
+    }
+
+    /// What is recorded of an environment's cluster.
+    pub fn binding(&self, env: &EnvName) -> Binding {
+        self.bindings.get(env).cloned().unwrap_or_default()
+    }
+
+    pub fn values_file(&self) -> Result<ValuesFile<'_>, Error> {
+        ValuesFile::read(&self.root, self.layout())
+    }
+
+    /// An environment's unit, without its `sadopt.tf`.
+    pub fn unit(&self, env: &EnvName) -> Result<Unit, UnitError> {
+        self.config.read_unit(&self.root, env)
+    }
+
+    pub fn unit_blocks(&self, env: &EnvName) -> Result<UnitBlocks, Error> {
+        UnitBlocks::read(&self.root, &self.config, env)
+    }
+
+    /// An environment's entries and decrypted values.
+    pub fn stored(&self, env: &EnvName, keyring: &Keyring) -> Result<StoredEnvironment, Error> {
+        self.stored_with(env, self.values_file()?.stored(env, keyring)?)
+    }
+
+    /// An environment's entries, with `values` that have been decrypted already.
+    pub fn stored_with(
+        &self,
+        env: &EnvName,
+        values: StoredValues,
+    ) -> Result<StoredEnvironment, Error> {
+        let entries = self.inventory.entries(env)?;
+        Ok(StoredEnvironment { entries, values, module: self.config.module.clone() })
+    }
+
+    /// Adds the write of `sadopt.yaml` that records `binding`, unless it is recorded already.
+    pub(super) fn stage_binding(
+        &self,
+        env: &EnvName,
+        binding: &Binding,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<(), Error> {
+        let edits = binding_edits(&self.config_file.document, env, &self.binding(env), binding);
+        if let Some(text) = self.config_file.edited(&edits)? {
+            transaction.write(&self.config_file.file, text);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! Reads Secrets' values out of the decrypted values file, and writes edits into it.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use crate::model::{Base64Value, EnvName, ResourceKey, SecretData, SecretEdit, StoredValues};
+use crate::repo::error::Error;
+use crate::repo::files::repo_file::RepoFile;
+use crate::repo::files::yaml_file::map_at;
+use crate::repo::layout::Layout;
+use crate::sops::{Content, DecryptedFile, ValueEdit};
+use crate::yaml::{Node, Path};
+
+/// The values file, decrypted and with its MAC verified.
+pub struct DecryptedValues<'a> {
+    pub file: RepoFile,
+    pub sops: DecryptedFile,
+    pub(super) layout: &'a Layout,
+}
+
+/// What becomes of the values under a resource key that an edit gives up.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OldValues {
+    /// They stay, so that the file suits the inventory both before and after the edit.
+    Keep,
+    Remove,
+}
+
+impl DecryptedValues<'_> {
+    /// An environment's values. As in Terraform, a null counts as absent.
+    pub fn stored(&self, env: &EnvName) -> Result<StoredValues, Error> {
+        let secrets = self.section(env)?.into_iter().flat_map(|map| map.entries());
+        (secrets.filter(|(_, data)| !data.is_null()))
+            .map(|(key, data)| Ok((self.parse_key(key)?, self.data(data)?)))
+            .collect()
+    }
+
+    /// The values under one resource key, without reading those of any other.
+    pub fn of(&self, env: &EnvName, key: &str) -> Result<Option<SecretData>, Error> {
+        let data = self.section(env)?.and_then(|map| map.get(key)).filter(|data| !data.is_null());
+        data.map(|data| self.data(data)).transpose()
+    }
+
+    fn section(&self, env: &EnvName) -> Result<Option<Node<'_>>, Error> {
+        map_at(&self.file.path, self.sops.document(), &self.layout.values_keys(env))
+    }
+
+    fn data(&self, map: Node<'_>) -> Result<SecretData, Error> {
+        let path = &self.file.path;
+        if !map.is_map() {
+            return Err(Error::at(path, map, "a Secret's values must be a map of keys to base64"));
+        }
+        let mut data = SecretData::new();
+        for (key, node) in map.entries().filter(|(_, node)| !node.is_null()) {
+            let Some(plain) = self.sops.plaintext(node) else {
+                return Err(Error::at(path, node, "a value must be base64 text"));
+            };
+            data.insert(self.parse_key(key)?, Base64Value::from_text(plain.bytes));
+        }
+        Ok(data)
+    }
+
+    fn parse_key<T: FromStr<Err: Display>>(&self, key: Node<'_>) -> Result<T, Error> {
+        let name = key.text().unwrap_or_default().parse();
+        name.map_err(|error| Error::at(&self.file.path, key, error))
+    }
+
+    /// The text of a new sops file with `content`, which this file's recipients can read.
+    pub fn encrypt_alike(&self, content: &Content) -> Result<String, Error> {
+        self.sops.sibling(content).map_err(Error::sops(&self.file.path))
+    }
+
+    /// The text after `edits`, or `None` if they change no value.
+    pub(in crate::repo) fn text_after(
+        &self,
+        env: &EnvName,
+        edits: &[SecretEdit],
+        old_values: OldValues,
+    ) -> Result<Option<String>, Error> {
+        let section = Path::keys(self.layout.values_keys(env));
+        let at = |key: &ResourceKey| section.key(key.as_str());
+        let mut value_edits = Vec::new();
+        for SecretEdit { before, after, .. } in edits {
+            let (same_key, same_values) = (before.key == after.key, before.values == after.values);
+            let gives_up_key = before.values.is_some() && (!same_key || after.values.is_none());
+            if gives_up_key && old_values == OldValues::Remove {
+                if same_values {
+                    value_edits.push(ValueEdit::Rename(at(&before.key), after.key.to_string()));
+                    continue;
+                }
+                value_edits.push(ValueEdit::Remove(at(&before.key)));
+            }
+            if !(same_key && same_values)
+                && let Some(data) = &after.values
+            {
+                let values = data
+                    .iter()
+                    .map(|(key, value)| (key.to_string(), Content::Text(value.text().clone())));
+                value_edits.push(ValueEdit::Set(at(&after.key), Content::Map(values.collect())));
+            }
+        }
+        if value_edits.is_empty() {
+            return Ok(None);
+        }
+        self.sops.apply(&value_edits).map_err(Error::sops(&self.file.path))
+    }
+}

@@ -1,0 +1,153 @@
+//! Whether a module decodes the stored base64 before it hands it to the provider.
+//!
+//! The provider encodes whatever it gets as `data`. So under a module that does not decode, the
+//! base64 that sadopt stores would reach the cluster encoded twice.
+//!
+//! This follows `local.x` and `var.x` by name from a Secret resource's `data`, across the unit and
+//! its modules, until it meets `base64decode`.
+
+use std::collections::HashSet;
+
+use hcl_edit::expr::{Expression, FuncCall, ObjectKey, Traversal, TraversalOperator};
+use hcl_edit::structure::{Block, Body};
+use hcl_edit::visit::{Visit, visit_func_call, visit_traversal};
+
+use crate::terraform::address::Resource;
+
+/// What the HCL shows of the way from the stored values to a Secret's data.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decoding {
+    Decodes,
+    PassesAsIs,
+    /// The module is remote, or the data comes from where sadopt cannot follow it.
+    Unknown,
+}
+
+/// The name that stands for every variable, where Terragrunt's `inputs` are computed as a whole.
+const ANY_VARIABLE: &str = "var";
+
+/// What one expression does, and the locals and variables that it reads.
+#[derive(Debug, Default)]
+struct Uses {
+    decodes: bool,
+    names: Vec<String>,
+}
+
+impl Uses {
+    fn of<'a>(expressions: impl IntoIterator<Item = &'a Expression>) -> Self {
+        let mut uses = Self::default();
+        expressions.into_iter().for_each(|expression| uses.visit_expr(expression));
+        uses
+    }
+}
+
+impl Visit for Uses {
+    fn visit_func_call(&mut self, call: &FuncCall) {
+        self.decodes |= ["base64decode", "textdecodebase64"].contains(&call.name.name.as_str());
+        visit_func_call(self, call);
+    }
+
+    fn visit_traversal(&mut self, traversal: &Traversal) {
+        if let Some(scope) = traversal.expr.as_variable()
+            && ["local", "var", "module"].contains(&scope.as_str())
+            && let Some(TraversalOperator::GetAttr(name)) =
+                traversal.operators.first().map(|operator| operator.value())
+        {
+            self.names.push(format!("{}.{}", scope.as_str(), name.as_str()));
+        }
+        visit_traversal(self, traversal);
+    }
+}
+
+/// The expressions that a unit's Secrets may get their data from.
+#[derive(Debug, Default)]
+pub struct DataFlow {
+    secrets: Vec<(Resource, Uses)>,
+    definitions: Vec<(String, Uses)>,
+}
+
+impl DataFlow {
+    pub fn add_secret(&mut self, resource: Resource, block: &Block) {
+        let value = |name| Some(&block.body.get_attribute(name)?.value);
+        let mut uses = Uses::of(["data", "for_each"].into_iter().filter_map(value));
+        uses.decodes |= value("binary_data").is_some();
+        if uses.decodes || value("data").is_some() {
+            self.secrets.push((resource, uses));
+        }
+    }
+
+    /// Records a file's locals, the arguments of its module calls, and Terragrunt's `inputs`.
+    pub fn add_definitions(&mut self, file: &Body) {
+        for (kind, scope) in [("locals", "local"), ("module", "var")] {
+            for attribute in file.get_blocks(kind).flat_map(|block| block.body.attributes()) {
+                let name = format!("{scope}.{}", attribute.key.as_str());
+                self.definitions.push((name, Uses::of([&attribute.value])));
+            }
+        }
+        match file.get_attribute("inputs").map(|inputs| &inputs.value) {
+            Some(Expression::Object(inputs)) => {
+                for (key, value) in inputs {
+                    let name = match key {
+                        ObjectKey::Ident(name) => format!("var.{}", name.as_str()),
+                        ObjectKey::Expression(_) => ANY_VARIABLE.to_owned(),
+                    };
+                    self.definitions.push((name, Uses::of([value.expr()])));
+                }
+            }
+            Some(inputs) => self.definitions.push((ANY_VARIABLE.to_owned(), Uses::of([inputs]))),
+            None => {}
+        }
+    }
+
+    pub fn decoding(&self, resource: &Resource) -> Decoding {
+        let Some((_, start)) = self.secrets.iter().find(|(found, _)| found == resource) else {
+            return Decoding::Unknown;
+        };
+        let (mut pending, mut seen) = (vec![start], HashSet::new());
+        let mut decoding = Decoding::PassesAsIs;
+        while let Some(uses) = pending.pop() {
+            if uses.decodes {
+                return Decoding::Decodes;
+            }
+            for name in uses.names.iter().filter(|name| seen.insert(*name)) {
+                let is_variable = name.starts_with("var.");
+                let count = pending.len();
+                for (defined, uses) in &self.definitions {
+                    if defined == name || (is_variable && defined == ANY_VARIABLE) {
+                        pending.push(uses);
+                    }
+                }
+                // A variable that nothing here sets is given the values file as it is.
+                if pending.len() == count && !is_variable {
+                    decoding = Decoding::Unknown;
+                }
+            }
+        }
+        decoding
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_decoding_on_the_way_to_the_data_counts() {
+        for (data, elsewhere, expected) in [
+            ("base64decode(var.v)", "", Decoding::Decodes),
+            ("local.a", "locals {\n a = \"${base64decode(var.v)}\"\n}", Decoding::Decodes),
+            ("var.v", "module \"m\" {\n v = base64decode(1)\n}", Decoding::Decodes),
+            ("var.v", "inputs = merge({v = base64decode(1)})", Decoding::Decodes),
+            ("var.v", "inputs = {v = 1, ca = base64decode(1)}", Decoding::PassesAsIs),
+            ("local.a", "locals {\n a = local.a\n ca = base64decode(1)\n}", Decoding::PassesAsIs),
+            ("module.values.decoded", "", Decoding::Unknown),
+        ] {
+            let text = format!("resource {{\n data = {data}\n}}\n{elsewhere}\n");
+            let (file, mut flow): (Body, _) = (text.parse().unwrap(), DataFlow::default());
+            let resource = Resource::new("", "kubernetes_secret", "this").unwrap();
+            flow.add_secret(resource.clone(), file.blocks().next().unwrap());
+            flow.add_definitions(&file);
+            assert_eq!(flow.decoding(&resource), expected, "{text}");
+        }
+    }
+}

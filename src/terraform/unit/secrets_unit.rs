@@ -1,0 +1,159 @@
+//! The secrets unit of one environment: which resources hold its Secrets, and how it is run.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use miette::Diagnostic;
+
+use super::decoding::Decoding;
+use super::hcl::UnitFacts;
+use super::placement::{Addresses, Placement};
+use super::version::Version;
+use crate::model::{Entry, SecretRef};
+use crate::terraform::address::{Instance, Resource};
+use crate::terraform::blocks::file::GuardForm;
+use crate::terraform::syntax::SyntaxError;
+use crate::text::EncodingError;
+
+/// Why a unit cannot be used.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum UnitError {
+    #[error("there is no secrets unit at {0}")]
+    #[diagnostic(help("run `sadopt init`, or name its folder as `unit` in sadopt.yaml"))]
+    Missing(PathBuf),
+    #[error("cannot read {0}")]
+    Read(PathBuf, #[source] io::Error),
+    #[error("cannot use {0}")]
+    #[diagnostic(forward(1))]
+    Encoding(PathBuf, #[source] EncodingError),
+    #[error("cannot parse {0}")]
+    Syntax(PathBuf, #[source] SyntaxError),
+    #[error("cannot parse {0}: line {1} is not valid JSON")]
+    Json(PathBuf, usize),
+    #[error(
+        "cannot tell which Secret resource of {folder} and its local modules holds the entry{}",
+        if .found.is_empty() { String::new() } else { format!(" ({})", .found.join(", ")) }
+    )]
+    #[diagnostic(help("name it as `{setting}` in sadopt.yaml"))]
+    Uncertain { folder: PathBuf, setting: &'static str, found: Vec<String> },
+}
+
+/// What the configuration says about a unit. It overrides what is discovered.
+#[derive(Clone, Debug, Default)]
+pub struct UnitSettings {
+    /// The resources that hold the Secrets.
+    pub addresses: Addresses,
+    /// The Terraform release that runs the unit.
+    pub version: Option<Version>,
+    /// Whether sadopt may write import blocks.
+    pub import_blocks: bool,
+}
+
+/// The program that runs a unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Runner {
+    /// Terraform or OpenTofu, on a plain root module.
+    Terraform,
+    /// Terragrunt.
+    Terragrunt,
+}
+
+/// An import block of one Secret, and where it is written.
+#[derive(Clone, Debug)]
+pub struct ImportBlock {
+    pub secret: SecretRef,
+    /// Its address, if that is a keyed instance.
+    pub to: Option<Instance>,
+    /// The file, from the root.
+    pub file: PathBuf,
+    /// Counted from 1.
+    pub line: usize,
+}
+
+/// A secrets unit, as read from its folder.
+#[derive(Debug)]
+pub struct Unit {
+    /// The folder, from the repository's root.
+    pub folder: PathBuf,
+    /// The program that runs it.
+    pub runner: Runner,
+    /// The file that writes import blocks for adopted entries by itself, if one does.
+    pub import_generator: Option<PathBuf>,
+    /// Import blocks outside `sadopt.tf`.
+    pub foreign_imports: BTreeMap<SecretRef, Vec<ImportBlock>>,
+    import_blocks: bool,
+    version: Option<Version>,
+    pub(super) facts: UnitFacts,
+}
+
+impl Unit {
+    /// A unit of which nothing is known but its settings.
+    pub fn new(folder: &Path, settings: UnitSettings) -> Self {
+        let mut facts = UnitFacts::default();
+        facts.resources.configured = settings.addresses;
+        Self {
+            folder: folder.to_owned(),
+            runner: Runner::Terraform,
+            import_generator: None,
+            foreign_imports: BTreeMap::new(),
+            import_blocks: settings.import_blocks,
+            version: settings.version,
+            facts,
+        }
+    }
+
+    /// Where the state holds the Secret of this entry.
+    pub fn address(&self, entry: &Entry) -> Result<Instance, UnitError> {
+        Ok(self.resource(Placement::of(entry))?.instance(entry.key()))
+    }
+
+    /// The file that imports `secret` without sadopt. A second block would fail the plan.
+    pub fn foreign_importer(&self, secret: &SecretRef) -> Option<&Path> {
+        let block = self.foreign_imports.get(secret).and_then(|blocks| blocks.first());
+        block.map(|block| &*block.file).or(self.import_generator.as_deref())
+    }
+
+    /// Whether the import block of `secret` belongs in `sadopt.tf`.
+    pub fn needs_import_block(&self, secret: &SecretRef) -> bool {
+        self.import_blocks && self.foreign_importer(secret).is_none()
+    }
+
+    /// Whether the stored values of an adopted Secret are decoded on their way to the provider.
+    pub fn decoding(&self) -> Decoding {
+        let adopted = Placement { adopted: true, frozen: false, ignores_data: false };
+        let resource = self.resource(adopted);
+        resource.map_or(Decoding::Unknown, |resource| self.facts.data_flow.decoding(&resource))
+    }
+
+    /// The resource that holds Secrets of this placement.
+    fn resource(&self, placement: Placement) -> Result<Resource, UnitError> {
+        let resources = &self.facts.resources;
+        resources.of(placement).map_err(|setting| UnitError::Uncertain {
+            folder: self.folder.clone(),
+            setting,
+            found: resources.found.iter().map(|found| found.resource.to_string()).collect(),
+        })
+    }
+
+    /// Whether it has the resources of sadopt's own module.
+    pub fn runs_own_module(&self) -> bool {
+        self.facts.resources.are_own()
+    }
+
+    /// The resources at which the inventory's entries live, as far as can be told.
+    pub fn entry_resources(&self) -> Vec<Resource> {
+        let kinds = [(true, false), (true, true), (false, false), (false, true)];
+        let placements =
+            kinds.map(|(adopted, ignores_data)| Placement { adopted, frozen: false, ignores_data });
+        placements.into_iter().filter_map(|placement| self.resource(placement).ok()).collect()
+    }
+
+    /// The guard that the unit's Terraform is known to understand.
+    pub fn guard_form(&self) -> GuardForm {
+        match self.version.or(self.facts.version_floor) {
+            Some(version) if version >= Version::WITH_REMOVED => GuardForm::Removed,
+            _ => GuardForm::PreventDestroy,
+        }
+    }
+}
