@@ -48,6 +48,10 @@ impl DecryptedFile {
     /// The text of the file after `changes`, or `None` if they change nothing. A value that the
     /// file's rule would leave in clear is refused.
     pub fn apply(&self, changes: &[ValueEdit]) -> Result<Option<String>, Error> {
+        Ok(self.edited(changes)?.map(Self::into_text))
+    }
+
+    pub(super) fn edited(&self, changes: &[ValueEdit]) -> Result<Option<Self>, Error> {
         if let Some(change) = changes.iter().find(|change| change.touches_metadata()) {
             return Err(Error::Reserved { path: change.path().clone() });
         }
@@ -55,8 +59,7 @@ impl DecryptedFile {
         let tree = PathTree::new(changes.iter().map(|change| (change.path(), change)));
         let mut planner = Planner::new(self);
         planner.visit(root, &tree, self.encrypted.rule().top())?;
-        drop(tree);
-        planner.plan.is_needed().then(|| planner.plan.carry_out(self)).transpose()
+        planner.has_edits().then(|| planner.finish()).transpose()
     }
 
     /// The text of this file with `content` alone.
@@ -64,6 +67,6 @@ impl DecryptedFile {
         let root = self.document().root().ok_or(Error::NotSops)?;
         let mut planner = Planner::new(self);
         planner.assign(root, content, self.encrypted.rule().top())?;
-        planner.plan.carry_out(self)
+        Ok(planner.finish()?.into_text())
     }
 }

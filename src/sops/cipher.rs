@@ -1,7 +1,5 @@
 //! One encrypted value: `ENC[AES256_GCM,data:…,iv:…,tag:…,type:…]`.
 
-use std::borrow::Cow;
-use std::io::Write;
 use std::sync::Arc;
 
 use aes_gcm::aead::consts::U32;
@@ -11,7 +9,6 @@ use base64::Engine;
 use zeroize::Zeroizing;
 
 use super::Error;
-use super::parallel::{self, BATCH_BYTES};
 use crate::model::STRICT as BASE64;
 use crate::model::SecretBytes;
 
@@ -134,73 +131,21 @@ impl DataKey {
         Some(plain.into())
     }
 
-    /// The token for one value.
+    /// The `ENC[...]` text for `value`, under a new IV. An empty value stays empty, because sops
+    /// rejects `ENC[...]` with no data.
     pub fn seal(&self, value: &Unsealed<'_>) -> Result<String, Error> {
-        Ok(self.seal_all(std::slice::from_ref(value))?.concat())
-    }
-
-    /// The token for each value.
-    pub fn seal_all(&self, values: &[Unsealed<'_>]) -> Result<Vec<String>, Error> {
-        let mut tokens = Vec::from_iter(values.iter().map(|value| vec![0; value.token_len()]));
-        self.seal_into(values, &mut tokens)?;
-        let text = |token| String::from_utf8(token).expect("a token is ASCII");
-        Ok(tokens.into_iter().map(text).collect())
-    }
-
-    /// Writes the token for each value, under an IV of its own, into [`Unsealed::token_len`] bytes.
-    pub fn seal_into(
-        &self,
-        values: &[Unsealed<'_>],
-        tokens: &mut [impl AsMut<[u8]> + Send],
-    ) -> Result<(), Error> {
-        let bytes: usize = values.iter().map(|value| value.plain.len()).sum();
-        let per_batch = (values.len() / (bytes / BATCH_BYTES + 1)).max(1);
-        let batches = values.chunks(per_batch).zip(tokens.chunks_mut(per_batch));
-        parallel::in_order(
-            batches.collect(),
-            |(values, tokens)| {
-                let mut ivs = vec![[0; IV_BYTES]; values.len()];
-                getrandom::fill(ivs.as_flattened_mut())?;
-                let mut scratch = Vec::new();
-                for ((value, iv), token) in values.iter().zip(&ivs).zip(tokens) {
-                    self.write_token(value, iv, &mut scratch, token.as_mut())
-                        .expect("a value is far below AES-GCM's 64 GiB, and its token has room");
-                }
-                Ok(())
-            },
-            |outcome| outcome.map_err(Error::Random),
-        )
-    }
-
-    fn write_token(
-        &self,
-        value: &Unsealed<'_>,
-        iv: &[u8; IV_BYTES],
-        scratch: &mut Vec<u8>,
-        mut token: &mut [u8],
-    ) -> Option<()> {
         if value.plain.is_empty() {
-            return Some(());
+            return Ok(String::new());
         }
-        value.plain.clone_into(scratch);
-        let (path, data) = (value.path.as_bytes(), scratch.as_mut_slice().into());
-        let tag = self.cipher.encrypt_inout_detached(iv.into(), path, data).ok()?;
-        for (label, bytes) in [(PREFIX, &scratch[..]), (",iv:", iv), (",tag:", &tag)] {
-            token.write_all(label.as_bytes()).ok()?;
-            let length = BASE64.encode_slice(bytes, token).ok()?;
-            token.split_off_mut(..length)?;
-        }
-        write!(token, ",type:{}]", value.kind.name()).ok()
-    }
-}
-
-/// The length of the token for `bytes` of plaintext. An empty value stays empty: sops rejects a
-/// token for it.
-pub(super) fn token_len(bytes: usize, kind: Kind) -> usize {
-    let digits: usize = [bytes, IV_BYTES, TAG_BYTES].map(base64_len).iter().sum();
-    match bytes {
-        0 => 0,
-        _ => PREFIX.len() + ",iv:,tag:,type:]".len() + digits + kind.name().len(),
+        let mut iv = [0; IV_BYTES];
+        getrandom::fill(&mut iv).map_err(Error::Random)?;
+        let mut data = value.plain.to_vec();
+        let tag = self
+            .cipher
+            .encrypt_inout_detached(&iv.into(), value.path.as_bytes(), data.as_mut_slice().into())
+            .expect("a value is far below AES-GCM's limit of 64 GiB");
+        let [data, iv, tag] = [&data[..], &iv, &tag].map(|bytes| BASE64.encode(bytes));
+        Ok([PREFIX, &data, ",iv:", &iv, ",tag:", &tag, ",type:", value.kind.name(), "]"].concat())
     }
 }
 
@@ -219,13 +164,7 @@ impl PartialEq for DataKey {
 pub(super) struct Unsealed<'a> {
     pub plain: &'a [u8],
     pub kind: Kind,
-    pub path: Cow<'a, str>,
-}
-
-impl Unsealed<'_> {
-    pub fn token_len(&self) -> usize {
-        token_len(self.plain.len(), self.kind)
-    }
+    pub path: &'a str,
 }
 
 #[cfg(test)]
@@ -235,7 +174,7 @@ mod tests {
     use super::*;
 
     fn value(plain: &[u8]) -> Unsealed<'_> {
-        Unsealed { plain, kind: Kind::Str, path: "a:".into() }
+        Unsealed { plain, kind: Kind::Str, path: "a:" }
     }
 
     #[test]
@@ -253,7 +192,7 @@ mod tests {
     #[test]
     fn no_iv_is_used_twice() {
         let key = DataKey::generate().unwrap();
-        let tokens = key.seal_all(&vec![value(&[0; 500]); 3000]).unwrap();
+        let tokens = (0..3000).map(|_| key.seal(&value(b"same")).unwrap());
         assert_eq!(HashSet::<_>::from_iter(tokens).len(), 3000);
     }
 }

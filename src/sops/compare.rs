@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use super::cipher::Token;
 use super::leaves::is_metadata;
 use super::{DecryptedFile, EncryptedFile, Error, Keyring};
-use crate::threads::concurrently;
 use crate::yaml::Node;
 
 /// A file, decrypted if that was possible.
@@ -65,10 +64,10 @@ impl MaybeDecrypted {
         fn visit<'a>(
             node: Node<'a>,
             keys: &mut Vec<&'a str>,
-            values: &mut Vec<(Vec<&'a str>, Node<'a>)>,
+            values: &mut BTreeMap<Vec<&'a str>, Vec<Node<'a>>>,
         ) {
             if node.numbers().len() == 1 {
-                values.push((keys.clone(), node));
+                values.entry(keys.clone()).or_default().push(node);
             }
             for (key, value) in node.own_entries() {
                 if !(keys.is_empty() && is_metadata(key)) {
@@ -79,17 +78,12 @@ impl MaybeDecrypted {
             }
             node.items().for_each(|item| visit(item, keys, values));
         }
-        let mut values = Vec::new();
+        let mut values = BTreeMap::new();
         self.encrypted()
             .document()
             .roots()
             .for_each(|root| visit(root, &mut Vec::new(), &mut values));
-        // Paths are slow to compare, and a file is nearly sorted: this beats inserting each one.
-        values.sort_by(|a, b| a.0.cmp(&b.0));
-        let paths = values.chunk_by(|a, b| a.0 == b.0);
-        paths
-            .map(|same| (same[0].0.clone(), same.iter().map(|(_, node)| *node).collect()))
-            .collect()
+        values
     }
 }
 
@@ -98,7 +92,7 @@ impl<'a> FileComparison<'a> {
     pub fn new(old: Option<&'a MaybeDecrypted>, new: Option<&'a MaybeDecrypted>) -> Self {
         let values =
             |file: Option<&'a MaybeDecrypted>| file.map(MaybeDecrypted::values).unwrap_or_default();
-        let (mut before, after) = concurrently(|| values(old), || values(new));
+        let (mut before, after) = (values(old), values(new));
         let open = match (old, new) {
             (Some(MaybeDecrypted::Open(old)), Some(MaybeDecrypted::Open(new))) => Some((old, new)),
             _ => None,
@@ -123,17 +117,17 @@ impl<'a> FileComparison<'a> {
             (None, Some((a, b))) if is_rotated && a.plain_len() == b.plain_len() => Delta::Unknown,
             _ => Delta::Changed,
         };
-        let mut values = Vec::new();
+        let mut values = BTreeMap::new();
         for (keys, nodes) in after {
             let delta = match before.remove(&keys) {
                 None => Delta::Added,
                 Some(was) if was.len() != nodes.len() => Delta::Changed,
                 Some(was) => was.iter().zip(&nodes).map(compare).min().unwrap_or(Delta::Same),
             };
-            values.push((keys, delta));
+            values.insert(keys, delta);
         }
         values.extend(before.into_keys().map(|keys| (keys, Delta::Removed)));
-        Self { values: values.into_iter().collect(), is_rotated }
+        Self { values, is_rotated }
     }
 }
 

@@ -1,16 +1,16 @@
 //! A sops file whose values have been decrypted and verified.
 
+use std::fmt;
 use std::ops::Range;
-use std::{fmt, thread};
 
 use super::cipher::{DataKey, Kind, Token, Unsealed};
-use super::leaves::{Leaf, Leaves};
-use super::mac::{Mac, Stamp};
-use super::metadata::{self, Metadata};
-use super::{CreationRule, EncryptedFile, Error, Keyring, METADATA_KEY, WrappedDataKey};
+use super::leaves::{Leaf, Leaves, Stored, Survey};
+use super::mac::Mac;
+use super::metadata::Metadata;
+use super::{CreationRule, EncryptedFile, Error, Keyring, WrappedDataKey};
 use crate::model::SecretBytes;
-use crate::threads::outcome_of;
-use crate::yaml::{Document, Edit, Extras, Node, Room, Value};
+use crate::threads::map_all;
+use crate::yaml::{Document, Node, Scalar, Value};
 
 /// A decrypted value.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,8 +26,6 @@ pub struct DecryptedFile {
     pub(super) key: DataKey,
     pub(super) leaves: Leaves,
     pub(super) plain: SecretBytes,
-    /// The MAC of the first so many leaves, now and then, so that an edit hashes only from there on.
-    pub(super) milestones: Vec<(usize, Mac)>,
 }
 
 /// A `#` comment that is stored encrypted.
@@ -37,8 +35,69 @@ pub(super) struct Comment<'a> {
     pub plain: SecretBytes,
 }
 
+/// A value or a comment, and where its ciphertext is in the text.
+pub(super) struct Located<'a> {
+    pub span: Range<usize>,
+    pub value: Unsealed<'a>,
+}
+
 /// New text for one token of a file.
 pub(super) type Swap = (Range<usize>, String);
+
+impl EncryptedFile {
+    /// Decrypts every value and verifies the MAC.
+    pub fn decrypt(self, keyring: &Keyring) -> Result<DecryptedFile, Error> {
+        let key = self.key(keyring)?;
+        self.decrypt_with(key)
+    }
+
+    pub(super) fn decrypt_with(self, key: DataKey) -> Result<DecryptedFile, Error> {
+        let file = self.decrypt_unverified(key)?;
+        file.mac().verify(&file.key, &file.encrypted.metadata.stamp)?;
+        Ok(file)
+    }
+
+    /// Decrypts every value, whatever the stored MAC says.
+    pub(super) fn decrypt_unverified(self, key: DataKey) -> Result<DecryptedFile, Error> {
+        let Survey { leaves, stored, exposed, .. } = Survey::of(&self.document, self.rule())?;
+        if let Some(node) = exposed.first() {
+            let rule = self.rule().to_string();
+            return Err(Error::ClearValue { position: node.position(), rule });
+        }
+        // All plaintexts share one buffer, and each leaf is decrypted into its own part of it.
+        let mut plain = vec![0; leaves.plain_len()];
+        let mut rest = plain.as_mut_slice();
+        let parts = leaves.all.iter().filter_map(|leaf| rest.split_off_mut(..leaf.plain.len()));
+        let results = map_all(parts.enumerate(), |(index, part)| match &stored[index] {
+            Stored::Clear(text) => {
+                part.copy_from_slice(text.as_bytes());
+                true
+            }
+            Stored::Token(token) => {
+                let path = leaves.path(&leaves.all[index]);
+                key.open_into(*token, path, part).is_some() && suits(token.kind, part)
+            }
+        });
+        let plain = SecretBytes::from(plain);
+        if let Some(failed) = results.iter().position(|is_decrypted| !is_decrypted) {
+            let position = self.document.position(leaves.all[failed].span.start);
+            return Err(Error::Undecryptable { position });
+        }
+        Ok(DecryptedFile { encrypted: self, key, leaves, plain })
+    }
+}
+
+/// Whether `plain` is a value of this kind. The cipher does not cover a token's `type`.
+fn suits(kind: Kind, plain: &[u8]) -> bool {
+    let text = || std::str::from_utf8(plain).unwrap_or_default();
+    match kind {
+        Kind::Str | Kind::Bytes | Kind::Comment => true,
+        Kind::Int => text().parse::<i128>().is_ok(),
+        Kind::Float => text().parse::<f64>().is_ok(),
+        Kind::Bool => matches!(Scalar::of_plain(text()), Scalar::Bool(_)),
+        Kind::Time => matches!(Scalar::of_plain(text()), Scalar::Time(_)),
+    }
+}
 
 impl DecryptedFile {
     /// A file with no values, under a new data key. It exists only in memory.
@@ -50,13 +109,11 @@ impl DecryptedFile {
         WrappedDataKey { key, wrapping }: WrappedDataKey,
         rule: &CreationRule,
     ) -> Result<Self, Error> {
-        let last_modified = Stamp::now();
-        let mac = Mac::new(rule.mac_only_encrypted).seal(&key, &last_modified)?;
         let metadata = Metadata {
             wrapping,
             rule: rule.rule.clone(),
             mac_only_encrypted: rule.mac_only_encrypted,
-            stamp: Stamp { last_modified, mac },
+            stamp: Mac::new(rule.mac_only_encrypted).seal(&key)?,
         };
         let text = Value::Map(vec![metadata.into_entry()]).to_yaml_indented(rule.indent);
         EncryptedFile::parse(text)?.decrypt_with(key)
@@ -92,18 +149,11 @@ impl DecryptedFile {
         &self.plain.expose()[leaf.plain.clone()]
     }
 
-    /// The MAC of the leaves before the place `end`.
-    pub(super) fn mac_before(&self, end: usize) -> Mac {
-        let passed = self.milestones.iter().take_while(|(count, _)| *count <= end);
-        let (start, mut mac) =
-            passed.last().cloned().unwrap_or_else(|| (0, self.encrypted.new_mac()));
-        self.hash(start..end, &mut mac);
-        mac
-    }
-
     /// The MAC of every value.
     pub(super) fn mac(&self) -> Mac {
-        self.mac_before(self.leaves.all.len())
+        let mut mac = self.encrypted.new_mac();
+        self.hash(0..self.leaves.all.len(), &mut mac);
+        mac
     }
 
     /// Adds the leaves at these places to `mac`.
@@ -117,6 +167,26 @@ impl DecryptedFile {
     pub(super) fn swap(&self, span: Range<usize>, token: String) -> Swap {
         let is_quoted = self.document().text()[span.clone()].ends_with(['"', '\'']);
         (span, if is_quoted { format!("\"{token}\"") } else { token })
+    }
+
+    pub(super) fn all_comments(&self) -> Vec<Comment<'_>> {
+        self.comments(0..self.document().text().len()).collect()
+    }
+
+    /// Every value that is stored encrypted, followed by `comments`.
+    pub(super) fn sealed<'a>(&'a self, comments: &'a [Comment<'_>]) -> Vec<Located<'a>> {
+        let leaves =
+            self.leaves.all.iter().filter(|leaf| leaf.is_encrypted && !leaf.plain.is_empty());
+        let values = leaves.filter_map(|leaf| {
+            let (plain, path) = (self.bytes(leaf), self.leaves.path(leaf));
+            let value = Unsealed { plain, kind: leaf.kind?, path };
+            Some(Located { span: leaf.span.clone(), value })
+        });
+        let comments = comments.iter().map(|Comment { span, path, plain }| {
+            let value = Unsealed { plain: plain.expose(), kind: Kind::Comment, path };
+            Located { span: span.clone(), value }
+        });
+        values.chain(comments).collect()
     }
 
     /// The encrypted comments within `span`. One is encrypted for the map that sops attached it
@@ -134,47 +204,10 @@ impl DecryptedFile {
             Some(Comment { span: span.start..span.start + text.len(), path, plain })
         })
     }
-
-    /// The text after `edits` and `swaps`. The rooms of the edits get the tokens for `values` under
-    /// `key`. Meanwhile `mac` hashes the values of the new text.
-    pub(super) fn rewrite(
-        &self,
-        mut edits: Vec<Edit>,
-        mut swaps: Vec<Swap>,
-        values: &[Unsealed<'_>],
-        key: &DataKey,
-        mac: impl FnOnce() -> Mac + Send,
-    ) -> Result<String, Error> {
-        let last_modified = Stamp::now();
-        let room = Room { number: values.len(), length: Mac::token_len() };
-        edits.extend(metadata::restamp(self.document(), &last_modified, Value::Room(room)));
-        swaps.sort_unstable_by_key(|(span, _)| span.start);
-        let extras = Extras { swaps: &swaps, last_key: Some(METADATA_KEY) };
-        let mut text = thread::scope(|threads| {
-            let mac = threads.spawn(|| mac().seal(key, &last_modified));
-            self.document().apply_and_fill(&edits, &extras, |rooms| {
-                key.seal_into(values, &mut rooms[..room.number])?;
-                let mac = outcome_of(mac)?;
-                rooms[room.number].copy_from_slice(mac.as_bytes());
-                Ok::<_, Error>(())
-            })
-        })?;
-        if self.document().roots().nth(1).is_some() {
-            text = metadata::repeat(text)?;
-        }
-        // A marker comment that loses its entry passes to the next one. Only reading shows that.
-        let rule = self.encrypted.rule();
-        if rule.reads_comments()
-            && EncryptedFile::parse(text.clone())?.decrypt_with(key.clone()).is_err()
-        {
-            return Err(Error::WouldMoveComment { rule: rule.to_string() });
-        }
-        Ok(text)
-    }
 }
 
 impl fmt::Debug for DecryptedFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "OpenFile({})", self.encrypted.last_modified())
+        write!(f, "DecryptedFile({})", self.encrypted.last_modified())
     }
 }

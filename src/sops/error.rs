@@ -42,6 +42,8 @@ pub enum Error {
          file's rule ({rule}); make it with `sops edit`"
     )]
     WouldMoveComment { rule: String },
+    #[error("the edited file does not read back as it should, so it was not written")]
+    ReadBack(#[source] Box<Self>),
     #[error("cannot store {path}: it is not UTF-8 text")]
     NotText { path: yaml::Path },
     #[error("cannot change {path}: sops keeps its metadata there")]

@@ -30,6 +30,7 @@ pub(super) enum Stored<'a> {
     Clear(Cow<'a, str>),
 }
 
+#[derive(Default)]
 pub(super) struct Leaves {
     pub all: Vec<Leaf>,
     /// For each node up to the last leaf, how many leaves come before it.
@@ -71,17 +72,11 @@ pub(super) struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn of(document: &'a Document, rule: &Rule) -> Result<Self, Error> {
-        // About every other node is a leaf. Lists that grew would take twice the memory.
-        let nodes: usize = document.roots().map(|root| root.numbers().len()).sum();
         let mut survey = Self {
             document,
             path: String::new(),
-            leaves: Leaves {
-                all: Vec::with_capacity(nodes / 2),
-                places: Vec::with_capacity(nodes),
-                paths: String::new(),
-            },
-            stored: Vec::with_capacity(nodes / 2),
+            leaves: Leaves::default(),
+            stored: Vec::new(),
             exposed: Vec::new(),
         };
         for root in document.roots().filter(|root| !root.is_null()) {

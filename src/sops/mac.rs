@@ -5,13 +5,12 @@ use std::fmt::Write;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
-use super::cipher::{self, DataKey, Kind, Token, Unsealed};
+use super::cipher::{DataKey, Kind, Token, Unsealed};
 use crate::model::SecretBytes;
 
 const HEX_DIGITS: usize = 128;
 
 /// A MAC in the making.
-#[derive(Clone)]
 pub(super) struct Mac(Sha512);
 
 /// The two fields of the metadata that every change renews.
@@ -21,11 +20,6 @@ pub(super) struct Stamp {
 }
 
 impl Stamp {
-    /// The present moment, as `lastmodified` spells it.
-    pub fn now() -> String {
-        format!("{:.0}", jiff::Timestamp::now())
-    }
-
     /// The stored MAC, if `key` is the file's data key.
     pub fn open(&self, key: &DataKey) -> Option<SecretBytes> {
         key.open(Token::parse(&self.mac)?, &self.last_modified)
@@ -49,18 +43,13 @@ impl Mac {
         if stamp.open(key) == Some(self.hex()) { Ok(()) } else { Err(Error::MacMismatch) }
     }
 
-    /// Encrypts the MAC for the time of a change.
-    pub fn seal(self, key: &DataKey, last_modified: &str) -> Result<String, Error> {
-        key.seal(&Unsealed {
-            plain: self.hex().expose(),
-            kind: Kind::Str,
-            path: last_modified.into(),
-        })
-    }
-
-    /// The length of what [`Self::seal`] gives.
-    pub fn token_len() -> usize {
-        cipher::token_len(HEX_DIGITS, Kind::Str)
+    /// Encrypts the MAC, with the present time as its additional data.
+    pub fn seal(self, key: &DataKey) -> Result<Stamp, Error> {
+        let last_modified = format!("{:.0}", jiff::Timestamp::now());
+        let hex = self.hex();
+        let mac =
+            key.seal(&Unsealed { plain: hex.expose(), kind: Kind::Str, path: &last_modified })?;
+        Ok(Stamp { last_modified, mac })
     }
 
     fn hex(self) -> SecretBytes {

@@ -1,8 +1,10 @@
 //! A three-way merge of sops files, which never has a value in clear in any text.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::hash_map::{Entry, HashMap};
 
 use super::cipher::{DataKey, Unsealed};
+use super::decrypted::Located;
 use super::renames::settle_renames;
 use super::{
     DecryptedFile, EncryptedFile, Error, KeyGroups, Keyring, Recipient, WrappedDataKey, metadata,
@@ -26,7 +28,7 @@ pub fn merge(
     if [&texts.ours, &texts.theirs].iter().any(|text| text.starts_with('{')) {
         return Err(Error::Unmergeable { problem: "it is in JSON, and only YAML is merged" });
     }
-    let Versions { base, ours, theirs } = texts.try_map_at_once(|text| {
+    let Versions { base, ours, theirs } = texts.try_map(|text| {
         (!text.trim().is_empty()).then(|| EncryptedFile::parse(text)).transpose()
     })?;
     let (ours, theirs) = ours.zip(theirs).ok_or(Error::NotSops)?;
@@ -128,50 +130,38 @@ fn reusable<'a>(
 /// way that equal values have equal ciphertext. Then texts can be compared in place of values.
 fn aligned(files: &[&DecryptedFile], key: &DataKey) -> Result<Vec<String>, Error> {
     let comments: Vec<_> = files.iter().map(|file| file.all_comments()).collect();
-    let sealed: Vec<_> =
+    let contents: Vec<_> =
         files.iter().zip(&comments).map(|(file, comments)| file.sealed(comments)).collect();
-    let mut numbers: HashMap<&Unsealed<'_>, usize> =
-        HashMap::with_capacity(sealed.first().map_or(0, |(spans, _)| spans.len()));
-    let mut number = |value| {
-        let next = numbers.len();
-        *numbers.entry(value).or_insert(next)
-    };
-    let numbered: Vec<Vec<usize>> =
-        sealed.iter().map(|(_, values)| values.iter().map(&mut number).collect()).collect();
 
-    let mut tokens: Vec<Option<&str>> = vec![None; numbers.len()];
-    for (index, file) in files.iter().enumerate().filter(|(_, file)| file.key == *key) {
-        for (span, &number) in sealed[index].0.iter().zip(&numbered[index]) {
-            tokens[number]
-                .get_or_insert(file.document().text()[span.clone()].trim_matches(['"', '\'']));
+    // Ciphertext that was made with `key` is kept, and the first file's is preferred.
+    let mut ciphertexts: HashMap<&Unsealed<'_>, Cow<'_, str>> = HashMap::new();
+    for (file, content) in files.iter().zip(&contents).filter(|(file, _)| file.key == *key) {
+        for Located { span, value } in content {
+            let stored = file.document().text()[span.clone()].trim_matches(['"', '\'']);
+            ciphertexts.entry(value).or_insert(stored.into());
         }
-    }
-    let lacking = numbers.iter().filter(|&(_, &number)| tokens[number].is_none());
-    let (values, places): (Vec<_>, Vec<usize>) =
-        lacking.map(|(&value, &number)| (value.clone(), number)).unzip();
-    let fresh = key.seal_all(&values)?;
-    for (token, place) in fresh.iter().zip(places) {
-        tokens[place] = Some(token);
     }
 
     let metadata = |file: &DecryptedFile| metadata::span(file.document().root()?);
-    let first = files
+    let first_metadata = files
         .first()
         .and_then(|file| file.document().text().get(metadata(file)?))
         .ok_or(Error::NotSops)?;
-    let rewrite = |(index, file): (usize, &&DecryptedFile)| {
-        let wanted = sealed[index]
-            .0
-            .iter()
-            .zip(&numbered[index])
-            .filter_map(|(span, &number)| Some((span, tokens[number]?)));
-        let differing =
-            wanted.filter(|&(span, token)| file.document().text()[span.clone()] != *token);
-        let mut swaps: Vec<_> =
-            differing.map(|(span, token)| file.swap(span.clone(), token.to_owned())).collect();
-        swaps.extend(metadata(file).map(|span| (span, first.to_owned())));
+    let mut texts = Vec::new();
+    for (file, content) in files.iter().zip(&contents) {
+        let mut swaps =
+            Vec::from_iter(metadata(file).map(|span| (span, first_metadata.to_owned())));
+        for Located { span, value } in content {
+            let ciphertext = match ciphertexts.entry(value) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => new.insert(key.seal(value)?.into()),
+            };
+            if file.document().text()[span.clone()] != **ciphertext {
+                swaps.push(file.swap(span.clone(), ciphertext.to_string()));
+            }
+        }
         swaps.sort_unstable_by_key(|(span, _)| span.start);
-        Ok(file.document().apply_with(&[], &Extras { swaps: &swaps, last_key: None })?)
-    };
-    files.iter().enumerate().map(rewrite).collect()
+        texts.push(file.document().apply_with(&[], &Extras { swaps: &swaps, last_key: None })?);
+    }
+    Ok(texts)
 }

@@ -77,10 +77,12 @@ pub(super) fn field(name: &str) -> Path {
 }
 
 /// The edits that put a new stamp into a file, and the `version` that sops needs if it is missing.
-pub(super) fn restamp(document: &Document, last_modified: &str, mac: Value) -> Vec<Edit> {
+pub(super) fn restamp(document: &Document, stamp: Stamp) -> Vec<Edit> {
     let lacks_version = node(document).is_some_and(|map| map.get("version").is_none());
-    let mut edits =
-        vec![Edit::Set(field("lastmodified"), last_modified.into()), Edit::Set(field("mac"), mac)];
+    let mut edits = vec![
+        Edit::Set(field("lastmodified"), stamp.last_modified.into()),
+        Edit::Set(field("mac"), stamp.mac.into()),
+    ];
     edits.extend(lacks_version.then(|| Edit::Set(field("version"), VERSION.into())));
     edits
 }

@@ -16,13 +16,12 @@ mod leaves;
 mod mac;
 mod merge;
 mod metadata;
-mod parallel;
-mod plan;
 mod planner;
 mod rekey;
 mod renames;
 mod rule;
 mod sibling;
+mod write;
 
 pub use change::{Content, ValueEdit};
 pub use cipher::{Kind, outline};

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use super::cipher::{Kind, Unsealed};
-use super::plan::{Patch, Plan};
+use super::decrypted::Swap;
 use super::rule::Scope;
 use super::{Content, DecryptedFile, Error, METADATA_KEY, ValueEdit, leaves};
-use crate::yaml::{self, Edit, Node, Path, PathTree, Room, Step, Value};
+use crate::yaml::{self, Edit, Node, Path, PathTree, Step, Value};
 
 type Tree<'a> = PathTree<'a, &'a ValueEdit>;
 
@@ -17,12 +17,50 @@ pub(super) struct Planner<'a> {
     /// The keys above the present node, as a list and in the form that the cipher takes.
     keys: Vec<&'a str>,
     cipher_path: String,
-    pub plan: Plan<'a>,
+    edits: Vec<Edit>,
+    swaps: Vec<Swap>,
+    /// The plaintext of each new value.
+    written: Vec<&'a [u8]>,
+    patches: Vec<MacPatch>,
+}
+
+/// In the input of the MAC, the values of `nodes` are replaced by a range of [`Planner::written`].
+struct MacPatch {
+    nodes: Range<usize>,
+    written: Range<usize>,
 }
 
 impl<'a> Planner<'a> {
     pub fn new(file: &'a DecryptedFile) -> Self {
-        Self { file, keys: Vec::new(), cipher_path: String::new(), plan: Plan::default() }
+        Self {
+            file,
+            keys: Vec::new(),
+            cipher_path: String::new(),
+            edits: Vec::new(),
+            swaps: Vec::new(),
+            written: Vec::new(),
+            patches: Vec::new(),
+        }
+    }
+
+    pub fn has_edits(&self) -> bool {
+        !self.edits.is_empty()
+    }
+
+    /// Writes the edited file, with the MAC of the values that it should now hold.
+    pub fn finish(mut self) -> Result<DecryptedFile, Error> {
+        // The sort is stable: of the additions at one place, the innermost map's stay first.
+        self.patches.sort_by_key(|patch| (patch.nodes.start, patch.nodes.end));
+        let file = self.file;
+        let (mut mac, mut next) = (file.encrypted.new_mac(), 0);
+        for patch in self.patches {
+            let replaced = file.leaves.among(patch.nodes);
+            file.hash(next..replaced.start, &mut mac);
+            self.written[patch.written].iter().for_each(|plain| mac.update(plain));
+            next = replaced.end;
+        }
+        file.hash(next..file.leaves.all.len(), &mut mac);
+        file.rewrite(self.edits, self.swaps, &file.key, mac)
     }
 
     pub fn visit(
@@ -37,7 +75,7 @@ impl<'a> Planner<'a> {
             Some(ValueEdit::Rename(..)) => {}
             None if node.is_map() => return self.enter(node, tree, scope),
             None => {
-                let first = self.plan.written.len();
+                let first = self.written.len();
                 if let Some(value) = self.create(tree, scope)? {
                     if !node.is_null() {
                         let (path, position) = (tree.path(), node.position());
@@ -61,7 +99,7 @@ impl<'a> Planner<'a> {
                 (Some((key, value)), Some(ValueEdit::Rename(path, new_name)))
                     if new_name != name =>
                 {
-                    self.plan.edits.push(Edit::Rename(path.clone(), new_name.clone()));
+                    self.edits.push(Edit::Rename(path.clone(), new_name.clone()));
                     self.rename(key, value, new_name, scope)?;
                 }
                 (Some((key, value)), _) => {
@@ -121,7 +159,7 @@ impl<'a> Planner<'a> {
                 }
             }
             _ => {
-                let first = self.plan.written.len();
+                let first = self.written.len();
                 let value = self.seal(content, scope)?;
                 self.write(node.numbers(), first, value);
             }
@@ -130,14 +168,14 @@ impl<'a> Planner<'a> {
     }
 
     fn remove(&mut self, node: Node<'_>) {
-        self.plan.edits.push(Edit::Remove(Path::keys(&self.keys)));
-        self.plan.patches.push(Patch { nodes: node.numbers(), written: 0..0 });
+        self.edits.push(Edit::Remove(Path::keys(&self.keys)));
+        self.patches.push(MacPatch { nodes: node.numbers(), written: 0..0 });
     }
 
     /// Puts `value`, whose plaintexts were written from `first` on, in place of `nodes`.
     fn write(&mut self, nodes: Range<usize>, first: usize, value: Value) {
-        self.plan.edits.push(Edit::Set(Path::keys(&self.keys), value));
-        self.plan.patches.push(Patch { nodes, written: first..self.plan.written.len() });
+        self.edits.push(Edit::Set(Path::keys(&self.keys), value));
+        self.patches.push(MacPatch { nodes, written: first..self.written.len() });
     }
 
     /// Adds a key at the end of `map`, or before the metadata.
@@ -151,7 +189,7 @@ impl<'a> Planner<'a> {
         let metadata = self.keys.is_empty().then(|| map.own_entry(METADATA_KEY)).flatten();
         let place = metadata.map_or(map.numbers().end, |(key, _)| key.numbers().start);
         self.below(name, scope, |planner, scope| {
-            let first = planner.plan.written.len();
+            let first = planner.written.len();
             if let Some(value) = make(planner, scope)? {
                 planner.write(place..place, first, value);
             }
@@ -183,14 +221,8 @@ impl<'a> Planner<'a> {
             Content::Text(text) => {
                 let text = std::str::from_utf8(text.expose())
                     .map_err(|_| Error::NotText { path: Path::keys(&self.keys) })?;
-                self.plan.written.push(text.as_bytes());
-                if text.is_empty() {
-                    return Ok(text.into());
-                }
-                let value = self.unsealed(text.as_bytes(), Kind::Str);
-                let (number, length) = (self.plan.blanks.len(), value.token_len());
-                self.plan.blanks.push(value);
-                Ok(Value::Room(Room { number, length }))
+                self.written.push(text.as_bytes());
+                Ok(self.encrypt(text.as_bytes(), Kind::Str)?.into())
             }
             Content::Map(entries) => {
                 let mut sealed = Vec::with_capacity(entries.len());
@@ -216,10 +248,10 @@ impl<'a> Planner<'a> {
         self.below(name, scope.commented(file.document(), key, value), |planner, scope| {
             for comment in file.comments(file.document().entry_span(key, value)) {
                 if let Some(rest) = comment.path.strip_prefix(&old_path) {
-                    let path = (planner.cipher_path.clone() + rest).into();
+                    let path = &format!("{}{rest}", planner.cipher_path);
                     let value =
                         Unsealed { plain: comment.plain.expose(), kind: Kind::Comment, path };
-                    planner.plan.swaps.push((comment.span, file.key.seal(&value)?));
+                    planner.swaps.push((comment.span, file.key.seal(&value)?));
                 }
             }
             planner.reseal(value, scope)
@@ -245,13 +277,13 @@ impl<'a> Planner<'a> {
             return Err(self.would_be_clear());
         }
         if scope.is_encrypted() && !bytes.is_empty() {
-            let token = file.key.seal(&self.unsealed(bytes, kind))?;
-            self.plan.swaps.push(file.swap(node.span(), token));
+            let token = self.encrypt(bytes, kind)?;
+            self.swaps.push(file.swap(node.span(), token));
             if !leaf.is_encrypted {
-                self.plan.written.push(bytes);
-                self.plan.patches.push(Patch {
+                self.written.push(bytes);
+                self.patches.push(MacPatch {
                     nodes: node.numbers(),
-                    written: self.plan.written.len() - 1..self.plan.written.len(),
+                    written: self.written.len() - 1..self.written.len(),
                 });
             }
         }
@@ -274,8 +306,8 @@ impl<'a> Planner<'a> {
         outcome
     }
 
-    fn unsealed(&self, plain: &'a [u8], kind: Kind) -> Unsealed<'a> {
-        Unsealed { plain, kind, path: self.cipher_path.clone().into() }
+    fn encrypt(&self, plain: &[u8], kind: Kind) -> Result<String, Error> {
+        self.file.key.seal(&Unsealed { plain, kind, path: &self.cipher_path })
     }
 
     fn would_be_clear(&self) -> Error {

@@ -1,6 +1,6 @@
 //! Lets a change follow a map that the other side of a merge has renamed.
 
-use super::{DecryptedFile, EncryptedFile, Error, Plain, ValueEdit};
+use super::{DecryptedFile, Error, Plain, ValueEdit};
 use crate::yaml::{ConflictResolver, Node, Path, Side};
 
 /// Settles each map that `renamer` renamed and `changer` changed. Left to the merge by keys, the
@@ -25,9 +25,9 @@ pub(super) fn settle_renames(
             false => ValueEdit::Remove(Path::keys(keys)),
         })
         .collect();
-    for file in [base, changer].into_iter().filter(|_| !changes.is_empty()) {
-        if let Some(text) = file.apply(&changes)? {
-            *file = EncryptedFile::parse(text)?.decrypt_with(file.key.clone())?;
+    for file in [base, changer] {
+        if let Some(edited) = file.edited(&changes)? {
+            *file = edited;
         }
     }
     Ok(())

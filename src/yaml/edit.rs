@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;
 
 use super::document::Id;
-use super::render::{Draft, MAX_SIMPLE_KEY, Writer};
+use super::render::{Draft, MAX_SIMPLE_KEY};
 use super::verify_edit::is_outcome;
 use super::{Document, Error, Node, Path, PathTree, Step, Style, Value, misread_as, splice};
 
@@ -63,35 +63,14 @@ impl Document {
     /// The text with `edits` made. All other bytes stay, and new text follows the style around it.
     pub fn apply(&self, edits: &[Edit]) -> Result<String, Error> {
         let action = self.plan(edits)?;
-        let edited = Self::parse(splice::write(self, &action, &Extras::default()).out).ok();
+        let edited = Self::parse(splice::write(self, &action, &Extras::default())).ok();
         let edited = edited.filter(|edited| is_outcome(self, &action, edited));
         edited.map(Self::into_text).ok_or(Error::Unspliceable)
     }
 
     /// As [`Self::apply`], with [`Extras`], and without reading the result back.
     pub fn apply_with(&self, edits: &[Edit], extras: &Extras<'_>) -> Result<String, Error> {
-        Ok(splice::write(self, &self.plan(edits)?, extras).out)
-    }
-
-    /// As [`Self::apply_with`], for edits with [`Value::Room`]s. `fill` gets those by number.
-    pub fn apply_and_fill<E: From<Error>>(
-        &self,
-        edits: &[Edit],
-        extras: &Extras<'_>,
-        fill: impl FnOnce(&mut [&mut [u8]]) -> Result<(), E>,
-    ) -> Result<String, E> {
-        let Writer { out, rooms, .. } = splice::write(self, &self.plan(edits)?, extras);
-        let mut bytes = out.into_bytes();
-        let mut spaces = Vec::with_capacity(rooms.len());
-        spaces.resize_with(rooms.len(), Default::default);
-        let mut before = bytes.as_mut_slice();
-        for (start, room) in rooms.into_iter().rev() {
-            let rest;
-            (before, rest) = before.split_at_mut(start);
-            spaces[room.number] = &mut rest[..room.length];
-        }
-        fill(&mut spaces)?;
-        Ok(String::from_utf8(bytes).map_err(|_| Error::Unspliceable)?)
+        Ok(splice::write(self, &self.plan(edits)?, extras))
     }
 
     fn plan<'a>(&self, edits: &'a [Edit]) -> Result<Action<'a>, Error> {

@@ -30,7 +30,7 @@ pub use parse::conflict_marker;
 pub use path::{Path, PathTree, Step};
 pub use render::Draft;
 pub use scalar::{Scalar, misread_as, terraform_boolean};
-pub use value::{Room, Value};
+pub use value::Value;
 
 use crate::text::MAX_BYTES;
 

@@ -85,11 +85,7 @@ impl<'a, T> PathTree<'a, T> {
         for (path, item) in items {
             let mut tree = &mut root;
             for (depth, step) in path.0.iter().enumerate() {
-                // Neighbouring paths mostly share their start, which then needs no hashing.
-                let place = match tree.below.last() {
-                    Some((last, _)) if *last == step => tree.below.len() - 1,
-                    _ => *tree.places.entry(step).or_insert(tree.below.len()),
-                };
+                let place = *tree.places.entry(step).or_insert(tree.below.len());
                 if place == tree.below.len() {
                     tree.below.push((step, Self::at(&path.0[..=depth])));
                 }

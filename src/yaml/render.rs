@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::{Room, Value, misread_as};
+use super::{Value, misread_as};
 
 /// A longer key needs a `?` before it: parsers look only 1,024 characters ahead for the colon.
 pub(super) const MAX_SIMPLE_KEY: usize = 1000;
@@ -15,8 +15,6 @@ pub enum Draft<'a> {
     Str(&'a str),
     /// A scalar that is written exactly so.
     Bare(Cow<'a, str>),
-    /// Space for text.
-    Room(Room),
     /// A sequence.
     List(Vec<Draft<'a>>),
     /// A mapping.
@@ -31,7 +29,6 @@ impl<'a> From<&'a Value> for Draft<'a> {
             Value::Int(value) => Self::Bare(value.to_string().into()),
             Value::Bare(text) if misread_as(text).is_some() => Self::Bare(text.into()),
             Value::Bare(text) => Self::Str(text),
-            Value::Room(room) => Self::Room(*room),
             Value::List(items) => Self::List(items.iter().map(Self::from).collect()),
             Value::Map(entries) => {
                 Self::Map(entries.iter().map(|(key, value)| (key.as_str(), value.into())).collect())
@@ -56,7 +53,7 @@ impl Draft<'_> {
     /// The number of items or entries. Content with none fits on its key's line.
     pub(super) fn children(&self) -> usize {
         match self {
-            Self::Str(_) | Self::Bare(_) | Self::Room(_) => 0,
+            Self::Str(_) | Self::Bare(_) => 0,
             Self::List(items) => items.len(),
             Self::Map(entries) => entries.len(),
         }
@@ -68,7 +65,6 @@ impl Draft<'_> {
         LINE + match self {
             Self::Str(text) => text.len(),
             Self::Bare(text) => text.len(),
-            Self::Room(room) => room.length,
             Self::List(items) => items.iter().map(Self::size).sum(),
             Self::Map(entries) => entries.iter().map(|(key, value)| key.len() + value.size()).sum(),
         }
@@ -107,13 +103,11 @@ impl Layout<'_> {
 pub(super) struct Writer<'a> {
     pub out: String,
     pub layout: Layout<'a>,
-    /// Each room, after the offset at which it starts.
-    pub rooms: Vec<(usize, Room)>,
 }
 
 impl<'a> Writer<'a> {
     pub fn new(layout: Layout<'a>, capacity: usize) -> Self {
-        Self { out: String::with_capacity(capacity), layout, rooms: Vec::new() }
+        Self { out: String::with_capacity(capacity), layout }
     }
 
     pub fn new_line(&mut self, column: usize) {
@@ -129,7 +123,6 @@ impl<'a> Writer<'a> {
     pub fn node(&mut self, draft: &Draft<'_>, column: usize) {
         match draft {
             Draft::Str(text) => self.string(text, false),
-            Draft::Room(room) => self.room(*room, false),
             Draft::List(items) if !items.is_empty() => {
                 for (index, item) in items.iter().enumerate() {
                     if index > 0 {
@@ -200,7 +193,6 @@ impl<'a> Writer<'a> {
         match draft {
             Draft::Str(text) => self.string(text, true),
             Draft::Bare(text) => self.out.push_str(text),
-            Draft::Room(room) => self.room(*room, true),
             Draft::List(items) => {
                 self.out.push('[');
                 for (index, item) in items.iter().enumerate() {
@@ -237,14 +229,6 @@ impl<'a> Writer<'a> {
         } else {
             write_quoted(&mut self.out, text);
         }
-    }
-
-    pub fn room(&mut self, room: Room, in_quotes: bool) {
-        let quote = (in_quotes || self.layout.quote_all).then_some('"');
-        self.out.extend(quote);
-        self.rooms.push((self.out.len(), room));
-        self.out.push_str(&"_".repeat(room.length));
-        self.out.extend(quote);
     }
 
     fn literal(&mut self, text: &str, column: usize) {

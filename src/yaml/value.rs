@@ -15,21 +15,10 @@ pub enum Value {
     /// A scalar that is copied from another document, such as a null or a fraction. It is written
     /// bare if that is valid there, so that it keeps its type.
     Bare(String),
-    /// Space for a long string, so that it is made in place and never copied.
-    Room(Room),
     /// A sequence.
     List(Vec<Value>),
     /// A mapping, in this order.
     Map(Vec<(String, Value)>),
-}
-
-/// Space that [`super::Document::apply_and_fill`] hands out. What fills it must be printable ASCII
-/// that needs no escapes, and that reads as a string without quotes outside a flow collection.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Room {
-    /// Its place among the rooms of one batch of edits.
-    pub number: usize,
-    pub length: usize,
 }
 
 impl Value {

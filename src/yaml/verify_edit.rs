@@ -67,7 +67,6 @@ fn is_draft(draft: &Draft<'_>, node: Node<'_>) -> bool {
     match draft {
         Draft::Str(text) => node.text() == Some(text),
         Draft::Bare(text) => node.text() == Some(text),
-        Draft::Room(_) => node.text().is_some(),
         Draft::List(items) => node.is_list() && pairwise(items.iter(), node.items(), is_draft),
         Draft::Map(entries) => {
             node.is_map()

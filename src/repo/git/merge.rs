@@ -30,7 +30,7 @@ pub fn merge(
         return sops::merge(texts, keyring, resolver, may_read).map_err(Error::sops(path));
     }
     if path.ends_with(BLOCKS_FILE) {
-        let files = texts.try_map_at_once(|text| BlocksFile::parse(&text));
+        let files = texts.try_map(|text| BlocksFile::parse(&text));
         let files = files.map_err(|error| Error::Hcl(path.to_owned(), error))?;
         return Ok(BlocksFile::merge(files.each_ref(), resolver));
     }

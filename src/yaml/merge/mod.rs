@@ -46,7 +46,7 @@ pub fn merge(
     resolver: &mut ConflictResolver<'_>,
 ) -> Result<Document, Error> {
     let has_crlf = texts.ours.contains('\r');
-    let documents = texts.try_map_at_once(|text| {
+    let documents = texts.try_map(|text| {
         let document =
             Document::parse(if text.contains('\r') { text.replace("\r\n", "\n") } else { text })?;
         let second = document.roots().nth(1).map(Node::position);

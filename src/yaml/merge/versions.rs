@@ -1,9 +1,6 @@
 //! The three versions of anything that is merged.
 
 use std::collections::BTreeSet;
-use std::thread;
-
-use crate::threads::outcome_of;
 
 /// One of the two versions that are merged.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,21 +37,6 @@ impl<T> Versions<T> {
             ours: change(self.ours)?,
             theirs: change(self.theirs)?,
             base: change(self.base)?,
-        })
-    }
-
-    /// As [`Self::try_map`], for all three at the same time.
-    pub fn try_map_at_once<U: Send, E: Send>(
-        self,
-        change: impl Fn(T) -> Result<U, E> + Sync,
-    ) -> Result<Versions<U>, E>
-    where
-        T: Send,
-    {
-        let change = &change;
-        thread::scope(|scope| {
-            let threads = self.map(|version| scope.spawn(move || change(version)));
-            threads.try_map(outcome_of)
         })
     }
 

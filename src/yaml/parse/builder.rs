@@ -52,28 +52,9 @@ impl<'a> Builder<'a> {
         }
     }
 
-    /// Makes room for the keys and values of so many lines, and for what they open.
-    pub fn reserve(&mut self, lines: usize) {
-        self.table.slots.reserve(lines * 5 / 2);
-    }
-
     pub fn into_table(mut self) -> Table {
         self.table.duplicates.sort_by_key(|&(_, repeat)| repeat);
         self.table
-    }
-
-    pub fn expects_block_key(&self) -> bool {
-        self.open.last().is_some_and(|open| {
-            open.children % 2 == 0 && self.table.slots[open.id].kind == Kind::Map { flow: false }
-        })
-    }
-
-    /// The column of the dash before the open collection, if that is an item of a block list.
-    pub fn dash_column(&self) -> Option<usize> {
-        let [.., list, item] = &self.open[..] else { return None };
-        let slots = &self.table.slots;
-        (slots[list.id].kind == Kind::List { flow: false })
-            .then(|| self.lines.column(slots[item.id].lead()))
     }
 
     pub fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Error> {

@@ -1,7 +1,6 @@
 //! Reading a text into a table of its nodes.
 
 mod builder;
-mod runs;
 
 use granit_parser::{ErrorKind, Event, Marker, Parser, Span};
 
@@ -11,14 +10,12 @@ use super::{Error, MAX_BYTES, Position};
 
 const CONFLICT_MARKER: &str = "<<<<<<< ";
 const NUL: &str = "a NUL character; the file is binary, or UTF-16 without a byte-order mark";
-/// With fewer lines the fast path saves less than it costs.
-const SHORTEST_RUN: usize = 16;
 
 pub(super) fn table(text: &str) -> Result<Table, Error> {
     if text.len() > MAX_BYTES {
         return Err(Error::TooLarge);
     }
-    let outcome = runs::table(text, SHORTEST_RUN).map_or_else(|| with_parser_alone(text), Ok);
+    let outcome = build_table(text);
     let is_suspect = match &outcome {
         Ok(table) => table.may_hide_markers,
         Err(error) => matches!(error, Error::Syntax { .. }),
@@ -49,7 +46,7 @@ pub fn conflict_marker(text: &str) -> Option<Position> {
     Some(Position { line: index + 1, column: 1 })
 }
 
-fn with_parser_alone(text: &str) -> Result<Table, Error> {
+fn build_table(text: &str) -> Result<Table, Error> {
     let mut builder = Builder::new(text);
     for event in events(text) {
         let (event, span) = event?;

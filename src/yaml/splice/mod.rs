@@ -11,11 +11,7 @@ use super::lines::{BOM, Lines};
 use super::render::{Draft, Layout, Writer, write_quoted};
 use super::{Document, Style};
 
-pub(super) fn write<'a>(
-    document: &'a Document,
-    action: &Action<'_>,
-    extras: &Extras<'a>,
-) -> Writer<'a> {
+pub(super) fn write(document: &Document, action: &Action<'_>, extras: &Extras<'_>) -> String {
     let text = document.text();
     let root = document.table.roots.first().copied();
     let mut splicer = Splicer {
@@ -42,7 +38,7 @@ pub(super) fn write<'a>(
         (None, _) => {}
     }
     splicer.copy_to(text.len());
-    splicer.writer
+    splicer.writer.out
 }
 
 fn growth(action: &Action<'_>) -> usize {
@@ -274,9 +270,6 @@ impl Splicer<'_> {
         match (draft, self.lines.byte(slot.start())) {
             (Draft::Str(text), Some(b'"' | b'\'')) => write_quoted(&mut self.writer.out, text),
             (Draft::Str(text), _) => self.writer.string(text, in_flow),
-            (Draft::Room(room), old) => {
-                self.writer.room(*room, in_flow || matches!(old, Some(b'"' | b'\'')))
-            }
             _ => {
                 let outer = self.writer.layout;
                 self.imitate_flow(id);

@@ -1,0 +1,81 @@
+//! The one place where the new text of a sops file is made, and read back before anyone gets it.
+
+use super::cipher::DataKey;
+use super::decrypted::Swap;
+use super::mac::Mac;
+use crate::sops::{DecryptedFile, EncryptedFile, Error, METADATA_KEY, metadata};
+use crate::yaml::{Edit, Extras};
+
+impl DecryptedFile {
+    /// This file after `edits` and `swaps`, as it reads back: parsed, decrypted with `key`, and
+    /// checked against `mac`. The caller computes `mac` from the values that it means the file to
+    /// hold, so a splice that loses, moves or garbles a value fails here.
+    pub(super) fn rewrite(
+        &self,
+        edits: Vec<Edit>,
+        swaps: Vec<Swap>,
+        key: &DataKey,
+        mac: Mac,
+    ) -> Result<Self, Error> {
+        let text = self.splice(edits, swaps, key, mac)?;
+        let read_back = EncryptedFile::parse(text).and_then(|file| file.decrypt_with(key.clone()));
+        read_back.map_err(|error| match self.encrypted.rule() {
+            // When an entry is removed, a marker comment above it passes to the next entry.
+            rule if rule.reads_comments() => Error::WouldMoveComment { rule: rule.to_string() },
+            _ => Error::ReadBack(Box::new(error)),
+        })
+    }
+
+    fn splice(
+        &self,
+        mut edits: Vec<Edit>,
+        mut swaps: Vec<Swap>,
+        key: &DataKey,
+        mac: Mac,
+    ) -> Result<String, Error> {
+        let document = self.document();
+        edits.extend(metadata::restamp(document, mac.seal(key)?));
+        swaps.sort_unstable_by_key(|(span, _)| span.start);
+        let extras = Extras { swaps: &swaps, last_key: Some(METADATA_KEY) };
+        let text = document.apply_with(&edits, &extras)?;
+        if document.roots().nth(1).is_some() { metadata::repeat(text) } else { Ok(text) }
+    }
+
+    pub(super) fn into_text(self) -> String {
+        self.encrypted.document.into_text()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::sops::{Content, Keyring, SopsConfig, ValueEdit};
+    use crate::yaml::Path;
+
+    const CONFIG: &str =
+        "creation_rules: [age: age1s6ezh4mjfajxvm3ezx2n7q4jr62lqzxml9lac8tyu4tv6g7es9eslds7hg]";
+
+    #[test]
+    fn a_text_that_does_not_read_back_is_never_returned() {
+        let config = SopsConfig::parse(CONFIG.to_owned(), "/.sops.yaml".as_ref()).unwrap();
+        let rule = config.rule_for("/file".as_ref()).unwrap();
+        let empty = DecryptedFile::create(&rule, &Keyring::from_vars([("PATH", "")])).unwrap();
+        let path = Path::keys(["a"]);
+        let set = ValueEdit::Set(path.clone(), Content::Text("x".to_owned().into()));
+        let file = empty.edited(&[set]).unwrap().unwrap();
+        let span = file.document().root().unwrap().get("a").unwrap().span();
+        let failure = |edits, swaps| match file.rewrite(edits, swaps, &file.key, file.mac()) {
+            Ok(_) => None,
+            Err(Error::ReadBack(cause)) => Some(*cause),
+            Err(other) => panic!("{other}"),
+        };
+
+        assert!(failure(vec![], vec![]).is_none());
+        let lost = failure(vec![Edit::Remove(path.clone())], vec![]);
+        assert!(matches!(lost, Some(Error::MacMismatch)));
+        let moved = failure(vec![Edit::Rename(path, "b".to_owned())], vec![]);
+        assert!(matches!(moved, Some(Error::Undecryptable { .. })));
+        let garbled = failure(vec![], vec![(span, "[".to_owned())]);
+        assert!(matches!(garbled, Some(Error::Yaml(_))));
+    }
+}
