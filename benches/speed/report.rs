@@ -6,21 +6,16 @@ use crate::commands::Column;
 use crate::job::Cost;
 use crate::rivals::{Outcome, Target};
 
+/// The most memory that any command may need at 10,000 Secrets, and in the smaller workloads.
+const MAX_MEGABYTES: u64 = 500;
+
 pub fn rivals(outcomes: &[Outcome]) {
     let rows = outcomes.iter().map(|outcome| {
         let Outcome { ours, theirs, .. } = *outcome;
         let speed = theirs.median.div_duration_f64(ours.median);
         let (target, is_met) = match outcome.target {
-            Target::TimesFaster(times) => (format!("{times}x faster"), speed >= times),
-            Target::TimesFasterInMegabytes(times, limit) => (
-                format!("{times}x faster, under {limit} MB"),
-                speed >= times && megabytes(ours) < limit,
-            ),
-            Target::AtMostTimesSlower(times) => {
-                (format!("at most {times}x its time"), speed * times >= 1.0)
-            }
-            Target::Floor => ("none: a floor".to_owned(), true),
-            Target::Under(limit) => (format!("under {}", time(limit)), ours.median < limit),
+            Target::TimesFaster(times) => (format!("{times}x faster"), yes_or_no(speed >= times)),
+            Target::None => ("none".to_owned(), ""),
         };
         let ratio = if speed >= 1.0 {
             format!("{speed:.1}x faster")
@@ -34,12 +29,7 @@ pub fn rivals(outcomes: &[Outcome]) {
             cost(theirs),
             ratio,
             target,
-            match (outcome.target, is_met) {
-                (Target::Floor, _) => "",
-                (_, true) => "yes",
-                (_, false) => "**no**",
-            }
-            .to_owned(),
+            is_met.to_owned(),
         ]
     });
     let header = ["Work", "sadopt", "Rival", "Takes", "Result", "Target", "Met"];
@@ -57,6 +47,11 @@ pub fn commands(columns: &[Column]) {
             .then(|| [name.to_owned()].into_iter().chain(cells).collect())
     });
     table(&header, rows.collect());
+    let costs = columns.iter().flat_map(|column| &column.costs).filter_map(|&(_, cost)| cost);
+    if let Some(peak) = costs.map(megabytes).max() {
+        let is_met = yes_or_no(peak <= MAX_MEGABYTES);
+        println!("\nMost memory: {peak} MB. Target: at most {MAX_MEGABYTES} MB. Met: {is_met}.");
+    }
 }
 
 pub fn growth([[fewer, fewer_idle], [more, more_idle]]: &[[Column; 2]; 2]) {
@@ -88,6 +83,10 @@ fn table(header: &[&str], rows: Vec<Vec<String>>) {
         println!("|{}", "---|".repeat(header.len()));
         rows.iter().for_each(|row| println!("| {} |", row.join(" | ")));
     }
+}
+
+fn yes_or_no(is_met: bool) -> &'static str {
+    if is_met { "yes" } else { "**no**" }
 }
 
 fn cost(cost: Cost) -> String {

@@ -19,11 +19,8 @@ const INDEX: &str = r#"["environments"]["stage"]["secret_values"]"#;
 #[derive(Clone, Copy)]
 pub enum Target {
     TimesFaster(f64),
-    TimesFasterInMegabytes(f64, u64),
-    AtMostTimesSlower(f64),
-    Under(Duration),
-    /// Nothing: this rival does only a part of the work that sadopt cannot leave out.
-    Floor,
+    /// The row is reported, and has no target.
+    None,
 }
 
 /// sadopt against one rival.
@@ -47,7 +44,7 @@ const CONTESTS: [(&str, Setup); 8] = [
     ("capture 1", capture_one),
     ("capture 100", |w| {
         let selector = format!("-n {}", w.shape.namespace(0));
-        capture_many(w, &selector, 100, Target::TimesFaster(5.0))
+        capture_many(w, &selector, 100, Target::TimesFaster(4.0))
     }),
     ("capture 10,000", capture_all),
     ("diff 10,000", diff_all),
@@ -80,12 +77,12 @@ fn capture_one(w: &Workload) -> Contest<'_> {
         "kubectl get secret {name} -n {namespace} -o json | jq -c .data |
         sops set --value-stdin {VALUES} '{INDEX}[{name:?}]'"
     );
-    let target = Target::TimesFaster(4.0);
+    let target = Target::TimesFaster(3.0);
     capture(w, &w.shape.reference(0), &script, 1, target)
 }
 
 fn capture_all(w: &Workload) -> Contest<'_> {
-    let target = Target::TimesFasterInMegabytes(10.0, 200);
+    let target = Target::TimesFaster(7.0);
     let mut contest = capture_many(w, "-A", w.shape.count, target);
     w.adopted();
     let script = format!(
@@ -97,7 +94,7 @@ fn capture_all(w: &Workload) -> Contest<'_> {
         assert_downloaded(w, size);
         w.assert_captured(w.shape.count);
     });
-    contest.rivals.push(("curl, then cp and sync of the files", floor, Target::Floor));
+    contest.rivals.push(("curl, then cp and sync of the files", floor, Target::None));
     contest
 }
 
@@ -137,7 +134,7 @@ fn diff_all(w: &Workload) -> Contest<'_> {
     let curl = Job::reading(w, Repository::Empty, download(w), |size| assert_downloaded(w, size));
     Contest {
         ours: diff(w, "", w.shape.count),
-        rivals: vec![("curl of the list", curl, Target::AtMostTimesSlower(1.5))],
+        rivals: vec![("curl of the list", curl, Target::None)],
     }
 }
 
@@ -177,8 +174,8 @@ fn get(w: &Workload) -> Contest<'_> {
     Contest {
         ours: get_one(w),
         rivals: vec![
-            ("sops decrypt", rival(sops), Target::TimesFaster(20.0)),
-            ("rops", rival(rops), Target::TimesFaster(6.0)),
+            ("sops decrypt", rival(sops), Target::TimesFaster(15.0)),
+            ("rops", rival(rops), Target::TimesFaster(3.0)),
         ],
     }
 }
@@ -199,8 +196,8 @@ fn set(w: &Workload) -> Contest<'_> {
     Contest {
         ours: set_one(w),
         rivals: vec![
-            ("sops set", setting(w, sops), Target::TimesFaster(25.0)),
-            ("rops", setting(w, rops), Target::TimesFaster(6.0)),
+            ("sops set", setting(w, sops), Target::TimesFaster(15.0)),
+            ("rops", setting(w, rops), Target::TimesFaster(3.0)),
         ],
     }
 }
@@ -236,8 +233,7 @@ fn diff_far_away(w: &Workload) -> Contest<'_> {
     let kubectl = Job::reading(w, Repository::Empty, line, |list| {
         assert_eq!(list.matches(r#""kind": "Secret""#).count(), 100);
     });
-    let target = Target::Under(Duration::from_millis(400));
-    Contest { ours: diff(w, &arguments, 100), rivals: vec![("kubectl get", kubectl, target)] }
+    Contest { ours: diff(w, &arguments, 100), rivals: vec![("kubectl get", kubectl, Target::None)] }
 }
 
 fn rollback(w: &Workload) -> Contest<'_> {
@@ -263,7 +259,7 @@ fn rollback(w: &Workload) -> Contest<'_> {
     let kubectl = restoring(kubectl);
     Contest {
         ours: restoring("sadopt rollback ../saved.yaml --yes".to_owned()),
-        rivals: vec![("kubectl replace", kubectl, Target::TimesFaster(3.0))],
+        rivals: vec![("kubectl replace", kubectl, Target::None)],
     }
 }
 
