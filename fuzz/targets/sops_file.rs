@@ -15,6 +15,8 @@ static KEYRING: LazyLock<Keyring> = LazyLock::new(|| {
 });
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    // sadopt strips a byte-order mark before it parses.
+    let text = text.trim_start_matches('\u{feff}');
     let _ = SopsConfig::parse(text.to_owned(), Path::new("/.sops.yaml"))
         .map(|config| config.rule_for(Path::new("/values.yaml")));
     let Ok(file) = EncryptedFile::parse(text.to_owned()).and_then(|file| file.decrypt(&KEYRING))

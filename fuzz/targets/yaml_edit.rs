@@ -5,6 +5,8 @@
 use sadopt::yaml::{Document, Edit, Path, Value};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
+    // sadopt strips a byte-order mark before it parses.
+    let text = text.trim_start_matches('\u{feff}');
     let Ok(document) = Document::parse(text.to_owned()) else {
         return;
     };

@@ -5,7 +5,8 @@
 use sadopt::yaml::{Policy, Side, Versions, merge};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let mut texts = text.split('\0').map(str::to_owned);
+    // sadopt strips a byte-order mark before it parses.
+    let mut texts = text.split('\0').map(|text| text.trim_start_matches('\u{feff}').to_owned());
     let mut next = || texts.next().unwrap_or_default();
     let versions = Versions { base: next(), ours: next(), theirs: next() };
     let _ = merge(versions, Policy::PLAIN, &mut |_| Side::Theirs);

@@ -3,10 +3,8 @@
 use std::collections::BTreeSet;
 
 use miette::Diagnostic;
-use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
 use crate::model::{
     Base64Value, MAX_DATA_BYTES, ManifestError, Secret, SecretBytes, SecretData, SecretKeyName,
@@ -61,134 +59,107 @@ pub enum DumpProblem {
     Repeated(SecretRef),
 }
 
+impl DumpProblem {
+    fn at(self, object: Node) -> DumpError {
+        DumpError::Object { line: object.position().line, problem: self }
+    }
+}
+
 /// Reads one object, a list, or several of either, in their order. Other kinds are skipped.
 pub fn read_dump(bytes: Vec<u8>) -> Result<Vec<Secret>, DumpError> {
-    let text = SecretBytes::from(text::decode(SecretBytes::from(bytes).expose())?);
-    let objects = match json_objects(&text) {
-        Some(objects) => objects,
-        None => yaml_objects(&text)?,
+    let text = text::decode(SecretBytes::from(bytes).expose())?;
+    let document = match json_as_one_list(&text) {
+        Some(list) => {
+            drop(SecretBytes::from(text));
+            Document::parse_json(list)?
+        }
+        None => Document::parse(text)?,
     };
-    let fault = |offset: usize, problem| DumpError::Object {
-        line: 1 + text.expose().iter().take(offset).filter(|&&byte| byte == b'\n').count(),
-        problem,
-    };
-    let read = |(offset, json): (usize, Result<_, _>)| (offset, json.and_then(read_secret));
-    let outcomes = map_all(objects, read);
+    let secrets = read_secrets(&document);
+    // Dropping it as `SecretBytes` wipes the text.
+    drop(SecretBytes::from(document.into_text()));
+    secrets
+}
 
+/// JSON is read as the YAML that it is. But YAML allows no second object right after the first, as
+/// `cat *.json` leaves it, so the objects become the items of a list. Each stays on its line.
+/// `None` if the text is not JSON.
+fn json_as_one_list(text: &str) -> Option<String> {
+    const OPENING: &str = "{kind: List, items: [";
+    if !text.trim_start().starts_with('{') {
+        return None;
+    }
+    let mut objects = serde_json::Deserializer::from_str(text).into_iter::<IgnoredAny>();
+    let mut bounds = vec![0];
+    while let Some(object) = objects.next() {
+        object.ok()?;
+        bounds.push(objects.byte_offset());
+    }
+    let items = bounds.windows(2).flat_map(|pair| [&text[pair[0]..pair[1]], ","]);
+    let list = Vec::from_iter([OPENING].into_iter().chain(items).chain(["]}"])).concat();
+    Some(if list.contains(needs_escape) { escape_for_yaml(&list) } else { list })
+}
+
+/// Whether a JSON string may hold this character as it is, and a YAML string may not.
+fn needs_escape(c: char) -> bool {
+    matches!(c, '\u{7f}'..='\u{9f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn escape_for_yaml(json: &str) -> String {
+    let mut escaped = String::new();
+    for c in json.chars() {
+        if needs_escape(c) {
+            escaped += &format!("\\u{:04X}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
+}
+
+fn read_secrets(document: &Document) -> Result<Vec<Secret>, DumpError> {
+    if document.roots().all(Node::is_null) {
+        return Err(DumpError::Empty);
+    }
+    let mut nodes = Vec::new();
+    for root in document.roots().filter(|root| !root.is_null()) {
+        find_secrets(root, None, &mut nodes)?;
+    }
+    let results = map_all(&nodes, |&node| read_secret(to_json(node)));
     let mut seen = BTreeSet::new();
-    let mut secrets = Vec::with_capacity(outcomes.len());
-    for (offset, outcome) in outcomes {
-        let secret = outcome.map_err(|problem| fault(offset, problem))?;
+    let mut secrets = Vec::new();
+    for (node, result) in nodes.into_iter().zip(results) {
+        let secret = result.map_err(|problem| problem.at(node))?;
         if !seen.insert(secret.reference.clone()) {
-            return Err(fault(offset, DumpProblem::Repeated(secret.reference)));
+            return Err(DumpProblem::Repeated(secret.reference).at(node));
         }
         secrets.push(secret);
     }
     Ok(secrets)
 }
 
-/// Each Secret's JSON, with the offset at which it starts in the dump.
-type Objects = Vec<(usize, Result<SecretBytes, DumpProblem>)>;
-
-/// What an object is to a reader of Secrets.
-enum Role {
-    Secret,
-    /// With the kind of the items that name none.
-    List(Option<String>),
-    Other,
-}
-
-fn role(
-    api_version: Option<&str>,
-    kind: Option<&str>,
-    has_sops: bool,
-) -> Result<Role, DumpProblem> {
-    if has_sops {
-        return Err(DumpProblem::Encrypted);
+/// `implied_kind` is for the items of a list such as `SecretList`, which name no kind themselves.
+fn find_secrets<'a>(
+    node: Node<'a>,
+    implied_kind: Option<&str>,
+    secrets: &mut Vec<Node<'a>>,
+) -> Result<(), DumpError> {
+    if node.get("sops").is_some() {
+        return Err(DumpProblem::Encrypted.at(node));
     }
-    let kind = kind.ok_or(DumpProblem::NoKind)?;
-    Ok(match kind.strip_suffix("List") {
-        Some(item_kind) => Role::List((!item_kind.is_empty()).then(|| item_kind.to_owned())),
-        None if kind == "Secret" && api_version.is_none_or(|version| version == "v1") => {
-            Role::Secret
+    let field = |name| node.get(name).and_then(Node::as_str);
+    let kind = field("kind").or(implied_kind).ok_or_else(|| DumpProblem::NoKind.at(node))?;
+    if let Some(item_kind) = kind.strip_suffix("List") {
+        for item in node.get("items").into_iter().flat_map(Node::items) {
+            find_secrets(item, (!item_kind.is_empty()).then_some(item_kind), secrets)?;
         }
-        None => Role::Other,
-    })
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Header<'a> {
-    api_version: Option<&'a str>,
-    kind: Option<&'a str>,
-    sops: Option<IgnoredAny>,
-    #[serde(borrow)]
-    items: Option<Vec<&'a RawValue>>,
-}
-
-/// The quick way, which copies nothing. `None` leaves the text, and its errors, to the YAML parser.
-fn json_objects(text: &SecretBytes) -> Option<Objects> {
-    fn visit(
-        text: &SecretBytes,
-        (json, header): (&[u8], Header),
-        implied_kind: Option<&str>,
-        depth: usize,
-        objects: &mut Objects,
-    ) -> Option<()> {
-        let offset = json.as_ptr().addr() - text.expose().as_ptr().addr();
-        match role(header.api_version, header.kind.or(implied_kind), header.sops.is_some()) {
-            Ok(Role::Secret) => objects.push((offset, Ok(text.share(json)))),
-            Ok(Role::List(_)) if depth >= yaml::MAX_DEPTH => return None,
-            Ok(Role::List(kind)) => {
-                for item in header.items.into_iter().flatten().map(RawValue::get) {
-                    let item = (item.as_bytes(), serde_json::from_str(item).ok()?);
-                    visit(text, item, kind.as_deref(), depth + 1, objects)?;
-                }
-            }
-            Ok(Role::Other) => {}
-            Err(problem) => objects.push((offset, Err(problem))),
-        }
-        Some(())
+    } else if kind == "Secret" && field("apiVersion").is_none_or(|version| version == "v1") {
+        secrets.push(node);
     }
-
-    let all = text.expose();
-    all.trim_ascii_start().strip_prefix(b"{")?;
-    let mut headers = serde_json::Deserializer::from_slice(all).into_iter();
-    let (mut objects, mut start) = (Objects::new(), 0);
-    while let Some(header) = headers.next() {
-        let json = all[start..headers.byte_offset()].trim_ascii_start();
-        visit(text, (json, header.ok()?), None, 0, &mut objects)?;
-        start = headers.byte_offset();
-    }
-    Some(objects)
+    Ok(())
 }
 
-fn yaml_objects(text: &SecretBytes) -> Result<Objects, DumpError> {
-    fn visit(node: Node, implied_kind: Option<&str>, objects: &mut Objects) {
-        let field = |name| node.get(name).and_then(Node::as_str);
-        let offset = node.span().start;
-        match role(field("apiVersion"), field("kind").or(implied_kind), node.get("sops").is_some())
-        {
-            Ok(Role::Secret) => objects.push((offset, Ok(yaml_to_json(node)))),
-            Ok(Role::List(kind)) => {
-                for item in node.get("items").into_iter().flat_map(Node::items) {
-                    visit(item, kind.as_deref(), objects);
-                }
-            }
-            Ok(Role::Other) => {}
-            Err(problem) => objects.push((offset, Err(problem))),
-        }
-    }
-
-    let document = Document::parse(text::decode(text.expose())?)?;
-    let mut roots = document.roots().filter(|root| !root.is_null()).peekable();
-    roots.peek().ok_or(DumpError::Empty)?;
-    let mut objects = Objects::new();
-    roots.for_each(|root| visit(root, None, &mut objects));
-    Ok(objects)
-}
-
-fn yaml_to_json(node: Node) -> SecretBytes {
+fn to_json(node: Node) -> SecretBytes {
     let mut json = node.to_json();
     // Base64 that happens to look like a number is still base64.
     for (key, value) in node.get("data").into_iter().flat_map(Node::entries) {
@@ -267,6 +238,33 @@ mod tests {
             for secret in [secret, &Secret::from_json(secret.manifest()).unwrap()] {
                 assert_eq!(secret.data["pw"].text().expose(), b"aHVudGVyMg==");
             }
+        }
+    }
+
+    #[test]
+    fn json_is_read_where_it_is_not_plain_yaml() {
+        let long = "k".repeat(5000);
+        for (annotations, key, value) in [
+            (r#""a": "\ud83d\ude00\/""#.to_owned(), "a", "\u{1f600}/"),
+            ("\n\t\"a\"\t:\t\"b\"\n".to_owned(), "a", "b"),
+            (r#""a":"old","a":"new""#.to_owned(), "a", "new"),
+            (format!(r#""a": "b", "{long}": "c""#), &long, "c"),
+            (
+                "\"a\": \" \u{7f}\u{85}\u{9f} \u{2028}\u{feff}\u{ffff}\"".to_owned(),
+                "a",
+                " \u{7f}\u{85}\u{9f} \u{2028}\u{feff}\u{ffff}",
+            ),
+        ] {
+            let object = |name| {
+                let metadata = format!(
+                    r#""name": "{name}", "namespace": "app", "annotations": {{{annotations}}}"#
+                );
+                format!(r#"{{"kind": "Secret", "metadata": {{{metadata}}}}}"#)
+            };
+            let text = format!("\t{}{}\r\n{}", object("a"), object("b"), object("c"));
+            let secrets = read_dump(text.into()).unwrap();
+            let found = secrets.iter().map(|secret| &secret.metadata.annotations[key]);
+            assert_eq!(Vec::from_iter(found), [value; 3]);
         }
     }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use super::lines::{BOM, Lines};
+use super::lines::Lines;
 use super::{Error, Node, Position, Style, parse};
 
 /// The place of a node in the table. Nodes are numbered in the order in which they are written.
@@ -119,6 +119,11 @@ impl Table {
     }
 }
 
+/// YAML's own limit for a key that has no `?` before it.
+const MAX_YAML_KEY_CHARS: usize = 1024;
+/// The parser buffers the tokens of this much text, so JSON needs a limit too.
+const MAX_JSON_KEY_CHARS: usize = 256 << 10;
+
 /// A YAML text of any number of documents, with the place of every node.
 pub struct Document {
     text: String,
@@ -136,7 +141,16 @@ impl Document {
 
     /// Parses `text`, and leaves repeated keys for [`Self::duplicate_keys`] to report.
     pub fn parse_with_duplicates(text: String) -> Result<Self, Error> {
-        let table = parse::table(&text)?;
+        Self::parse_within(text, MAX_YAML_KEY_CHARS)
+    }
+
+    /// Parses JSON, in which a key may be repeated, and may be longer than YAML allows.
+    pub(crate) fn parse_json(text: String) -> Result<Self, Error> {
+        Self::parse_within(text, MAX_JSON_KEY_CHARS)
+    }
+
+    fn parse_within(text: String, max_key_chars: usize) -> Result<Self, Error> {
+        let table = parse::table(&text, max_key_chars)?;
         Ok(Self { text, table, line_starts: OnceLock::new() })
     }
 
@@ -222,7 +236,7 @@ impl Document {
         let starts = self.line_starts.get_or_init(|| self.lines().starts().collect());
         let line = starts.partition_point(|&start| start <= offset);
         let before = self.text.get(starts[line - 1]..offset).unwrap_or_default();
-        Position { line, column: before.trim_start_matches(BOM).chars().count() + 1 }
+        Position { line, column: before.chars().count() + 1 }
     }
 
     pub(super) fn lines(&self) -> Lines<'_> {

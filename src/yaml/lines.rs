@@ -1,7 +1,5 @@
 //! Moving through YAML text by lines, blanks and comments. Offsets are in bytes.
 
-pub(super) const BOM: &str = "\u{feff}";
-
 fn is_break(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
@@ -36,13 +34,9 @@ impl<'a> Lines<'a> {
         }
     }
 
-    /// The start of the line that holds `at`, after any byte-order mark.
+    /// The start of the line that holds `at`.
     pub fn start(self, at: usize) -> usize {
-        match self.0.as_bytes()[..at].iter().rposition(is_break) {
-            Some(line_break) => line_break + 1,
-            None if self.0.starts_with(BOM) => BOM.len().min(at),
-            None => 0,
-        }
+        self.0.as_bytes()[..at].iter().rposition(is_break).map_or(0, |line_break| line_break + 1)
     }
 
     /// The end of the line that holds `at`, before its line break.
@@ -72,7 +66,7 @@ impl<'a> Lines<'a> {
     /// Whether only indentation precedes `at` on its line.
     pub fn begins_line(self, at: usize) -> bool {
         let before = self.0[..at].trim_end_matches([' ', '\t']);
-        before.is_empty() || before == BOM || before.ends_with(['\n', '\r'])
+        before.is_empty() || before.ends_with(['\n', '\r'])
     }
 
     /// Whether at most a comment follows `at` on its line.

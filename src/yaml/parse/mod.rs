@@ -11,11 +11,12 @@ use super::{Error, MAX_BYTES, Position};
 const CONFLICT_MARKER: &str = "<<<<<<< ";
 const NUL: &str = "a NUL character; the file is binary, or UTF-16 without a byte-order mark";
 
-pub(super) fn table(text: &str) -> Result<Table, Error> {
+/// `max_key_chars` is how far the parser looks ahead for the colon after a key.
+pub(super) fn table(text: &str, max_key_chars: usize) -> Result<Table, Error> {
     if text.len() > MAX_BYTES {
         return Err(Error::TooLarge);
     }
-    let outcome = build_table(text);
+    let outcome = build_table(text, max_key_chars);
     let is_suspect = match &outcome {
         Ok(table) => table.may_hide_markers,
         Err(error) => matches!(error, Error::Syntax { .. }),
@@ -46,18 +47,22 @@ pub fn conflict_marker(text: &str) -> Option<Position> {
     Some(Position { line: index + 1, column: 1 })
 }
 
-fn build_table(text: &str) -> Result<Table, Error> {
+fn build_table(text: &str, max_key_chars: usize) -> Result<Table, Error> {
     let mut builder = Builder::new(text);
-    for event in events(text) {
+    for event in events(text, max_key_chars) {
         let (event, span) = event?;
         builder.event(event, &span)?;
     }
     Ok(builder.into_table())
 }
 
-fn events(text: &str) -> impl Iterator<Item = Result<(Event<'_>, Span), Error>> {
+fn events(
+    text: &str,
+    max_key_chars: usize,
+) -> impl Iterator<Item = Result<(Event<'_>, Span), Error>> {
     let options = granit_parser::options! {
         max_buffered_comment_events: usize::MAX,
+        simple_key_max_lookahead: max_key_chars,
         block_scalar_eof_without_line_feed: true,
     };
     Parser::new_from_str_with_options(text, options).map(|event| {

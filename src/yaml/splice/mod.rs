@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::document::{Id, Kind, Slot};
 use super::edit::{Action, Extras, Inside};
-use super::lines::{BOM, Lines};
+use super::lines::Lines;
 use super::render::{Draft, Layout, Writer, write_quoted};
 use super::{Document, Style};
 
@@ -29,7 +29,7 @@ pub(super) fn write(document: &Document, action: &Action<'_>, extras: &Extras<'_
         (Some(root), _) => splicer.act(root, action, Place::Top),
         (None, Action::Replace(draft)) => {
             splicer.copy_to(text.len());
-            if !text.trim_start_matches(BOM).is_empty() && !text.ends_with(['\n', '\r']) {
+            if !text.is_empty() && !text.ends_with(['\n', '\r']) {
                 splicer.writer.new_line(0);
             }
             splicer.writer.node(draft, 0);
@@ -260,11 +260,7 @@ impl Splicer<'_> {
     fn replace_inline(&mut self, id: Id, draft: &Draft<'_>, in_flow: bool) {
         let slot = self.slot(id);
         self.cut(slot.start()..slot.end());
-        if self
-            .writer
-            .out
-            .ends_with(|c: char| !c.is_ascii_whitespace() && !"[,\u{feff}".contains(c))
-        {
+        if self.writer.out.ends_with(|c: char| !c.is_ascii_whitespace() && !"[,".contains(c)) {
             self.writer.out.push(' ');
         }
         match (draft, self.lines.byte(slot.start())) {

@@ -29,7 +29,7 @@ fn an_item_takes_the_style_of_its_list_and_leaves_no_trace() {
     for (before, after) in [
         ("l:\n  - a: 1\nz: 1\n", "l:\n  - a: 1\n  - a: x\n    b: \"no\"\nz: 1\n"),
         ("l:\n- 1 # один\n# z\nz: 1\n", "l:\n- 1 # один\n- a: x\n  b: \"no\"\n# z\nz: 1\n"),
-        ("\u{feff}l:\r\n-   a: 1", "\u{feff}l:\r\n-   a: 1\r\n-   a: x\r\n    b: \"no\""),
+        ("l:\r\n-   a: 1", "l:\r\n-   a: 1\r\n-   a: x\r\n    b: \"no\""),
         ("l:\n- a: 1\n  # b: 2\n\n", "l:\n- a: 1\n  # b: 2\n- a: x\n  b: \"no\"\n\n"),
         ("l:\n- 1\n\n- 2\n", "l:\n- 1\n\n- 2\n\n- a: x\n  b: \"no\"\n"),
         ("l:\n- { a: 1 }\n", "l:\n- { a: 1 }\n- { a: x, b: \"no\" }\n"),

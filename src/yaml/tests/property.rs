@@ -222,7 +222,7 @@ proptest! {
         choices in prop::collection::vec(0..120usize, 60),
     ) {
         let mut dice = Dice(style.into_iter());
-        let (head, tail, line_break) = (dice.pick(&["", "\u{feff}", "---\n"]), dice.pick(&["", "end: x", "end: x # c\n"]), dice.pick(&["\n", "\r\n"]));
+        let (head, tail, line_break) = (dice.pick(&["", "---\n"]), dice.pick(&["", "end: x", "end: x # c\n"]), dice.pick(&["\n", "\r\n"]));
         let mut body = block(&value, 0, false, &mut dice);
         if tail.is_empty() && !body.contains('|') && dice.roll(2) == 1 {
             body.pop();

@@ -20,8 +20,7 @@ fn a_nul_is_named_as_the_cause() {
 
 #[test]
 fn nodes_know_their_place_and_style() {
-    let document =
-        parse("\u{feff}ключ: 'a'\r\nlist:\r\n  - no\r\n  - |\r\n    text\r\n\r\nz: !!str 1");
+    let document = parse("ключ: 'a'\r\nlist:\r\n  - no\r\n  - |\r\n    text\r\n\r\nz: !!str 1");
     let root = document.root().unwrap();
     let items: Vec<_> = root.get("list").unwrap().items().collect();
     let seen =
