@@ -1,4 +1,7 @@
 //! Chooses a proxy by the rules that kubectl has from Go.
+//!
+//! hyper-util's `Matcher` follows curl, and would choose differently: in `NO_PROXY` it knows neither
+//! `host:port` nor `*.example.com`, and it lets `.example.com` cover `example.com` itself.
 
 use std::net::IpAddr;
 

@@ -12,6 +12,7 @@ use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
+use webpki::Error::{CaUsedAsEndEntity, UnsupportedCertVersion};
 
 use super::{ConnectError, credentials};
 use crate::model::SecretBytes;
@@ -113,7 +114,7 @@ impl ServerCertVerifier for Verifier {
                 match verifier.verify_server_cert(certificate, chain, name, ocsp, now) {
                     // Go lets a trusted authority be the server itself. Its dates were checked first.
                     Err(error)
-                        if mentions(&error, "CaUsedAsEndEntity")
+                        if webpki_error(&error) == Some(&CaUsedAsEndEntity)
                             && authorities.contains(certificate) =>
                     {
                         verify_server_name(&certificate.try_into()?, name)?;
@@ -158,10 +159,10 @@ impl ServerCertVerifier for Verifier {
     }
 }
 
-/// rustls passes on the rarer faults of a certificate by name only.
-fn mentions(error: &Error, fault: &str) -> bool {
-    let Error::InvalidCertificate(CertificateError::Other(other)) = error else { return false };
-    format!("{other:?}").contains(fault)
+/// The fault in a certificate, if it is one of those that rustls has no variant of its own for.
+fn webpki_error(error: &Error) -> Option<&webpki::Error> {
+    let Error::InvalidCertificate(CertificateError::Other(other)) = error else { return None };
+    other.0.downcast_ref()
 }
 
 /// What failed in a handshake, and what to do about it.
@@ -176,11 +177,11 @@ pub(crate) fn explain_tls(error: &Error) -> String {
             "set tls-server-name to a name that the certificate has"
         }
         Error::InvalidMessage(_) => "the server does not speak TLS; check its port and scheme",
-        _ if mentions(error, "CaUsedAsEndEntity") => {
+        _ if webpki_error(error) == Some(&CaUsedAsEndEntity) => {
             "the server uses an authority's certificate as its own; make that one the context's \
              certificate-authority"
         }
-        _ if mentions(error, "UnsupportedCertVersion") => {
+        _ if webpki_error(error) == Some(&UnsupportedCertVersion) => {
             "the server's certificate is X.509 version 1; issue one of version 3"
         }
         Error::AlertReceived(_) => {
