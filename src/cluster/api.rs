@@ -18,7 +18,7 @@ use kube::client::Body;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::de::DeserializeOwned;
 use tokio::sync::{Mutex, OnceCell, Semaphore};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{sleep, timeout};
 use zeroize::Zeroizing;
 
 use super::connect::ConnectError;
@@ -34,8 +34,6 @@ const RETRIES: u32 = 4;
 /// A busy server asks for patience, so it gets as many tries as kubectl gives it.
 const RETRIES_WHEN_ASKED: u32 = 10;
 pub(crate) const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-/// Each byte that arrives moves the deadline this much, so 16 kB/s is never cut off.
-const TIME_PER_BYTE: Duration = Duration::from_micros(60);
 const MAX_REPLY_BYTES: u64 = 4 << 30;
 
 /// A request, and the words for it in an error.
@@ -224,19 +222,18 @@ impl Api {
             .body(Bytes::from_owner(Zeroizing::new(call.body.expose().to_vec())).into())
             .map_err(|error| Failure::Unreachable(error.to_string()))?;
 
-        let mut deadline = Instant::now() + self.timeout;
+        // The timeout bounds each silence, so that a long reply may take as long as it needs.
         let timed_out = |_| Failure::TimedOut(self.timeout);
-        let reply = timeout_at(deadline, self.dispatch(transport, request)).await;
+        let reply = timeout(self.timeout, self.dispatch(transport, request)).await;
         let (head, mut body) = reply.map_err(timed_out)?.map_err(describe)?.into_parts();
         let mut chunks = Vec::new();
         let mut length = 0;
-        while let Some(frame) = timeout_at(deadline, body.frame()).await.map_err(timed_out)? {
+        while let Some(frame) = timeout(self.timeout, body.frame()).await.map_err(timed_out)? {
             let chunk = frame.map_err(describe)?.into_data().unwrap_or_default();
             length += chunk.len() as u64;
             if length > MAX_REPLY_BYTES {
                 return Err(Failure::Foreign(head.status.as_u16()));
             }
-            deadline += TIME_PER_BYTE * chunk.len() as u32;
             chunks.push(chunk);
         }
         let mut body = SecretBytes::from(chunks.concat());

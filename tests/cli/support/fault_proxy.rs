@@ -4,6 +4,7 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::thread;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -41,6 +42,10 @@ pub enum Fault {
     LoseReply,
     /// Pass it on, then close the connection halfway through the reply.
     CutReply,
+    /// Pass it on, send all of the reply but its last byte, and keep the connection open.
+    StallReply,
+    /// Pass it on, and send the reply in ten parts, with this pause before each.
+    SlowReply(Duration),
     /// Answer with a status, header lines that each end in CRLF, and a body.
     Reply(u16, &'static str, String),
 }
@@ -126,6 +131,18 @@ fn serve(
             Fault::LoseReply => {
                 forward();
                 return Ok(());
+            }
+            Fault::StallReply => {
+                let response = forward();
+                stream.write_all(&response[..response.len() - 1])?;
+                return io::copy(&mut reader, &mut io::sink()).map(drop);
+            }
+            Fault::SlowReply(pause) => {
+                let response = forward();
+                for part in response.chunks(response.len().div_ceil(10)) {
+                    thread::sleep(pause);
+                    stream.write_all(part)?;
+                }
             }
             Fault::CutReply => {
                 let response = forward();

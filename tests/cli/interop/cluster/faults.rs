@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use sadopt::cluster::Query;
 use serde_json::json;
@@ -77,6 +78,28 @@ fn a_server_that_never_answers_times_out() {
     let proxy = FaultProxy::start(ApiServer::shared(), |_| Fault::Hang);
     let cluster = connect_within(&proxy.kubeconfig(CONTEXT), SHORT).unwrap();
     assert_says(&get(&cluster, "app", "db").unwrap_err(), "no answer in 300ms");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_timeout_counts_from_the_last_byte() {
+    let (server, timeout) = (ApiServer::shared(), Duration::from_secs(2));
+    let list = |namespace: &str, proxy: FaultProxy| {
+        let query =
+            Query { namespaces: Some(vec![namespace.parse().unwrap()]), ..Query::default() };
+        connect_within(&proxy.kubeconfig(CONTEXT), timeout).unwrap().list_secrets(&query, &|_| ())
+    };
+    let slow = FaultProxy::start(server, move |_| Fault::SlowReply(timeout / 5));
+    assert_eq!(list(&namespace_of(server, 1), slow).unwrap().secrets.len(), 1);
+
+    let large = server.namespace();
+    for name in ["a", "b", "c", "d"] {
+        server.create_secret(&secrets::secret(&large, name, &[("k", secrets::noise(1_000_000))]));
+    }
+    let started = Instant::now();
+    let stalled = list(&large, FaultProxy::start(server, |_| Fault::StallReply));
+    assert_says(&stalled.unwrap_err(), "no answer in 2s");
+    assert!(started.elapsed() < 10 * timeout, "it waited {:?}", started.elapsed());
 }
 
 #[test]
