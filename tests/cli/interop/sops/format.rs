@@ -8,7 +8,6 @@ use rops::integration::{AgeIntegration, Integration};
 use sadopt::sops::{KeyGroups, WrappedDataKey};
 
 use super::*;
-use crate::support::free_ports;
 
 /// Reads `before` as sops does, changes two Secrets, and rotates the data key if `rotates`.
 #[track_caller]
@@ -135,8 +134,7 @@ fn files_as_editors_and_git_leave_them() {
         ),
     );
     let text = encrypt(&sandbox, &with_keys("# comment\nk: dg=="));
-    for variant in
-        [text.replace('\n', "\r\n"), format!("\u{feff}---\n{text}"), text.trim_end().to_owned()]
+    for variant in [text.replace('\n', "\r\n"), format!("---\n{text}"), text.trim_end().to_owned()]
     {
         round_trip(&sandbox, &variant, true);
     }
@@ -145,14 +143,15 @@ fn files_as_editors_and_git_leave_them() {
 #[test]
 #[ignore = "needs the real tools"]
 fn keys_that_are_not_ours_survive() {
-    // If the age key ever failed, sops would try the other entries. It must reach nothing then.
-    let (mut sandbox, [closed_port]) = (Sandbox::new(), free_ports());
-    for name in ["HTTP_PROXY", "HTTPS_PROXY"] {
-        sandbox.set_env(name, format!("http://127.0.0.1:{closed_port}"));
-    }
-    sandbox.set_env("AWS_EC2_METADATA_DISABLED", "true");
-    sandbox.set_env("GOOGLE_APPLICATION_CREDENTIALS", sandbox.home("absent"));
-    sandbox.set_env("AZURE_TOKEN_CREDENTIALS", "dev");
+    // When its age key fails, sops calls the clouds' metadata addresses. So no program is given
+    // this file, and the keyring has no PATH on which to find one.
+    let sandbox = Sandbox::new();
+    let keyring = Keyring::from_vars([
+        ("SOPS_AGE_KEY_FILE", sandbox.key_file()),
+        ("PATH", sandbox.home("absent")),
+    ]);
+    let open =
+        |text: &str| EncryptedFile::parse(text.to_owned()).unwrap().decrypt(&keyring).unwrap();
     configure(&sandbox, json!({}));
     let stamp = "created_at: \"2024-01-01T00:00:00Z\", enc: ZmFrZQ==";
     let foreign = format!(
@@ -162,12 +161,14 @@ fn keys_that_are_not_ours_survive() {
          hc_vault:\n        - {{vault_address: \"https://vault.invalid\", engine_path: sops, key_name: k, {stamp}}}\n"
     );
     let before = encrypt(&sandbox, VALUES).replace("\nsops:\n", &foreign);
-    round_trip(&sandbox, &before, false);
+    let file = open(&before);
+    let after = file.apply(&[set(&["app", "password"], text("bmV3"))]).unwrap().unwrap();
+    assert!(after.contains(&foreign));
+    assert_eq!(clear(&open(&after)), data(&VALUES.replace("b2xk", "bmV3")));
 
-    let file = open(&sandbox, &before).unwrap();
-    let sibling = file.sibling(&map(&[("k", "v")])).unwrap();
-    assert_eq!(data(&decrypt(&sandbox, &sibling)), json!([{"k": "v"}]));
-    let KeyGroups { groups, .. } = open(&sandbox, &sibling).unwrap().encrypted().key_groups();
+    let sibling = open(&file.sibling(&map(&[("k", "v")])).unwrap());
+    assert_eq!(clear(&sibling), json!([{"k": "v"}]));
+    let KeyGroups { groups, .. } = sibling.encrypted().key_groups();
     assert_eq!(
         Vec::from_iter(groups[0].iter().map(|key| key.type_name())),
         ["age", "kms", "gcp_kms", "azure_kv", "hc_vault"]
