@@ -24,3 +24,12 @@ fn seeded(cases: u32) -> proptest::test_runner::Config {
         ..Default::default()
     }
 }
+
+/// An error with its causes and its advice, as `error: cause; advice`.
+#[cfg(test)]
+fn full_message(error: &dyn miette::Diagnostic) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    let causes = String::from_iter(causes.map(|cause| format!(": {cause}")));
+    let help = error.help().map(|help| format!("; {help}")).unwrap_or_default();
+    format!("{error}{causes}{help}")
+}

@@ -23,7 +23,7 @@ use zeroize::Zeroizing;
 
 use super::connect::ConnectError;
 use super::connect::kubeconfig::Access;
-use super::connect::tls::explain_tls;
+use super::connect::tls::TlsError;
 use super::connect::transport::Transport;
 use super::error::{Error, Failure};
 use crate::model::{Namespace, SecretBytes};
@@ -139,12 +139,12 @@ impl Api {
                 Err(failure) => (failure, None),
             };
             let has_expired = transport.expiry.is_some_and(|expiry| expiry <= Timestamp::now());
-            if failure.code() == Some(401) && has_expired && retries == 0 {
+            if failure.status_code() == Some(401) && has_expired && retries == 0 {
                 self.renew(&transport).await?;
             } else {
                 // Only a 429 promises that a write was not carried out.
-                let may_retry =
-                    failure.code() == Some(429) || (call.is_repeatable && failure.is_transient());
+                let may_retry = failure.status_code() == Some(429)
+                    || (call.is_repeatable && failure.is_transient());
                 let limit = if asked_delay.is_some() { RETRIES_WHEN_ASKED } else { RETRIES };
                 let delay = asked_delay.unwrap_or(FIRST_BACKOFF * 2u32.pow(retries));
                 waited += delay;
@@ -273,8 +273,8 @@ fn describe(error: kube::Error) -> Failure {
     ));
     let mut is_connecting = false;
     for cause in &causes {
-        if let Some(tls) = cause.downcast_ref() {
-            return Failure::Unreachable(explain_tls(tls));
+        if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
+            return Failure::Tls(TlsError(tls.clone()));
         }
         if cause.is::<kube::client::AuthError>() {
             return Failure::Oidc;

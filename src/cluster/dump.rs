@@ -19,49 +19,44 @@ use crate::{text, yaml};
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum DumpError {
     #[error(transparent)]
+    #[diagnostic(transparent)]
     Encoding(#[from] EncodingError),
-    /// The text is neither YAML nor JSON.
     #[error(transparent)]
+    #[diagnostic(transparent)]
     Yaml(#[from] yaml::Error),
-    /// There is nothing in it.
-    #[error("it is empty; check that kubectl succeeded")]
+    #[error("it is empty")]
+    #[diagnostic(help("check that kubectl succeeded"))]
     Empty,
-    /// One object is wrong.
-    #[error("the object at line {line}: {problem}")]
-    Object {
-        /// Where the object starts.
-        line: usize,
-        /// What is wrong with it.
-        problem: DumpProblem,
-    },
+    #[error("the object at line {line}")]
+    #[diagnostic(forward(source))]
+    Object { line: usize, source: DumpProblem },
 }
 
 /// What is wrong with one object of a dump.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum DumpProblem {
-    /// It is not a Kubernetes object.
-    #[error("it has no kind; save the whole output of `kubectl get secret -o yaml`")]
+    #[error("it has no kind")]
+    #[diagnostic(help("save the whole output of `kubectl get secret -o yaml`"))]
     NoKind,
-    /// Its values are ciphertext.
-    #[error("it is encrypted with sops; decrypt it first")]
+    #[error("it is encrypted with sops")]
+    #[diagnostic(help("decrypt it first"))]
     Encrypted,
-    /// It is not a valid Secret.
     #[error(transparent)]
+    #[diagnostic(transparent)]
     Manifest(#[from] ManifestError),
-    /// A value is not base64.
-    #[error("the value of {1} in {0} is not base64; plain text belongs under stringData")]
+    #[error("the value of {1} in {0} is not base64")]
+    #[diagnostic(help("plain text belongs under stringData"))]
     NotBase64(SecretRef, SecretKeyName),
-    /// The API server would refuse it.
     #[error("the values of {0} total more than the {MAX_DATA_BYTES} bytes that Kubernetes allows")]
     TooLarge(SecretRef),
-    /// It is not clear which copy is meant.
-    #[error("{0} appears a second time; keep one")]
+    #[error("{0} appears a second time")]
+    #[diagnostic(help("keep one"))]
     Repeated(SecretRef),
 }
 
 impl DumpProblem {
     fn at(self, object: Node) -> DumpError {
-        DumpError::Object { line: object.position().line, problem: self }
+        DumpError::Object { line: object.position().line, source: self }
     }
 }
 
@@ -207,7 +202,7 @@ mod tests {
         r#"{"metadata": {"name": "db", "namespace": "app"}, "data": {"pw": "aHVudGVyMg=="}}"#;
 
     fn error(text: &str) -> String {
-        let message = read_dump(text.into()).unwrap_err().to_string();
+        let message = crate::full_message(&read_dump(text.into()).unwrap_err());
         assert!(!message.contains("hunter2"), "{message}");
         message
     }

@@ -8,86 +8,81 @@ use serde::Deserialize;
 
 use super::connect::ConnectError;
 use super::connect::kubeconfig::KubeconfigError;
+use super::connect::tls::TlsError;
 use super::restore::plan::RestoreBlocker;
 use crate::model::{LabelSelectorError, Namespace, SecretRef};
 
 /// A failure to read or change the cluster.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
-    /// The kubeconfig cannot be read.
     #[error(transparent)]
+    #[diagnostic(transparent)]
     Kubeconfig(#[from] KubeconfigError),
-    /// There is no such context.
     #[error("the kubeconfig has no context {context:?}; it has {known:?}")]
-    UnknownContext {
-        /// The name asked for.
-        context: String,
-        /// The names that exist.
-        known: Vec<String>,
-    },
-    /// The context's settings cannot be used.
-    #[error("cannot use context {context:?}: {problem}")]
+    UnknownContext { context: String, known: Vec<String> },
+    #[error("cannot use context {context:?}")]
+    #[diagnostic(forward(problem))]
     Connect {
         context: String,
-        /// What is wrong with it.
+        #[source]
         problem: ConnectError,
     },
-    /// A request failed.
-    #[error("cannot {action} at {server}: {failure}")]
+    #[error("cannot {action} at {server}")]
+    #[diagnostic(forward(failure))]
     Request {
         /// What was asked, such as `get Secret app/db`.
         action: String,
-        /// The server's address.
         server: String,
-        /// How it failed.
+        #[source]
         failure: Failure,
     },
-    /// The label selector is malformed.
     #[error(transparent)]
+    #[diagnostic(transparent)]
     Selector(#[from] LabelSelectorError),
-    /// A namespace that was named is not there.
     #[error("namespace {0} does not exist")]
     NoNamespace(Namespace),
-    /// A Secret cannot be restored as things stand.
-    #[error("cannot restore {0}: {1}")]
-    Blocked(SecretRef, RestoreBlocker),
-    /// Someone else wrote or deleted the Secret after it was read and saved.
-    #[error("{0} changed after it was read, and was left as it is now; run the command again")]
+    #[error("cannot restore {0}")]
+    #[diagnostic(forward(1))]
+    Blocked(SecretRef, #[source] RestoreBlocker),
+    #[error("{0} changed after it was read, and was left as it is now")]
+    #[diagnostic(help("run the command again"))]
     ChangedMeanwhile(SecretRef),
-    /// The write succeeded, but the Secret is not as it should be.
     #[error("{0} was written but now differs; an admission webhook or a controller changes it")]
     NotKept(SecretRef),
-    /// It is not known what the Secret now holds.
-    #[error("{0} may have been written, but could not be read back: {1}")]
-    Unconfirmed(SecretRef, Box<Error>),
-    /// Re-creating a Secret stopped halfway.
-    #[error("{0} was deleted and may not have been created again; run the command again now: {1}")]
-    LeftDeleted(SecretRef, Box<Error>),
+    #[error("{0} may have been written, but could not be read back")]
+    #[diagnostic(forward(1))]
+    Unconfirmed(SecretRef, #[source] Box<Error>),
+    #[error("{0} was deleted and may not have been created again")]
+    #[diagnostic(help("{}run the command again now", advice_before(_1)))]
+    LeftDeleted(SecretRef, #[source] Box<Error>),
+}
+
+fn advice_before(cause: &Error) -> String {
+    cause.help().map(|advice| format!("{advice}; then ")).unwrap_or_default()
 }
 
 /// How one request failed.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum Failure {
-    /// No connection could be made.
     #[error("no connection: {0}")]
     Unreachable(String),
-    /// The connection broke before the reply was whole.
+    #[error("no connection")]
+    #[diagnostic(forward(0))]
+    Tls(#[source] TlsError),
     #[error("the connection broke: {0}")]
     Broken(String),
-    /// The deadline passed.
-    #[error("no answer in {0:?}; check the network, or raise --request-timeout")]
+    #[error("no answer in {0:?}")]
+    #[diagnostic(help("check the network, or raise --request-timeout"))]
     TimedOut(Duration),
-    /// The stored OIDC token cannot be used.
-    #[error("the OIDC token is invalid, or has expired and could not be refreshed; log in again")]
+    #[error("the OIDC token is invalid, or has expired and could not be refreshed")]
+    #[diagnostic(help("log in again"))]
     Oidc,
-    /// The API server said no.
-    #[error("{0}")]
+    #[error(transparent)]
+    #[diagnostic(transparent)]
     Refused(Box<Refusal>),
     /// Something in front of the API server answered.
-    #[error(
-        "the answer (HTTP {0}) is not from Kubernetes; check the server's address and any gateway \
-         before it"
-    )]
+    #[error("the answer (HTTP {0}) is not from Kubernetes")]
+    #[diagnostic(help("check the server's address and any gateway before it"))]
     Foreign(u16),
 }
 
@@ -120,10 +115,10 @@ impl Error {
 impl Failure {
     /// Whether the same request may well succeed in a moment.
     pub(super) fn is_transient(&self) -> bool {
-        matches!(self, Self::Broken(_)) || matches!(self.code(), Some(429 | 500 | 502..=504))
+        matches!(self, Self::Broken(_)) || matches!(self.status_code(), Some(429 | 500 | 502..=504))
     }
 
-    pub(super) fn code(&self) -> Option<u16> {
+    pub(super) fn status_code(&self) -> Option<u16> {
         match self {
             Self::Refused(refusal) => Some(refusal.code),
             Self::Foreign(code) => Some(*code),
@@ -146,7 +141,7 @@ impl Failure {
 }
 
 /// The parts of the API server's Status that cannot quote a value.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub struct Refusal {
     code: u16,
     reason: String,
@@ -195,24 +190,45 @@ impl fmt::Display for Refusal {
         {
             write!(f, " ({}: {})", field.escape_debug(), reason.escape_debug())?;
         }
-        f.write_str(&match (self.code, &self.objector) {
-            (_, Some(objector)) => format!(", because of the {}", objector.escape_debug()),
-            (401, _) => "; the credentials are wrong or have expired, so log in again".to_owned(),
-            (403, _) if self.details.causes.is_empty() => {
-                "; ask for that right, or use another context".to_owned()
-            }
-            (404, _) if self.details.name.is_empty() => {
-                "; check the path in the server's address".to_owned()
-            }
-            (429 | 500.., _) => "; try again later".to_owned(),
-            _ => String::new(),
-        })
+        if let Some(objector) = &self.objector {
+            write!(f, ", because of the {}", objector.escape_debug())?;
+        }
+        Ok(())
+    }
+}
+
+impl Diagnostic for Refusal {
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        Some(Box::new(match self.code {
+            _ if self.objector.is_some() => return None,
+            401 => "the credentials are wrong or have expired, so log in again",
+            403 if self.details.causes.is_empty() => "ask for that right, or use another context",
+            404 if self.details.name.is_empty() => "check the path in the server's address",
+            429 | 500.. => "try again later",
+            _ => return None,
+        }))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn advice_is_the_help_of_the_outermost_error_and_in_no_message() {
+        let failure = Failure::of_reply(503, br#"{"kind": "Status", "reason": "Busy"}"#);
+        let request = Error::Request { action: "create".into(), server: "s".into(), failure };
+        let error = Error::LeftDeleted("app/db".parse().unwrap(), Box::new(request));
+        assert_eq!(
+            error.help().unwrap().to_string(),
+            "try again later; then run the command again now"
+        );
+        assert_eq!(
+            crate::full_message(&error),
+            "app/db was deleted and may not have been created again: cannot create at s: the \
+             server answered 503 Busy; try again later; then run the command again now"
+        );
+    }
 
     #[test]
     fn a_refusal_names_the_webhook_and_the_field_but_not_what_they_said() {

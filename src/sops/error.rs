@@ -1,16 +1,19 @@
 //! What can go wrong with a sops file, its keys or its configuration.
 
+use std::io;
 use std::path::PathBuf;
 
 use miette::Diagnostic;
 
 use super::NoKey;
+use crate::text::EncodingError;
 use crate::yaml::{self, Position};
 
 /// A failure to read or write a sops file. No message holds a value or a private key.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
     #[error(transparent)]
+    #[diagnostic(transparent)]
     Yaml(yaml::Error),
     #[error("git left conflict markers at line {}", position.line)]
     ConflictMarkers { position: Position },
@@ -18,6 +21,9 @@ pub enum Error {
     NotSops,
     #[error("{problem} at {position}")]
     Malformed { position: Position, problem: String },
+    #[error("sops reads only strings as keys, and the key at {position} is not one")]
+    #[diagnostic(help("put quotes around the key"))]
+    KeyNotString { position: Position },
     #[error(transparent)]
     NoKey(#[from] NoKey),
     #[error(
@@ -25,10 +31,8 @@ pub enum Error {
          as by a formatter or a line-by-line merge"
     )]
     MacMismatch,
-    #[error(
-        "the value at {position} is in clear, although the file's rule ({rule}) encrypts it; take \
-         it out and add it with sadopt or sops"
-    )]
+    #[error("the value at {position} is in clear, although the file's rule ({rule}) encrypts it")]
+    #[diagnostic(help("take it out and add it with sadopt or sops"))]
     ClearValue { position: Position, rule: String },
     #[error(
         "the value at {position} cannot be decrypted: it was altered, its key was renamed or \
@@ -39,8 +43,9 @@ pub enum Error {
     WouldBeClear { path: yaml::Path, rule: String },
     #[error(
         "the change would make a comment match other values than it does now, because of the \
-         file's rule ({rule}); make it with `sops edit`"
+         file's rule ({rule})"
     )]
+    #[diagnostic(help("make it with `sops edit`"))]
     WouldMoveComment { rule: String },
     #[error("the edited file does not read back as it should, so it was not written")]
     ReadBack(#[source] Box<Self>),
@@ -48,26 +53,53 @@ pub enum Error {
     NotText { path: yaml::Path },
     #[error("cannot change {path}: sops keeps its metadata there")]
     Reserved { path: yaml::Path },
-    #[error("cannot encrypt the data key for {recipient}: {problem}")]
-    Wrap { recipient: String, problem: String },
-    #[error("this is not a public key that sops knows: {problem}")]
-    BadRecipient { problem: &'static str },
+    #[error("cannot encrypt the data key for {recipient}")]
+    #[diagnostic(forward(source))]
+    Wrap { recipient: String, source: WrapError },
+    #[error("this is not a public key that sops knows")]
+    #[diagnostic(help(
+        "give an age or SSH public key, a PGP fingerprint, a KMS ARN or resource ID, the URL of an \
+         Azure or Vault key, or hckms:REGION:ID"
+    ))]
+    BadRecipient,
+    #[error("this is not a public key that sops knows: it is a private key")]
+    #[diagnostic(help("give the public one, which `age-keygen -y` prints"))]
+    PrivateKeyAsRecipient,
     #[error("the recipients cannot be used: {problem}")]
     BadKeyGroups { problem: &'static str },
-    #[error(
-        "the file has keys of the unknown type `{field}`, which would be lost; use the sops CLI"
-    )]
+    #[error("the file has keys of the unknown type `{field}`, which would be lost")]
+    #[diagnostic(help("use the sops CLI"))]
     UnknownKeyType { field: String },
     #[error("there is no .sops.yaml in {} or above it to say who may read a new file", start.display())]
     NoConfig { start: PathBuf },
     #[error("no entry of creation_rules in {} matches {}", config.display(), file.display())]
     NoCreationRule { config: PathBuf, file: PathBuf },
     #[error("cannot use {}", path.display())]
-    SopsConfig { path: PathBuf, source: Box<dyn std::error::Error + Send + Sync> },
+    #[diagnostic(forward(source))]
+    SopsConfig { path: PathBuf, source: Box<Self> },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Encoding(#[from] EncodingError),
     #[error("{problem}")]
     Unmergeable { problem: &'static str },
-    #[error("the system gave no random bytes: {0}")]
-    Random(getrandom::Error),
+    #[error("the system gave no random bytes")]
+    Random(#[source] getrandom::Error),
+}
+
+/// Why the data key cannot be encrypted for one recipient.
+#[derive(Debug, thiserror::Error, Diagnostic)]
+pub enum WrapError {
+    #[error("it is not a valid public key")]
+    #[diagnostic(help("check that it was copied whole"))]
+    InvalidPublicKey,
+    #[error("an Azure key needs a version")]
+    #[diagnostic(help("add the key's version to its URL"))]
+    NoAzureVersion,
+    /// What age or `sops keyservice` said.
+    #[error(transparent)]
+    Other(#[from] Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl Error {

@@ -95,10 +95,7 @@ impl<'a> Survey<'a> {
 
     fn entry(&mut self, key: Node<'a>, value: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
         let Some(Scalar::Str(name)) = key.scalar() else {
-            return Err(Error::malformed(
-                key,
-                "sops reads only strings as keys; put quotes around the key",
-            ));
+            return Err(Error::KeyNotString { position: key.position() });
         };
         let parent = self.path.len();
         self.path.extend([name, ":"]);

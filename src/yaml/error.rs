@@ -24,9 +24,11 @@ impl fmt::Display for Position {
 pub enum Error {
     #[error("invalid YAML at {position}: {problem}")]
     Syntax { position: Position, problem: String },
-    #[error("git left conflict markers at line {}; finish the merge first", position.line)]
+    #[error("git left conflict markers at line {}", position.line)]
+    #[diagnostic(help("finish the merge first"))]
     ConflictMarkers { position: Position },
-    #[error("the key at {position} repeats the one at {first}; keep one of them")]
+    #[error("the key at {position} repeats the one at {first}")]
+    #[diagnostic(help("keep one of them"))]
     DuplicateKey { position: Position, first: Position },
     #[error("the file is larger than the limit of {} MiB", MAX_BYTES >> 20)]
     TooLarge,
@@ -38,14 +40,13 @@ pub enum Error {
     AliasExpansion { position: Position },
     #[error(
         "cannot change {path}: it is shared through the anchor &{anchor} on line {}, so other \
-         parts of the file would change too; write it out in full first",
+         parts of the file would change too",
         position.line
     )]
+    #[diagnostic(help("write it out in full first"))]
     Shared { path: Path, anchor: String, position: Position },
-    #[error(
-        "cannot change {path}: it comes from the merge key on line {}; write it out in full first",
-        position.line
-    )]
+    #[error("cannot change {path}: it comes from the merge key on line {}", position.line)]
+    #[diagnostic(help("write it out in full first"))]
     Merged { path: Path, position: Position },
     #[error("cannot change {path}: expected {expected} at {position}")]
     WrongShape { path: Path, expected: &'static str, position: Position },
@@ -62,10 +63,8 @@ pub enum Error {
          the other uses"
     )]
     Unmergeable,
-    #[error(
-        "the change would disturb the YAML around it; remove any trailing white space, anchors, \
-         tags or `?` keys there"
-    )]
+    #[error("the change would disturb the YAML around it")]
+    #[diagnostic(help("remove any trailing white space, anchors, tags or `?` keys there"))]
     Unspliceable,
 }
 

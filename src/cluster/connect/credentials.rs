@@ -100,7 +100,7 @@ fn read_file(field: &'static str, path: Option<&str>) -> Result<Option<SecretByt
     let bytes = fs::read(path).map_err(|error| ConnectError::File {
         field,
         path: path.into(),
-        reason: error.to_string(),
+        source: error.into(),
     })?;
     Ok(Some(bytes.into()))
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fmt, fs, io};
 
 use kube::config::{AuthInfo, Cluster, Context};
@@ -12,8 +13,7 @@ use serde_saphyr::options::DuplicateKeyPolicy;
 use zeroize::Zeroizing;
 
 use super::ConnectError;
-use crate::text;
-use crate::text::read_limited;
+use crate::text::{self, EncodingError, read_limited};
 
 /// The contexts that kubectl would see. The current one is not even read.
 #[derive(Default)]
@@ -38,19 +38,32 @@ pub(in crate::cluster) struct Access {
 /// A kubeconfig that cannot be read. Its text, which holds credentials, is never quoted.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum KubeconfigError {
-    /// None of the files exists.
-    #[error("there is no kubeconfig at {}; name one with --kubeconfig or KUBECONFIG", list(.0))]
+    #[error("there is no kubeconfig at {}", list(.0))]
+    #[diagnostic(help("name one with --kubeconfig or KUBECONFIG"))]
     NotFound(Vec<PathBuf>),
-    /// The variable holds what should be in the file.
     #[error("KUBECONFIG holds a kubeconfig's text, and must hold the path of a file")]
     NotAPath,
-    /// A file is unreadable or malformed.
-    #[error("cannot read the kubeconfig {}: {problem}", path.display())]
-    Unreadable {
-        path: PathBuf,
-        /// What is wrong with it.
-        problem: String,
-    },
+    #[error("cannot read the kubeconfig {}", path.display())]
+    #[diagnostic(forward(source))]
+    Unreadable { path: PathBuf, source: FileProblem },
+}
+
+/// What is wrong with one kubeconfig file.
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
+pub enum FileProblem {
+    #[error(transparent)]
+    Io(#[from] Arc<io::Error>),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Encoding(#[from] EncodingError),
+    #[error("{0}")]
+    Malformed(String),
+    #[error("the name of a {0} is not a string")]
+    #[diagnostic(help("quote it"))]
+    NameNotString(&'static str),
+    #[error("it defines the {kind} {name:?} twice")]
+    #[diagnostic(help("remove one"))]
+    Repeated { kind: &'static str, name: String },
 }
 
 fn list(paths: &[PathBuf]) -> String {
@@ -89,10 +102,9 @@ impl Kubeconfig {
             let outcome = match fs::File::open(path).and_then(read_limited) {
                 Ok(bytes) => merged.add(path, &Zeroizing::new(bytes)),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                Err(error) => Err(error.to_string()),
+                Err(error) => Err(Arc::new(error).into()),
             };
-            outcome
-                .map_err(|problem| KubeconfigError::Unreadable { path: path.clone(), problem })?;
+            outcome.map_err(|source| KubeconfigError::Unreadable { path: path.clone(), source })?;
         }
         if merged.paths.is_empty() {
             return Err(KubeconfigError::NotFound(candidates));
@@ -100,11 +112,11 @@ impl Kubeconfig {
         Ok(merged)
     }
 
-    fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), String> {
-        let path = std::path::absolute(path).map_err(|error| error.to_string())?;
+    fn add(&mut self, path: &Path, bytes: &[u8]) -> Result<(), FileProblem> {
+        let path = std::path::absolute(path).map_err(Arc::new)?;
         let mut file = parse(bytes)?;
         if !(file.is_object() || file.is_null()) {
-            return Err("it is not a YAML mapping".to_owned());
+            return Err(FileProblem::Malformed("it is not a YAML mapping".to_owned()));
         }
         drop_unset(&mut file);
         let folder = path.parent().unwrap_or(&path);
@@ -161,15 +173,15 @@ impl fmt::Debug for Kubeconfig {
 }
 
 /// Reads YAML as leniently as kubectl: the last of a repeated key wins.
-pub(super) fn parse(bytes: &[u8]) -> Result<Value, String> {
-    let text = Zeroizing::new(text::decode(bytes).map_err(|error| error.to_string())?);
+pub(super) fn parse(bytes: &[u8]) -> Result<Value, FileProblem> {
+    let text = Zeroizing::new(text::decode(bytes)?);
     let options = serde_saphyr::options! { duplicate_keys: DuplicateKeyPolicy::LastWins };
     match serde_saphyr::from_multiple_with_options(&text, options) {
         Ok(documents) => Ok(documents.into_iter().next().unwrap_or_default()),
-        Err(error) => Err(match error.location() {
+        Err(error) => Err(FileProblem::Malformed(match error.location() {
             Some(at) => format!("the YAML is broken at line {}, column {}", at.line(), at.column()),
             None => "the YAML is broken".to_owned(),
-        }),
+        })),
     }
 }
 
@@ -185,22 +197,22 @@ pub(super) fn drop_unset(value: &mut Value) {
     }
 }
 
-fn entries(file: &Value, kind: &str) -> Result<BTreeMap<String, Value>, String> {
+fn entries(file: &Value, kind: &'static str) -> Result<BTreeMap<String, Value>, FileProblem> {
     let items = match &file[format!("{kind}s")] {
         Value::Null => &Vec::new(),
         Value::Array(items) => items,
-        _ => return Err(format!("{kind}s is not a list")),
+        _ => return Err(FileProblem::Malformed(format!("{kind}s is not a list"))),
     };
     let mut entries = BTreeMap::new();
     for item in items {
         let name = match &item["name"] {
             Value::Null => continue,
             Value::String(name) => name,
-            _ => return Err(format!("the name of a {kind} is not a string; quote it")),
+            _ => return Err(FileProblem::NameNotString(kind)),
         };
         let entry = item.get(kind).cloned().unwrap_or_else(|| serde_json::json!({}));
         if entries.insert(name.clone(), entry).is_some() {
-            return Err(format!("it defines the {kind} {name:?} twice; remove one"));
+            return Err(FileProblem::Repeated { kind, name: name.clone() });
         }
     }
     Ok(entries)
@@ -273,8 +285,9 @@ mod tests {
 
     #[test]
     fn a_syntax_error_gives_a_position_and_no_text() {
-        let error =
-            merge(&["users:\n- user:\n    token: hunter2\n   x: [\n"]).unwrap_err().to_string();
+        let error = crate::full_message(
+            &merge(&["users:\n- user:\n    token: hunter2\n   x: [\n"]).unwrap_err(),
+        );
         assert!(error.contains("line 4") && !error.contains("hunter2"), "{error}");
     }
 }

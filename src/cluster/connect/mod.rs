@@ -11,51 +11,45 @@ mod proxy;
 pub(super) mod tls;
 pub(super) mod transport;
 
+use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use miette::Diagnostic;
 
 /// A context that cannot be used. No variant holds a credential.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum ConnectError {
-    /// A setting is wrong or cannot be honoured.
     #[error("{0}")]
     Setting(&'static str),
-    /// The context refers to something that is not there.
+    #[error("its client-key is of an unsupported kind, such as P-521")]
+    #[diagnostic(help("use RSA of 2048 to 4096 bits, P-256, P-384 or Ed25519"))]
+    UnsupportedClientKey,
+    #[error("its cluster has both a certificate-authority and insecure-skip-tls-verify")]
+    #[diagnostic(help("remove one"))]
+    InsecureWithAuthority,
+    #[error("its oidc auth-provider has no id-token")]
+    #[diagnostic(help("log in again"))]
+    NoIdToken,
     #[error("its {kind} {name:?} is not defined in the kubeconfig")]
-    Undefined {
-        /// `cluster` or `user`.
-        kind: &'static str,
-        /// The name that the context gives.
-        name: String,
-    },
-    /// An entry has a field of the wrong type.
-    #[error("a field of its {0} entry has the wrong type; `kubectl config view` names it")]
+    Undefined { kind: &'static str, name: String },
+    #[error("a field of its {0} entry has the wrong type")]
+    #[diagnostic(help("`kubectl config view` names it"))]
     Malformed(&'static str),
-    /// A file that the context names cannot be read.
-    #[error("cannot read {field} {}: {reason}", path.display())]
-    File {
-        /// The kubeconfig's field.
-        field: &'static str,
-        path: PathBuf,
-        /// What the system said.
-        reason: String,
-    },
-    /// A certificate or key is not usable.
+    #[error("cannot read {field} {}", path.display())]
+    File { field: &'static str, path: PathBuf, source: Arc<io::Error> },
     #[error("{0} is not valid PEM (in a kubeconfig's -data field, base64 of PEM)")]
     Pem(&'static str),
-    /// The credential plugin gave no credentials.
     #[error("the credential plugin {command:?} {problem}")]
+    #[diagnostic(forward(problem))]
     Plugin {
         /// The program, without its arguments, which may be secret.
         command: String,
-        /// What went wrong.
-        problem: String,
+        problem: plugin::PluginProblem,
     },
-    /// The user has an `auth-provider` that kubectl has dropped too.
-    #[error("the auth-provider {0:?} is not supported; use its credential plugin instead")]
+    #[error("the auth-provider {0:?} is not supported")]
+    #[diagnostic(help("use its credential plugin instead"))]
     AuthProvider(String),
-    /// The system would not provide something.
     #[error("{0}")]
     System(String),
 }

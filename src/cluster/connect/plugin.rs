@@ -5,15 +5,32 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use kube::config::{Cluster, ExecAuthCluster, ExecConfig, ExecInteractiveMode};
+use miette::Diagnostic;
 use serde_json::{Value, json};
 use tokio::process::Command;
 use zeroize::Zeroizing;
 
+use self::PluginProblem::{NotInstalled, Other, TimedOut};
 use super::credentials::Credentials;
 use super::{ConnectError, kubeconfig};
 
 /// A person may have to log in through a browser.
 const INTERACTIVE_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Why a plugin gave no credentials, as the end of a sentence that names it.
+#[derive(Clone, Debug, thiserror::Error, Diagnostic)]
+pub enum PluginProblem {
+    #[error("is not installed, or not on PATH")]
+    NotInstalled {
+        #[help]
+        install_hint: Option<String>,
+    },
+    #[error("did not finish in {0:?}")]
+    #[diagnostic(help("log in first, or raise --request-timeout"))]
+    TimedOut(Duration),
+    #[error("{0}")]
+    Other(String),
+}
 
 pub(super) async fn run(
     exec: &ExecConfig,
@@ -24,7 +41,9 @@ pub(super) async fn run(
         exec.command.as_ref().ok_or(ConnectError::Setting("its user's exec has no command"))?;
     let credentials = match output(command, exec, cluster, timeout).await {
         Ok(output) => read_credentials(&output).ok_or_else(|| {
-            "printed no ExecCredential with a token, or with a certificate and key".to_owned()
+            Other(
+                "printed no ExecCredential with a token, or with a certificate and key".to_owned(),
+            )
         }),
         Err(problem) => Err(problem),
     };
@@ -36,10 +55,10 @@ async fn output(
     exec: &ExecConfig,
     cluster: &Cluster,
     timeout: Duration,
-) -> Result<Zeroizing<Vec<u8>>, String> {
+) -> Result<Zeroizing<Vec<u8>>, PluginProblem> {
     let has_terminal = io::stdin().is_terminal();
     if exec.interactive_mode == Some(ExecInteractiveMode::Always) && !has_terminal {
-        return Err("needs a terminal (interactiveMode: Always)".to_owned());
+        return Err(Other("needs a terminal (interactiveMode: Always)".to_owned()));
     }
     let interactive = has_terminal && exec.interactive_mode != Some(ExecInteractiveMode::Never);
     let timeout = if has_terminal { timeout.max(INTERACTIVE_TIMEOUT) } else { timeout };
@@ -51,7 +70,7 @@ async fn output(
     });
     if exec.provide_cluster_info {
         let cluster = ExecAuthCluster::try_from(cluster)
-            .map_err(|_| "cannot be given the certificate-authority")?;
+            .map_err(|_| Other("cannot be given the certificate-authority".to_owned()))?;
         request["spec"]["cluster"] = json!(cluster);
     }
     let variables = exec.env.iter().flatten().filter_map(|variable| {
@@ -65,21 +84,20 @@ async fn output(
         .stdout(Stdio::piped())
         .kill_on_drop(true)
         .spawn()
-        .map_err(|error| match (error.kind(), &exec.install_hint) {
-            (io::ErrorKind::NotFound, Some(hint)) => format!("is not installed\n{}", hint.trim()),
-            (io::ErrorKind::NotFound, None) => "is not installed, or not on PATH".to_owned(),
-            _ => format!("cannot be started: {error}"),
+        .map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => NotInstalled {
+                install_hint: exec.install_hint.as_ref().map(|hint| hint.trim().to_owned()),
+            },
+            _ => Other(format!("cannot be started: {error}")),
         })?;
 
     let output = tokio::time::timeout(timeout, child.wait_with_output())
         .await
-        .map_err(|_| {
-            format!("did not finish in {timeout:?}; log in first, or raise --request-timeout")
-        })?
-        .map_err(|error| format!("cannot be read: {error}"))?;
+        .map_err(|_| TimedOut(timeout))?
+        .map_err(|error| Other(format!("cannot be read: {error}")))?;
     let stdout = Zeroizing::new(output.stdout);
     if !output.status.success() {
-        return Err(format!("failed ({})", output.status));
+        return Err(Other(format!("failed ({})", output.status)));
     }
     Ok(stdout)
 }

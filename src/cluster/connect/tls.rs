@@ -1,8 +1,10 @@
 //! TLS settings that accept what kubectl accepts, and words for what still fails.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use kube::config::Cluster;
+use miette::Diagnostic;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{WebPkiServerVerifier, verify_server_name};
 use rustls::crypto::{self, CryptoProvider};
@@ -35,12 +37,10 @@ pub(super) fn config(
     };
     let key =
         PrivateKeyDer::from_pem_slice(key.expose()).map_err(|_| ConnectError::Pem("client-key"))?;
-    let key = provider.key_provider.load_private_key(key).map_err(|_| {
-        ConnectError::Setting(
-            "its client-key is of an unsupported kind, such as P-521; use RSA of 2048 to 4096 \
-             bits, P-256, P-384 or Ed25519",
-        )
-    })?;
+    let key = provider
+        .key_provider
+        .load_private_key(key)
+        .map_err(|_| ConnectError::UnsupportedClientKey)?;
     // The usual constructor parses the certificate, and so refuses those of X.509 version 1.
     let identity = CertifiedKey::new(certificates(chain, "client-certificate")?, key);
     Ok(builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity))))
@@ -72,10 +72,7 @@ impl Trust {
         match credentials::authority(cluster)? {
             None if is_insecure => Ok(Self::Anyone),
             None => Ok(Self::System),
-            Some(_) if is_insecure => Err(ConnectError::Setting(
-                "its cluster has both a certificate-authority and insecure-skip-tls-verify; \
-                 remove one",
-            )),
+            Some(_) if is_insecure => Err(ConnectError::InsecureWithAuthority),
             Some(pem) => {
                 let authorities = certificates(&pem, FIELD)?;
                 let mut roots = RootCertStore::empty();
@@ -165,30 +162,37 @@ fn webpki_error(error: &Error) -> Option<&webpki::Error> {
     other.0.downcast_ref()
 }
 
-/// What failed in a handshake, and what to do about it.
-pub(crate) fn explain_tls(error: &Error) -> String {
-    use CertificateError::{BadSignature, NotValidForNameContext, UnknownIssuer};
-    let advice = match error {
-        Error::InvalidCertificate(UnknownIssuer | BadSignature) => {
-            "the server's certificate is not signed by the context's certificate-authority; fetch \
-             the kubeconfig again"
-        }
-        Error::InvalidCertificate(NotValidForNameContext { .. }) => {
-            "set tls-server-name to a name that the certificate has"
-        }
-        Error::InvalidMessage(_) => "the server does not speak TLS; check its port and scheme",
-        _ if webpki_error(error) == Some(&CaUsedAsEndEntity) => {
-            "the server uses an authority's certificate as its own; make that one the context's \
-             certificate-authority"
-        }
-        _ if webpki_error(error) == Some(&UnsupportedCertVersion) => {
-            "the server's certificate is X.509 version 1; issue one of version 3"
-        }
-        Error::AlertReceived(_) => {
-            "the server refused the client certificate, or has a key that is not supported, such \
-             as P-521"
-        }
-        _ => return error.to_string(),
-    };
-    format!("{error}: {advice}")
+/// A failed handshake.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct TlsError(pub Error);
+
+impl Diagnostic for TlsError {
+    fn help(&self) -> Option<Box<dyn Display + '_>> {
+        use CertificateError::{BadSignature, NotValidForNameContext, UnknownIssuer};
+        Some(Box::new(match (&self.0, webpki_error(&self.0)) {
+            (Error::InvalidCertificate(UnknownIssuer | BadSignature), _) => {
+                "the server's certificate is not signed by the context's certificate-authority; \
+                 fetch the kubeconfig again"
+            }
+            (Error::InvalidCertificate(NotValidForNameContext { .. }), _) => {
+                "set tls-server-name to a name that the certificate has"
+            }
+            (Error::InvalidMessage(_), _) => {
+                "the server does not speak TLS; check its port and scheme"
+            }
+            (Error::AlertReceived(_), _) => {
+                "the server refused the client certificate, or has a key that is not supported, \
+                 such as P-521"
+            }
+            (_, Some(CaUsedAsEndEntity)) => {
+                "the server uses an authority's certificate as its own; make that one the \
+                 context's certificate-authority"
+            }
+            (_, Some(UnsupportedCertVersion)) => {
+                "the server's certificate is X.509 version 1; issue one of version 3"
+            }
+            _ => return None,
+        }))
+    }
 }

@@ -66,13 +66,11 @@ impl Transport {
             .http2_max_frame_size(1 << 20)
             .build(connector);
 
-        let incomplete =
-            |_| ConnectError::Setting("its oidc auth-provider has no id-token; log in again");
         let unsendable =
             |_| ConnectError::Setting("its user impersonates a name that a header cannot carry");
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
-            .option_layer(config.auth_layer().map_err(incomplete)?)
+            .option_layer(config.auth_layer().map_err(|_| ConnectError::NoIdToken)?)
             .layer(config.extra_headers_layer().map_err(unsendable)?)
             .map_err(BoxError::from)
             .service(http);

@@ -70,7 +70,7 @@ impl Api {
             }
             Ok(None) => Ok(Presence::Gone),
             // A group that is no longer served answers 404 in plain text.
-            Err(error) if error.failure().and_then(Failure::code) == Some(404) => {
+            Err(error) if error.failure().and_then(Failure::status_code) == Some(404) => {
                 Ok(Presence::Gone)
             }
             Err(error) if error.is_forbidden() => Ok(Presence::Hidden),

@@ -27,23 +27,19 @@ pub enum Restoration {
 /// Why a Secret cannot be restored.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum RestoreBlocker {
-    /// It is on its way out.
-    #[error("it is being deleted and waits for the finalizers {0:?}; restore it once it is gone")]
+    #[error("it is being deleted and waits for the finalizers {0:?}")]
+    #[diagnostic(help("restore it once it is gone"))]
     Terminating(Vec<String>),
-    /// Deleting it would not finish.
-    #[error(
-        "it must be re-created, but the finalizers {0:?} would hold up its deletion; remove them \
-         first"
-    )]
+    #[error("it must be re-created, but the finalizers {0:?} would hold up its deletion")]
+    #[diagnostic(help("remove them first"))]
     Finalizers(Vec<String>),
     /// Kubernetes would delete it again at once.
-    #[error(
-        "it is a token of ServiceAccount {0:?}, which is gone or was re-created; issue a new token"
-    )]
+    #[error("it is a token of ServiceAccount {0:?}, which is gone or was re-created")]
+    #[diagnostic(help("issue a new token"))]
     AccountGone(String),
-    /// The saved object cannot be sent.
-    #[error("the saved object is malformed: {0}")]
-    Malformed(ManifestError),
+    #[error("the saved object is malformed")]
+    #[diagnostic(forward(0))]
+    Malformed(#[source] ManifestError),
 }
 
 impl Restoration {

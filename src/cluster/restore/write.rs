@@ -157,7 +157,10 @@ impl Api {
             };
             let is_uncertain = error.failure().is_some_and(|failure| {
                 failure.is_transient()
-                    || matches!(failure, Failure::TimedOut(_) | Failure::Unreachable(_))
+                    || matches!(
+                        failure,
+                        Failure::TimedOut(_) | Failure::Unreachable(_) | Failure::Tls(_)
+                    )
             });
             if !is_uncertain && !is_conflict(&error, reference) {
                 return Err(explain(error, reference));

@@ -191,6 +191,6 @@ fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
 }
 
-fn unusable(path: &Path, cause: impl std::error::Error + Send + Sync + 'static) -> Error {
-    Error::SopsConfig { path: path.to_owned(), source: Box::new(cause) }
+fn unusable(path: &Path, cause: impl Into<Error>) -> Error {
+    Error::SopsConfig { path: path.to_owned(), source: Box::new(cause.into()) }
 }

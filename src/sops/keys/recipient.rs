@@ -234,11 +234,7 @@ impl FromStr for Recipient {
         let is_fingerprint =
             text.len() >= 16 && text.chars().all(|c| c.is_ascii_hexdigit() || c == ' ');
         let recipient = match () {
-            () if starts(&["AGE-", "-----"]) => {
-                let problem =
-                    "it is a private key; give the public one, which `age-keygen -y` prints";
-                return Err(Error::BadRecipient { problem });
-            }
+            () if starts(&["AGE-", "-----"]) => return Err(Error::PrivateKeyAsRecipient),
             () if starts(&["age1", "ssh-"]) => KeyType::Age.parse(text),
             () if starts(&["arn:"]) => KeyType::AwsKms.parse(text),
             () if starts(&["projects/"]) => KeyType::GcpKms.parse(text),
@@ -248,10 +244,7 @@ impl FromStr for Recipient {
             () if is_fingerprint => KeyType::Pgp.parse(text),
             () => text.strip_prefix("hckms:").and_then(|id| KeyType::HuaweiKms.parse(id)),
         };
-        recipient.ok_or(Error::BadRecipient {
-            problem: "give an age or SSH public key, a PGP fingerprint, a KMS ARN or resource ID, \
-                      the URL of an Azure or Vault key, or hckms:REGION:ID",
-        })
+        recipient.ok_or(Error::BadRecipient)
     }
 }
 

@@ -12,6 +12,7 @@ use super::{Keyring, Recipient, Wrapping, shamir};
 use crate::model::SecretBytes;
 use crate::sops::Error;
 use crate::sops::cipher::DataKey;
+use crate::sops::error::WrapError;
 use crate::yaml::Node;
 
 /// Who may read a file: one recipient from each of `threshold` groups. Most files have one group.
@@ -130,17 +131,17 @@ impl WrappedDataKey {
                 return Ok(wrapped.clone());
             }
             let ciphertext = match recipient {
-                Recipient::Age(text) => {
-                    wrap_with_age(text, secret).map_err(|error| error.to_string())
-                }
+                Recipient::Age(text) => wrap_with_age(text, secret),
                 Recipient::AzureKv { version, .. } if version.is_empty() => {
-                    Err("add the key's version to its URL".to_owned())
+                    Err(WrapError::NoAzureVersion)
                 }
-                _ => service.encrypt(recipient, secret),
+                _ => {
+                    service.encrypt(recipient, secret).map_err(|said| WrapError::Other(said.into()))
+                }
             };
             match ciphertext {
                 Ok(ciphertext) => Ok(Wrapped::new(recipient.clone(), ciphertext)),
-                Err(problem) => Err(Error::Wrap { recipient: recipient.to_string(), problem }),
+                Err(source) => Err(Error::Wrap { recipient: recipient.to_string(), source }),
             }
         };
         let groups = (key_groups.groups.iter().zip(&secrets))
@@ -151,10 +152,7 @@ impl WrappedDataKey {
     }
 }
 
-fn wrap_with_age(
-    recipient: &str,
-    secret: &SecretBytes,
-) -> Result<String, Box<dyn std::error::Error>> {
+fn wrap_with_age(recipient: &str, secret: &SecretBytes) -> Result<String, WrapError> {
     let recipients = read_recipients(
         vec![recipient.to_owned()],
         Vec::new(),
@@ -164,11 +162,18 @@ fn wrap_with_age(
     )
     .map_err(|error| match error {
         ReadError::InvalidRecipient(_) | ReadError::InvalidRecipientEncoding { .. } => {
-            "it is not a valid public key; check that it was copied whole".to_owned()
+            WrapError::InvalidPublicKey
         }
         // age marks the direction of the text around each name that it quotes.
-        error => error.to_string().replace(['\u{2068}', '\u{2069}'], ""),
+        error => WrapError::Other(error.to_string().replace(['\u{2068}', '\u{2069}'], "").into()),
     })?;
+    Ok(armored(&recipients, secret)?)
+}
+
+fn armored(
+    recipients: &[Box<dyn age::Recipient + Send>],
+    secret: &SecretBytes,
+) -> Result<String, Box<dyn std::error::Error + Send + Sync>> {
     let encryptor = age::Encryptor::with_recipients(
         recipients.iter().map(|recipient| recipient.as_ref() as _),
     )?;

@@ -19,7 +19,7 @@ pub use daemon::{Daemon, free_ports, wait_until};
 pub use fault_proxy::{Fault, FaultProxy, Request};
 pub use history::Person;
 pub use marker::{MARKER, holds_marker};
-pub use output::Output;
+pub use output::{Output, full_message};
 pub use rbac::Grant;
 pub use sandbox::{Sandbox, Snapshot};
 pub use seeded::Seeded;

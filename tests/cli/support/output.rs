@@ -102,3 +102,11 @@ impl fmt::Display for Output {
         }
     }
 }
+
+/// An error with its causes and its advice, as `error: cause; advice`.
+pub fn full_message(error: &dyn miette::Diagnostic) -> String {
+    let causes = std::iter::successors(error.source(), |cause| cause.source());
+    let causes = String::from_iter(causes.map(|cause| format!(": {cause}")));
+    let help = error.help().map(|help| format!("; {help}")).unwrap_or_default();
+    format!("{error}{causes}{help}")
+}

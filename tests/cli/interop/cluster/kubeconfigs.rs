@@ -280,7 +280,7 @@ fn a_failing_plugin_is_named_and_its_output_is_not_shown() {
     let absent = json!({"command": "absent-cloud-cli", "installHint": "Get it from your cloud."});
     trial.fails(
         trial.with_plugin("", absent),
-        "\"absent-cloud-cli\" is not installed\nGet it from your cloud.",
+        "\"absent-cloud-cli\" is not installed, or not on PATH; Get it from your cloud.",
     );
 }
 

@@ -52,6 +52,7 @@ fn namespace_of(server: &ApiServer, count: usize) -> String {
 /// Asserts that `error` names `cause`, and that no form of it shows the marker.
 #[track_caller]
 fn assert_says(error: &Error, cause: &str) {
-    assert!(error.to_string().contains(cause), "no {cause:?} in: {error}");
-    assert!(!holds_marker(format!("{error} {error:?}").as_bytes()), "{error:?}");
+    let message = crate::support::full_message(error);
+    assert!(message.contains(cause), "no {cause:?} in: {message}");
+    assert!(!holds_marker(format!("{message} {error:?}").as_bytes()), "{error:?}");
 }
