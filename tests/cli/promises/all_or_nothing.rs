@@ -5,9 +5,10 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::PathBuf;
 use std::process::Stdio;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, geteuid, kill_process};
+use sadopt::terraform::BlocksFile;
 use sadopt::yaml::Document;
 use serde_json::{Value, json};
 
@@ -16,6 +17,8 @@ use crate::support::team::{BLOCKS, INVENTORY, Team, UNIT, VALUES};
 use crate::support::{Output, Seeded, Snapshot, Stack, Terminal, tools};
 
 const SADOPT: &str = env!("CARGO_BIN_EXE_sadopt");
+/// It exists while a transaction is under way.
+const JOURNAL: &str = ".sadopt/journal";
 /// A public key whose private half was thrown away.
 const OTHER_RECIPIENT: &str = "age1s6ezh4mjfajxvm3ezx2n7q4jr62lqzxml9lac8tyu4tv6g7es9eslds7hg";
 
@@ -163,7 +166,7 @@ impl Scene {
             );
         }
 
-        let was_interrupted = self.team.path(".sadopt/journal").exists();
+        let was_interrupted = self.team.path(JOURNAL).exists();
         let said = self.team.sadopt(&["backup", "--list"]).success().stderr;
         let allowed =
             match (was_interrupted, said.contains("been finished"), said.contains("been undone")) {
@@ -249,6 +252,7 @@ fn out_of_space_at_every_step() {
 #[ignore = "needs the real tools"]
 fn killed_or_interrupted_at_random_moments() {
     let (mut scene, mut random) = (Scene::new(), Seeded(7));
+    let mut inside_transaction = 0;
     for command in COMMANDS {
         let ends = scene.ends(command);
         scene.reset();
@@ -267,13 +271,37 @@ fn killed_or_interrupted_at_random_moments() {
         for run in 0..20 {
             scene.reset();
             let mut child = start(&scene);
-            // The writes are at the end, so the moments are in the later half.
-            std::thread::sleep(lasts * (500 + random.below(550) as u32) / 1000);
+            if run % 2 == 0 {
+                // The writes are at the end, so the moments are in the later half.
+                std::thread::sleep(lasts * (500 + random.below(550) as u32) / 1000);
+            } else {
+                // A transaction is too short to be hit by chance, so these wait for it to begin.
+                let began = Instant::now();
+                while !scene.team.path(JOURNAL).exists() && began.elapsed() < lasts {
+                    std::thread::sleep(Duration::from_micros(50));
+                }
+                std::thread::sleep(Duration::from_micros(random.below(500) as u64));
+            }
             kill_process(Pid::from_child(&child), *random.pick(&[Signal::KILL, Signal::INT]))
                 .unwrap();
             child.wait().unwrap();
+            inside_transaction += usize::from(scene.team.path(JOURNAL).exists());
             scene.assert_recovers(&ends, &format!("run {run} of `{command}`"));
         }
+    }
+    assert!(inside_transaction > 0, "no signal landed inside a transaction");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn terraform_refuses_to_plan_a_unit_that_holds_the_interlock() {
+    for stack in [Stack::Legacy, Stack::Current, Stack::Tofu] {
+        let team = Team::online(stack);
+        team.use_plain_unit();
+        team.hand_over(&json!({}));
+        team.terraform(UNIT, &["plan"]).success();
+        team.write(BLOCKS, BlocksFile::INTERLOCK);
+        team.terraform(UNIT, &["plan"]).code(1).stderr_has("Run `sadopt diff` to finish its work");
     }
 }
 

@@ -11,6 +11,8 @@ use crate::support::secrets::marked;
 use crate::support::team::{Team, VALUES};
 use crate::support::{ApiServer, Fault, FaultProxy, MARKER, Output, Stack, holds_marker, tools};
 
+const SADOPT: &str = env!("CARGO_BIN_EXE_sadopt");
+
 /// Each command that is not meant to show values, and its exit code. `NS` is the namespace.
 const RUNS: &[(&str, i32)] = &[
     ("scan -n NS", 0),
@@ -105,6 +107,39 @@ fn write_inputs(team: &Team, echo: &FaultProxy) {
     team.write_script("failing", &format!("echo {MARKER}; exit 1"));
 }
 
+/// Runs a command under strace. Returns its output, and the first system call that shows the marker.
+#[cfg(target_os = "linux")]
+fn traced<'a>(team: &Team, command: impl IntoIterator<Item = &'a str>) -> (Output, Option<String>) {
+    let trace = tempfile::NamedTempFile::new().unwrap();
+    // Every write counts, so that a temporary file cannot hide. Only `exec` hands values over.
+    let mut strace = team.command(tools::everyday("strace"));
+    strace.args(["-fy", "-s1000000", "-etrace=execve,write,writev,pwrite64", "-o"]);
+    let output = Output::of(strace.arg(trace.path()).args(command));
+    let calls = fs::read_to_string(trace.path()).unwrap();
+    let leak = calls
+        .lines()
+        .filter(|call| !call.contains("<pipe:") && !call.contains("memfd:sadopt-values"))
+        .find(|call| holds_marker(call.as_bytes()));
+    (output, leak.map(str::to_owned))
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs the real tools"]
+fn the_trace_shows_a_value_in_a_temporary_file_or_an_argument() {
+    let team = Team::offline();
+    team.with_dump(&["capture"], &[marked("proc", "db")]).success();
+    for (script, call) in [
+        ("\"$0\" get db password >copy; rm copy", "write("),
+        ("\"$0\" decrypt >copy; rm copy", "write("),
+        ("env true \"$(\"$0\" get db password)\"", "execve("),
+    ] {
+        let (output, leak) = traced(&team, ["sh", "-c", script, SADOPT]);
+        output.success();
+        assert!(leak.is_some_and(|leak| leak.contains(call)), "{script}");
+    }
+}
+
 #[test]
 #[cfg(target_os = "linux")]
 #[ignore = "needs the real tools"]
@@ -128,26 +163,15 @@ fn the_marker_is_in_no_output_no_file_and_no_argument() {
     write_inputs(&team, &echo);
 
     let key = team.read(team.key_file());
-    let trace = tempfile::NamedTempFile::new().unwrap();
     for (command, code) in RUNS {
         let command = command
             .replace("NS", &team.namespace)
             .replace("VALUES", VALUES)
             .replace("KEY", key.trim());
-        // Every write counts, so that a temporary file cannot hide. Only `exec` hands values over.
-        let mut strace = team.command(tools::everyday("strace"));
-        strace
-            .args(["-fy", "-s1000000", "-etrace=execve,write,writev,pwrite64", "-o"])
-            .arg(trace.path());
-        let output =
-            Output::of(strace.args([env!("CARGO_BIN_EXE_sadopt"), "-v"]).args(command.split(' ')));
+        let (output, leak) = traced(&team, [SADOPT, "-v"].into_iter().chain(command.split(' ')));
         assert_eq!(output.status, Some(*code), "{command}:\n{output}");
         assert!(!output.no_marker().to_string().contains(key.trim()), "{command} printed the key");
-        let calls = fs::read_to_string(trace.path()).unwrap();
-        let mut leaks = calls
-            .lines()
-            .filter(|call| !call.contains("<pipe:") && !call.contains("memfd:sadopt-values"));
-        assert_eq!(leaks.find(|call| holds_marker(call.as_bytes())), None, "{command}");
+        assert_eq!(leak, None, "{command}");
     }
     assert!(holds_marker(team.sops(&["decrypt", VALUES]).stdout.as_bytes()));
     team.assert_no_marker();
