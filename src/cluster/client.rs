@@ -15,7 +15,7 @@ use super::identity::{ExpectedCluster, Identity, ObservedCluster, WrongCluster};
 use super::read::list::{Listing, Query};
 use super::read::usage::Usage;
 use super::restore::write::{RestoreStep, Restored};
-use crate::model::{Namespace, SecretRef, Secrets};
+use crate::model::{ClusterId, Namespace, SecretRef, Secrets};
 use crate::threads::cores;
 
 /// A cluster that has not been identified yet. Every request to it has a deadline.
@@ -80,10 +80,15 @@ impl Connection {
         &self.api.server
     }
 
+    /// The UID of `kube-system`, or `None` if the user may not read it.
+    pub fn cluster_id(&self) -> Result<Option<ClusterId>, Error> {
+        self.runtime.block_on(self.api.identity())
+    }
+
     /// Identifies the cluster, and fails unless it is the `expected` one.
     pub fn verify(self, expected: &ExpectedCluster<'_>) -> Result<VerifiedCluster, VerifyError> {
+        let id = self.cluster_id()?;
         let Self { context, api, runtime } = self;
-        let id = runtime.block_on(api.identity())?;
         let mut witnesses = BTreeMap::new();
         for witness in expected.witnesses_to_read(id.as_ref()) {
             // The user may be allowed to read only some of them.

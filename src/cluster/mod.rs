@@ -9,13 +9,13 @@ mod identity;
 mod read;
 mod restore;
 
-pub(crate) use self::client::{Connection, VerifiedCluster, VerifyError};
+pub(crate) use self::client::VerifyError;
+pub use self::client::{Connection, VerifiedCluster};
 pub use self::connect::kubeconfig::Kubeconfig;
 pub use self::dump::read_dump;
 pub use self::error::Error;
-pub(crate) use self::identity::{
-    Evidence, ExpectedCluster, Identity, ObservedCluster, Purpose, WrongCluster,
-};
+pub(crate) use self::identity::{Evidence, Identity, ObservedCluster, WrongCluster};
+pub use self::identity::{ExpectedCluster, Purpose};
 pub use self::read::list::{Listing, Query};
 pub(crate) use self::read::usage::User;
 pub use self::restore::plan::Restoration;

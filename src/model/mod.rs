@@ -10,7 +10,8 @@ mod stored;
 mod terraform_string;
 
 pub(crate) use self::base64::STRICT;
-pub(crate) use self::binding::{Binding, Bindings};
+pub(crate) use self::binding::Binding;
+pub use self::binding::Bindings;
 pub(crate) use self::inventory::entries::Entries;
 pub(crate) use self::inventory::entry::{ComputedKeys, Entry};
 pub(crate) use self::inventory::env_name::EnvName;

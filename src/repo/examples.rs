@@ -56,3 +56,10 @@ pub fn edit(before: StoredSecret, after: StoredSecret) -> SecretEdit {
     let may_be_in_state = before.entry.is_some();
     SecretEdit { secret: "app/db".parse().unwrap(), before, after, may_be_in_state }
 }
+
+/// A plan that Terraform 1.5.7 made for `app/db` at `kubernetes_secret.this["db"]`. The live Secret
+/// has `k=old`, and the plans that change it write `k=new`.
+pub fn plan(name: &str) -> crate::terraform::Plan {
+    let path = format!("{}/tests/fixtures/plans/{name}.json", env!("CARGO_MANIFEST_DIR"));
+    crate::terraform::Plan::read(std::fs::read(path).unwrap()).unwrap()
+}

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use miette::Diagnostic;
 
-use crate::model::{Module, SecretEdit};
+use crate::model::SecretEdit;
 use crate::terraform::{Blocks, Placement, ReservedAddress, Unit, UnitError};
 
 /// An edit for which no safe blocks can be written.
@@ -76,6 +76,7 @@ pub fn blocks_after(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Module;
     use crate::repo::examples::*;
     use crate::terraform::{Addresses, UnitSettings};
 

@@ -85,3 +85,31 @@ fn is_plan_of(plan: &Plan, entries: &Entries, resources: &[Resource]) -> bool {
     let declared: HashSet<_> = entries.iter().map(|entry| (entry.key(), &entry.secret)).collect();
     plan.configures_secrets && declared == planned.collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::repo::examples::*;
+
+    #[test]
+    fn a_block_goes_only_once_a_fresh_plan_of_the_same_entries_shows_it_finished() {
+        let (secret, address) =
+            (entry("").secret, Instance::parse(r#"kubernetes_secret.this["db"]"#).unwrap());
+        let resources = [address.resource.clone()];
+        let (mut importing, mut guarding) = (Blocks::default(), Blocks::default());
+        importing.imports.insert(secret.clone(), address.clone());
+        guarding.guard(&secret, &address).unwrap();
+        let is_kept = |blocks: &Blocks, name, declared: &[_], written| {
+            let entries = environment(declared, Default::default()).entries;
+            prune(blocks, written, &plan(name), &entries, &resources)
+                .map(|pruned| pruned == *blocks)
+        };
+        let declared = [stored(entry("adopt: true"), "k=old")];
+        assert_eq!(is_kept(&importing, "import", &declared, None), Ok(true));
+        assert_eq!(is_kept(&importing, "no-change", &declared, None), Ok(false));
+        assert_eq!(is_kept(&guarding, "delete", &[], None), Ok(true));
+        assert_eq!(is_kept(&guarding, "empty", &[], None), Ok(false));
+        assert_eq!(is_kept(&guarding, "empty", &declared, None), Err(PruneError::OtherEntries));
+        assert_eq!(is_kept(&guarding, "empty", &[], Some(Timestamp::MAX)), Err(PruneError::Stale));
+    }
+}

@@ -10,8 +10,8 @@ use crate::adopt::plain_text::{ExpectsPlainText, require_decoding};
 use crate::adopt::resource_keys::{KeyError, require_free_key};
 use crate::adopt::selector::Selector;
 use crate::model::{
-    Entries, Entry, Module, ResourceKey, Secret, SecretEdit, SecretKeyName, SecretName, SecretRef,
-    Secrets, StoredEnvironment, StoredSecret,
+    Entries, Entry, ResourceKey, Secret, SecretEdit, SecretKeyName, SecretName, SecretRef, Secrets,
+    StoredEnvironment, StoredSecret,
 };
 use crate::sops::Rule;
 use crate::terraform::{Blocks, Decoding, Instance};
@@ -214,6 +214,7 @@ impl<'a> KeyChooser<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Module;
     use crate::repo::examples::*;
 
     /// The key or the reason for each of `secrets`, which all have the data `values`.

@@ -2,7 +2,7 @@
 
 use crate::adopt::desired::DataSource;
 use crate::adopt::resource_keys::{KeyError, require_free_key};
-use crate::model::{ComputedKeys, Entry, Module, ResourceKey, SecretEdit, StoredEnvironment};
+use crate::model::{ComputedKeys, Entry, ResourceKey, SecretEdit, StoredEnvironment};
 
 /// Puts an entry and its values under `key`.
 pub fn rename(
@@ -41,6 +41,7 @@ pub fn rename(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Module;
     use crate::repo::examples::*;
 
     #[test]

@@ -5,8 +5,8 @@ use miette::Diagnostic;
 use crate::adopt::desired::{DataSource, DesiredData};
 use crate::adopt::phrase::listed;
 use crate::model::{
-    Base64Value, Entry, Feature, InvalidData, MAX_DATA_BYTES, Module, SecretBytes, SecretEdit,
-    SecretKeyName, SecretRef, SecretType, StoredEnvironment, is_text,
+    Base64Value, Entry, Feature, InvalidData, Module, SecretBytes, SecretEdit, SecretKeyName,
+    SecretRef, SecretType, StoredEnvironment, is_text,
 };
 
 /// Why a value must not be set or unset.
@@ -139,6 +139,7 @@ fn require_mutable(entry: &Entry) -> Result<(), SetError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::MAX_DATA_BYTES;
     use crate::repo::examples::*;
 
     /// Sets `key` to `value`, or unsets it, in an entry with these fields and stored values.

@@ -266,3 +266,48 @@ fn against_stored(after: &PlannedSecret, source: DataSource<'_>, creates: bool) 
     let keys: Vec<_> = differing.map(|(key, _)| key).chain(extra).cloned().collect();
     (!keys.is_empty()).then_some(Hazard::DiffersFromStored { keys })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::repo::examples::*;
+
+    #[test]
+    fn a_plan_passes_only_if_it_writes_what_is_stored_over_what_was_applied() {
+        for (name, fields, values, expected) in [
+            ("import", "adopt: true", "k=old", ""),
+            ("no-change", "adopt: true", "k=old", ""),
+            ("change", "adopt: true", "k=new", ""),
+            ("create", "", "k=old", ""),
+            ("import-and-change", "adopt: true", "k=new", "changes `k` while importing"),
+            ("change", "adopt: true", "k=other", "departs from the stored values in `k`"),
+            (
+                "change",
+                "adopt: true",
+                "",
+                "writes data to an adopted Secret that has no stored values",
+            ),
+            ("undo-rotation", "adopt: true", "k=old", "undoes a change made in the cluster to `k`"),
+            ("delete", "adopt: true", "k=old", "deletes the Secret"),
+            ("create", "adopt: true", "k=old", "creates a Secret that is marked `adopt`"),
+            (
+                "create",
+                "k8s_type: a/b, labels: {a: b}",
+                "k=old",
+                "ignores the entry's `k8s_type`, `labels`",
+            ),
+            (
+                "no-change",
+                "immutable: true, merge: true",
+                "k=old",
+                "ignores the entry's `immutable`, `merge`",
+            ),
+        ] {
+            let stored = environment(&[stored(entry(fields), values)], Module::default());
+            let plan = plan(name);
+            let verdicts = Verifier { stored, ..Verifier::default() }.judge(&plan);
+            let hazards = verdicts.iter().flat_map(|verdict| &verdict.hazards);
+            assert_eq!(crate::adopt::joined(hazards), expected, "{name} with {fields}");
+        }
+    }
+}

@@ -44,7 +44,7 @@ pub fn merge(
         return Ok(sops::merge(texts, keyring, resolver, may_read)?);
     }
     if path.ends_with(BLOCKS_FILE) {
-        let files = texts.try_map_at_once(|text| BlocksFile::parse(&text))?;
+        let files = texts.try_map(|text| BlocksFile::parse(&text))?;
         return Ok(BlocksFile::merge(files.each_ref(), resolver));
     }
     let policy = if path.ends_with(sops::CONFIG_FILE) {

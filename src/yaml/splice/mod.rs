@@ -7,15 +7,11 @@ use std::ops::Range;
 
 use super::document::{Id, Kind, Slot};
 use super::edit::{Action, Extras, Inside};
-use super::lines::{BOM, Lines};
+use super::lines::Lines;
 use super::render::{Draft, Layout, Writer, write_quoted};
 use super::{Document, Style};
 
-pub(super) fn write<'a>(
-    document: &'a Document,
-    action: &Action<'_>,
-    extras: &Extras<'a>,
-) -> Writer<'a> {
+pub(super) fn write(document: &Document, action: &Action<'_>, extras: &Extras<'_>) -> String {
     let text = document.text();
     let root = document.table.roots.first().copied();
     let mut splicer = Splicer {
@@ -33,7 +29,7 @@ pub(super) fn write<'a>(
         (Some(root), _) => splicer.act(root, action, Place::Top),
         (None, Action::Replace(draft)) => {
             splicer.copy_to(text.len());
-            if !text.trim_start_matches(BOM).is_empty() && !text.ends_with(['\n', '\r']) {
+            if !text.is_empty() && !text.ends_with(['\n', '\r']) {
                 splicer.writer.new_line(0);
             }
             splicer.writer.node(draft, 0);
@@ -42,7 +38,7 @@ pub(super) fn write<'a>(
         (None, _) => {}
     }
     splicer.copy_to(text.len());
-    splicer.writer
+    splicer.writer.out
 }
 
 fn growth(action: &Action<'_>) -> usize {
@@ -264,19 +260,12 @@ impl Splicer<'_> {
     fn replace_inline(&mut self, id: Id, draft: &Draft<'_>, in_flow: bool) {
         let slot = self.slot(id);
         self.cut(slot.start()..slot.end());
-        if self
-            .writer
-            .out
-            .ends_with(|c: char| !c.is_ascii_whitespace() && !"[,\u{feff}".contains(c))
-        {
+        if self.writer.out.ends_with(|c: char| !c.is_ascii_whitespace() && !"[,".contains(c)) {
             self.writer.out.push(' ');
         }
         match (draft, self.lines.byte(slot.start())) {
             (Draft::Str(text), Some(b'"' | b'\'')) => write_quoted(&mut self.writer.out, text),
             (Draft::Str(text), _) => self.writer.string(text, in_flow),
-            (Draft::Room(room), old) => {
-                self.writer.room(*room, in_flow || matches!(old, Some(b'"' | b'\'')))
-            }
             _ => {
                 let outer = self.writer.layout;
                 self.imitate_flow(id);

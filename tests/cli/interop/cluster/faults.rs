@@ -2,6 +2,7 @@
 
 use std::net::TcpListener;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
 
 use sadopt::cluster::Query;
 use serde_json::json;
@@ -11,14 +12,14 @@ use crate::support::{Fault, FaultProxy, MARKER, Request, free_ports, kubeconfig}
 
 const SHORT: Duration = Duration::from_millis(300);
 
-/// Reads one Secret through `fault`, and counts the requests.
+/// Reads one Secret through `fault`, and counts the requests for it.
 fn get_through(
     fault: impl Fn(&Request) -> Fault + Send + Sync + 'static,
 ) -> (Result<Option<Secret>, Error>, usize) {
     let server = ApiServer::shared();
     let namespace = namespace_of(server, 1);
-    let proxy = FaultProxy::start(server, fault);
-    (get(&connect(&proxy.kubeconfig(CONTEXT)), &namespace, "s0"), proxy.requests().len())
+    let proxy = proxy_after_identity(fault);
+    (get(&connect(&proxy.kubeconfig(CONTEXT)), &namespace, "s0"), proxy.requests().len() - 1)
 }
 
 #[test]
@@ -57,11 +58,13 @@ fn a_gateways_answer_is_never_a_missing_or_empty_secret() {
         [(404, &*page), (403, &page), (302, &page), (200, &page), (200, "{}"), (200, &other)]
     {
         let body = body.to_owned();
-        let proxy =
-            FaultProxy::start(ApiServer::shared(), move |_| Fault::Reply(status, "", body.clone()));
+        let fault = move |_: &Request| Fault::Reply(status, "", body.clone());
+        let gateway = FaultProxy::start(ApiServer::shared(), fault.clone());
+        let connection = connect_within(&gateway.kubeconfig(CONTEXT), TIMEOUT).unwrap();
+        let proxy = proxy_after_identity(fault);
         let cluster = connect(&proxy.kubeconfig(CONTEXT));
         assert_says(&get(&cluster, "app", "s0").unwrap_err(), "not from Kubernetes");
-        assert_says(&cluster.identity().unwrap_err(), "not from Kubernetes");
+        assert_says(&connection.cluster_id().unwrap_err(), "not from Kubernetes");
         assert_says(
             &cluster.list_secrets(&Query::default(), &|_| ()).unwrap_err(),
             "not from Kubernetes",
@@ -74,9 +77,32 @@ fn a_gateways_answer_is_never_a_missing_or_empty_secret() {
 #[test]
 #[ignore = "needs the real tools"]
 fn a_server_that_never_answers_times_out() {
-    let proxy = FaultProxy::start(ApiServer::shared(), |_| Fault::Hang);
-    let cluster = connect_within(&proxy.kubeconfig(CONTEXT), SHORT).unwrap();
-    assert_says(&get(&cluster, "app", "db").unwrap_err(), "no answer in 300ms");
+    let proxy = proxy_after_identity(|_| Fault::Hang);
+    let cluster = verified(connect_within(&proxy.kubeconfig(CONTEXT), SHORT * 10).unwrap());
+    assert_says(&get(&cluster, "app", "db").unwrap_err(), "no answer in 3s");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_timeout_counts_from_the_last_byte() {
+    let (server, timeout) = (ApiServer::shared(), Duration::from_secs(2));
+    let list = |namespace: &str, proxy: FaultProxy| {
+        let query =
+            Query { namespaces: Some(vec![namespace.parse().unwrap()]), ..Query::default() };
+        verified(connect_within(&proxy.kubeconfig(CONTEXT), timeout).unwrap())
+            .list_secrets(&query, &|_| ())
+    };
+    let slow = proxy_after_identity(move |_| Fault::SlowReply(timeout / 5));
+    assert_eq!(list(&namespace_of(server, 1), slow).unwrap().secrets.len(), 1);
+
+    let large = server.namespace();
+    for name in ["a", "b", "c", "d"] {
+        server.create_secret(&secrets::secret(&large, name, &[("k", secrets::noise(1_000_000))]));
+    }
+    let started = Instant::now();
+    let stalled = list(&large, proxy_after_identity(|_| Fault::StallReply));
+    assert_says(&stalled.unwrap_err(), "no answer in 2s");
+    assert!(started.elapsed() < 10 * timeout, "it waited {:?}", started.elapsed());
 }
 
 #[test]
@@ -87,7 +113,7 @@ fn a_silent_or_closed_port_is_named() {
             json!({"server": format!("https://{address}")}),
             json!({"token": MARKER}),
         );
-        connect_within(&config, SHORT).unwrap().identity().unwrap_err()
+        connect_within(&config, SHORT).unwrap().cluster_id().unwrap_err()
     };
     let silent = TcpListener::bind("127.0.0.1:0").unwrap();
     assert_says(&error(silent.local_addr().unwrap().to_string()), "no answer in 300ms");
@@ -109,7 +135,7 @@ fn a_list_starts_over_when_its_continue_token_expires() {
     let list = |expiries: usize| {
         let (first_page, continued) = (first_page.to_string(), AtomicUsize::new(0));
         let proxy =
-            FaultProxy::start(server, move |request| match request.target.contains("continue=") {
+            proxy_after_identity(move |request| match request.target.contains("continue=") {
                 false => Fault::Reply(200, "", first_page.clone()),
                 true if continued.fetch_add(1, Ordering::Relaxed) < expiries => {
                     Fault::status(410, "Expired")

@@ -44,14 +44,14 @@ impl Trial {
         self.sandbox.read("kube/runs").len()
     }
 
-    pub fn connect(&self, text: impl AsRef<[u8]>, timeout: Duration) -> Result<Cluster, Error> {
+    pub fn connect(&self, text: impl AsRef<[u8]>, timeout: Duration) -> Result<Connection, Error> {
         let path = self.sandbox.write("kube/config", text);
-        Cluster::connect(&Kubeconfig::load(Some(&path))?, CONTEXT, timeout)
+        Connection::connect(&Kubeconfig::load(Some(&path))?, CONTEXT, timeout)
     }
 
     /// What sadopt finds, and whether kubectl succeeds.
     fn run(&self, text: impl AsRef<[u8]>) -> (Result<Option<String>, Error>, bool) {
-        let id = self.connect(text, TIMEOUT).and_then(|cluster| cluster.identity());
+        let id = self.connect(text, TIMEOUT).and_then(|cluster| cluster.cluster_id());
         let kubectl = self.sandbox.kubectl(&[
             "--kubeconfig=kube/config",
             "--context",
@@ -244,7 +244,7 @@ printf 'status: {token: %s, expirationTimestamp: "%s"}' "$TOKEN$EMPTY" "$1""#;
 
     let references =
         Vec::from_iter((0..50).map(|index| reference(&format!("elsewhere-{index}"), "db")));
-    trial.connect(&config, TIMEOUT).unwrap().get_secrets(&references, &|_| ()).unwrap();
+    verified(trial.connect(&config, TIMEOUT).unwrap()).get_secrets(&references, &|_| ()).unwrap();
     assert_eq!(trial.plugin_runs(), 1);
     trial.works(config);
 }
@@ -260,7 +260,7 @@ fn the_credential_plugin_runs_again_when_its_token_has_expired() {
         "if [ $(wc -l <\"$(dirname \"$0\")/runs\") = 1 ]; then\n{expired}\nelse\n{fresh}\nfi"
     );
     let cluster = trial.connect(trial.with_plugin(&script, json!({})), TIMEOUT).unwrap();
-    assert!(cluster.identity().unwrap().is_some());
+    assert!(cluster.cluster_id().unwrap().is_some());
     assert_eq!(trial.plugin_runs(), 2);
 }
 
@@ -280,7 +280,7 @@ fn a_failing_plugin_is_named_and_its_output_is_not_shown() {
     let absent = json!({"command": "absent-cloud-cli", "installHint": "Get it from your cloud."});
     trial.fails(
         trial.with_plugin("", absent),
-        "\"absent-cloud-cli\" is not installed\nGet it from your cloud.",
+        "\"absent-cloud-cli\" is not installed, or not on PATH; Get it from your cloud.",
     );
 }
 
@@ -301,6 +301,9 @@ fn a_plain_http_server_is_sent_no_credentials() {
     );
 
     let prefixed = json!({"server": format!("{}/k8s/clusters/c-1/", proxy.url())});
-    connect(&kubeconfig(CONTEXT, prefixed, json!({}))).identity().unwrap_err();
+    connect_within(&kubeconfig(CONTEXT, prefixed, json!({})), TIMEOUT)
+        .unwrap()
+        .cluster_id()
+        .unwrap_err();
     assert_eq!(proxy.requests().pop().unwrap().target, format!("/k8s/clusters/c-1{IDENTITY_PATH}"));
 }

@@ -106,8 +106,9 @@ fn a_distant_server_gets_one_connection_and_may_compress() {
     let large = secrets::secret(&namespace, "large", &[("blob", secrets::noise(300_000))]);
     trial.server.create_secret(&large);
     let (address, greetings) = tunnel(http_greeting);
-    let cluster =
-        trial.connect(trial.with_cluster(json!({"proxy-url": address})), TIMEOUT).unwrap();
+    let cluster = verified(
+        trial.connect(trial.with_cluster(json!({"proxy-url": address})), TIMEOUT).unwrap(),
+    );
 
     let references =
         Vec::from_iter((0..50).map(|index| reference(&format!("elsewhere-{index}"), "db")));

@@ -9,7 +9,7 @@ use super::*;
 use crate::support::{Fault, FaultProxy, Grant};
 
 fn list(
-    cluster: &Cluster,
+    cluster: &VerifiedCluster,
     namespace: Option<&str>,
     selector: Option<&str>,
 ) -> Result<Listing, Error> {
@@ -24,7 +24,7 @@ fn names(listing: &Listing) -> Vec<&str> {
     listing.secrets.iter().map(|secret| secret.reference.name.as_str()).collect()
 }
 
-fn user(server: &ApiServer, grants: &[Grant]) -> Cluster {
+fn user(server: &ApiServer, grants: &[Grant]) -> VerifiedCluster {
     connect(&server.kubeconfig_for(CONTEXT, &server.user_with(grants)))
 }
 
@@ -48,7 +48,7 @@ fn awkward_secrets_read_the_same_by_name_by_list_and_from_a_dump() {
         }
     };
     let cluster = connect(&server.kubeconfig(CONTEXT));
-    assert_eq!(cluster.identity().unwrap().unwrap().as_str(), server.id());
+    assert_eq!(cluster.identity().observed.id.as_ref().unwrap().as_str(), server.id());
 
     let mut references = Vec::from_iter(expected.iter().map(|secret| secret.reference.clone()));
     references.push(reference(&namespace, "absent"));
@@ -114,7 +114,7 @@ fn the_right_to_get_named_secrets_is_enough() {
     let allowed = Vec::from_iter(allowed.iter().map(String::as_str));
     let cluster = user(server, &[Grant::secrets(&namespace, &["get"]).named(&allowed)]);
 
-    assert_eq!(cluster.identity().unwrap(), None);
+    assert_eq!(cluster.identity().observed.id, None);
     let references = Vec::from_iter(allowed.iter().map(|name| reference(&namespace, name)));
     assert_eq!(cluster.get_secrets(&references, &|_| ()).unwrap().len(), 20);
     for forbidden in ["s20", "also-absent"] {
@@ -162,7 +162,7 @@ fn many_names_are_read_by_a_few_lists() {
         let proxy = FaultProxy::start(server, |_| Fault::None);
         let found = connect(&proxy.kubeconfig(CONTEXT)).get_secrets(&references, &|_| ()).unwrap();
         assert_eq!(found.len(), expected);
-        proxy.requests().len()
+        proxy.requests().iter().filter(|request| request.target.contains("/secrets")).count()
     };
     assert_eq!(
         requests_for(

@@ -15,7 +15,7 @@ fn live_of(server: &ApiServer, wanted: &Secret) -> Option<Secret> {
 /// Rehearses, checks that this stored nothing, and restores.
 fn restore_all(
     server: &ApiServer,
-    cluster: &Cluster,
+    cluster: &VerifiedCluster,
     saved: &[Value],
 ) -> Result<Vec<Restored>, Error> {
     let wanted = Vec::from_iter(saved.iter().map(parsed));
