@@ -93,7 +93,6 @@ mod tests {
         for (encoded, bytes) in [("", ""), ("eA==", "x"), ("eB==", "x"), ("eH\r\nl6\n", "xyz")] {
             assert_eq!(text(encoded).decode().unwrap().expose(), bytes.as_bytes());
             assert_eq!(text(encoded).decoded_len(), bytes.len());
-            assert_eq!(text(encoded), Base64Value::encode(bytes.as_bytes()));
             assert_eq!(text(encoded).is_canonical(), ["", "eA=="].contains(&encoded));
         }
     }

@@ -216,3 +216,16 @@ fn a_key_that_was_cut_short_and_a_missing_one_each_get_a_next_step() {
     team.refuses(&["keys", "add", cut], "check that it was copied whole");
     newcomer.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("hint: to join");
 }
+
+#[test]
+fn thousands_of_backups_are_rotated_in_little_memory() {
+    let team = Team::under_git();
+    let backup = team.read("backup.yaml");
+    for number in 0..2000 {
+        team.write(format!(".sadopt/backups/20260101T000000.{number:06}Z-stage-set.yaml"), &backup);
+    }
+    team.run("sh", &["-c", "ulimit -v 4000000 && sadopt keys rotate"]).success();
+    let last = ".sadopt/backups/20260101T000000.001999Z-stage-set.yaml";
+    assert_ne!(team.read(last), backup);
+    team.sadopt(&["rollback", last, "--repo-only", "--dry-run"]).success();
+}

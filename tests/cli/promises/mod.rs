@@ -3,6 +3,7 @@
 mod all_or_nothing;
 mod no_leaks;
 mod no_lock_in;
+mod one_rule;
 mod right_cluster;
 mod safe_apply;
 mod stored_formats;

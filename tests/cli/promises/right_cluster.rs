@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::secrets::{marked, secret, with};
 use crate::support::team::Team;
-use crate::support::{ApiServer, Fault, FaultProxy, Grant, Stack};
+use crate::support::{ApiServer, Fault, FaultProxy, Grant, Stack, Terminal};
 
 #[test]
 fn the_environment_is_named_or_evident() {
@@ -72,6 +72,66 @@ fn a_second_environment_on_the_same_cluster_needs_consent() {
     let team = Team::online(Stack::Current);
     team.adopt("db");
     team.refuses(&["capture", &team.reference("db"), "-e", "prod"], "this is the cluster of stage");
+    team.sadopt(&["capture", &team.reference("db"), "-e", "prod", "--yes"]).success();
+    team.sadopt(&["diff", "-e", "prod"]).success();
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn no_command_takes_an_unbound_environment_to_the_cluster_of_another() {
+    let (team, server) = (Team::online(Stack::Current), ApiServer::shared());
+    team.adopt("db");
+    team.with_dump(&["capture", "-e", "prod"], &[marked(&team.namespace, "of-prod")]).success();
+    let db = team.reference("db");
+    let restricted =
+        server.user_with(&[Grant::secrets(&team.namespace, &["get", "list", "create"])]);
+    for kubeconfig in [server.kubeconfig("any"), server.kubeconfig_for("any", &restricted)] {
+        team.write_kubeconfig(&kubeconfig);
+        for command in [
+            &["rollback", "backup.yaml", "--yes"][..],
+            &["capture", &db, "--yes"],
+            &["diff"],
+            &["scan"],
+            &["backup"],
+            &["exec", "true"],
+        ] {
+            let options = ["-e", "prod", "--context", "any", "--trust-cluster"];
+            team.refuses(&[&options, command].concat(), "this is the cluster of stage");
+        }
+    }
+
+    // With nothing bound, nothing tells the clusters apart.
+    team.write("sadopt.yaml", "");
+    team.refuses(
+        &["rollback", "backup.yaml", "--yes", "-e", "prod", "--context", "any"],
+        "--trust-cluster",
+    );
+    assert_eq!(team.live("of-prod"), None);
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_context_is_picked_before_a_passphrase_is_asked_for() {
+    let mut team = Team::online(Stack::Current);
+    team.with_dump(&["capture"], &[marked(&team.namespace, "db")]).success();
+    team.write_contexts(&["a", "b"].map(|context| ApiServer::shared().kubeconfig(context)));
+    let asked = team.home("asked");
+    let key = team.write(team.home("key"), team.read(team.key_file()));
+    std::fs::remove_file(team.key_file()).unwrap();
+    let ask = team.write_script(
+        team.home("ask"),
+        &format!("touch {}; cat {}", asked.display(), key.display()),
+    );
+    team.set_env("SOPS_AGE_KEY_CMD", ask);
+    team.set_env("KUBE_CONTEXT", "");
+
+    let mut scan = Terminal::start(&team.sadopt_command(&["scan", "-n", &team.namespace]), 200);
+    scan.expect("Which context");
+    // Long enough for a decryption that runs beside the question to reach the key.
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    assert!(!asked.exists());
+    scan.send(Terminal::DOWN).send("\n").finish().success();
+    assert!(asked.exists());
 }
 
 #[test]

@@ -225,6 +225,14 @@ impl ApiServer {
         self.call("DELETE", &format!("{}/{name}", collection(namespace)), &Value::Null);
     }
 
+    /// Whether the server would create this Secret. Nothing is stored.
+    pub fn accepts(&self, secret: &Value) -> bool {
+        let path = format!("{}?dryRun=All", collection_of(secret));
+        let (status, _) = self.raw("POST", &path, secret.to_string().into_bytes());
+        assert!([201, 422].contains(&status), "{status}");
+        status == 201
+    }
+
     /// Makes any request, which must succeed. `Null` sends no body.
     #[track_caller]
     pub fn call(&self, method: &str, path: &str, body: &Value) -> Value {

@@ -42,10 +42,13 @@ fn entries_are_held_against_the_values() {
     assert_finding(&team, &[], (INVENTORY, "name: db"), "override", "`access_key`, `bucket`");
 
     let team = values_in("adopt: true", "adopt: true\n        k8s_type: kubernetes.io/tls");
-    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "required-key", "`tls.crt`, `tls.key`");
+    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "ignored-field", "supports: [k8s_type]");
+    team.configure("supports: [k8s_type]");
+    team.set("db", "tls.crt", "certificate");
+    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "required-key", "needs `tls.key`");
 
     let team = values_in("adopt: true", "adopt: true\n        merge: true");
-    assert_finding(&team, &[], (INVENTORY, "merge"), "override", "merge mode");
+    assert_finding(&team, &[], (INVENTORY, "merge"), "override", "supports: [merge]");
 
     let team = values_in("adopt: true", "resource_key: dbs");
     fs::remove_file(team.path(BLOCKS)).unwrap();
@@ -217,4 +220,33 @@ fn values_that_people_encrypted_are_checked_with_and_without_the_key() {
             assert_finding(&team, &[], (VALUES, marker), rule, words);
         }
     }
+}
+
+#[test]
+fn a_git_that_fails_is_an_error_and_never_a_pass() {
+    let mut team = adopted();
+    team.set_env("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1");
+    for command in [&["check"][..], &["mv", "db", "new"], &["decrypt"]] {
+        team.refuses(command, "dubious ownership");
+    }
+    team.set_env("PATH", "/nonexistent");
+    team.refuses(&["check"], "cannot run git");
+}
+
+#[test]
+fn a_hook_finds_a_staged_leak_in_a_linked_worktree_and_a_subfolder() {
+    let team = Team::under_git();
+    fs::create_dir(team.path("infra")).unwrap();
+    team.git(&["mv", INVENTORY, VALUES, "live", "modules", "infra"]).success();
+    team.commit();
+    team.write_script(".git/hooks/pre-commit", "cd infra && sadopt check");
+    team.git(&["worktree", "add", "-q", "../linked"]).success();
+    let commit = || team.git(&["-C", "../linked", "commit", "--allow-empty", "-m", "change"]);
+    commit().success();
+
+    let dump = team.write("../linked/infra/dump.json", marked("proc", "db").to_string());
+    team.git(&["-C", "../linked", "add", "-A"]).success();
+    commit().code(1).stderr_has("dump.json:1");
+    fs::remove_file(dump).unwrap();
+    commit().code(1).stderr_has("dump.json:1");
 }

@@ -1,6 +1,7 @@
 //! sadopt's Terraform module, applied for real.
 
 mod adoption;
+mod data_source;
 mod sources;
 
 use std::collections::BTreeMap;
