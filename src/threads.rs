@@ -5,7 +5,6 @@ use std::thread::{self, ScopedJoinHandle};
 
 use rayon::prelude::*;
 
-/// How many threads can run at once.
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }
@@ -44,7 +43,6 @@ pub fn outcome_of<T>(thread: ScopedJoinHandle<'_, T>) -> T {
 pub struct Background<T>(Arc<LazyLock<T, Box<dyn FnOnce() -> T + Send>>>);
 
 impl<T: Send + Sync + 'static> Background<T> {
-    /// Starts the job.
     pub fn start(job: impl FnOnce() -> T + Send + 'static) -> Self {
         let outcome = Arc::new(LazyLock::new(Box::new(job) as _));
         let shared = Arc::clone(&outcome);
@@ -52,7 +50,6 @@ impl<T: Send + Sync + 'static> Background<T> {
         Self(outcome)
     }
 
-    /// Waits for its result.
     pub fn outcome(&self) -> &T {
         &self.0
     }

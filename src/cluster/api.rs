@@ -38,7 +38,7 @@ const MAX_REPLY_BYTES: u64 = 4 << 30;
 
 /// A request, and the words for it in an error.
 #[derive(Clone)]
-pub(crate) struct Call {
+pub(crate) struct ApiRequest {
     action: String,
     method: Method,
     target: String,
@@ -48,7 +48,7 @@ pub(crate) struct Call {
     is_repeatable: bool,
 }
 
-impl Call {
+impl ApiRequest {
     pub fn get(action: String, path: String) -> Self {
         Self::write(action, Method::GET, path, SecretBytes::default()).repeatable()
     }
@@ -124,13 +124,13 @@ impl Api {
     }
 
     /// The body of a successful reply.
-    pub async fn send(&self, call: &Call) -> Result<SecretBytes, Error> {
+    pub async fn send(&self, request: &ApiRequest) -> Result<SecretBytes, Error> {
         let _slot = self.slots.acquire().await;
         let mut waited = Duration::ZERO;
         let mut retries = 0;
         loop {
             let transport = self.transport.lock().await.clone();
-            let (failure, asked_delay) = match self.exchange(&transport, call).await {
+            let (failure, asked_delay) = match self.exchange(&transport, request).await {
                 Ok(reply) if reply.status().is_success() => return Ok(reply.into_body()),
                 Ok(reply) => (
                     Failure::of_reply(reply.status().as_u16(), reply.body().expose()),
@@ -144,12 +144,12 @@ impl Api {
             } else {
                 // Only a 429 promises that a write was not carried out.
                 let may_retry = failure.status_code() == Some(429)
-                    || (call.is_repeatable && failure.is_transient());
+                    || (request.is_repeatable && failure.is_transient());
                 let limit = if asked_delay.is_some() { RETRIES_WHEN_ASKED } else { RETRIES };
                 let delay = asked_delay.unwrap_or(FIRST_BACKOFF * 2u32.pow(retries));
                 waited += delay;
                 if !may_retry || retries >= limit || waited > self.timeout {
-                    return Err(self.error(call, failure));
+                    return Err(self.error(request, failure));
                 }
                 sleep(delay).await;
             }
@@ -158,17 +158,18 @@ impl Api {
     }
 
     /// A successful reply that holds no secret, parsed.
-    pub async fn fetch<T: DeserializeOwned>(&self, call: &Call) -> Result<T, Error> {
-        serde_json::from_slice(self.send(call).await?.expose()).map_err(|_| self.unexpected(call))
+    pub async fn fetch<T: DeserializeOwned>(&self, request: &ApiRequest) -> Result<T, Error> {
+        serde_json::from_slice(self.send(request).await?.expose())
+            .map_err(|_| self.unexpected(request))
     }
 
     /// The error for a successful reply that is not what was asked for.
-    pub fn unexpected(&self, call: &Call) -> Error {
-        self.error(call, Failure::Foreign(200))
+    pub fn unexpected(&self, request: &ApiRequest) -> Error {
+        self.error(request, Failure::Foreign(200))
     }
 
-    fn error(&self, call: &Call, failure: Failure) -> Error {
-        Error::Request { action: call.action.clone(), server: self.server.clone(), failure }
+    fn error(&self, request: &ApiRequest, failure: Failure) -> Error {
+        Error::Request { action: request.action.clone(), server: self.server.clone(), failure }
     }
 
     /// Runs the credential plugin again, once for all the requests that found `stale` expired.
@@ -185,7 +186,8 @@ impl Api {
         Ok(())
     }
 
-    /// The first request goes alone until it has a connection, so that the rest share it over HTTP/2.
+    /// The first request goes alone until it has a connection, so that the rest share it over
+    /// HTTP/2.
     async fn dispatch(
         &self,
         transport: &Transport,
@@ -210,21 +212,21 @@ impl Api {
     async fn exchange(
         &self,
         transport: &Transport,
-        call: &Call,
+        request: &ApiRequest,
     ) -> Result<Response<SecretBytes>, Failure> {
-        let request = Request::builder()
-            .method(&call.method)
-            .uri(&call.target)
+        let http_request = Request::builder()
+            .method(&request.method)
+            .uri(&request.target)
             .header(USER_AGENT, concat!("sadopt/", env!("CARGO_PKG_VERSION")))
-            .header(ACCEPT, call.accept)
+            .header(ACCEPT, request.accept)
             .header(ACCEPT_ENCODING, if transport.wants_gzip { "gzip" } else { "identity" })
             .header(CONTENT_TYPE, "application/json")
-            .body(Bytes::from_owner(Zeroizing::new(call.body.expose().to_vec())).into())
+            .body(Bytes::from_owner(Zeroizing::new(request.body.expose().to_vec())).into())
             .map_err(|error| Failure::Unreachable(error.to_string()))?;
 
         // The timeout bounds each silence, so that a long reply may take as long as it needs.
         let timed_out = |_| Failure::TimedOut(self.timeout);
-        let reply = timeout(self.timeout, self.dispatch(transport, request)).await;
+        let reply = timeout(self.timeout, self.dispatch(transport, http_request)).await;
         let (head, mut body) = reply.map_err(timed_out)?.map_err(describe)?.into_parts();
         let mut chunks = Vec::new();
         let mut length = 0;
@@ -259,7 +261,7 @@ fn gunzip(packed: &SecretBytes) -> io::Result<SecretBytes> {
     outcome.map(|_| bytes)
 }
 
-/// The innermost cause is the telling one: the outer ones all read "client error".
+/// Finds the cause that says what went wrong. The outer ones all read "client error".
 fn describe(error: kube::Error) -> Failure {
     let causes = Vec::from_iter(std::iter::successors(
         Some(&error as &(dyn StdError + 'static)),

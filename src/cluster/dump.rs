@@ -32,7 +32,6 @@ pub enum DumpError {
     Object { line: usize, source: DumpProblem },
 }
 
-/// What is wrong with one object of a dump.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum DumpProblem {
     #[error("it has no kind")]

@@ -12,7 +12,6 @@ use super::connect::tls::TlsError;
 use super::restore::plan::RestoreBlocker;
 use crate::model::{LabelSelectorError, Namespace, SecretRef};
 
-/// A failure to read or change the cluster.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum Error {
     #[error(transparent)]
@@ -61,7 +60,6 @@ fn advice_before(cause: &Error) -> String {
     cause.help().map(|advice| format!("{advice}; then ")).unwrap_or_default()
 }
 
-/// How one request failed.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum Failure {
     #[error("no connection: {0}")]
@@ -99,7 +97,6 @@ impl Error {
         matches!(self.failure(), Some(Failure::Refused(refusal)) if refusal.code == code)
     }
 
-    /// Whether the user lacks the right to do what was asked.
     pub fn is_forbidden(&self) -> bool {
         self.has_code(403)
     }
@@ -131,7 +128,7 @@ impl Failure {
         match serde_json::from_slice::<Status>(body) {
             Ok(status) if status.kind == "Status" => Self::Refused(Box::new(Refusal {
                 code,
-                objector: objector(&status.message),
+                denied_by: denied_by(&status.message),
                 reason: status.reason,
                 details: status.details,
             })),
@@ -146,7 +143,7 @@ pub struct Refusal {
     code: u16,
     reason: String,
     details: Details,
-    objector: Option<String>,
+    denied_by: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -174,7 +171,7 @@ struct Cause {
 }
 
 /// Names the webhook, policy or quota behind a refusal. What it said is dropped.
-fn objector(message: &str) -> Option<String> {
+fn denied_by(message: &str) -> Option<String> {
     ["webhook \"", "ValidatingAdmissionPolicy '", "quota: "].iter().find_map(|opening| {
         let (_, rest) = message.split_once(opening)?;
         let name = rest.split(['"', '\'', ',', ' ']).next()?;
@@ -190,8 +187,8 @@ impl fmt::Display for Refusal {
         {
             write!(f, " ({}: {})", field.escape_debug(), reason.escape_debug())?;
         }
-        if let Some(objector) = &self.objector {
-            write!(f, ", because of the {}", objector.escape_debug())?;
+        if let Some(denied_by) = &self.denied_by {
+            write!(f, ", because of the {}", denied_by.escape_debug())?;
         }
         Ok(())
     }
@@ -200,7 +197,7 @@ impl fmt::Display for Refusal {
 impl Diagnostic for Refusal {
     fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
         Some(Box::new(match self.code {
-            _ if self.objector.is_some() => return None,
+            _ if self.denied_by.is_some() => return None,
             401 => "the credentials are wrong or have expired, so log in again",
             403 if self.details.causes.is_empty() => "ask for that right, or use another context",
             404 if self.details.name.is_empty() => "check the path in the server's address",

@@ -20,7 +20,6 @@ const PREFIX: &str = "ENC[AES256_GCM,data:";
 /// The type that a value had before it was encrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
-    /// Text.
     Str,
     /// A whole number, in decimal.
     Int,
@@ -30,7 +29,6 @@ pub enum Kind {
     Bool,
     /// A time in RFC 3339 form.
     Time,
-    /// Raw bytes.
     Bytes,
     /// A comment. In a list, sops stores one as an item.
     Comment,
@@ -40,7 +38,6 @@ impl Kind {
     const ALL: [Self; 7] =
         [Self::Str, Self::Int, Self::Float, Self::Bool, Self::Time, Self::Bytes, Self::Comment];
 
-    /// The word that sops uses for it.
     pub fn name(self) -> &'static str {
         match self {
             Self::Str => "str",
@@ -56,15 +53,16 @@ impl Kind {
 
 /// An encrypted value, split into its parts but not yet decoded.
 #[derive(Clone, Copy)]
-pub(super) struct Token<'a> {
+pub(super) struct Ciphertext<'a> {
     data: &'a str,
     iv: &'a str,
     tag: &'a str,
     pub kind: Kind,
 }
 
-impl<'a> Token<'a> {
-    /// Works from both ends, so that it never scans the data.
+impl<'a> Ciphertext<'a> {
+    /// The IV and the tag have fixed lengths, so they are cut off the end, and the data is not
+    /// scanned.
     pub fn parse(text: &'a str) -> Option<Self> {
         let rest = text.strip_prefix(PREFIX)?.strip_suffix(']')?;
         let (rest, kind) =
@@ -79,7 +77,6 @@ impl<'a> Token<'a> {
         Some(Self { data, iv, tag, kind })
     }
 
-    /// The length of the plaintext.
     pub fn plain_len(self) -> usize {
         self.data.trim_end_matches('=').len() * 3 / 4
     }
@@ -88,7 +85,7 @@ impl<'a> Token<'a> {
 /// The type and the length of the plaintext of an encrypted value, which need no key. `None` for
 /// any other text.
 pub fn outline(text: &str) -> Option<(Kind, usize)> {
-    Token::parse(text).map(|token| (token.kind, token.plain_len()))
+    Ciphertext::parse(text).map(|ciphertext| (ciphertext.kind, ciphertext.plain_len()))
 }
 
 /// The key that encrypts every value of one file.
@@ -114,10 +111,18 @@ impl DataKey {
         &self.bytes
     }
 
-    /// Decrypts `token`, which must have been made for `path`, into [`Token::plain_len`] bytes.
-    pub fn open_into(&self, token: Token<'_>, path: &str, plain: &mut [u8]) -> Option<()> {
+    /// Decrypts `ciphertext`, which must have been made for `path`, into [`Ciphertext::plain_len`]
+    /// bytes.
+    pub fn decrypt_into(
+        &self,
+        ciphertext: Ciphertext<'_>,
+        path: &str,
+        plain: &mut [u8],
+    ) -> Option<()> {
         let (mut iv, mut tag) = ([0; IV_BYTES], [0; TAG_BYTES]);
-        for (text, bytes) in [(token.iv, &mut iv[..]), (token.tag, &mut tag), (token.data, plain)] {
+        for (text, bytes) in
+            [(ciphertext.iv, &mut iv[..]), (ciphertext.tag, &mut tag), (ciphertext.data, plain)]
+        {
             (BASE64.decode_slice(text, bytes).ok()? == bytes.len()).then_some(())?;
         }
         self.cipher
@@ -125,15 +130,15 @@ impl DataKey {
             .ok()
     }
 
-    pub fn open(&self, token: Token<'_>, path: &str) -> Option<SecretBytes> {
-        let mut plain = vec![0; token.plain_len()];
-        self.open_into(token, path, &mut plain)?;
+    pub fn decrypt(&self, ciphertext: Ciphertext<'_>, path: &str) -> Option<SecretBytes> {
+        let mut plain = vec![0; ciphertext.plain_len()];
+        self.decrypt_into(ciphertext, path, &mut plain)?;
         Some(plain.into())
     }
 
     /// The `ENC[...]` text for `value`, under a new IV. An empty value stays empty, because sops
     /// rejects `ENC[...]` with no data.
-    pub fn seal(&self, value: &Unsealed<'_>) -> Result<String, Error> {
+    pub fn encrypt(&self, value: &Plaintext<'_>) -> Result<String, Error> {
         if value.plain.is_empty() {
             return Ok(String::new());
         }
@@ -161,7 +166,7 @@ impl PartialEq for DataKey {
 
 /// A value, with the path that it is to be encrypted for.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) struct Unsealed<'a> {
+pub(super) struct Plaintext<'a> {
     pub plain: &'a [u8],
     pub kind: Kind,
     pub path: &'a str,
@@ -173,8 +178,8 @@ mod tests {
 
     use super::*;
 
-    fn value(plain: &[u8]) -> Unsealed<'_> {
-        Unsealed { plain, kind: Kind::Str, path: "a:" }
+    fn value(plain: &[u8]) -> Plaintext<'_> {
+        Plaintext { plain, kind: Kind::Str, path: "a:" }
     }
 
     #[test]
@@ -182,17 +187,17 @@ mod tests {
         let key = DataKey::generate().unwrap();
         for length in 1..70 {
             let plain = vec![b'x'; length];
-            let text = key.seal(&value(&plain)).unwrap();
-            let token = Token::parse(&text).unwrap();
-            assert_eq!(key.open(token, "a:").unwrap().expose(), plain);
-            assert!(key.open(token, "b:").is_none());
+            let text = key.encrypt(&value(&plain)).unwrap();
+            let ciphertext = Ciphertext::parse(&text).unwrap();
+            assert_eq!(key.decrypt(ciphertext, "a:").unwrap().expose(), plain);
+            assert!(key.decrypt(ciphertext, "b:").is_none());
         }
     }
 
     #[test]
     fn no_iv_is_used_twice() {
         let key = DataKey::generate().unwrap();
-        let tokens = (0..3000).map(|_| key.seal(&value(b"same")).unwrap());
+        let tokens = (0..3000).map(|_| key.encrypt(&value(b"same")).unwrap());
         assert_eq!(HashSet::<_>::from_iter(tokens).len(), 3000);
     }
 }

@@ -5,7 +5,7 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::{DecryptedFile, Kind, METADATA_KEY};
 use crate::model::SecretBytes;
-use crate::yaml::{Draft, Node};
+use crate::yaml::{Node, ValueRef};
 
 impl DecryptedFile {
     /// The decrypted file without metadata or comments. Every string and key is quoted, so that no
@@ -13,31 +13,33 @@ impl DecryptedFile {
     pub fn to_clear_yaml(&self) -> SecretBytes {
         let documents: Vec<_> =
             self.document().roots().map(|root| self.clear_map(root, Some(METADATA_KEY))).collect();
-        Draft::to_quoted_yaml(&documents).into()
+        ValueRef::to_quoted_yaml(&documents).into()
     }
 
-    fn clear_map<'a>(&'a self, map: Node<'a>, except: Option<&str>) -> Draft<'a> {
+    fn clear_map<'a>(&'a self, map: Node<'a>, except: Option<&str>) -> ValueRef<'a> {
         let entries = map.entries().filter(|(key, _)| key.text() != except);
-        Draft::Map(
+        ValueRef::Map(
             entries.filter_map(|(key, value)| Some((key.text()?, self.clear(value)?))).collect(),
         )
     }
 
-    fn clear<'a>(&'a self, node: Node<'a>) -> Option<Draft<'a>> {
+    fn clear<'a>(&'a self, node: Node<'a>) -> Option<ValueRef<'a>> {
         if node.is_map() {
             return Some(self.clear_map(node, None));
         }
         if node.is_list() {
-            return Some(Draft::List(node.items().filter_map(|item| self.clear(item)).collect()));
+            return Some(ValueRef::List(
+                node.items().filter_map(|item| self.clear(item)).collect(),
+            ));
         }
         let Some((bytes, kind)) = self.value(node) else {
-            return Some(Draft::Bare("null".into()));
+            return Some(ValueRef::Bare("null".into()));
         };
         Some(match (kind, std::str::from_utf8(bytes)) {
             (Kind::Comment, _) => return None,
-            (_, Err(_)) => Draft::Bare(format!("!!binary {}", STANDARD.encode(bytes)).into()),
-            (Kind::Str | Kind::Bytes, Ok(text)) => Draft::Str(text),
-            (_, Ok(text)) => Draft::Bare(
+            (_, Err(_)) => ValueRef::Bare(format!("!!binary {}", STANDARD.encode(bytes)).into()),
+            (Kind::Str | Kind::Bytes, Ok(text)) => ValueRef::Str(text),
+            (_, Ok(text)) => ValueRef::Bare(
                 match text {
                     "True" => "true",
                     "False" => "false",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::cipher::Token;
+use super::cipher::Ciphertext;
 use super::leaves::is_metadata;
 use super::{DecryptedFile, EncryptedFile, Error, Keyring};
 use crate::yaml::Node;
@@ -12,32 +12,26 @@ use crate::yaml::Node;
 pub enum MaybeDecrypted {
     /// No key opens it, so its MAC is unchecked.
     Locked(EncryptedFile),
-    /// It is decrypted and verified.
     Open(DecryptedFile),
 }
 
-/// What happened to one value, from the most telling on.
+/// What happened to one value. Of several for one list, the first in this order is reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Delta {
-    /// Only the new version has it.
     Added,
-    /// Only the old version has it.
     Removed,
     /// It differs or, if a version is locked, was at least written anew.
     Changed,
     /// It is under another data key, so its ciphertext tells nothing.
     Unknown,
-    /// It is as it was.
     Same,
 }
 
-/// Two versions of a file, side by side.
 #[derive(Debug)]
 pub struct FileComparison<'a> {
     /// Every scalar by the keys that lead to it, and every empty map.
     pub values: BTreeMap<Vec<&'a str>, Delta>,
-    /// Whether the data key was replaced.
     pub is_rotated: bool,
 }
 
@@ -51,7 +45,6 @@ impl MaybeDecrypted {
         }
     }
 
-    /// The file as it is stored.
     pub fn encrypted(&self) -> &EncryptedFile {
         match self {
             Self::Locked(file) => file,
@@ -101,22 +94,29 @@ impl<'a> FileComparison<'a> {
             let mut pairs = after
                 .iter()
                 .filter_map(|(keys, nodes)| nodes.first().zip(before.get(keys)?.first()));
-            pairs.any(|(a, b)| token(*a).is_some() && a.text() == b.text())
+            pairs.any(|(a, b)| ciphertext_of(*a).is_some() && a.text() == b.text())
         };
         let is_rotated = match (open, old.zip(new)) {
             (Some((old, new)), _) => old.key != new.key,
             (None, Some((old, new))) => {
-                !old.encrypted().metadata.wrapping.overlaps(&new.encrypted().metadata.wrapping)
+                !old.encrypted()
+                    .metadata
+                    .master_keys
+                    .overlaps(&new.encrypted().metadata.master_keys)
                     && !keeps_ciphertext()
             }
             (None, None) => false,
         };
-        let compare = |(a, b): (&Node<'_>, &Node<'_>)| match (open, token(*a).zip(token(*b))) {
-            (Some((old, new)), _) if old.value(*a) == new.value(*b) => Delta::Same,
-            (None, _) if a.text() == b.text() => Delta::Same,
-            (None, Some((a, b))) if is_rotated && a.plain_len() == b.plain_len() => Delta::Unknown,
-            _ => Delta::Changed,
-        };
+        let compare =
+            |(a, b): (&Node<'_>, &Node<'_>)| match (open, ciphertext_of(*a).zip(ciphertext_of(*b)))
+            {
+                (Some((old, new)), _) if old.value(*a) == new.value(*b) => Delta::Same,
+                (None, _) if a.text() == b.text() => Delta::Same,
+                (None, Some((a, b))) if is_rotated && a.plain_len() == b.plain_len() => {
+                    Delta::Unknown
+                }
+                _ => Delta::Changed,
+            };
         let mut values = BTreeMap::new();
         for (keys, nodes) in after {
             let delta = match before.remove(&keys) {
@@ -131,6 +131,6 @@ impl<'a> FileComparison<'a> {
     }
 }
 
-fn token(node: Node<'_>) -> Option<Token<'_>> {
-    Token::parse(node.text()?)
+fn ciphertext_of(node: Node<'_>) -> Option<Ciphertext<'_>> {
+    Ciphertext::parse(node.text()?)
 }

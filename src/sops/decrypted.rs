@@ -3,18 +3,17 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::cipher::{DataKey, Kind, Token, Unsealed};
-use super::leaves::{Leaf, Leaves, Stored, Survey};
+use super::cipher::{Ciphertext, DataKey, Kind, Plaintext};
+use super::leaves::{Leaf, LeafWalk, Leaves, Stored};
 use super::mac::Mac;
 use super::metadata::Metadata;
 use super::{CreationRule, EncryptedFile, Error, Keyring, WrappedDataKey};
 use crate::model::SecretBytes;
 use crate::threads::map_all;
-use crate::yaml::{Document, Node, Scalar, Value};
+use crate::yaml::{Document, Node, Replacement, Scalar, Value};
 
-/// A decrypted value.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Plain {
+pub struct DecryptedValue {
     /// Its bytes, as sops hashes them.
     pub bytes: SecretBytes,
     pub kind: Kind,
@@ -36,13 +35,10 @@ pub(super) struct Comment<'a> {
 }
 
 /// A value or a comment, and where its ciphertext is in the text.
-pub(super) struct Located<'a> {
+pub(super) struct LocatedValue<'a> {
     pub span: Range<usize>,
-    pub value: Unsealed<'a>,
+    pub value: Plaintext<'a>,
 }
-
-/// New text for one token of a file.
-pub(super) type Swap = (Range<usize>, String);
 
 impl EncryptedFile {
     /// Decrypts every value and verifies the MAC.
@@ -53,14 +49,14 @@ impl EncryptedFile {
 
     pub(super) fn decrypt_with(self, key: DataKey) -> Result<DecryptedFile, Error> {
         let file = self.decrypt_unverified(key)?;
-        file.mac().verify(&file.key, &file.encrypted.metadata.stamp)?;
+        file.mac().verify(&file.key, &file.encrypted.metadata.stored_mac)?;
         Ok(file)
     }
 
     /// Decrypts every value, whatever the stored MAC says.
     pub(super) fn decrypt_unverified(self, key: DataKey) -> Result<DecryptedFile, Error> {
-        let Survey { leaves, stored, exposed, .. } = Survey::of(&self.document, self.rule())?;
-        if let Some(node) = exposed.first() {
+        let LeafWalk { leaves, stored, in_clear, .. } = LeafWalk::of(&self.document, self.rule())?;
+        if let Some(node) = in_clear.first() {
             let rule = self.rule().to_string();
             return Err(Error::ClearValue { position: node.position(), rule });
         }
@@ -73,9 +69,10 @@ impl EncryptedFile {
                 part.copy_from_slice(text.as_bytes());
                 true
             }
-            Stored::Token(token) => {
+            Stored::Ciphertext(ciphertext) => {
                 let path = leaves.path(&leaves.all[index]);
-                key.open_into(*token, path, part).is_some() && suits(token.kind, part)
+                key.decrypt_into(*ciphertext, path, part).is_some()
+                    && is_of_type(ciphertext.kind, part)
             }
         });
         let plain = SecretBytes::from(plain);
@@ -87,8 +84,8 @@ impl EncryptedFile {
     }
 }
 
-/// Whether `plain` is a value of this kind. The cipher does not cover a token's `type`.
-fn suits(kind: Kind, plain: &[u8]) -> bool {
+/// Whether `plain` is a value of this kind. The cipher does not cover a ciphertext's `type`.
+fn is_of_type(kind: Kind, plain: &[u8]) -> bool {
     let text = || std::str::from_utf8(plain).unwrap_or_default();
     match kind {
         Kind::Str | Kind::Bytes | Kind::Comment => true,
@@ -106,21 +103,21 @@ impl DecryptedFile {
     }
 
     pub(super) fn empty(
-        WrappedDataKey { key, wrapping }: WrappedDataKey,
+        WrappedDataKey { key, master_keys }: WrappedDataKey,
         rule: &CreationRule,
     ) -> Result<Self, Error> {
         let metadata = Metadata {
-            wrapping,
+            master_keys,
             rule: rule.rule.clone(),
             mac_only_encrypted: rule.mac_only_encrypted,
-            stamp: Mac::new(rule.mac_only_encrypted).seal(&key)?,
+            stored_mac: Mac::new(rule.mac_only_encrypted).encrypt(&key)?,
         };
         let text = Value::Map(vec![metadata.into_entry()]).to_yaml_indented(rule.indent);
         EncryptedFile::parse(text)?.decrypt_with(key)
     }
 
     /// Whether whoever can read one of the two files can read the other.
-    pub fn shares_data_key(&self, other: &Self) -> bool {
+    pub(crate) fn shares_data_key(&self, other: &Self) -> bool {
         self.key == other.key
     }
 
@@ -130,14 +127,14 @@ impl DecryptedFile {
     }
 
     /// The file's structure. [`Self::plaintext`] gives the value of one of its nodes.
-    pub fn document(&self) -> &Document {
+    pub(crate) fn document(&self) -> &Document {
         &self.encrypted.document
     }
 
     /// The value of a scalar of this file. A null, a collection and the metadata have none.
-    pub fn plaintext(&self, node: Node<'_>) -> Option<Plain> {
+    pub(crate) fn plaintext(&self, node: Node<'_>) -> Option<DecryptedValue> {
         let (bytes, kind) = self.value(node)?;
-        Some(Plain { bytes: self.plain.share(bytes), kind })
+        Some(DecryptedValue { bytes: self.plain.share(bytes), kind })
     }
 
     pub(super) fn value(&self, node: Node<'_>) -> Option<(&[u8], Kind)> {
@@ -149,24 +146,23 @@ impl DecryptedFile {
         &self.plain.expose()[leaf.plain.clone()]
     }
 
-    /// The MAC of every value.
     pub(super) fn mac(&self) -> Mac {
         let mut mac = self.encrypted.new_mac();
         self.hash(0..self.leaves.all.len(), &mut mac);
         mac
     }
 
-    /// Adds the leaves at these places to `mac`.
+    /// Adds the values of this range of [`Leaves::all`] to `mac`.
     pub(super) fn hash(&self, places: Range<usize>, mac: &mut Mac) {
         for leaf in self.leaves.all[places].iter().filter(|leaf| self.encrypted.is_hashed(leaf)) {
             mac.update(self.bytes(leaf));
         }
     }
 
-    /// Puts `token` in place of a value, in quotes if the value has them.
-    pub(super) fn swap(&self, span: Range<usize>, token: String) -> Swap {
+    /// Puts `ciphertext` in place of a value, in quotes if the value has them.
+    pub(super) fn replacement(&self, span: Range<usize>, ciphertext: String) -> Replacement {
         let is_quoted = self.document().text()[span.clone()].ends_with(['"', '\'']);
-        (span, if is_quoted { format!("\"{token}\"") } else { token })
+        Replacement { span, text: if is_quoted { format!("\"{ciphertext}\"") } else { ciphertext } }
     }
 
     pub(super) fn all_comments(&self) -> Vec<Comment<'_>> {
@@ -174,33 +170,38 @@ impl DecryptedFile {
     }
 
     /// Every value that is stored encrypted, followed by `comments`.
-    pub(super) fn sealed<'a>(&'a self, comments: &'a [Comment<'_>]) -> Vec<Located<'a>> {
+    pub(super) fn encrypted_values<'a>(
+        &'a self,
+        comments: &'a [Comment<'_>],
+    ) -> Vec<LocatedValue<'a>> {
         let leaves =
             self.leaves.all.iter().filter(|leaf| leaf.is_encrypted && !leaf.plain.is_empty());
         let values = leaves.filter_map(|leaf| {
             let (plain, path) = (self.bytes(leaf), self.leaves.path(leaf));
-            let value = Unsealed { plain, kind: leaf.kind?, path };
-            Some(Located { span: leaf.span.clone(), value })
+            let value = Plaintext { plain, kind: leaf.kind?, path };
+            Some(LocatedValue { span: leaf.span.clone(), value })
         });
         let comments = comments.iter().map(|Comment { span, path, plain }| {
-            let value = Unsealed { plain: plain.expose(), kind: Kind::Comment, path };
-            Located { span: span.clone(), value }
+            let value = Plaintext { plain: plain.expose(), kind: Kind::Comment, path };
+            LocatedValue { span: span.clone(), value }
         });
         values.chain(comments).collect()
     }
 
-    /// The encrypted comments within `span`. One is encrypted for the map that sops attached it
-    /// to, which is around the value before it or after it; only the right path decrypts it.
+    /// The encrypted comments within `span`. A comment is encrypted for the path of the map that
+    /// sops attached it to, which the text does not show. That map holds the value before the
+    /// comment or the one after it, so each prefix of those two paths is tried.
     pub(super) fn comments(&self, span: Range<usize>) -> impl Iterator<Item = Comment<'_>> {
         self.document().comments(span).iter().filter_map(|span| {
             let text = self.document().text()[span.clone()].trim_end();
-            let token = Token::parse(text)?;
+            let ciphertext = Ciphertext::parse(text)?;
             let next = self.leaves.all.partition_point(|leaf| leaf.span.start < span.start);
             let neighbours = self.leaves.all.iter().skip(next.saturating_sub(1)).take(2);
             let paths = neighbours.map(|leaf| self.leaves.path(leaf)).chain([":"]);
             let mut paths =
                 paths.flat_map(|path| path.match_indices(':').map(|(colon, _)| &path[..=colon]));
-            let (path, plain) = paths.find_map(|path| Some((path, self.key.open(token, path)?)))?;
+            let (path, plain) =
+                paths.find_map(|path| Some((path, self.key.decrypt(ciphertext, path)?)))?;
             Some(Comment { span: span.start..span.start + text.len(), path, plain })
         })
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::cipher::{DataKey, Kind};
-use super::leaves::{Leaf, Survey};
+use super::leaves::{Leaf, LeafWalk};
 use super::mac::Mac;
 use super::metadata::Metadata;
 use super::{Error, KeyGroups, Keyring, NoKey, Recipient, Rule};
@@ -16,7 +16,6 @@ pub struct EncryptedFile {
 }
 
 impl EncryptedFile {
-    /// Reads the structure and the metadata.
     pub fn parse(text: String) -> Result<Self, Error> {
         Self::read(Document::parse(text)?)
     }
@@ -31,46 +30,46 @@ impl EncryptedFile {
     }
 
     /// The file's structure, with ciphertext for values.
-    pub fn document(&self) -> &Document {
+    pub(crate) fn document(&self) -> &Document {
         &self.document
     }
 
-    /// The rule for what is encrypted.
-    pub fn rule(&self) -> &Rule {
+    pub(crate) fn rule(&self) -> &Rule {
         &self.metadata.rule
     }
 
     /// Everyone for whom the data key, or a share of it, is encrypted.
-    pub fn recipients(&self) -> Vec<Recipient> {
+    pub(crate) fn recipients(&self) -> Vec<Recipient> {
         self.key_groups().recipients().into_iter().cloned().collect()
     }
 
-    /// The recipients in their groups.
     pub fn key_groups(&self) -> KeyGroups {
-        self.metadata.wrapping.key_groups()
+        self.metadata.master_keys.key_groups()
     }
 
     /// The recipients whose private key `keyring` can use. This tries each of them.
-    pub fn held_recipients(&self, keyring: &Keyring) -> Vec<Recipient> {
-        keyring.held(&self.metadata.wrapping)
+    pub(crate) fn held_recipients(&self, keyring: &Keyring) -> Vec<Recipient> {
+        keyring.held(&self.metadata.master_keys)
     }
 
     /// The time of the last change, in RFC 3339 form.
-    pub fn last_modified(&self) -> &str {
-        &self.metadata.stamp.last_modified
+    pub(crate) fn last_modified(&self) -> &str {
+        &self.metadata.stored_mac.last_modified
     }
 
     /// Where values are in clear although the rule encrypts them. This needs no key.
-    pub fn clear_values(&self) -> Result<Vec<Position>, Error> {
-        Ok(Survey::of(&self.document, self.rule())?
-            .exposed
+    pub(crate) fn clear_values(&self) -> Result<Vec<Position>, Error> {
+        Ok(LeafWalk::of(&self.document, self.rule())?
+            .in_clear
             .iter()
             .map(|node| node.position())
             .collect())
     }
 
     pub(super) fn key(&self, keyring: &Keyring) -> Result<DataKey, NoKey> {
-        keyring.data_key(&self.metadata.wrapping, |key| self.metadata.stamp.open(key).is_some())
+        keyring.data_key(&self.metadata.master_keys, |key| {
+            self.metadata.stored_mac.decrypt(key).is_some()
+        })
     }
 
     pub(super) fn new_mac(&self) -> Mac {

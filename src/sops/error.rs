@@ -108,7 +108,7 @@ impl Error {
     }
 
     /// Whether a line-by-line merge of two good files can cause this.
-    pub fn suggests_bad_merge(&self) -> bool {
+    pub(crate) fn suggests_bad_merge(&self) -> bool {
         matches!(
             self,
             Self::ConflictMarkers { .. }

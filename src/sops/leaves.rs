@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::cipher::{Kind, Token};
+use super::cipher::{Ciphertext, Kind};
 use super::rule::Scope;
 use super::{Error, METADATA_KEY, Rule};
 use crate::yaml::{Document, Node, Scalar};
@@ -13,20 +13,18 @@ const MAX_PATH_BYTES: usize = 8192;
 
 /// A node with nothing inside it.
 pub(super) struct Leaf {
-    /// Where it is in the text.
     pub span: Range<usize>,
     /// Where its path is in [`Leaves::paths`].
     pub path: Range<usize>,
-    /// Where its plaintext is, among all plaintexts laid end to end.
+    /// Where its plaintext is in the one buffer that holds all plaintexts.
     pub plain: Range<usize>,
     /// `None` for a null or an empty collection.
     pub kind: Option<Kind>,
     pub is_encrypted: bool,
 }
 
-/// How a leaf is stored.
 pub(super) enum Stored<'a> {
-    Token(Token<'a>),
+    Ciphertext(Ciphertext<'a>),
     Clear(Cow<'a, str>),
 }
 
@@ -43,16 +41,15 @@ impl Leaves {
         &self.paths[leaf.path.clone()]
     }
 
-    /// The places in [`Self::all`] of the leaves among the nodes with these `numbers`.
-    pub fn among(&self, numbers: Range<usize>) -> Range<usize> {
+    /// The indices in [`Self::all`] of the leaves within the nodes with these `numbers`.
+    pub fn within(&self, numbers: Range<usize>) -> Range<usize> {
         let place =
             |number| self.places.get(number).map_or(self.all.len(), |&at: &u32| at as usize);
         place(numbers.start)..place(numbers.end)
     }
 
-    /// The leaf that `node` is, if it is one.
     pub fn of(&self, node: Node<'_>) -> Option<&Leaf> {
-        self.all[self.among(node.numbers())].first().filter(|_| node.numbers().len() == 1)
+        if node.numbers().len() == 1 { self.all[self.within(node.numbers())].first() } else { None }
     }
 
     pub fn plain_len(&self) -> usize {
@@ -60,24 +57,23 @@ impl Leaves {
     }
 }
 
-/// What a walk through a file finds.
-pub(super) struct Survey<'a> {
+pub(super) struct LeafWalk<'a> {
     document: &'a Document,
     path: String,
     pub leaves: Leaves,
     pub stored: Vec<Stored<'a>>,
     /// The values that the rule encrypts, but that are in clear.
-    pub exposed: Vec<Node<'a>>,
+    pub in_clear: Vec<Node<'a>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> LeafWalk<'a> {
     pub fn of(document: &'a Document, rule: &Rule) -> Result<Self, Error> {
-        let mut survey = Self {
+        let mut walk = Self {
             document,
             path: String::new(),
             leaves: Leaves::default(),
             stored: Vec::new(),
-            exposed: Vec::new(),
+            in_clear: Vec::new(),
         };
         for root in document.roots().filter(|root| !root.is_null()) {
             if !root.is_map() {
@@ -87,10 +83,10 @@ impl<'a> Survey<'a> {
                 ));
             }
             for (key, value) in root.own_entries().filter(|&(key, _)| !is_metadata(key)) {
-                survey.entry(key, value, rule.top())?;
+                walk.entry(key, value, rule.top())?;
             }
         }
-        Ok(survey)
+        Ok(walk)
     }
 
     fn entry(&mut self, key: Node<'a>, value: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
@@ -122,22 +118,23 @@ impl<'a> Survey<'a> {
     }
 
     fn leaf(&mut self, node: Node<'a>, is_encrypted: bool) -> Result<(), Error> {
-        let text = node.as_str();
-        let (kind, stored, length) = match text.filter(|_| is_encrypted).and_then(Token::parse) {
-            Some(token) => (Some(token.kind), Stored::Token(token), token.plain_len()),
+        let ciphertext = if is_encrypted { node.as_str().unwrap_or_default() } else { "" };
+        let (kind, stored) = match Ciphertext::parse(ciphertext) {
+            Some(ciphertext) => (Some(ciphertext.kind), Stored::Ciphertext(ciphertext)),
+            None if ciphertext.starts_with("ENC[") => {
+                return Err(Error::Undecryptable { position: node.position() });
+            }
             None => {
-                match text.filter(|text| is_encrypted && !text.is_empty()) {
-                    Some(text) if text.starts_with("ENC[") => {
-                        return Err(Error::Undecryptable { position: node.position() });
-                    }
-                    Some(_) => self.exposed.push(node),
-                    None => {}
+                if !ciphertext.is_empty() {
+                    self.in_clear.push(node);
                 }
                 let (kind, plain) = node.scalar().and_then(normalise).unzip();
-                let plain = plain.unwrap_or_default();
-                let length = plain.len();
-                (kind, Stored::Clear(plain), length)
+                (kind, Stored::Clear(plain.unwrap_or_default()))
             }
+        };
+        let length = match &stored {
+            Stored::Ciphertext(ciphertext) => ciphertext.plain_len(),
+            Stored::Clear(text) => text.len(),
         };
         let (path, plain) = (self.leaves.paths.len(), self.leaves.plain_len());
         self.leaves.paths.push_str(&self.path);
@@ -154,7 +151,6 @@ impl<'a> Survey<'a> {
     }
 }
 
-/// Whether a top-level key is that of the metadata.
 pub(super) fn is_metadata(key: Node<'_>) -> bool {
     key.text() == Some(METADATA_KEY)
 }

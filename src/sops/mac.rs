@@ -5,24 +5,23 @@ use std::fmt::Write;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
-use super::cipher::{DataKey, Kind, Token, Unsealed};
+use super::cipher::{Ciphertext, DataKey, Kind, Plaintext};
 use crate::model::SecretBytes;
 
 const HEX_DIGITS: usize = 128;
 
-/// A MAC in the making.
 pub(super) struct Mac(Sha512);
 
 /// The two fields of the metadata that every change renews.
-pub(super) struct Stamp {
+pub(super) struct StoredMac {
     pub last_modified: String,
     pub mac: String,
 }
 
-impl Stamp {
+impl StoredMac {
     /// The stored MAC, if `key` is the file's data key.
-    pub fn open(&self, key: &DataKey) -> Option<SecretBytes> {
-        key.open(Token::parse(&self.mac)?, &self.last_modified)
+    pub fn decrypt(&self, key: &DataKey) -> Option<SecretBytes> {
+        key.decrypt(Ciphertext::parse(&self.mac)?, &self.last_modified)
     }
 }
 
@@ -39,17 +38,17 @@ impl Mac {
         self.0.update(plain);
     }
 
-    pub fn verify(self, key: &DataKey, stamp: &Stamp) -> Result<(), Error> {
-        if stamp.open(key) == Some(self.hex()) { Ok(()) } else { Err(Error::MacMismatch) }
+    pub fn verify(self, key: &DataKey, stored_mac: &StoredMac) -> Result<(), Error> {
+        if stored_mac.decrypt(key) == Some(self.hex()) { Ok(()) } else { Err(Error::MacMismatch) }
     }
 
     /// Encrypts the MAC, with the present time as its additional data.
-    pub fn seal(self, key: &DataKey) -> Result<Stamp, Error> {
+    pub fn encrypt(self, key: &DataKey) -> Result<StoredMac, Error> {
         let last_modified = format!("{:.0}", jiff::Timestamp::now());
         let hex = self.hex();
         let mac =
-            key.seal(&Unsealed { plain: hex.expose(), kind: Kind::Str, path: &last_modified })?;
-        Ok(Stamp { last_modified, mac })
+            key.encrypt(&Plaintext { plain: hex.expose(), kind: Kind::Str, path: &last_modified })?;
+        Ok(StoredMac { last_modified, mac })
     }
 
     fn hex(self) -> SecretBytes {

@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use super::keys::Wrapping;
-use super::mac::Stamp;
+use super::keys::MasterKeys;
+use super::mac::StoredMac;
 use super::{Error, METADATA_KEY, Rule};
-use crate::yaml::{Document, Edit, Extras, Node, Path, Scalar, Value};
+use crate::yaml::{Document, Edit, Node, Path, Replacement, Scalar, SpliceOptions, Value};
 
 /// The oldest sops release that is tested against what is written here.
 const VERSION: &str = "3.10.0";
 const MAC_ONLY_ENCRYPTED: &str = "mac_only_encrypted";
 
 pub(super) struct Metadata {
-    pub wrapping: Wrapping,
+    pub master_keys: MasterKeys,
     pub rule: Rule,
     pub mac_only_encrypted: bool,
-    pub stamp: Stamp,
+    pub stored_mac: StoredMac,
 }
 
 impl Metadata {
@@ -35,19 +35,19 @@ impl Metadata {
         }
         let mac = map.get("mac").and_then(Node::as_str).unwrap_or_default().to_owned();
         Ok(Self {
-            wrapping: Wrapping::read(map)?,
+            master_keys: MasterKeys::read(map)?,
             rule: Rule::read(map)?,
             mac_only_encrypted: reads_mac_only_encrypted(map),
-            stamp: Stamp { last_modified, mac },
+            stored_mac: StoredMac { last_modified, mac },
         })
     }
 
     /// The `sops` entry of a new file, with its fields sorted as sops sorts them.
     pub fn into_entry(self) -> (String, Value) {
-        let mut fields = self.wrapping.to_fields();
+        let mut fields = self.master_keys.to_fields();
         fields.extend([
-            ("lastmodified".to_owned(), self.stamp.last_modified.into()),
-            ("mac".to_owned(), self.stamp.mac.into()),
+            ("lastmodified".to_owned(), self.stored_mac.last_modified.into()),
+            ("mac".to_owned(), self.stored_mac.mac.into()),
             ("version".to_owned(), VERSION.into()),
             self.rule.to_entry(),
         ]);
@@ -76,12 +76,12 @@ pub(super) fn field(name: &str) -> Path {
     Path::keys([METADATA_KEY, name])
 }
 
-/// The edits that put a new stamp into a file, and the `version` that sops needs if it is missing.
-pub(super) fn restamp(document: &Document, stamp: Stamp) -> Vec<Edit> {
+/// The edits that put a new MAC into a file, and the `version` that sops needs if it is missing.
+pub(super) fn mac_edits(document: &Document, stored_mac: StoredMac) -> Vec<Edit> {
     let lacks_version = node(document).is_some_and(|map| map.get("version").is_none());
     let mut edits = vec![
-        Edit::Set(field("lastmodified"), stamp.last_modified.into()),
-        Edit::Set(field("mac"), stamp.mac.into()),
+        Edit::Set(field("lastmodified"), stored_mac.last_modified.into()),
+        Edit::Set(field("mac"), stored_mac.mac.into()),
     ];
     edits.extend(lacks_version.then(|| Edit::Set(field("version"), VERSION.into())));
     edits
@@ -92,6 +92,7 @@ pub(super) fn repeat(text: String) -> Result<String, Error> {
     let document = Document::parse(text)?;
     let mut spans = document.roots().filter_map(span);
     let first = &document.text()[spans.next().ok_or(Error::NotSops)?];
-    let swaps: Vec<_> = spans.map(|span| (span, first.to_owned())).collect();
-    Ok(document.apply_with(&[], &Extras { swaps: &swaps, last_key: None })?)
+    let replacements: Vec<_> =
+        spans.map(|span| Replacement { span, text: first.to_owned() }).collect();
+    Ok(document.apply_with(&[], SpliceOptions { replacements, last_key: None })?)
 }

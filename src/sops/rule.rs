@@ -15,20 +15,30 @@ enum Subject {
     Comment,
 }
 
-/// Each setting, what it looks at, and whether a match means "encrypt".
-const SETTINGS: [(&str, Subject, bool); 6] = [
-    ("unencrypted_suffix", Subject::Suffix, false),
-    ("encrypted_regex", Subject::Key, true),
-    ("encrypted_suffix", Subject::Suffix, true),
-    ("unencrypted_regex", Subject::Key, false),
-    ("unencrypted_comment_regex", Subject::Comment, false),
-    ("encrypted_comment_regex", Subject::Comment, true),
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Setting {
+    name: &'static str,
+    subject: Subject,
+    encrypts_matches: bool,
+}
+
+const SETTINGS: [Setting; 6] = [
+    Setting { name: "unencrypted_suffix", subject: Subject::Suffix, encrypts_matches: false },
+    Setting { name: "encrypted_regex", subject: Subject::Key, encrypts_matches: true },
+    Setting { name: "encrypted_suffix", subject: Subject::Suffix, encrypts_matches: true },
+    Setting { name: "unencrypted_regex", subject: Subject::Key, encrypts_matches: false },
+    Setting {
+        name: "unencrypted_comment_regex",
+        subject: Subject::Comment,
+        encrypts_matches: false,
+    },
+    Setting { name: "encrypted_comment_regex", subject: Subject::Comment, encrypts_matches: true },
 ];
 
 /// A file's one rule for what is encrypted, such as `unencrypted_suffix: _unencrypted`.
 #[derive(Clone, Debug)]
 pub struct Rule {
-    setting: (&'static str, Subject, bool),
+    setting: Setting,
     pattern: String,
     regex: Option<Regex>,
 }
@@ -43,7 +53,7 @@ impl Rule {
     /// Reads the rule from a file's metadata or from an entry of `creation_rules`.
     pub(super) fn read(map: Node<'_>) -> Result<Self, Error> {
         let mut found = SETTINGS.into_iter().filter_map(|setting| {
-            let node = map.get(setting.0)?;
+            let node = map.get(setting.name)?;
             Some((setting, node, node.as_str().filter(|pattern| !pattern.is_empty())?))
         });
         let Some((setting, node, pattern)) = found.next() else {
@@ -52,11 +62,11 @@ impl Rule {
         if let Some((other, node, _)) = found.next() {
             return Err(Error::malformed(
                 node,
-                format!("{} cannot be used beside {}", other.0, setting.0),
+                format!("{} cannot be used beside {}", other.name, setting.name),
             ));
         }
         Self::new(setting, pattern.to_owned()).ok_or_else(|| {
-            Error::malformed(node, format!("{} is not a regular expression", setting.0))
+            Error::malformed(node, format!("{} is not a regular expression", setting.name))
         })
     }
 
@@ -65,22 +75,22 @@ impl Rule {
         Self::new(SETTINGS[1], ".*".to_owned()).expect("the pattern is valid")
     }
 
-    fn new(setting: (&'static str, Subject, bool), pattern: String) -> Option<Self> {
+    fn new(setting: Setting, pattern: String) -> Option<Self> {
         let regex =
-            (setting.1 != Subject::Suffix).then(|| Regex::new(&pattern)).transpose().ok()?;
+            (setting.subject != Subject::Suffix).then(|| Regex::new(&pattern)).transpose().ok()?;
         Some(Self { setting, pattern, regex })
     }
 
     pub(super) fn to_entry(&self) -> (String, Value) {
-        (self.setting.0.to_owned(), Value::from(&self.pattern))
+        (self.setting.name.to_owned(), Value::from(&self.pattern))
     }
 
     pub(super) fn reads_comments(&self) -> bool {
-        self.setting.1 == Subject::Comment
+        self.setting.subject == Subject::Comment
     }
 
     /// Whether a value with these keys above it, and no comment, is encrypted.
-    pub fn encrypts<'a>(&self, keys: impl IntoIterator<Item = &'a str>) -> bool {
+    pub(crate) fn encrypts<'a>(&self, keys: impl IntoIterator<Item = &'a str>) -> bool {
         keys.into_iter().fold(self.top(), Scope::below).is_encrypted()
     }
 
@@ -103,11 +113,11 @@ impl PartialEq for Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.setting.0, self.pattern.replace(char::is_control, " "))
+        write!(f, "{}: {}", self.setting.name, self.pattern.replace(char::is_control, " "))
     }
 }
 
-/// What the rule says at one place in a file.
+/// Whether the rule has matched a key or a comment on the way down to one node.
 #[derive(Clone, Copy)]
 pub(super) struct Scope<'a> {
     rule: &'a Rule,
@@ -116,7 +126,7 @@ pub(super) struct Scope<'a> {
 
 impl Scope<'_> {
     pub fn is_encrypted(self) -> bool {
-        self.matched == self.rule.setting.2
+        self.matched == self.rule.setting.encrypts_matches
     }
 
     pub fn below(self, key: &str) -> Self {

@@ -69,7 +69,6 @@ pub enum Error {
 }
 
 impl Error {
-    /// Where in the text the problem is, if it has a place.
     pub fn position(&self) -> Option<Position> {
         match self {
             Self::Syntax { position, .. }
@@ -81,13 +80,7 @@ impl Error {
             | Self::Shared { position, .. }
             | Self::Merged { position, .. }
             | Self::WrongShape { position, .. } => Some(*position),
-            Self::TooLarge
-            | Self::Unmergeable
-            | Self::Unspliceable
-            | Self::TooManyNodes
-            | Self::NotFound { .. }
-            | Self::BadName { .. }
-            | Self::Contradiction { .. } => None,
+            _ => None,
         }
     }
 }

@@ -4,7 +4,6 @@ fn is_break(byte: &u8) -> bool {
     matches!(byte, b'\n' | b'\r')
 }
 
-/// A text, seen as lines.
 #[derive(Clone, Copy)]
 pub(super) struct Lines<'a>(pub &'a str);
 
@@ -95,12 +94,10 @@ impl<'a> Lines<'a> {
         end
     }
 
-    /// The line break that the text uses.
     pub fn line_break(self) -> &'a str {
         self.start_below(0).map_or("\n", |second| &self.0[self.end(0)..second])
     }
 
-    /// The offset of every line.
     pub fn starts(self) -> impl Iterator<Item = usize> + 'a {
         std::iter::successors(Some(0), move |&start| self.start_below(start))
     }

@@ -6,7 +6,6 @@
 mod document;
 mod edit;
 mod error;
-
 mod lines;
 mod merge;
 mod node;
@@ -14,29 +13,31 @@ mod parse;
 mod path;
 mod render;
 mod scalar;
-mod splice;
+mod table;
 #[cfg(test)]
 mod tests;
 mod value;
-mod verify_edit;
 
 pub use document::Document;
-pub use edit::{Edit, Extras};
-pub use error::{Error, Position};
-
-pub use merge::{ConflictResolver, Policy, Side, Versions, merge};
-pub use node::{Node, Style};
-pub use parse::conflict_marker;
-pub use path::{Path, PathTree, Step};
-pub use render::Draft;
-pub use scalar::{Scalar, misread_as, terraform_boolean};
+pub use edit::Edit;
+pub(crate) use edit::{Replacement, SpliceOptions};
+pub(crate) use error::{Error, Position};
+pub(crate) use merge::ConflictResolver;
+pub use merge::{Policy, Side, Versions, merge};
+pub use node::Node;
+pub(crate) use parse::conflict_marker;
+pub use path::Path;
+pub(crate) use path::{PathTree, Segment};
+pub(crate) use render::ValueRef;
+pub(crate) use scalar::{Scalar, misread_as, terraform_boolean};
+pub(crate) use table::Style;
 pub use value::Value;
 
 use crate::text::MAX_BYTES;
 
 /// The most keys, values and collections in one text.
-pub const MAX_NODES: usize = 10_000_000;
+pub(crate) const MAX_NODES: usize = 10_000_000;
 /// The deepest nesting, counted through aliases.
-pub const MAX_DEPTH: usize = 100;
+pub(crate) const MAX_DEPTH: usize = 100;
 /// The most that all aliases together may add to a text when they are expanded.
-pub const MAX_ALIAS_BYTES: usize = 64 << 20;
+pub(crate) const MAX_ALIAS_BYTES: usize = 64 << 20;

@@ -4,19 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::ops::Range;
 
-use super::document::{Id, Kind, Slot};
+use super::table::{Id, NodeKind, NodeRecord, Style};
 use super::{Document, Position, Scalar, scalar};
-
-/// How a scalar is written, which decides whether it can be anything but a string.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Style {
-    /// Bare: its type depends on its text.
-    Plain,
-    /// In quotes, or tagged as a string.
-    Quoted,
-    /// Below a `|` or `>`.
-    Block,
-}
 
 /// A key, value or collection. An alias is seen as the node that it refers to.
 #[derive(Clone, Copy)]
@@ -25,13 +14,57 @@ pub struct Node<'a> {
     pub(super) id: Id,
 }
 
+impl Document {
+    /// The top node of the first document. A text with only comments has none.
+    pub fn root(&self) -> Option<Node<'_>> {
+        self.roots().next()
+    }
+
+    pub fn roots(&self) -> impl Iterator<Item = Node<'_>> {
+        self.table.roots.iter().map(|&id| Node::new(self, id))
+    }
+
+    /// The comments that speak of one entry: those above it, and the one beside it. `first` is
+    /// the entry's key or, in a list, the item again.
+    pub(crate) fn comments_about(&self, first: Node<'_>, value: Node<'_>) -> Vec<Range<usize>> {
+        let (lines, lead) = (self.lines(), first.record().lead());
+        let mut comments = Vec::new();
+        let mut line = lead;
+        while lines.begins_line(lead)
+            && let Some(above) = lines.end_above(line)
+        {
+            line = lines.skip_spaces(lines.start(above));
+            match self.comments(line..line + 1) {
+                [comment] if lines.column(line) <= lines.column(lead) => {
+                    comments.push(comment.clone())
+                }
+                [] if !lines.is_blank(line) => break,
+                _ => {}
+            }
+        }
+        let beside = match (value.record().is_block(), first.id == value.id) {
+            (true, true) => return comments,
+            (true, false) => value.record().open(),
+            (false, _) => value.span().end,
+        };
+        comments.extend_from_slice(self.comments(beside..lines.end(beside)));
+        comments
+    }
+
+    /// The bytes from `key` to the end of `value` and of the comments that are indented below it.
+    pub(crate) fn entry_span(&self, key: Node<'_>, value: Node<'_>) -> Range<usize> {
+        let start = key.record().lead();
+        start..self.lines().entry_end(value.span().end, self.lines().column(start))
+    }
+}
+
 impl<'a> Node<'a> {
     pub(super) fn new(document: &'a Document, id: Id) -> Self {
         Self { document, id: document.table.resolve(id) }
     }
 
-    pub(super) fn slot(self) -> Slot {
-        self.document.table.slots[self.id]
+    pub(super) fn record(self) -> NodeRecord {
+        self.document.table.records[self.id]
     }
 
     /// The text of a scalar, even of one that reads as null. Use it for keys.
@@ -41,11 +74,10 @@ impl<'a> Node<'a> {
 
     /// The text of any scalar but null.
     pub fn as_str(self) -> Option<&'a str> {
-        self.text().filter(|_| !self.is_null())
+        if self.is_null() { None } else { self.text() }
     }
 
-    /// The value of a bare `true` or `false`.
-    pub fn as_bool(self) -> Option<bool> {
+    pub(crate) fn as_bool(self) -> Option<bool> {
         match self.scalar()? {
             Scalar::Bool(value) => Some(value),
             _ => None,
@@ -53,7 +85,7 @@ impl<'a> Node<'a> {
     }
 
     /// A scalar with the type that sops gives it.
-    pub fn scalar(self) -> Option<Scalar<'a>> {
+    pub(crate) fn scalar(self) -> Option<Scalar<'a>> {
         let text = self.text()?;
         Some(if self.style() == Some(Style::Plain) {
             Scalar::of_plain(text)
@@ -62,10 +94,9 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// How a scalar is written.
-    pub fn style(self) -> Option<Style> {
-        match self.slot().kind {
-            Kind::Scalar { style, .. } => Some(style),
+    pub(crate) fn style(self) -> Option<Style> {
+        match self.record().kind {
+            NodeKind::Scalar { style, .. } => Some(style),
             _ => None,
         }
     }
@@ -75,14 +106,12 @@ impl<'a> Node<'a> {
         self.style() == Some(Style::Plain) && self.text().is_some_and(scalar::is_null)
     }
 
-    /// Whether this is a mapping.
     pub fn is_map(self) -> bool {
-        matches!(self.slot().kind, Kind::Map { .. })
+        matches!(self.record().kind, NodeKind::Map { .. })
     }
 
-    /// Whether this is a sequence.
     pub fn is_list(self) -> bool {
-        matches!(self.slot().kind, Kind::List { .. })
+        matches!(self.record().kind, NodeKind::List { .. })
     }
 
     /// The value of `key` in a map. The time does not grow with the size of the map.
@@ -91,18 +120,17 @@ impl<'a> Node<'a> {
     }
 
     /// The value of `key`, unless only a merge key supplies it.
-    pub fn get_own(self, key: &str) -> Option<Self> {
+    pub(crate) fn get_own(self, key: &str) -> Option<Self> {
         self.own_entry(key).map(|(_, value)| value)
     }
 
     /// The key called `name` and its value, unless only a merge key supplies them.
-    pub fn own_entry(self, name: &str) -> Option<(Self, Self)> {
+    pub(crate) fn own_entry(self, name: &str) -> Option<(Self, Self)> {
         let key = self.is_map().then(|| self.document.own_key(self.id, name))??;
         Some((Self::new(self.document, key), Self::new(self.document, key + 1)))
     }
 
-    /// The node at the end of a path of keys.
-    pub fn at(self, keys: &[&str]) -> Option<Self> {
+    pub(crate) fn at(self, keys: &[&str]) -> Option<Self> {
         keys.iter().try_fold(self, |node, key| node.get(key))
     }
 
@@ -114,24 +142,22 @@ impl<'a> Node<'a> {
     }
 
     /// The keys and values of a map as they are written, with `<<` as a key like any other.
-    pub fn own_entries(self) -> impl Iterator<Item = (Self, Self)> + 'a {
+    pub(crate) fn own_entries(self) -> impl Iterator<Item = (Self, Self)> + 'a {
         let mut children = self.children().take_while(move |_| self.is_map());
         std::iter::from_fn(move || children.next().zip(children.next()))
     }
 
-    /// The items of a list.
     pub fn items(self) -> impl Iterator<Item = Self> + 'a {
         self.children().take_while(move |_| self.is_list())
     }
 
-    /// The line and column where the node starts.
     pub fn position(self) -> Position {
-        self.document.position(self.slot().start())
+        self.document.position(self.record().start())
     }
 
     /// The bytes of the document that the node covers.
-    pub fn span(self) -> Range<usize> {
-        self.slot().start()..self.slot().end()
+    pub(crate) fn span(self) -> Range<usize> {
+        self.record().start()..self.record().end()
     }
 
     /// The node as it is written.
@@ -139,9 +165,10 @@ impl<'a> Node<'a> {
         self.document.text().get(self.span()).unwrap_or_default()
     }
 
-    /// The numbers of this node and of all inside it. A document numbers its nodes as it is read.
-    pub fn numbers(self) -> Range<usize> {
-        self.id..self.slot().next()
+    /// The ids of this node and of all inside it. Ids count up in the order of the text, so a node
+    /// with nothing inside has a range of one.
+    pub(crate) fn numbers(self) -> Range<usize> {
+        self.id..self.record().next()
     }
 
     /// This node and all that are written inside it. Aliases are left out.
@@ -164,7 +191,7 @@ impl<'a> Node<'a> {
     }
 
     /// The `<<` key of a map, if it has one and its value can be merged.
-    pub fn merge_key(self) -> Option<Self> {
+    pub(crate) fn merge_key(self) -> Option<Self> {
         let &key = self.document.table.merge_keys.get(&self.id)?;
         let value = Self::new(self.document, key + 1);
         let is_mergeable = value.is_map() || value.is_list() && value.items().all(Self::is_map);

@@ -3,48 +3,41 @@
 use std::collections::HashMap;
 use std::fmt;
 
-/// One step down from a collection.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub enum Step {
-    /// To the value of a key.
+pub enum Segment {
     Key(String),
-    /// To an item of a list.
     Index(usize),
 }
 
 /// The way from the top of the first document to a node. The default is the top itself.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Path(Vec<Step>);
+pub struct Path(Vec<Segment>);
 
 impl Path {
-    /// The path through these keys.
     pub fn keys(keys: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        keys.into_iter().map(|key| Step::Key(key.as_ref().to_owned())).collect()
+        keys.into_iter().map(|key| Segment::Key(key.as_ref().to_owned())).collect()
     }
 
-    /// This path, continued by a key.
     pub fn key(&self, key: impl AsRef<str>) -> Self {
-        self.then(Step::Key(key.as_ref().to_owned()))
+        self.then(Segment::Key(key.as_ref().to_owned()))
     }
 
-    /// This path, continued by a place in a list.
-    pub fn index(&self, index: usize) -> Self {
-        self.then(Step::Index(index))
+    pub(crate) fn index(&self, index: usize) -> Self {
+        self.then(Segment::Index(index))
     }
 
-    /// The steps, from the top.
-    pub fn steps(&self) -> &[Step] {
+    pub(crate) fn segments(&self) -> &[Segment] {
         &self.0
     }
 
-    fn then(&self, step: Step) -> Self {
-        self.0.iter().cloned().chain([step]).collect()
+    fn then(&self, segment: Segment) -> Self {
+        self.0.iter().cloned().chain([segment]).collect()
     }
 }
 
-impl FromIterator<Step> for Path {
-    fn from_iter<I: IntoIterator<Item = Step>>(steps: I) -> Self {
-        Self(steps.into_iter().collect())
+impl FromIterator<Segment> for Path {
+    fn from_iter<I: IntoIterator<Item = Segment>>(segments: I) -> Self {
+        Self(segments.into_iter().collect())
     }
 }
 
@@ -54,14 +47,14 @@ impl fmt::Display for Path {
             return f.write_str("the top level");
         }
         let is_word = |c: char| c.is_alphanumeric() || matches!(c, '_' | '-' | '/');
-        for (depth, step) in self.0.iter().enumerate() {
-            match step {
-                Step::Index(index) => write!(f, "[{index}]")?,
-                Step::Key(key) if key.is_empty() || !key.chars().all(is_word) => {
+        for (depth, segment) in self.0.iter().enumerate() {
+            match segment {
+                Segment::Index(index) => write!(f, "[{index}]")?,
+                Segment::Key(key) if key.is_empty() || !key.chars().all(is_word) => {
                     write!(f, "[{key:?}]")?
                 }
-                Step::Key(key) if depth == 0 => f.write_str(key)?,
-                Step::Key(key) => write!(f, ".{key}")?,
+                Segment::Key(key) if depth == 0 => f.write_str(key)?,
+                Segment::Key(key) => write!(f, ".{key}")?,
             }
         }
         Ok(())
@@ -70,24 +63,23 @@ impl fmt::Display for Path {
 
 /// Items grouped by their paths, so that one walk through a document meets them all.
 pub struct PathTree<'a, T> {
-    steps: &'a [Step],
+    segments: &'a [Segment],
     /// The items whose path ends here.
     pub here: Vec<T>,
     /// The subtrees, in the order in which the paths first named them.
-    pub below: Vec<(&'a Step, Self)>,
-    places: HashMap<&'a Step, usize>,
+    pub below: Vec<(&'a Segment, Self)>,
+    places: HashMap<&'a Segment, usize>,
 }
 
 impl<'a, T> PathTree<'a, T> {
-    /// Groups `items`.
     pub fn new(items: impl IntoIterator<Item = (&'a Path, T)>) -> Self {
         let mut root = Self::at(&[]);
         for (path, item) in items {
             let mut tree = &mut root;
-            for (depth, step) in path.0.iter().enumerate() {
-                let place = *tree.places.entry(step).or_insert(tree.below.len());
+            for (depth, segment) in path.0.iter().enumerate() {
+                let place = *tree.places.entry(segment).or_insert(tree.below.len());
                 if place == tree.below.len() {
-                    tree.below.push((step, Self::at(&path.0[..=depth])));
+                    tree.below.push((segment, Self::at(&path.0[..=depth])));
                 }
                 tree = &mut tree.below[place].1;
             }
@@ -96,12 +88,11 @@ impl<'a, T> PathTree<'a, T> {
         root
     }
 
-    /// The path to this subtree.
     pub fn path(&self) -> Path {
-        Path(self.steps.to_vec())
+        Path(self.segments.to_vec())
     }
 
-    fn at(steps: &'a [Step]) -> Self {
-        Self { steps, here: Vec::new(), below: Vec::new(), places: HashMap::new() }
+    fn at(segments: &'a [Segment]) -> Self {
+        Self { segments, here: Vec::new(), below: Vec::new(), places: HashMap::new() }
     }
 }

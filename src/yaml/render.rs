@@ -3,41 +3,22 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::{Value, misread_as};
+use super::misread_as;
 
 /// A longer key needs a `?` before it: parsers look only 1,024 characters ahead for the colon.
 pub(super) const MAX_SIMPLE_KEY: usize = 1000;
 
 /// New content that borrows its strings, so that large or secret ones are not copied.
 #[derive(Clone)]
-pub enum Draft<'a> {
-    /// Text.
+pub enum ValueRef<'a> {
     Str(&'a str),
     /// A scalar that is written exactly so.
     Bare(Cow<'a, str>),
-    /// A sequence.
-    List(Vec<Draft<'a>>),
-    /// A mapping.
-    Map(Vec<(&'a str, Draft<'a>)>),
+    List(Vec<ValueRef<'a>>),
+    Map(Vec<(&'a str, ValueRef<'a>)>),
 }
 
-impl<'a> From<&'a Value> for Draft<'a> {
-    fn from(value: &'a Value) -> Self {
-        match value {
-            Value::Str(text) => Self::Str(text),
-            Value::Bool(value) => Self::Bare(value.to_string().into()),
-            Value::Int(value) => Self::Bare(value.to_string().into()),
-            Value::Bare(text) if misread_as(text).is_some() => Self::Bare(text.into()),
-            Value::Bare(text) => Self::Str(text),
-            Value::List(items) => Self::List(items.iter().map(Self::from).collect()),
-            Value::Map(entries) => {
-                Self::Map(entries.iter().map(|(key, value)| (key.as_str(), value.into())).collect())
-            }
-        }
-    }
-}
-
-impl Draft<'_> {
+impl ValueRef<'_> {
     /// A text of these documents in which every string and key is quoted.
     pub fn to_quoted_yaml(documents: &[Self]) -> String {
         let layout = Layout { quote_all: true, ..Layout::new(2) };
@@ -119,11 +100,11 @@ impl<'a> Writer<'a> {
         self.out.extend(std::iter::repeat_n(' ', count));
     }
 
-    /// Writes `draft` in block style from the current place, which is at `column`.
-    pub fn node(&mut self, draft: &Draft<'_>, column: usize) {
-        match draft {
-            Draft::Str(text) => self.string(text, false),
-            Draft::List(items) if !items.is_empty() => {
+    /// Writes `content` in block style from the current place, which is at `column`.
+    pub fn node(&mut self, content: &ValueRef<'_>, column: usize) {
+        match content {
+            ValueRef::Str(text) => self.string(text, false),
+            ValueRef::List(items) if !items.is_empty() => {
                 for (index, item) in items.iter().enumerate() {
                     if index > 0 {
                         self.new_line(column);
@@ -132,7 +113,7 @@ impl<'a> Writer<'a> {
                     self.node(item, column + self.layout.item_step);
                 }
             }
-            Draft::Map(entries) if !entries.is_empty() => {
+            ValueRef::Map(entries) if !entries.is_empty() => {
                 for (index, (key, value)) in entries.iter().enumerate() {
                     if index > 0 {
                         self.new_line(column);
@@ -140,7 +121,7 @@ impl<'a> Writer<'a> {
                     self.key(key, Some(column));
                     match value {
                         // Only a key of our own is sure to end a literal: a comment might join it.
-                        Draft::Str(text)
+                        ValueRef::Str(text)
                             if index + 1 < entries.len()
                                 && !self.layout.quote_all
                                 && suits_literal(text) =>
@@ -151,23 +132,23 @@ impl<'a> Writer<'a> {
                     }
                 }
             }
-            _ => self.flow(draft),
+            _ => self.flow(content),
         }
     }
 
     /// Writes what follows the colon of a key at `column`.
-    pub fn value(&mut self, draft: &Draft<'_>, column: usize) {
+    pub fn value(&mut self, content: &ValueRef<'_>, column: usize) {
         let column = column
-            + match draft {
-                Draft::List(_) => self.layout.list_step,
+            + match content {
+                ValueRef::List(_) => self.layout.list_step,
                 _ => self.layout.map_step,
             };
-        if draft.children() == 0 {
+        if content.children() == 0 {
             self.out.push(' ');
         } else {
             self.new_line(column);
         }
-        self.node(draft, column);
+        self.node(content, column);
     }
 
     pub fn dash(&mut self) {
@@ -188,12 +169,12 @@ impl<'a> Writer<'a> {
         self.out.push(':');
     }
 
-    /// Writes `draft` on one line.
-    pub fn flow(&mut self, draft: &Draft<'_>) {
-        match draft {
-            Draft::Str(text) => self.string(text, true),
-            Draft::Bare(text) => self.out.push_str(text),
-            Draft::List(items) => {
+    /// Writes `content` on one line.
+    pub fn flow(&mut self, content: &ValueRef<'_>) {
+        match content {
+            ValueRef::Str(text) => self.string(text, true),
+            ValueRef::Bare(text) => self.out.push_str(text),
+            ValueRef::List(items) => {
                 self.out.push('[');
                 for (index, item) in items.iter().enumerate() {
                     self.out.push_str(if index > 0 { ", " } else { "" });
@@ -201,7 +182,7 @@ impl<'a> Writer<'a> {
                 }
                 self.out.push(']');
             }
-            Draft::Map(entries) => {
+            ValueRef::Map(entries) => {
                 let padding = usize::from(self.layout.padded && !entries.is_empty());
                 self.out.push('{');
                 self.spaces(padding);
@@ -215,7 +196,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    pub fn flow_entry(&mut self, key: Option<&str>, value: &Draft<'_>) {
+    pub fn flow_entry(&mut self, key: Option<&str>, value: &ValueRef<'_>) {
         if let Some(key) = key {
             self.key(key, None);
             self.out.push(' ');

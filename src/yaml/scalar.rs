@@ -7,21 +7,17 @@ use serde_json::{Number, Value};
 pub enum Scalar<'a> {
     /// `null`, `~` or nothing.
     Null,
-    /// `true` or `false`.
     Bool(bool),
-    /// A whole number in any base.
     Int(i128),
-    /// Any other number.
     Float(f64),
     /// A date or a time, in RFC 3339 form.
     Time(String),
-    /// Everything else.
     Str(&'a str),
 }
 
 impl<'a> Scalar<'a> {
     /// Reads a scalar that has no quotes.
-    pub fn of_plain(text: &'a str) -> Self {
+    pub(crate) fn of_plain(text: &'a str) -> Self {
         match text {
             _ if is_null(text) => Self::Null,
             "true" | "True" | "TRUE" => Self::Bool(true),
@@ -84,7 +80,7 @@ pub(super) fn core_json(text: &str) -> Value {
         Scalar::Null => return Value::Null,
         Scalar::Bool(value) => return value.into(),
         Scalar::Int(value) if text.starts_with("0x") || text.starts_with("0o") => {
-            Number::from_i128(value).filter(|_| !text.contains('_'))
+            if text.contains('_') { None } else { Number::from_i128(value) }
         }
         Scalar::Int(_) | Scalar::Float(_) => (text.parse().ok().and_then(Number::from_i128))
             .or_else(|| float(text).and_then(Number::from_f64)),
@@ -111,7 +107,10 @@ fn radix(text: &str) -> (u32, &str) {
 
 fn integer(text: &str) -> Option<i128> {
     let (radix, digits) = radix(text);
-    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = u64::from_str_radix(digits, radix).ok()?;
     Some(i128::from(magnitude) * if text.starts_with('-') { -1 } else { 1 })
 }
 
@@ -127,7 +126,7 @@ fn time(text: &str) -> Option<String> {
         let parts: [&str; 3] = text.split(separator).collect::<Vec<_>>().try_into().ok()?;
         let number = |part: &str, width: usize| {
             let fits = part.len() <= width && part.bytes().all(|byte| byte.is_ascii_digit());
-            part.parse().ok().filter(|_| fits)
+            if fits { part.parse().ok() } else { None }
         };
         Some([number(parts[0], first_width)?, number(parts[1], 2)?, number(parts[2], 2)?])
     }

@@ -1,28 +1,23 @@
 //! Content that is to be written.
 
-use super::render::{Draft, Layout, Writer};
+use super::render::{Layout, ValueRef, Writer};
 use super::{Node, Style, misread_as};
 
 /// New content for a document. A string stays a string, whatever it looks like.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Value {
-    /// Text.
     Str(String),
-    /// `true` or `false`.
     Bool(bool),
-    /// A whole number.
     Int(i64),
     /// A scalar that is copied from another document, such as a null or a fraction. It is written
     /// bare if that is valid there, so that it keeps its type.
     Bare(String),
-    /// A sequence.
     List(Vec<Value>),
     /// A mapping, in this order.
     Map(Vec<(String, Value)>),
 }
 
 impl Value {
-    /// A mapping of these keys and values.
     pub fn map(entries: impl IntoIterator<Item = (impl Into<String>, impl Into<Self>)>) -> Self {
         Self::Map(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect())
     }
@@ -32,13 +27,28 @@ impl Value {
         self.to_yaml_indented(2)
     }
 
-    /// A whole document, indented by `step` spaces.
-    pub fn to_yaml_indented(&self, step: usize) -> String {
-        let draft = Draft::from(self);
-        let mut writer = Writer::new(Layout::new(step.max(1)), draft.size());
-        writer.node(&draft, 0);
+    pub(crate) fn to_yaml_indented(&self, step: usize) -> String {
+        let content = ValueRef::from(self);
+        let mut writer = Writer::new(Layout::new(step.max(1)), content.size());
+        writer.node(&content, 0);
         writer.new_line(0);
         writer.out
+    }
+}
+
+impl<'a> From<&'a Value> for ValueRef<'a> {
+    fn from(value: &'a Value) -> Self {
+        match value {
+            Value::Str(text) => Self::Str(text),
+            Value::Bool(value) => Self::Bare(value.to_string().into()),
+            Value::Int(value) => Self::Bare(value.to_string().into()),
+            Value::Bare(text) if misread_as(text).is_some() => Self::Bare(text.into()),
+            Value::Bare(text) => Self::Str(text),
+            Value::List(items) => Self::List(items.iter().map(Self::from).collect()),
+            Value::Map(entries) => {
+                Self::Map(entries.iter().map(|(key, value)| (key.as_str(), value.into())).collect())
+            }
+        }
     }
 }
 

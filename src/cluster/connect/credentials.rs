@@ -1,40 +1,35 @@
 //! Turns a kubeconfig's user into what is sent to the server.
 
 use std::fs;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use kube::config::AuthInfo;
 use secrecy::{ExposeSecret, SecretString};
 
-use super::kubeconfig::Access;
-use super::{ConnectError, plugin};
+use super::ConnectError;
 use crate::model::{Base64Value, SecretBytes};
 
-/// What proves who the user is.
 #[derive(Default)]
 pub(super) struct Credentials {
     pub token: Option<SecretString>,
-    /// The client's certificates and key, as PEM.
-    pub identity: Option<(SecretBytes, SecretBytes)>,
+    pub identity: Option<ClientIdentity>,
     pub expiry: Option<Timestamp>,
 }
 
+/// A client certificate with its chain, and its key, both as PEM.
+pub(super) struct ClientIdentity {
+    pub certificates: SecretBytes,
+    pub key: SecretBytes,
+}
+
 impl Credentials {
-    /// Reads the files that the user names, or else runs the credential plugin.
-    pub async fn obtain(access: &Access, timeout: Duration) -> Result<Self, ConnectError> {
-        let user = &access.user;
-        let mut credentials =
-            Self { token: stored_token(user)?, identity: stored_identity(user)?, expiry: None };
-        if let Some(exec) = &user.exec
-            && credentials.token.is_none()
-            && credentials.identity.is_none()
-            && user.username.is_none()
-        {
-            credentials = plugin::run(exec, &access.cluster, timeout).await?;
-        }
-        credentials.token = credentials.token.as_ref().map(header_safe).transpose()?;
-        Ok(credentials)
+    /// What the kubeconfig holds itself, or in the files that it names.
+    pub fn stored(user: &AuthInfo) -> Result<Self, ConnectError> {
+        Ok(Self { token: stored_token(user)?, identity: stored_identity(user)?, expiry: None })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.token.is_none() && self.identity.is_none()
     }
 }
 
@@ -46,7 +41,7 @@ fn stored_token(user: &AuthInfo) -> Result<Option<SecretString>, ConnectError> {
     }
 }
 
-fn header_safe(token: &SecretString) -> Result<SecretString, ConnectError> {
+pub(super) fn header_safe(token: &SecretString) -> Result<SecretString, ConnectError> {
     let token = token.expose_secret().trim();
     if token.is_empty() || !token.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
         return Err(ConnectError::Setting(
@@ -56,7 +51,7 @@ fn header_safe(token: &SecretString) -> Result<SecretString, ConnectError> {
     Ok(token.into())
 }
 
-fn stored_identity(user: &AuthInfo) -> Result<Option<(SecretBytes, SecretBytes)>, ConnectError> {
+fn stored_identity(user: &AuthInfo) -> Result<Option<ClientIdentity>, ConnectError> {
     let certificate = data_or_file(
         "client-certificate",
         user.client_certificate_data.as_deref(),
@@ -64,7 +59,7 @@ fn stored_identity(user: &AuthInfo) -> Result<Option<(SecretBytes, SecretBytes)>
     )?;
     let key_data = user.client_key_data.as_ref().map(ExposeSecret::expose_secret);
     match (certificate, data_or_file("client-key", key_data, user.client_key.as_deref())?) {
-        (Some(certificate), Some(key)) => Ok(Some((certificate, key))),
+        (Some(certificates), Some(key)) => Ok(Some(ClientIdentity { certificates, key })),
         (Some(_), None) => {
             Err(ConnectError::Setting("its user has a client-certificate but no client-key"))
         }

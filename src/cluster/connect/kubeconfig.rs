@@ -48,7 +48,6 @@ pub enum KubeconfigError {
     Unreadable { path: PathBuf, source: FileProblem },
 }
 
-/// What is wrong with one kubeconfig file.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum FileProblem {
     #[error(transparent)]
@@ -87,12 +86,12 @@ impl Kubeconfig {
     }
 
     /// The names of all contexts, sorted.
-    pub fn context_names(&self) -> Vec<&str> {
+    pub(crate) fn context_names(&self) -> Vec<&str> {
         self.contexts.keys().map(String::as_str).collect()
     }
 
     /// The files that were read, as absolute paths, in order of precedence.
-    pub fn paths(&self) -> &[PathBuf] {
+    pub(crate) fn paths(&self) -> &[PathBuf] {
         &self.paths
     }
 
@@ -146,20 +145,20 @@ impl Kubeconfig {
         let (context, _): (Context, _) = typed(&self.contexts, "context", name)?;
         let (mut cluster, folder): (Cluster, _) =
             typed(&self.clusters, "cluster", &context.cluster)?;
-        anchor(folder, &mut cluster.certificate_authority);
+        make_absolute(folder, &mut cluster.certificate_authority);
 
         let mut user = AuthInfo::default();
         if let Some(name) = &context.user {
             let folder;
             (user, folder) = typed(&self.users, "user", name)?;
-            anchor(folder, &mut user.client_certificate);
-            anchor(folder, &mut user.client_key);
-            anchor(folder, &mut user.token_file);
+            make_absolute(folder, &mut user.client_certificate);
+            make_absolute(folder, &mut user.client_key);
+            make_absolute(folder, &mut user.token_file);
             // A bare name is looked up on PATH.
             if let Some(exec) = &mut user.exec
                 && exec.command.as_ref().is_some_and(|command| command.contains('/'))
             {
-                anchor(folder, &mut exec.command);
+                make_absolute(folder, &mut exec.command);
             }
         }
         Ok(Access { cluster, user, namespace: context.namespace })
@@ -229,7 +228,7 @@ fn typed<'a, T: DeserializeOwned>(
     Ok((entry, folder))
 }
 
-fn anchor(folder: &Path, path: &mut Option<String>) {
+fn make_absolute(folder: &Path, path: &mut Option<String>) {
     if let Some(path) = path {
         *path = folder.join(&path).to_string_lossy().into_owned();
     }

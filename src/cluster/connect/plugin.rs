@@ -11,7 +11,7 @@ use tokio::process::Command;
 use zeroize::Zeroizing;
 
 use self::PluginProblem::{NotInstalled, Other, TimedOut};
-use super::credentials::Credentials;
+use super::credentials::{ClientIdentity, Credentials};
 use super::{ConnectError, kubeconfig};
 
 /// A person may have to log in through a browser.
@@ -112,10 +112,13 @@ fn read_credentials(output: &[u8]) -> Option<Credentials> {
     };
     let credentials = Credentials {
         token: take("token").map(Into::into),
-        identity: take("clientCertificateData")
-            .map(Into::into)
-            .zip(take("clientKeyData").map(Into::into)),
+        identity: take("clientCertificateData").zip(take("clientKeyData")).map(
+            |(certificates, key)| ClientIdentity {
+                certificates: certificates.into(),
+                key: key.into(),
+            },
+        ),
         expiry: take("expirationTimestamp").and_then(|text| text.parse().ok()),
     };
-    (credentials.token.is_some() || credentials.identity.is_some()).then_some(credentials)
+    (!credentials.is_empty()).then_some(credentials)
 }

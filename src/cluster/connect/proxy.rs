@@ -11,11 +11,9 @@ use percent_encoding::percent_decode_str;
 
 use super::ConnectError;
 
-/// A proxy to connect through.
 pub(super) struct Proxy {
     /// Its address, with a port and without credentials.
     pub uri: Uri,
-    /// Its user name and password.
     pub login: Option<(String, String)>,
 }
 
@@ -45,7 +43,6 @@ impl Proxy {
         ))
     }
 
-    /// Whether it speaks SOCKS5 and not HTTP.
     pub fn is_socks(&self) -> bool {
         self.uri.scheme_str().is_some_and(|scheme| scheme.starts_with("socks"))
     }

@@ -16,13 +16,14 @@ use rustls::{
 };
 use webpki::Error::{CaUsedAsEndEntity, UnsupportedCertVersion};
 
+use super::credentials::ClientIdentity;
 use super::{ConnectError, credentials};
 use crate::model::SecretBytes;
 
 /// The settings for talking to `cluster`, as `identity` if there is one.
 pub(super) fn config(
     cluster: &Cluster,
-    identity: Option<&(SecretBytes, SecretBytes)>,
+    identity: Option<&ClientIdentity>,
 ) -> Result<ClientConfig, ConnectError> {
     #[expect(deprecated, reason = "ring is the provider that kube is built with")]
     let provider = Arc::new(crypto::ring::default_provider());
@@ -32,7 +33,7 @@ pub(super) fn config(
         .map_err(|error| ConnectError::System(error.to_string()))?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier));
-    let Some((chain, key)) = identity else {
+    let Some(ClientIdentity { certificates: chain, key }) = identity else {
         return Ok(builder.with_no_client_auth());
     };
     let key =
@@ -162,7 +163,6 @@ fn webpki_error(error: &Error) -> Option<&webpki::Error> {
     other.0.downcast_ref()
 }
 
-/// A failed handshake.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct TlsError(pub Error);

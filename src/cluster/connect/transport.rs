@@ -20,10 +20,10 @@ use tokio::net::TcpStream;
 use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
-use super::credentials::Credentials;
+use super::credentials::{Credentials, header_safe};
 use super::kubeconfig::Access;
 use super::proxy::{Proxy, is_loopback, is_tls};
-use super::{ConnectError, tls};
+use super::{ConnectError, plugin, tls};
 
 /// How much of one reply may be in flight, so that a long list fills a distant link.
 const STREAM_WINDOW: u32 = 8 << 20;
@@ -43,7 +43,6 @@ pub(in crate::cluster) struct Transport {
 }
 
 impl Transport {
-    /// Obtains the credentials and prepares the client.
     pub async fn open(access: &Access, timeout: Duration) -> Result<Self, ConnectError> {
         let cluster = &access.cluster;
         let server = server_uri(cluster.server.as_deref())?;
@@ -55,7 +54,13 @@ impl Transport {
         let mut credentials = Credentials::default();
         // Like kubectl, send no credentials in clear.
         if is_tls(&server) {
-            credentials = Credentials::obtain(access, timeout).await?;
+            credentials = Credentials::stored(&access.user)?;
+            if let Some(exec) = &access.user.exec
+                && credentials.is_empty()
+                && access.user.username.is_none()
+            {
+                credentials = plugin::run(exec, cluster, timeout).await?;
+            }
             config.auth_info = header_settings(&access.user, &credentials)?;
         }
         let tls = tls::config(cluster, credentials.identity.as_ref())?;
@@ -100,7 +105,8 @@ fn header_settings(user: &AuthInfo, credentials: &Credentials) -> Result<AuthInf
     if let Some(provider) = user.auth_provider.as_ref().filter(|provider| provider.name != "oidc") {
         return Err(ConnectError::AuthProvider(provider.name.clone()));
     }
-    Ok(AuthInfo { token: credentials.token.clone(), token_file: None, exec: None, ..user.clone() })
+    let token = credentials.token.as_ref().map(header_safe).transpose()?;
+    Ok(AuthInfo { token, token_file: None, exec: None, ..user.clone() })
 }
 
 fn dialer(proxy: Option<Proxy>, tls: &ClientConfig) -> Dialer {

@@ -6,8 +6,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::Deserialize;
 
-use super::pages::{LISTS_AT_ONCE, list_call};
-use crate::cluster::api::{Api, CONCURRENCY, Call, collection};
+use super::pages::{LISTS_AT_ONCE, list_request};
+use crate::cluster::api::{Api, ApiRequest, CONCURRENCY, collection};
 use crate::cluster::error::Error;
 use crate::model::{ClusterId, HELM_RELEASE, Namespace, Secret, SecretRef, Secrets, by_reference};
 
@@ -16,7 +16,6 @@ const LIST_NAMESPACE_FROM: usize = 16;
 /// From this many requests on, one list of the whole cluster is likely to be faster.
 const LIST_CLUSTER_FROM: usize = 1000;
 
-/// Any object, for its metadata.
 #[derive(Deserialize)]
 pub(crate) struct Object {
     pub metadata: ObjectMeta,
@@ -34,23 +33,23 @@ pub(crate) fn secret_path(reference: &SecretRef) -> String {
     format!("{}/{}", collection("/api/v1", Some(&reference.namespace), "secrets"), reference.name)
 }
 
-pub(crate) fn namespace_call(name: &str) -> Call {
-    Call::get(format!("get namespace {name}"), format!("/api/v1/namespaces/{name}"))
+pub(crate) fn namespace_request(name: &str) -> ApiRequest {
+    ApiRequest::get(format!("get namespace {name}"), format!("/api/v1/namespaces/{name}"))
 }
 
 /// Lists Secrets, of one namespace or of all, that pass a field selector.
-pub(crate) fn secrets_call(namespace: Option<&Namespace>, fields: &str) -> Call {
-    list_call("/api/v1", namespace, "secrets").with("fieldSelector", fields)
+pub(crate) fn secrets_request(namespace: Option<&Namespace>, fields: &str) -> ApiRequest {
+    list_request("/api/v1", namespace, "secrets").with("fieldSelector", fields)
 }
 
 impl Api {
     pub async fn identity(&self) -> Result<Option<ClusterId>, Error> {
-        let call = namespace_call("kube-system");
-        let Some(Object { metadata }) = if_allowed(self.fetch(&call).await)? else {
+        let request = namespace_request("kube-system");
+        let Some(Object { metadata }) = if_allowed(self.fetch(&request).await)? else {
             return Ok(None);
         };
         let id = metadata.uid.and_then(|uid| uid.parse().ok());
-        id.map(Some).ok_or_else(|| self.unexpected(&call))
+        id.map(Some).ok_or_else(|| self.unexpected(&request))
     }
 
     pub async fn get_secrets(
@@ -107,8 +106,8 @@ impl Api {
         // Release records can outweigh all the rest, so they are searched only as a last resort.
         for operator in ["!=", "="] {
             if found.len() < wanted.len() {
-                let call = secrets_call(namespace, &format!("type{operator}{HELM_RELEASE}"));
-                let listed = self.secrets_of(&call, &|_| ()).await?.into_iter();
+                let request = secrets_request(namespace, &format!("type{operator}{HELM_RELEASE}"));
+                let listed = self.secrets_of(&request, &|_| ()).await?.into_iter();
                 found.extend(
                     listed.filter(|secret| wanted.binary_search(&&secret.reference).is_ok()),
                 );
@@ -133,13 +132,13 @@ impl Api {
     }
 
     pub async fn get_secret(&self, reference: &SecretRef) -> Result<Option<Secret>, Error> {
-        let call = Call::get(format!("get Secret {reference}"), secret_path(reference));
-        let secret = match self.send(&call).await {
+        let request = ApiRequest::get(format!("get Secret {reference}"), secret_path(reference));
+        let secret = match self.send(&request).await {
             Ok(body) => Secret::from_json(body).ok(),
             Err(error) if error.is_absent("secrets", reference.name.as_str()) => return Ok(None),
             Err(error) if error.is_forbidden() => {
                 // The right to list, even by this name alone, does not include the right to get.
-                let by_name = secrets_call(
+                let by_name = secrets_request(
                     Some(&reference.namespace),
                     &format!("metadata.name={}", reference.name),
                 );
@@ -149,6 +148,6 @@ impl Api {
             Err(error) => return Err(error),
         };
         let secret = secret.filter(|secret| secret.reference == *reference);
-        secret.map(Some).ok_or_else(|| self.unexpected(&call))
+        secret.map(Some).ok_or_else(|| self.unexpected(&request))
     }
 }

@@ -7,13 +7,12 @@ use http::Method;
 use k8s_openapi::api::authorization::v1::{ResourceRule, SelfSubjectRulesReview};
 use serde_json::json;
 
-use super::get::{Object, if_allowed, namespace_call, secrets_call};
-use super::pages::{LISTS_AT_ONCE, list_call};
-use crate::cluster::api::{Api, Call};
+use super::get::{Object, if_allowed, namespace_request, secrets_request};
+use super::pages::{LISTS_AT_ONCE, list_request};
+use crate::cluster::api::{Api, ApiRequest};
 use crate::cluster::error::Error;
 use crate::model::{HELM_RELEASE, LabelSelector, Namespace, Secret, SecretRef};
 
-/// Which Secrets to find.
 #[derive(Clone, Debug, Default)]
 pub struct Query {
     /// Where to look; `None` is everywhere.
@@ -22,7 +21,6 @@ pub struct Query {
     pub label_selector: Option<String>,
 }
 
-/// What was found.
 #[derive(Debug, Default)]
 pub struct Listing {
     /// The Secrets, sorted by namespace and name.
@@ -31,8 +29,8 @@ pub struct Listing {
     pub unseen: Vec<String>,
 }
 
-/// What a list gave across namespaces.
-pub(crate) struct Survey<T> {
+/// The result of one kind of list, over every namespace that was tried.
+pub(crate) struct NamespacedList<T> {
     pub items: Vec<T>,
     /// The namespaces in which the user may not list.
     pub forbidden: Vec<Namespace>,
@@ -41,11 +39,11 @@ pub(crate) struct Survey<T> {
 }
 
 impl Query {
-    fn call(&self, namespace: Option<&Namespace>, fields: &str) -> Call {
-        let call = secrets_call(namespace, fields);
+    fn request(&self, namespace: Option<&Namespace>, fields: &str) -> ApiRequest {
+        let request = secrets_request(namespace, fields);
         match &self.label_selector {
-            Some(selector) => call.with("labelSelector", selector),
-            None => call,
+            Some(selector) => request.with("labelSelector", selector),
+            None => request,
         }
     }
 }
@@ -60,12 +58,12 @@ impl Api {
             query.label_selector.as_deref().unwrap_or_default().parse()?;
         let fields = format!("type!={HELM_RELEASE}");
         let list = async |namespace: Option<&Namespace>| {
-            self.secrets_of(&query.call(namespace, &fields), progress).await
+            self.secrets_of(&query.request(namespace, &fields), progress).await
         };
-        let survey = self.survey(query.namespaces.as_deref(), list).await?;
+        let listed = self.list_across(query.namespaces.as_deref(), list).await?;
 
-        let mut secrets = survey.items;
-        let permitted: Vec<SecretRef> = stream::iter(&survey.forbidden)
+        let mut secrets = listed.items;
+        let permitted: Vec<SecretRef> = stream::iter(&listed.forbidden)
             .map(|namespace| self.permitted_names(namespace))
             .buffer_unordered(LISTS_AT_ONCE)
             .try_concat()
@@ -76,7 +74,7 @@ impl Api {
         }));
         secrets.sort_by(|a, b| a.reference.cmp(&b.reference));
 
-        let mut unseen = Vec::from_iter(survey.forbidden.iter().map(|namespace| {
+        let mut unseen = Vec::from_iter(listed.forbidden.iter().map(|namespace| {
             match permitted.iter().filter(|reference| reference.namespace == *namespace).count() {
                 0 => format!("the Secrets in namespace {namespace}"),
                 count => format!(
@@ -84,7 +82,7 @@ impl Api {
                 ),
             }
         }));
-        if survey.is_partial {
+        if listed.is_partial {
             unseen.push("which other namespaces exist; name them with -n".to_owned());
         }
         // The server lists a namespace that does not exist as an empty one.
@@ -93,7 +91,7 @@ impl Api {
         for namespace in
             query.namespaces.iter().flatten().filter(|namespace| !occupied.contains(namespace))
         {
-            if !self.confirm_namespace(namespace).await? && !survey.forbidden.contains(namespace) {
+            if !self.confirm_namespace(namespace).await? && !listed.forbidden.contains(namespace) {
                 unseen.push(format!("whether namespace {namespace} exists"));
             }
         }
@@ -103,30 +101,31 @@ impl Api {
     pub async fn release_records(&self, query: &Query) -> Result<Vec<SecretRef>, Error> {
         let fields = format!("type={HELM_RELEASE}");
         let list = async |namespace: Option<&Namespace>| {
-            self.objects_of(&query.call(namespace, &fields).metadata_only()).await
+            self.objects_of(&query.request(namespace, &fields).metadata_only()).await
         };
-        let survey = self.survey(query.namespaces.as_deref(), list).await?;
+        let listed = self.list_across(query.namespaces.as_deref(), list).await?;
         let reference = |Object { metadata }| {
             format!("{}/{}", metadata.namespace?, metadata.name?).parse().ok()
         };
-        Ok(survey.items.into_iter().filter_map(reference).collect())
+        Ok(listed.items.into_iter().filter_map(reference).collect())
     }
 
     /// Runs `list` on the named namespaces; else on the cluster; else on each known namespace.
-    pub async fn survey<T>(
+    pub async fn list_across<T>(
         &self,
         namespaces: Option<&[Namespace]>,
         list: impl AsyncFn(Option<&Namespace>) -> Result<Vec<T>, Error>,
-    ) -> Result<Survey<T>, Error> {
-        let mut survey = Survey { items: Vec::new(), forbidden: Vec::new(), is_partial: false };
+    ) -> Result<NamespacedList<T>, Error> {
+        let mut listed =
+            NamespacedList { items: Vec::new(), forbidden: Vec::new(), is_partial: false };
         let namespaces = if let Some(named) = namespaces {
             named.iter().cloned().collect()
         } else if let Some(items) = if_allowed(list(None).await)? {
-            return Ok(Survey { items, ..survey });
+            return Ok(NamespacedList { items, ..listed });
         } else if let Some(all) = if_allowed(self.namespaces().await)? {
             all
         } else {
-            survey.is_partial = true;
+            listed.is_partial = true;
             BTreeSet::from_iter(self.access.namespace.as_deref().unwrap_or("default").parse())
         };
         let mut lists = stream::iter(&namespaces)
@@ -134,22 +133,22 @@ impl Api {
             .buffered(LISTS_AT_ONCE);
         while let Some((namespace, result)) = lists.next().await {
             match if_allowed(result)? {
-                Some(items) => survey.items.extend(items),
-                None => survey.forbidden.push(namespace.clone()),
+                Some(items) => listed.items.extend(items),
+                None => listed.forbidden.push(namespace.clone()),
             }
         }
-        Ok(survey)
+        Ok(listed)
     }
 
     async fn namespaces(&self) -> Result<BTreeSet<Namespace>, Error> {
         let all: Vec<Object> =
-            self.objects_of(&list_call("/api/v1", None, "namespaces").metadata_only()).await?;
+            self.objects_of(&list_request("/api/v1", None, "namespaces").metadata_only()).await?;
         Ok(all.into_iter().filter_map(|object| object.metadata.name?.parse().ok()).collect())
     }
 
     /// Whether the namespace is known to exist. One that is known not to is an error.
     async fn confirm_namespace(&self, namespace: &Namespace) -> Result<bool, Error> {
-        match self.send(&namespace_call(namespace.as_str())).await {
+        match self.send(&namespace_request(namespace.as_str())).await {
             Err(error) if error.is_absent("namespaces", namespace.as_str()) => {
                 Err(Error::NoNamespace(namespace.clone()))
             }
@@ -159,14 +158,14 @@ impl Api {
 
     /// The Secrets that the user's roles allow by name. Anyone may ask the server this.
     async fn permitted_names(&self, namespace: &Namespace) -> Result<Vec<SecretRef>, Error> {
-        let call = Call::write(
+        let request = ApiRequest::write(
             format!("ask for your rights in namespace {namespace}"),
             Method::POST,
             "/apis/authorization.k8s.io/v1/selfsubjectrulesreviews".to_owned(),
             json!({"spec": {"namespace": namespace}}).to_string().into(),
         );
         let review: Option<SelfSubjectRulesReview> =
-            if_allowed(self.fetch(&call.repeatable()).await)?;
+            if_allowed(self.fetch(&request.repeatable()).await)?;
         let rules = review
             .and_then(|review| review.status)
             .into_iter()

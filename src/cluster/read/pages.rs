@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::value::RawValue;
 use tokio::task::{JoinHandle, spawn_blocking};
 
-use crate::cluster::api::{Api, Call, collection};
+use crate::cluster::api::{Api, ApiRequest, collection};
 use crate::cluster::error::Error;
 use crate::model::{Namespace, Secret, SecretBytes};
 
@@ -16,12 +16,16 @@ const PAGE_SIZE: &str = "2000";
 const RESTARTS: usize = 3;
 
 /// Lists `resource` in one namespace or in all.
-pub(crate) fn list_call(root: &str, namespace: Option<&Namespace>, resource: &str) -> Call {
+pub(crate) fn list_request(
+    root: &str,
+    namespace: Option<&Namespace>,
+    resource: &str,
+) -> ApiRequest {
     let action = match namespace {
         Some(namespace) => format!("list {resource} in namespace {namespace}"),
         None => format!("list {resource}"),
     };
-    Call::get(action, collection(root, namespace, resource)).with("limit", PAGE_SIZE)
+    ApiRequest::get(action, collection(root, namespace, resource)).with("limit", PAGE_SIZE)
 }
 
 #[derive(Deserialize)]
@@ -42,28 +46,28 @@ impl Api {
     /// Every Secret of a list. `progress` is told the size of each page.
     pub async fn secrets_of(
         &self,
-        call: &Call,
+        request: &ApiRequest,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Vec<Secret>, Error> {
-        self.all_pages(call, |item| Secret::from_json(item).ok(), progress).await
+        self.all_pages(request, |item| Secret::from_json(item).ok(), progress).await
     }
 
     /// Every object of a list that holds no secrets.
     pub async fn objects_of<T: DeserializeOwned + Send + 'static>(
         &self,
-        call: &Call,
+        request: &ApiRequest,
     ) -> Result<Vec<T>, Error> {
-        self.all_pages(call, |item| serde_json::from_slice(item.expose()).ok(), &|_| ()).await
+        self.all_pages(request, |item| serde_json::from_slice(item.expose()).ok(), &|_| ()).await
     }
 
     async fn all_pages<T: Send + 'static>(
         &self,
-        call: &Call,
+        request: &ApiRequest,
         parse: fn(SecretBytes) -> Option<T>,
         progress: &(dyn Fn(usize) + Sync),
     ) -> Result<Vec<T>, Error> {
         let mut parsing: Vec<JoinHandle<Option<Vec<T>>>> = Vec::new();
-        let mut next = call.clone();
+        let mut next = request.clone();
         let mut previous_token = String::new();
         let mut restarts = 0;
         loop {
@@ -72,7 +76,7 @@ impl Api {
                     restarts += 1;
                     parsing.clear();
                     previous_token.clear();
-                    next = call.clone();
+                    next = request.clone();
                     continue;
                 }
                 reply => reply?,
@@ -80,7 +84,7 @@ impl Api {
             let page = serde_json::from_slice::<Page>(body.expose()).ok();
             let page = page
                 .filter(|page| page.kind.ends_with("List"))
-                .ok_or_else(|| self.unexpected(call))?;
+                .ok_or_else(|| self.unexpected(request))?;
             let items = Vec::from_iter(
                 page.items.iter().flatten().map(|item| body.share(item.get().as_bytes())),
             );
@@ -93,14 +97,14 @@ impl Api {
             }
             // A cache that ignores the query would serve the first page for ever.
             if token == previous_token {
-                return Err(self.unexpected(call));
+                return Err(self.unexpected(request));
             }
-            next = call.clone().with("continue", &token);
+            next = request.clone().with("continue", &token);
             previous_token = token;
         }
         let mut all = Vec::new();
         for page in parsing {
-            all.extend(page.await.ok().flatten().ok_or_else(|| self.unexpected(call))?);
+            all.extend(page.await.ok().flatten().ok_or_else(|| self.unexpected(request))?);
         }
         Ok(all)
     }

@@ -8,7 +8,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::pages::list_call;
+use super::pages::list_request;
 use crate::cluster::api::Api;
 use crate::cluster::error::Error;
 use crate::model::{Namespace, SecretRef};
@@ -30,7 +30,6 @@ const KINDS: [(&str, &str, &str); 9] = [
 const REFERENCE_FIELDS: [&str; 6] =
     ["secretKeyRef", "secretRef", "nodePublishSecretRef", "secret", "secrets", "imagePullSecrets"];
 
-/// What uses which Secrets.
 #[derive(Debug, Default)]
 pub struct Usage {
     /// The users of each Secret that is referred to, whether or not it exists.
@@ -42,7 +41,6 @@ pub struct Usage {
 /// An object in a Secret's namespace that refers to it. It displays as `Deployment/web`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct User {
-    /// Such as `Deployment`.
     pub kind: &'static str,
     pub name: String,
 }
@@ -115,21 +113,21 @@ fn collect_names<'a>(field: &str, value: &'a Value, names: &mut Vec<&'a str>) {
 
 impl Api {
     pub async fn secret_users(&self, namespaces: Option<&[Namespace]>) -> Result<Usage, Error> {
-        let surveys = try_join_all(KINDS.map(|(root, resource, _)| {
-            self.survey(namespaces, async move |namespace: Option<&Namespace>| {
-                self.objects_of::<Referrer>(&list_call(root, namespace, resource)).await
+        let lists = try_join_all(KINDS.map(|(root, resource, _)| {
+            self.list_across(namespaces, async move |namespace: Option<&Namespace>| {
+                self.objects_of::<Referrer>(&list_request(root, namespace, resource)).await
             })
         }));
         let mut usage = Usage::default();
         let mut hidden: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-        for ((_, resource, kind), survey) in KINDS.into_iter().zip(surveys.await?) {
-            for Referrer { name, secrets } in survey.items {
+        for ((_, resource, kind), listed) in KINDS.into_iter().zip(lists.await?) {
+            for Referrer { name, secrets } in listed.items {
                 for secret in secrets {
                     usage.users.entry(secret).or_default().push(User { kind, name: name.clone() });
                 }
             }
-            let mut places = Vec::from_iter(survey.forbidden.iter().map(Namespace::as_str));
-            places.extend(survey.is_partial.then_some("other namespaces"));
+            let mut places = Vec::from_iter(listed.forbidden.iter().map(Namespace::as_str));
+            places.extend(listed.is_partial.then_some("other namespaces"));
             if !places.is_empty() {
                 hidden.entry(places.join(", ")).or_default().push(resource);
             }

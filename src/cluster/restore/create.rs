@@ -5,20 +5,20 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::APIResourceList;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::plan::{RestoreBlocker, create_body};
-use crate::cluster::api::{Api, Call, collection};
+use crate::cluster::api::{Api, ApiRequest, collection};
 use crate::cluster::error::{Error, Failure};
 use crate::cluster::read::get::Object;
 use crate::model::{ManifestError, Namespace, OwnerReference, SERVICE_ACCOUNT_TOKEN, Secret};
 
 /// The request that creates a Secret, and what it leaves out.
 pub(crate) struct Creation {
-    pub call: Call,
+    pub request: ApiRequest,
     pub dropped: Vec<String>,
 }
 
 /// What is known of an object that a Secret depends on.
 #[derive(PartialEq)]
-enum Presence {
+enum OwnerStatus {
     Present,
     Gone,
     Hidden,
@@ -29,7 +29,7 @@ impl Api {
     pub async fn creation(&self, wanted: &Secret) -> Result<Creation, Error> {
         let reference = &wanted.reference;
         if let Some(account) = token_account(wanted)
-            && self.presence(&account, &reference.namespace).await? == Presence::Gone
+            && self.owner_status(&account, &reference.namespace).await? == OwnerStatus::Gone
         {
             return Err(Error::Blocked(
                 reference.clone(),
@@ -40,10 +40,12 @@ impl Api {
         let mut dropped = Vec::new();
         for owner in &wanted.metadata.owner_references {
             let OwnerReference { kind, name, .. } = owner;
-            match self.presence(owner, &reference.namespace).await? {
-                Presence::Present => owners.push(owner),
-                Presence::Gone => dropped.push(format!("the owner {kind}/{name}, which is gone")),
-                Presence::Hidden => {
+            match self.owner_status(owner, &reference.namespace).await? {
+                OwnerStatus::Present => owners.push(owner),
+                OwnerStatus::Gone => {
+                    dropped.push(format!("the owner {kind}/{name}, which is gone"))
+                }
+                OwnerStatus::Hidden => {
                     dropped.push(format!("the owner {kind}/{name}, which you may not read"))
                 }
             }
@@ -53,27 +55,28 @@ impl Api {
 
         let body = create_body(wanted, &owners).map_err(|error| malformed(wanted, error))?;
         let path = collection("/api/v1", Some(&reference.namespace), "secrets");
-        let call = Call::write(format!("create Secret {reference}"), Method::POST, path, body);
-        Ok(Creation { call, dropped })
+        let request =
+            ApiRequest::write(format!("create Secret {reference}"), Method::POST, path, body);
+        Ok(Creation { request, dropped })
     }
 
-    async fn presence(
+    async fn owner_status(
         &self,
         owner: &OwnerReference,
         namespace: &Namespace,
-    ) -> Result<Presence, Error> {
+    ) -> Result<OwnerStatus, Error> {
         match self.find(owner, namespace).await {
             Ok(Some(Object { metadata })) => {
                 let is_same = owner.uid.is_empty() || metadata.uid.as_ref() == Some(&owner.uid);
                 let is_staying = metadata.deletion_timestamp.is_none();
-                Ok(if is_same && is_staying { Presence::Present } else { Presence::Gone })
+                Ok(if is_same && is_staying { OwnerStatus::Present } else { OwnerStatus::Gone })
             }
-            Ok(None) => Ok(Presence::Gone),
+            Ok(None) => Ok(OwnerStatus::Gone),
             // A group that is no longer served answers 404 in plain text.
             Err(error) if error.failure().and_then(Failure::status_code) == Some(404) => {
-                Ok(Presence::Gone)
+                Ok(OwnerStatus::Gone)
             }
-            Err(error) if error.is_forbidden() => Ok(Presence::Hidden),
+            Err(error) if error.is_forbidden() => Ok(OwnerStatus::Hidden),
             Err(error) => Err(error),
         }
     }
@@ -89,7 +92,8 @@ impl Api {
             None => format!("/api/{}", escape(&owner.api_version)),
         };
         let action = format!("get {} {:?}", owner.kind.escape_debug(), owner.name);
-        let served: APIResourceList = self.fetch(&Call::get(action.clone(), root.clone())).await?;
+        let served: APIResourceList =
+            self.fetch(&ApiRequest::get(action.clone(), root.clone())).await?;
         let mut resources = served.resources.iter();
         let Some(resource) =
             resources.find(|resource| resource.kind == owner.kind && !resource.name.contains('/'))
@@ -97,7 +101,9 @@ impl Api {
             return Ok(None);
         };
         let objects = collection(&root, resource.namespaced.then_some(namespace), &resource.name);
-        self.fetch(&Call::get(action, format!("{objects}/{}", escape(&owner.name)))).await.map(Some)
+        self.fetch(&ApiRequest::get(action, format!("{objects}/{}", escape(&owner.name))))
+            .await
+            .map(Some)
     }
 }
 

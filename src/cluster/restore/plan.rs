@@ -14,17 +14,13 @@ use crate::model::{ManifestError, OwnerReference, Secret, SecretBytes};
 pub enum Restoration {
     /// Nothing: type, immutability, data, labels and annotations are already equal.
     Unchanged,
-    /// Replacing it in place.
     Update,
-    /// Creating it, since it is gone.
     Create,
     /// Deleting and creating it, since it is immutable or of another type.
     Recreate,
-    /// It cannot be done as things stand.
     Blocked(RestoreBlocker),
 }
 
-/// Why a Secret cannot be restored.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum RestoreBlocker {
     #[error("it is being deleted and waits for the finalizers {0:?}")]
@@ -43,7 +39,6 @@ pub enum RestoreBlocker {
 }
 
 impl Restoration {
-    /// Decides from the saved Secret and the live one, if there is one.
     pub fn plan(wanted: &Secret, live: Option<&Secret>) -> Self {
         let Some(live) = live else {
             return Self::Create;
@@ -84,8 +79,8 @@ pub(crate) fn same_content(a: &Secret, b: &Secret) -> bool {
 /// An object's members, borrowed from its text so that no value is copied.
 type Members<'a> = BTreeMap<String, &'a RawValue>;
 
-/// Metadata that describes one life of an object and is not carried into the next.
-const PAST_LIFE: [&str; 10] = [
+/// Metadata that belongs to the deleted object, and is left out when it is created again.
+const NOT_RECREATED: [&str; 10] = [
     "uid",
     "resourceVersion",
     "generation",
@@ -140,7 +135,7 @@ pub(crate) fn create_body(
         manifest.metadata.owners =
             pairs.filter(|(_, owner)| owners.contains(owner)).map(|(raw, _)| raw).collect();
     }
-    manifest.metadata.rest.retain(|name, _| !PAST_LIFE.contains(&name.as_str()));
+    manifest.metadata.rest.retain(|name, _| !NOT_RECREATED.contains(&name.as_str()));
     manifest.to_bytes(text.len())
 }
 

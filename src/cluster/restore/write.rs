@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::create::{Creation, malformed};
 use super::plan::{Restoration, same_content, update_body};
-use crate::cluster::api::{Api, CONCURRENCY, Call, FIRST_BACKOFF};
+use crate::cluster::api::{Api, ApiRequest, CONCURRENCY, FIRST_BACKOFF};
 use crate::cluster::error::{Error, Failure};
 use crate::cluster::read::get::secret_path;
 use crate::model::{Secret, SecretRef};
@@ -16,10 +16,8 @@ use crate::model::{Secret, SecretRef};
 /// How many failed writes one Secret is allowed.
 const ATTEMPTS: u32 = 3;
 
-/// One Secret to restore.
 #[derive(Clone, Copy, Debug)]
 pub struct RestoreStep<'a> {
-    /// The saved Secret.
     pub wanted: &'a Secret,
     /// The live one as it was read and saved. Nothing else is ever overwritten.
     pub live: Option<&'a Secret>,
@@ -28,7 +26,6 @@ pub struct RestoreStep<'a> {
 /// A Secret that is as it was saved.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Restored {
-    /// What it took.
     pub restoration: Restoration,
     /// What a new object could not keep, such as `the finalizer example.com/keep`.
     pub dropped: Vec<String>,
@@ -36,27 +33,28 @@ pub struct Restored {
 
 impl Api {
     pub async fn rehearse(&self, steps: &[RestoreStep<'_>]) -> Result<(), Error> {
-        let rehearsals = stream::iter(steps).map(|&step| self.rehearse_one(step));
-        rehearsals.buffered(CONCURRENCY).try_collect().await
+        let dry_runs = stream::iter(steps).map(|&step| self.dry_run_one(step));
+        dry_runs.buffered(CONCURRENCY).try_collect().await
     }
 
-    async fn rehearse_one(
+    async fn dry_run_one(
         &self,
         RestoreStep { wanted, live }: RestoreStep<'_>,
     ) -> Result<(), Error> {
-        let dry_run =
-            async |call: Call| self.send(&call.with("dryRun", "All").repeatable()).await.map(drop);
+        let dry_run = async |request: ApiRequest| {
+            self.send(&request.with("dryRun", "All").repeatable()).await.map(drop)
+        };
         let outcome = match (Restoration::plan(wanted, live), live) {
             (Restoration::Unchanged, _) => Ok(()),
-            (Restoration::Blocked(obstacle), _) => {
-                Err(Error::Blocked(wanted.reference.clone(), obstacle))
+            (Restoration::Blocked(blocker), _) => {
+                Err(Error::Blocked(wanted.reference.clone(), blocker))
             }
-            (Restoration::Update, Some(live)) => dry_run(update_call(wanted, live)?).await,
-            (_, None) => dry_run(self.creation(wanted).await?.call).await,
-            (_, Some(live)) => match dry_run(self.creation(wanted).await?.call).await {
+            (Restoration::Update, Some(live)) => dry_run(update_request(wanted, live)?).await,
+            (_, None) => dry_run(self.creation(wanted).await?.request).await,
+            (_, Some(live)) => match dry_run(self.creation(wanted).await?.request).await {
                 // The name is found taken only after every other check has passed.
                 Err(error) if !error.has_code(409) => Err(error),
-                _ => dry_run(delete_call(live, true)).await,
+                _ => dry_run(delete_request(live, true)).await,
             },
         };
         outcome.map_err(|error| explain(error, &wanted.reference))
@@ -103,12 +101,12 @@ impl Api {
         let mut dropped = Vec::new();
         match (&restoration, live) {
             (Restoration::Unchanged, _) => {}
-            (Restoration::Blocked(obstacle), _) => {
-                return Err(Error::Blocked(wanted.reference.clone(), obstacle.clone()));
+            (Restoration::Blocked(blocker), _) => {
+                return Err(Error::Blocked(wanted.reference.clone(), blocker.clone()));
             }
             (Restoration::Update, Some(live)) => {
                 self.transition(&wanted.reference, Some(live), Some(wanted), |now| {
-                    update_call(wanted, now.unwrap_or(live))
+                    update_request(wanted, now.unwrap_or(live))
                 })
                 .await?;
             }
@@ -125,14 +123,14 @@ impl Api {
     ) -> Result<Vec<String>, Error> {
         let reference = &wanted.reference;
         // Prepared first, so that the Secret is absent for one round trip only.
-        let Creation { call, dropped } = self.creation(wanted).await?;
+        let Creation { request, dropped } = self.creation(wanted).await?;
         if let Some(live) = live {
             self.transition(reference, Some(live), None, |now| {
-                Ok(delete_call(now.unwrap_or(live), false))
+                Ok(delete_request(now.unwrap_or(live), false))
             })
             .await?;
         }
-        match self.transition(reference, None, Some(wanted), |_| Ok(call.clone())).await {
+        match self.transition(reference, None, Some(wanted), |_| Ok(request.clone())).await {
             Err(error) if live.is_some() && !matches!(error, Error::ChangedMeanwhile(_)) => {
                 Err(Error::LeftDeleted(reference.clone(), Box::new(error)))
             }
@@ -147,7 +145,7 @@ impl Api {
         reference: &SecretRef,
         from: Option<&Secret>,
         to: Option<&Secret>,
-        write: impl Fn(Option<&Secret>) -> Result<Call, Error>,
+        write: impl Fn(Option<&Secret>) -> Result<ApiRequest, Error>,
     ) -> Result<(), Error> {
         let mut now = from.cloned();
         let (mut attempts, started) = (0, Instant::now());
@@ -215,20 +213,25 @@ fn explain(error: Error, reference: &SecretRef) -> Error {
     }
 }
 
-fn update_call(wanted: &Secret, live: &Secret) -> Result<Call, Error> {
+fn update_request(wanted: &Secret, live: &Secret) -> Result<ApiRequest, Error> {
     let body = update_body(wanted, live).map_err(|error| malformed(wanted, error))?;
     let reference = &wanted.reference;
-    Ok(Call::write(format!("update Secret {reference}"), Method::PUT, secret_path(reference), body))
+    Ok(ApiRequest::write(
+        format!("update Secret {reference}"),
+        Method::PUT,
+        secret_path(reference),
+        body,
+    ))
 }
 
 /// The server reads a deletion's options from the body alone, `dryRun` included.
-fn delete_call(live: &Secret, is_dry_run: bool) -> Call {
+fn delete_request(live: &Secret, is_dry_run: bool) -> ApiRequest {
     let options = json!({
         "preconditions": {"uid": live.metadata.uid, "resourceVersion": live.metadata.resource_version},
         "dryRun": is_dry_run.then_some(["All"]),
     });
     let reference = &live.reference;
-    Call::write(
+    ApiRequest::write(
         format!("delete Secret {reference}"),
         Method::DELETE,
         secret_path(reference),

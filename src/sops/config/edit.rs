@@ -1,25 +1,24 @@
 //! Adding and removing recipients in `.sops.yaml`, in the form that it has them.
 
-use std::ops::Range;
 use std::path::Path;
 
 use super::{SopsConfig, key_groups, read_recipients, unusable};
 use crate::sops::keys::KeyType;
 use crate::sops::{Error, Recipient};
-use crate::yaml::{self, Edit, Extras, Node, Policy, Style, Value, Versions};
+use crate::yaml::{self, Edit, Node, Policy, Replacement, SpliceOptions, Style, Value, Versions};
 
 impl SopsConfig {
     /// How two versions of the file are merged: rules by their pattern, and recipients as a set.
     pub const MERGE_POLICY: Policy = Policy {
         names: rule_names,
         is_positional: |keys| keys.last() == Some(&"key_groups"),
-        blend: blend_recipients,
+        blend: merge_recipients,
         ..Policy::PLAIN
     };
 
     /// This configuration with `recipient` in the rule for `file`: in its key group number
     /// `group`, from zero, if it has groups.
-    pub fn with_recipient(
+    pub(crate) fn with_recipient(
         &self,
         file: &Path,
         recipient: &Recipient,
@@ -29,7 +28,7 @@ impl SopsConfig {
         if group >= known.groups.len() {
             return Err(Error::BadKeyGroups { problem: ".sops.yaml has no such key group" });
         } else if known.has(group, recipient) {
-            return self.edited(Changes::default());
+            return self.edited(ConfigEdits::default());
         }
         let (path, entry) = self.entry_path(file)?;
         let (path, map, in_group) = match key_groups(entry).nth(group) {
@@ -37,7 +36,7 @@ impl SopsConfig {
             None => (path, entry, false),
         };
         let name = recipient.key_type().config_field(in_group);
-        let (path, mut changes) = (path.key(name), Changes::default());
+        let (path, mut changes) = (path.key(name), ConfigEdits::default());
         match map
             .get(name)
             .filter(|field| field.as_str().is_some_and(|text| !text.trim().is_empty()))
@@ -57,9 +56,13 @@ impl SopsConfig {
     }
 
     /// This configuration with `recipient` nowhere in the rule for `file`.
-    pub fn without_recipient(&self, file: &Path, recipient: &Recipient) -> Result<Self, Error> {
+    pub(crate) fn without_recipient(
+        &self,
+        file: &Path,
+        recipient: &Recipient,
+    ) -> Result<Self, Error> {
         let (path, entry) = self.entry_path(file)?;
-        let mut changes = Changes::default();
+        let mut changes = ConfigEdits::default();
         changes.remove(&path, entry, false, recipient);
         let edited = self.edited(changes)?;
         edited.rule_for(file).map(|_| edited)
@@ -70,24 +73,27 @@ impl SopsConfig {
         Ok((yaml::Path::keys(["creation_rules"]).index(index), entry))
     }
 
-    fn edited(&self, Changes { edits, mut swaps, probes }: Changes) -> Result<Self, Error> {
-        swaps.sort_by_key(|(span, _)| span.start);
-        let extras = Extras { swaps: &swaps, last_key: None };
+    fn edited(
+        &self,
+        ConfigEdits { edits, replacements, probes }: ConfigEdits,
+    ) -> Result<Self, Error> {
+        let options = SpliceOptions { replacements, last_key: None };
         let text =
-            self.document.apply(&probes).and_then(|_| self.document.apply_with(&edits, &extras));
+            self.document.apply(&probes).and_then(|_| self.document.apply_with(&edits, options));
         Self::parse(text.map_err(|error| unusable(&self.path, error))?, &self.path)
     }
 }
 
 #[derive(Default)]
-struct Changes {
+struct ConfigEdits {
     edits: Vec<Edit>,
-    swaps: Vec<(Range<usize>, String)>,
-    /// The edits that the swaps stand for. They are tried, so that a shared node is refused.
+    replacements: Vec<Replacement>,
+    /// The same changes as `replacements`, as edits. They are only tried, because an edit is
+    /// refused where an alias shares the node, and a replacement of text is not.
     probes: Vec<Edit>,
 }
 
-impl Changes {
+impl ConfigEdits {
     fn remove(&mut self, path: &yaml::Path, map: Node<'_>, in_group: bool, recipient: &Recipient) {
         let nested = if in_group { "merge" } else { "key_groups" };
         for (index, group) in map.get(nested).into_iter().flat_map(Node::items).enumerate() {
@@ -129,14 +135,15 @@ impl Changes {
         let is_own_block =
             node.style() == Some(Style::Block) && parent.span().contains(&node.span().start);
         let source = node.source();
-        match source.find(['\r', '\n']).filter(|_| is_own_block) {
-            Some(header) => {
+        match source.find(['\r', '\n']) {
+            Some(header) if is_own_block => {
                 let start = source.len() - source[header..].trim_start().len();
                 let text = parts.join(&format!(",{}", &source[header..start]));
-                self.swaps.push((node.span().start + start..node.span().end, text));
+                self.replacements
+                    .push(Replacement { span: node.span().start + start..node.span().end, text });
                 self.probes.push(edit);
             }
-            None => self.edits.push(edit),
+            _ => self.edits.push(edit),
         }
     }
 }
@@ -152,7 +159,7 @@ fn rule_names(item: Node<'_>) -> Option<(String, String)> {
     item.is_map().then(|| (pattern.to_owned(), pattern.to_owned()))
 }
 
-fn blend_recipients(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String> {
+fn merge_recipients(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String> {
     KeyType::ALL.iter().find(|key_type| keys.last() == Some(&key_type.config_field(false)))?;
     let lists = texts.map(|text| parts(text.unwrap_or_default()));
     Some(lists.each_ref().map(Vec::as_slice).union().join(","))

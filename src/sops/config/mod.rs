@@ -12,11 +12,9 @@ use super::{Error, KeyGroups, Recipient, Rule, metadata};
 use crate::text;
 use crate::yaml::{Document, Node};
 
-/// The name of the configuration.
 pub const CONFIG_FILE: &str = ".sops.yaml";
 const DEFAULT_INDENT: usize = 4;
 
-/// The configuration of sops.
 #[derive(Debug)]
 pub struct SopsConfig {
     path: PathBuf,
@@ -26,9 +24,7 @@ pub struct SopsConfig {
 /// What the configuration says about one file.
 #[derive(Clone, Debug)]
 pub struct CreationRule {
-    /// Who may read it.
     pub key_groups: KeyGroups,
-    /// What in it is encrypted.
     pub rule: Rule,
     /// Whether its MAC leaves out the values that are in clear.
     pub mac_only_encrypted: bool,
@@ -38,7 +34,7 @@ pub struct CreationRule {
 
 impl SopsConfig {
     /// The file that `SOPS_CONFIG` names, or else the nearest one from `start` upward.
-    pub fn locate(start: &Path) -> Option<PathBuf> {
+    pub(crate) fn locate(start: &Path) -> Option<PathBuf> {
         let named = env::var_os("SOPS_CONFIG").filter(|path| !path.is_empty());
         named.map(|path| absolute(path.as_ref())).or_else(|| {
             absolute(start)
@@ -64,7 +60,6 @@ impl SopsConfig {
         Ok(Self::new(document, path))
     }
 
-    /// As [`Self::parse`], from a text that is parsed already.
     pub fn new(document: Document, path: &Path) -> Self {
         Self { path: absolute(path), document }
     }
@@ -148,8 +143,10 @@ fn key_groups(entry: Node<'_>) -> impl Iterator<Item = Node<'_>> {
 /// The recipients of a key group, or those that a rule without groups names itself.
 fn read_group(map: Node<'_>, in_group: bool) -> Result<Vec<Recipient>, Error> {
     let mut all = Vec::new();
-    for merged in map.get("merge").filter(|_| in_group).into_iter().flat_map(Node::items) {
-        all.extend(read_group(merged, true)?);
+    if in_group && let Some(merge) = map.get("merge") {
+        for merged in merge.items() {
+            all.extend(read_group(merged, true)?);
+        }
     }
     for key_type in KeyType::ALL {
         let Some(field) = map.get(key_type.config_field(in_group)) else {
@@ -159,7 +156,7 @@ fn read_group(map: Node<'_>, in_group: bool) -> Result<Vec<Recipient>, Error> {
             all.extend(read_recipients(node, key_type)?);
         }
     }
-    let rule_profile = map.get("aws_profile").and_then(Node::as_str).filter(|_| !in_group);
+    let rule_profile = if in_group { None } else { map.get("aws_profile").and_then(Node::as_str) };
     let mut group = Vec::new();
     for mut recipient in all {
         if let (Recipient::AwsKms { profile, .. }, Some(name)) = (&mut recipient, rule_profile) {

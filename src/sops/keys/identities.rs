@@ -18,12 +18,12 @@ use crate::text;
 type Identity = Box<dyn age::Identity + Send + Sync>;
 
 /// One place where keys may be.
-pub(super) struct Source {
+pub(super) struct IdentitySource {
     name: String,
     origin: Origin,
     pub is_ssh: bool,
     /// What was found. A command is asked once for each recipient; any other place just once.
-    found: HashMap<Option<String>, Found>,
+    found: HashMap<Option<String>, Identities>,
 }
 
 enum Origin {
@@ -36,7 +36,7 @@ enum Origin {
 }
 
 #[derive(Default)]
-struct Found {
+struct Identities {
     ready: Vec<Identity>,
     /// Plugins may ask for a PIN or a touch.
     plugins: Vec<Identity>,
@@ -52,9 +52,13 @@ enum Protected {
     Ssh(ssh::EncryptedKey),
 }
 
-pub(super) fn sources(environment: &Environment) -> Vec<Source> {
-    let source =
-        |name: String, origin, is_ssh| Source { name, origin, is_ssh, found: HashMap::new() };
+pub(super) fn sources(environment: &Environment) -> Vec<IdentitySource> {
+    let source = |name: String, origin, is_ssh| IdentitySource {
+        name,
+        origin,
+        is_ssh,
+        found: HashMap::new(),
+    };
     let variable = |name: &str, origin: fn(&OsStr) -> Origin| {
         // CI systems have variables of the types "file" and "text", and people mix them up.
         let holds_key = |value: &OsStr| {
@@ -95,7 +99,7 @@ pub(super) fn sources(environment: &Environment) -> Vec<Source> {
     sources
 }
 
-impl Source {
+impl IdentitySource {
     /// Decrypts what was wrapped for `recipient`. Unless `may_ask`, it runs and asks nothing.
     pub fn unwrap(
         &mut self,
@@ -110,7 +114,7 @@ impl Source {
         }
         let found =
             self.found.entry(is_command.then(|| recipient.to_owned())).or_insert_with(|| {
-                let mut found = Found::default();
+                let mut found = Identities::default();
                 found.problem = match self.origin.read(recipient, environment) {
                     Ok(bytes) if self.is_ssh => found.add_ssh(&bytes).err(),
                     Ok(bytes) => found.add_age(bytes).err(),
@@ -141,7 +145,7 @@ impl Source {
         if matches!(self.origin, Origin::Unset) {
             return Ok(None);
         }
-        let mut found = Found::default();
+        let mut found = Identities::default();
         let mut outcome = self.origin.read("", environment).and_then(|bytes| found.add_age(bytes));
         if let Some(protected) = found.protected.take() {
             outcome = found.unprotect(protected, &self.name);
@@ -205,7 +209,7 @@ impl Origin {
     }
 }
 
-impl Found {
+impl Identities {
     /// Takes every good key, so that one bad line does not hide the others.
     fn add_age(&mut self, bytes: SecretBytes) -> Result<(), String> {
         let start = bytes.expose().trim_ascii_start();
@@ -272,7 +276,8 @@ impl Found {
     }
 
     fn open(&mut self, ciphertext: &str, with_plugins: bool) -> Option<SecretBytes> {
-        for identity in self.ready.iter().chain(self.plugins.iter().filter(|_| with_plugins)) {
+        let plugins = if with_plugins { &self.plugins[..] } else { &[] };
+        for identity in self.ready.iter().chain(plugins) {
             match decrypt(ciphertext.as_bytes(), identity.as_ref()) {
                 Ok(secret) => return Some(secret),
                 Err(DecryptError::NoMatchingKeys) => {}

@@ -1,15 +1,16 @@
 //! Getting a file's data key with whatever this user holds.
 
+use std::collections::HashMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use miette::Diagnostic;
 
-use super::identities::{self, Source};
+use super::identities::{self, IdentitySource};
 use super::keyservice::KeyService;
-use super::wrapping::Wrapped;
-use super::{Environment, Recipient, Wrapping, shamir};
+use super::master_keys::MasterKey;
+use super::{Environment, MasterKeys, Recipient, shamir};
 use crate::model::SecretBytes;
 use crate::sops::cipher::DataKey;
 
@@ -20,26 +21,27 @@ pub struct Keyring {
 }
 
 struct State {
-    sources: Vec<Source>,
+    sources: Vec<IdentitySource>,
     known: Vec<DataKey>,
 }
 
-/// Ways to unwrap a key, from the least troublesome on.
+/// Ways to unwrap a key, in the order in which they are tried: the user is asked only if need be.
 #[derive(Clone, Copy, PartialEq)]
-enum Effort {
+enum UnwrapMethod {
     /// Reading variables and files.
-    Quiet,
+    KeyFiles,
     /// Running key commands and plugins, and asking for passphrases.
-    Asking,
+    Interactive,
     /// Calling gpg or a remote service, through sops.
-    Service,
+    KeyService,
 }
 
-const EFFORTS: [Effort; 3] = [Effort::Quiet, Effort::Asking, Effort::Service];
+const UNWRAP_METHODS: [UnwrapMethod; 3] =
+    [UnwrapMethod::KeyFiles, UnwrapMethod::Interactive, UnwrapMethod::KeyService];
 
 impl Keyring {
     /// Looks for keys where sops does.
-    pub fn from_env() -> Self {
+    pub(crate) fn from_env() -> Self {
         Self::from_vars(std::env::vars_os())
     }
 
@@ -54,62 +56,66 @@ impl Keyring {
         Self { environment, state: Mutex::new(state) }
     }
 
-    /// A data key that is known already and `fits`, or else the one in `wrapping`.
+    /// Unwraps the data key in `master_keys`, unless one that was unwrapped for another file
+    /// `fits`.
     pub(in crate::sops) fn data_key(
         &self,
-        wrapping: &Wrapping,
+        master_keys: &MasterKeys,
         fits: impl Fn(&DataKey) -> bool,
     ) -> Result<DataKey, NoKey> {
         if let Some(key) = self.state().known.iter().find(|key| fits(key)) {
             return Ok(key.clone());
         }
         let mut search = self.search();
-        let mut closed: Vec<_> = wrapping.groups.iter().collect();
+        let mut closed: Vec<_> = master_keys.groups.iter().collect();
         let mut secrets = Vec::new();
-        for effort in EFFORTS {
+        for method in UNWRAP_METHODS {
             closed.retain(|group| {
-                let is_needed = secrets.len() < wrapping.threshold;
-                let secret =
-                    group.iter().filter(|_| is_needed).find_map(|key| search.unwrap(key, effort));
-                secret.map(|secret| secrets.push(secret)).is_none()
+                if secrets.len() >= master_keys.threshold {
+                    return true;
+                }
+                let secret = group.iter().find_map(|key| search.unwrap(key, method));
+                let stays_closed = secret.is_none();
+                secrets.extend(secret);
+                stays_closed
             });
         }
-        let secret = match wrapping.groups.len() {
-            _ if secrets.len() < wrapping.threshold => None,
+        let secret = match master_keys.groups.len() {
+            _ if secrets.len() < master_keys.threshold => None,
             1 => secrets.first().cloned(),
             _ => shamir::combine(&secrets),
         };
         let Some(key) = secret.and_then(DataKey::new) else {
-            let problem = |key: &Wrapped| {
-                search
-                    .failures
-                    .iter()
-                    .find(|(recipient, _)| *recipient == key.recipient)
-                    .map(|(_, problem)| problem.clone())
-            };
+            let problem = |key: &MasterKey| search.failures.get(&key.recipient).cloned();
             return Err(NoKey {
                 recipients: closed
                     .into_iter()
                     .flatten()
                     .map(|key| (key.recipient.clone(), problem(key)))
                     .collect(),
-                places: self.state().sources.iter().filter_map(Source::report).collect(),
-                groups: (secrets.len(), wrapping.threshold),
+                places: self.state().sources.iter().filter_map(IdentitySource::report).collect(),
+                opened_groups: secrets.len(),
+                threshold: master_keys.threshold,
             });
         };
         self.state().known.push(key.clone());
         Ok(key)
     }
 
-    pub(in crate::sops) fn held(&self, wrapping: &Wrapping) -> Vec<Recipient> {
+    pub(in crate::sops) fn held(&self, master_keys: &MasterKeys) -> Vec<Recipient> {
         let mut search = self.search();
-        let is_held =
-            |key: &&Wrapped| EFFORTS.into_iter().any(|effort| search.unwrap(key, effort).is_some());
-        wrapping.keys().filter(is_held).map(|key| key.recipient.clone()).collect()
+        let is_held = |key: &&MasterKey| {
+            UNWRAP_METHODS.into_iter().any(|method| search.unwrap(key, method).is_some())
+        };
+        master_keys.keys().filter(is_held).map(|key| key.recipient.clone()).collect()
     }
 
     fn search(&self) -> Search<'_> {
-        Search { keyring: self, service: KeyService::new(&self.environment), failures: Vec::new() }
+        Search {
+            keyring: self,
+            service: KeyService::new(&self.environment),
+            failures: HashMap::new(),
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -126,26 +132,28 @@ impl fmt::Debug for Keyring {
 struct Search<'a> {
     keyring: &'a Keyring,
     service: KeyService<'a>,
-    failures: Vec<(Recipient, String)>,
+    failures: HashMap<Recipient, String>,
 }
 
 impl Search<'_> {
-    fn unwrap(&mut self, key: &Wrapped, effort: Effort) -> Option<SecretBytes> {
-        match (&key.recipient, effort) {
-            (Recipient::Age(_), Effort::Service) => None,
+    fn unwrap(&mut self, key: &MasterKey, method: UnwrapMethod) -> Option<SecretBytes> {
+        match (&key.recipient, method) {
+            (Recipient::Age(_), UnwrapMethod::KeyService) => None,
             (Recipient::Age(recipient), _) => {
                 self.keyring.state().sources.iter_mut().find_map(|source| {
                     source.unwrap(
                         recipient,
                         &key.ciphertext,
-                        effort == Effort::Asking,
+                        method == UnwrapMethod::Interactive,
                         &self.keyring.environment,
                     )
                 })
             }
-            (recipient, Effort::Service) => (self.service.decrypt(recipient, &key.ciphertext))
-                .map_err(|problem| self.failures.push((recipient.clone(), problem)))
-                .ok(),
+            (recipient, UnwrapMethod::KeyService) => {
+                (self.service.decrypt(recipient, &key.ciphertext))
+                    .map_err(|problem| self.failures.insert(recipient.clone(), problem))
+                    .ok()
+            }
             _ => None,
         }
     }
@@ -156,13 +164,13 @@ impl Search<'_> {
 pub struct NoKey {
     recipients: Vec<(Recipient, Option<String>)>,
     places: Vec<String>,
-    /// How many key groups were opened, and how many it takes.
-    groups: (usize, usize),
+    opened_groups: usize,
+    threshold: usize,
 }
 
 impl fmt::Display for NoKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.groups {
+        match (self.opened_groups, self.threshold) {
             (opened, needed) if opened >= needed => {
                 return f.write_str("its encrypted data key is damaged");
             }

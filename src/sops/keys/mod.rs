@@ -1,25 +1,27 @@
 //! Who may read a file, and how the data key reaches them.
 
 mod identities;
+mod key_groups;
 mod keyring;
 mod keyservice;
+mod master_keys;
 mod messages;
 mod own;
 mod recipient;
 mod shamir;
 mod wrapped_data_key;
-mod wrapping;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::process::{Command, Stdio};
 
+pub use key_groups::KeyGroups;
 pub use keyring::{Keyring, NoKey};
+pub(super) use master_keys::MasterKeys;
 pub use own::{NewKey, OwnKey};
 pub(super) use recipient::KeyType;
 pub use recipient::Recipient;
-pub use wrapped_data_key::{KeyGroups, WrappedDataKey};
-pub(super) use wrapping::Wrapping;
+pub use wrapped_data_key::WrappedDataKey;
 
 /// The variables that say where keys are, and that programs started for a key receive.
 struct Environment(HashMap<OsString, OsString>);

@@ -7,7 +7,6 @@ use age::x25519::Identity;
 
 use super::{Keyring, identities};
 
-/// This user's age key.
 pub enum OwnKey {
     /// The recipient of one that is there.
     Found(String),
@@ -19,14 +18,13 @@ pub enum OwnKey {
 pub struct NewKey {
     /// Where sops will look for it.
     pub path: PathBuf,
-    /// Its public half.
     pub recipient: String,
     identity: Identity,
 }
 
 impl NewKey {
     /// The key file's text, which holds the private key.
-    pub fn file_text(&self) -> String {
+    pub(crate) fn file_text(&self) -> String {
         let private = self.identity.to_string();
         format!("# public key: {}\n{}\n", self.recipient, private.expose_secret())
     }
@@ -35,7 +33,7 @@ impl NewKey {
 impl Keyring {
     /// Finds or makes this user's key. It fails, naming the place, rather than make a second key
     /// beside one that it cannot read.
-    pub fn own_key(&self) -> Result<OwnKey, String> {
+    pub(crate) fn own_key(&self) -> Result<OwnKey, String> {
         let sources = identities::sources(&self.environment);
         let mut vacancy = None;
         for source in sources.iter().filter(|source| !source.is_ssh) {

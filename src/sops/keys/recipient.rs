@@ -12,16 +12,25 @@ use crate::yaml::{Node, Value};
 pub enum Recipient {
     /// An age recipient or an SSH public key.
     Age(String),
-    /// A PGP fingerprint.
     Pgp(String),
-    /// An AWS KMS key.
-    AwsKms { arn: String, role: String, profile: String, context: BTreeMap<String, String> },
+    AwsKms {
+        arn: String,
+        role: String,
+        profile: String,
+        context: BTreeMap<String, String>,
+    },
     /// The resource ID of a Google Cloud KMS key.
     GcpKms(String),
-    /// An Azure Key Vault key.
-    AzureKv { vault_url: String, name: String, version: String },
-    /// A key of a Vault transit engine.
-    Vault { address: String, engine_path: String, key_name: String },
+    AzureKv {
+        vault_url: String,
+        name: String,
+        version: String,
+    },
+    Vault {
+        address: String,
+        engine_path: String,
+        key_name: String,
+    },
     /// A Huawei Cloud KMS key, as `region:id`.
     HuaweiKms(String),
 }
@@ -164,12 +173,12 @@ impl Recipient {
     }
 
     /// Whether both have the same one-line form, which leaves out a KMS key's profile and context.
-    pub fn is_named_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_named_like(&self, other: &Self) -> bool {
         self.to_string() == other.to_string()
     }
 
-    /// A part of its name that every file for it holds, however that is laid out.
-    pub fn trace(&self) -> &str {
+    /// A text to search git's history for: every file encrypted for this recipient contains it.
+    pub(crate) fn trace(&self) -> &str {
         match self {
             Self::Age(name)
             | Self::Pgp(name)

@@ -1,103 +1,41 @@
 //! A data key together with those for whom it is encrypted.
 
-use std::collections::BTreeSet;
 use std::io::Write;
 
 use age::armor::{ArmoredWriter, Format};
 use age::cli_common::{ReadError, StdinGuard, read_recipients};
 
 use super::keyservice::KeyService;
-use super::wrapping::Wrapped;
-use super::{Keyring, Recipient, Wrapping, shamir};
+use super::master_keys::MasterKey;
+use super::{KeyGroups, Keyring, MasterKeys, Recipient, shamir};
 use crate::model::SecretBytes;
 use crate::sops::Error;
 use crate::sops::cipher::DataKey;
 use crate::sops::error::WrapError;
-use crate::yaml::Node;
-
-/// Who may read a file: one recipient from each of `threshold` groups. Most files have one group.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KeyGroups {
-    pub groups: Vec<Vec<Recipient>>,
-    /// How many of them it takes.
-    pub threshold: usize,
-}
-
-impl KeyGroups {
-    /// Every recipient, once.
-    pub fn recipients(&self) -> Vec<&Recipient> {
-        let mut seen = BTreeSet::new();
-        self.groups.iter().flatten().filter(|&recipient| seen.insert(recipient)).collect()
-    }
-
-    /// Every recipient, with the place of its group.
-    pub fn members(&self) -> impl Iterator<Item = (usize, &Recipient)> {
-        let groups = self.groups.iter().enumerate();
-        groups.flat_map(|(place, group)| group.iter().map(move |recipient| (place, recipient)))
-    }
-
-    /// Whether the group at this place has a recipient of this name.
-    pub fn has(&self, group: usize, recipient: &Recipient) -> bool {
-        self.groups
-            .get(group)
-            .is_some_and(|group| group.iter().any(|known| known.is_named_like(recipient)))
-    }
-
-    /// Whether both have the same recipients in the same groups, in whatever order within them.
-    pub fn is_like(&self, other: &Self) -> bool {
-        self.is_within(other) && other.is_within(self)
-    }
-
-    pub(in crate::sops) fn has_shape_of(&self, other: &Self) -> bool {
-        (self.groups.len(), self.threshold) == (other.groups.len(), other.threshold)
-    }
-
-    /// Whether all who may read as this audience may read as `wider` too.
-    pub(in crate::sops) fn is_within(&self, wider: &Self) -> bool {
-        self.has_shape_of(wider)
-            && self.members().all(|(group, recipient)| wider.groups[group].contains(recipient))
-    }
-
-    /// The `shamir_threshold` in `map`. Without one, it takes all groups.
-    pub(in crate::sops) fn read_threshold(map: Node<'_>, groups: usize) -> Result<usize, Error> {
-        let Some(node) = map.get("shamir_threshold").filter(|node| groups > 1 && !node.is_null())
-        else {
-            return Ok(groups);
-        };
-        match node.as_str().map(str::parse) {
-            Some(Ok(0)) => Ok(groups),
-            Some(Ok(threshold)) if (2..=groups).contains(&threshold) => Ok(threshold),
-            _ => Err(Error::malformed(
-                node,
-                "shamir_threshold is not between 2 and the number of key groups",
-            )),
-        }
-    }
-}
 
 /// A data key, with its copy for each recipient. Several files can share one.
 #[derive(Clone)]
 pub struct WrappedDataKey {
     pub(in crate::sops) key: DataKey,
-    pub(in crate::sops) wrapping: Wrapping,
+    pub(in crate::sops) master_keys: MasterKeys,
 }
 
 impl WrappedDataKey {
     /// Whether `recipient` holds the key, or a share of it.
-    pub fn is_for(&self, recipient: &Recipient) -> bool {
-        self.wrapping.key_groups().recipients().contains(&recipient)
+    pub(crate) fn is_for(&self, recipient: &Recipient) -> bool {
+        self.master_keys.key_groups().recipients().contains(&recipient)
     }
 
-    /// A new data key for `audience`.
+    /// Generates a data key, and wraps it for each recipient.
     pub fn new(key_groups: &KeyGroups, keyring: &Keyring) -> Result<Self, Error> {
         Self::wrap(DataKey::generate()?, key_groups, &[], keyring)
     }
 
-    /// The same data key for a wider `audience`. Whoever has known it can still use it, so to shut
+    /// The same data key for more recipients. Whoever has known it can still use it, so to shut
     /// someone out takes [`Self::new`].
     pub fn widened(&self, key_groups: &KeyGroups, keyring: &Keyring) -> Result<Self, Error> {
-        match (&self.wrapping.groups[..], key_groups.groups.len()) {
-            _ if self.wrapping.key_groups().is_like(key_groups) => Ok(self.clone()),
+        match (&self.master_keys.groups[..], key_groups.groups.len()) {
+            _ if self.master_keys.key_groups().is_like(key_groups) => Ok(self.clone()),
             ([kept], 1) => Self::wrap(self.key.clone(), key_groups, kept, keyring),
             _ => Self::wrap(self.key.clone(), key_groups, &[], keyring),
         }
@@ -106,7 +44,7 @@ impl WrappedDataKey {
     fn wrap(
         key: DataKey,
         key_groups: &KeyGroups,
-        kept: &[Wrapped],
+        kept: &[MasterKey],
         keyring: &Keyring,
     ) -> Result<Self, Error> {
         if key_groups.groups.is_empty() || key_groups.groups.iter().any(Vec::is_empty) {
@@ -140,15 +78,15 @@ impl WrappedDataKey {
                 }
             };
             match ciphertext {
-                Ok(ciphertext) => Ok(Wrapped::new(recipient.clone(), ciphertext)),
+                Ok(ciphertext) => Ok(MasterKey::new(recipient.clone(), ciphertext)),
                 Err(source) => Err(Error::Wrap { recipient: recipient.to_string(), source }),
             }
         };
         let groups = (key_groups.groups.iter().zip(&secrets))
             .map(|(group, secret)| group.iter().map(|recipient| wrap(recipient, secret)).collect())
             .collect::<Result<_, _>>()?;
-        let wrapping = Wrapping { groups, threshold: key_groups.threshold };
-        Ok(Self { key, wrapping })
+        let master_keys = MasterKeys { groups, threshold: key_groups.threshold };
+        Ok(Self { key, master_keys })
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::text::shift;
-use crate::yaml::document::{Id, Kind, Slot};
+use crate::yaml::table::{Id, NodeKind, NodeRecord};
 use crate::yaml::{Document, Node, Style, misread_as};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,9 +21,10 @@ impl Shape {
     }
 }
 
-/// Each line of a piece has its line break before it. An entry of a flow collection is given the
-/// pieces that it would have in block style.
-pub(super) struct Entry<'a> {
+/// In `key: value # note`, the `opening` is `key:`, the `content` is ` value`, and ` # note` is
+/// `beside`. In a piece of several lines, each line starts with its line break. An entry of a flow
+/// collection is given the pieces that it would have in block style.
+pub(super) struct EntryText<'a> {
     document: &'a Document,
     pub key: Option<&'a str>,
     value: Id,
@@ -40,12 +41,12 @@ pub(super) struct Entry<'a> {
     is_top: bool,
 }
 
-impl<'a> Entry<'a> {
+impl<'a> EntryText<'a> {
     pub fn top(document: &'a Document) -> Option<Self> {
         let root = document.root().filter(|root| !root.source().is_empty())?;
-        let (slot, text) = (root.slot(), document.text());
+        let (record, text) = (root.record(), document.text());
         let start =
-            if slot.is_block() { document.lines().start(slot.start()) } else { slot.start() };
+            if record.is_block() { document.lines().start(record.start()) } else { record.start() };
         let end = content_end(document, root.id);
         Some(Self {
             document,
@@ -66,47 +67,47 @@ impl<'a> Entry<'a> {
             return Vec::new();
         };
         let (document, lines, text) = (self.document, self.document.lines(), self.document.text());
-        let slots = &document.table.slots;
-        let mut previous_end = lines.end(self.slot().open());
+        let records = &document.table.records;
+        let mut previous_end = lines.end(self.record().open());
         let child = |first: Id| {
-            let value = if shape == Shape::Map { slots[first].next() } else { first };
+            let value = if shape == Shape::Map { records[first].next() } else { first };
             let key = (shape == Shape::Map).then(|| Node::new(document, first));
-            let (lead, slot) = (slots[first].lead(), slots[value]);
+            let (lead, record) = (records[first].lead(), records[value]);
             let mut entry = Self {
                 document,
                 key: key.map(|key| key.text().unwrap_or(key.source())),
                 value,
                 column: 0,
                 above: "",
-                opening: text[lead..slot.open()].into(),
-                content: text[slot.open()..slot.end()].into(),
+                opening: text[lead..record.open()].into(),
+                content: text[record.open()..record.end()].into(),
                 beside: "",
                 below: "",
                 is_top: false,
             };
             if !self.is_block() {
-                let anchor = &text[slot.lead()..slot.open()];
+                let anchor = &text[record.lead()..record.open()];
                 let anchor =
                     anchor.find('&').map(|at| format!(" {}", &anchor[at..])).unwrap_or_default();
                 entry.opening = key
                     .map_or(format!("-{anchor}"), |key| format!("{}:{anchor}", key.source()))
                     .into();
-                entry.content = format!(" {}", &text[slot.start()..slot.end()]).into();
+                entry.content = format!(" {}", &text[record.start()..record.end()]).into();
                 return entry;
             }
             entry.column = lines.column(lead);
             let is_first_of_top = self.is_top && first == self.value + 1;
-            if let Some(above) = lines.end_above(lead).filter(|_| !is_first_of_top) {
+            if !is_first_of_top && let Some(above) = lines.end_above(lead) {
                 entry.above = text.get(previous_end..above).unwrap_or_default();
             }
-            let (end, line_end) = (content_end(document, value), lines.end(slot.open()));
-            if !slot.is_block() {
+            let (end, line_end) = (content_end(document, value), lines.end(record.open()));
+            if !record.is_block() {
                 entry.beside = &text[end..lines.end(end)];
-            } else if lines.ends_line(slot.open()) {
-                entry.beside = &text[slot.open()..line_end];
+            } else if lines.ends_line(record.open()) {
+                entry.beside = &text[record.open()..line_end];
                 entry.content = text[line_end..end].into();
             } else {
-                entry.content = text[slot.open()..end].into();
+                entry.content = text[record.open()..end].into();
             }
             previous_end = lines.entry_end(end, entry.column);
             entry.below = &text[lines.end(end)..previous_end];
@@ -120,8 +121,8 @@ impl<'a> Entry<'a> {
             .collect()
     }
 
-    fn slot(&self) -> Slot {
-        self.document.table.slots[self.value]
+    fn record(&self) -> NodeRecord {
+        self.document.table.records[self.value]
     }
 
     /// The value, seen through an alias.
@@ -135,15 +136,15 @@ impl<'a> Entry<'a> {
     }
 
     pub fn shape(&self) -> Option<Shape> {
-        match self.slot().kind {
-            Kind::Map { .. } => Some(Shape::Map),
-            Kind::List { .. } => Some(Shape::List),
+        match self.record().kind {
+            NodeKind::Map { .. } => Some(Shape::Map),
+            NodeKind::List { .. } => Some(Shape::List),
             _ => None,
         }
     }
 
     pub fn is_block(&self) -> bool {
-        self.slot().is_block()
+        self.record().is_block()
     }
 
     pub fn is_null(&self) -> bool {
@@ -156,36 +157,36 @@ impl<'a> Entry<'a> {
         if !self.is_block() {
             return if self.is_top { (0, true) } else { (2, self.opening == "-") };
         }
-        let first = self.document.table.slots[self.value + 1].lead();
+        let first = self.document.table.records[self.value + 1].lead();
         (lines.column(first).saturating_sub(self.column), self.is_top || !lines.begins_line(first))
     }
 
-    pub fn is_written_like(a: &Entry<'_>, b: &Entry<'_>) -> bool {
+    pub fn is_written_like(a: &EntryText<'_>, b: &EntryText<'_>) -> bool {
         (a.column, &a.opening, &a.content) == (b.column, &b.opening, &b.content)
     }
 
     /// Whether two values are the same, whatever their style and comments.
-    pub fn means(a: &Entry<'_>, b: &Entry<'_>) -> bool {
+    pub fn has_same_value(a: &EntryText<'_>, b: &EntryText<'_>) -> bool {
         a.meaning().eq(b.meaning())
     }
 
     /// For each node within: what it is, its text, and the number of nodes that it spans.
     pub fn meaning(&self) -> impl Iterator<Item = (char, &'a str, usize)> + use<'a> {
         let document = self.document;
-        (self.value..self.slot().next()).map(move |id| {
-            let (slot, node) = (document.table.slots[id], Node::new(document, id));
+        (self.value..self.record().next()).map(move |id| {
+            let (record, node) = (document.table.records[id], Node::new(document, id));
             let text = node.text().unwrap_or_default();
-            let (kind, text) = match slot.kind {
-                Kind::Map { .. } => ('{', ""),
-                Kind::List { .. } => ('[', ""),
-                Kind::Alias { .. } => ('*', &document.text()[slot.start()..slot.end()]),
-                Kind::Scalar { .. } if node.is_null() => ('~', ""),
-                Kind::Scalar { style: Style::Plain, .. } if misread_as(text).is_some() => {
+            let (kind, text) = match record.kind {
+                NodeKind::Map { .. } => ('{', ""),
+                NodeKind::List { .. } => ('[', ""),
+                NodeKind::Alias { .. } => ('*', &document.text()[record.start()..record.end()]),
+                NodeKind::Scalar { .. } if node.is_null() => ('~', ""),
+                NodeKind::Scalar { style: Style::Plain, .. } if misread_as(text).is_some() => {
                     ('=', text)
                 }
-                Kind::Scalar { .. } => ('"', text),
+                NodeKind::Scalar { .. } => ('"', text),
             };
-            (kind, text, slot.next() - id)
+            (kind, text, record.next() - id)
         })
     }
 
@@ -204,10 +205,10 @@ impl<'a> Entry<'a> {
 
 /// The end of a value. That of a block collection is the end of its last entry's last line.
 fn content_end(document: &Document, id: Id) -> usize {
-    let (slots, lines) = (&document.table.slots, document.lines());
-    if slots[id].is_block() {
-        lines.entry_end(slots[id].end(), lines.column(slots[id + 1].lead()))
+    let (records, lines) = (&document.table.records, document.lines());
+    if records[id].is_block() {
+        lines.entry_end(records[id].end(), lines.column(records[id + 1].lead()))
     } else {
-        slots[id].end()
+        records[id].end()
     }
 }

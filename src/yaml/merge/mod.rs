@@ -6,7 +6,7 @@ mod pairing;
 mod text;
 mod versions;
 
-use self::entry::{Entry, Shape};
+use self::entry::{EntryText, Shape};
 pub use self::versions::{Side, Versions};
 use super::node::block_scalars;
 use super::{Document, Error, Node, Value};
@@ -17,9 +17,9 @@ pub type ConflictResolver<'a> = dyn FnMut(&str) -> Side + 'a;
 /// What is particular to the merge of one kind of file. Each function is given the keys of a node.
 #[derive(Clone, Copy)]
 pub struct Policy {
-    /// The names of an item of a list: the one that it keeps, and a second that no other item may
-    /// have. Changes made under different second names are not mixed. An item without names is
-    /// known by its content.
+    /// Two names for an item of a list, such as a Secret's `namespace/name` and its resource key.
+    /// The first pairs the item's versions. The second must be unique too, and the item conflicts
+    /// if the sides disagree on it. An item without names is paired by its content.
     pub names: fn(Node<'_>) -> Option<(String, String)>,
     /// Whether the items of a list are known by their place, as long as its length stays.
     pub is_positional: fn(&[&str]) -> bool,
@@ -52,11 +52,11 @@ pub fn merge(
         let second = document.roots().nth(1).map(Node::position);
         second.map_or(Ok(document), |position| Err(Error::SeveralDocuments { position }))
     })?;
-    let tops = documents.each_ref().map(Entry::top);
+    let tops = documents.each_ref().map(EntryText::top);
     let out = String::with_capacity(documents.ours.text().len());
     let mut merger = Merger { policy, resolver, keys: Vec::new(), out, block_scalars: Vec::new() };
     match merger.decide(tops.each_ref().map(Option::as_ref)) {
-        Some(outcome) => merger.write(tops.each_ref().map(Option::as_ref), outcome, 0),
+        Some(resolution) => merger.write(tops.each_ref().map(Option::as_ref), resolution, 0),
         None => merger.out.push_str(documents.ours.text()),
     }
     let text = if has_crlf { merger.out.replace('\n', "\r\n") } else { merger.out };
@@ -66,12 +66,12 @@ pub fn merge(
     is_intact.then_some(merged).ok_or(Error::Unmergeable)
 }
 
-type Entries<'e, 'a> = Versions<Option<&'e Entry<'a>>>;
+type Entries<'e, 'a> = Versions<Option<&'e EntryText<'a>>>;
 
 /// What becomes of the value of an entry that stays.
-enum Outcome<'a> {
+enum Resolution<'a> {
     Take(Side),
-    Blend(String),
+    MergedScalar(String),
     /// It is merged from these children, in this order.
     Enter(Shape, Vec<pairing::Row<'a>>),
 }
@@ -86,48 +86,48 @@ struct Merger<'a, 'b, 'c> {
 
 impl<'a> Merger<'a, '_, '_> {
     /// `None` if the entry goes.
-    fn decide(&mut self, entries: Entries<'_, 'a>) -> Option<Outcome<'a>> {
-        let either = |same: fn(&Entry<'_>, &Entry<'_>) -> bool| {
+    fn decide(&mut self, entries: Entries<'_, 'a>) -> Option<Resolution<'a>> {
+        let either = |same: fn(&EntryText<'_>, &EntryText<'_>) -> bool| {
             entries
                 .winner_by(|a, b| a.zip(*b).map_or(a.is_none() && b.is_none(), |(a, b)| same(a, b)))
         };
-        let are_blocks =
-            [entries.ours, entries.theirs].iter().all(|entry| entry.is_some_and(Entry::is_block));
+        let are_blocks = [entries.ours, entries.theirs]
+            .iter()
+            .all(|entry| entry.is_some_and(EntryText::is_block));
         // Block collections are entered even if only comments differ, so that those are merged too.
-        let evident =
-            either(Entry::is_written_like).or_else(|| either(Entry::means).filter(|_| !are_blocks));
+        let evident = either(EntryText::is_written_like)
+            .or_else(|| if are_blocks { None } else { either(EntryText::has_same_value) });
         let side = match evident {
             Some(side) => side,
             None => match self.combine(entries) {
-                Some(outcome) => return Some(outcome),
-                None => {
-                    either(Entry::means).unwrap_or_else(|| (self.resolver)(&self.keys.join(".")))
-                }
+                Some(resolution) => return Some(resolution),
+                None => either(EntryText::has_same_value)
+                    .unwrap_or_else(|| (self.resolver)(&self.keys.join("."))),
             },
         };
-        entries.of(side).map(|_| Outcome::Take(side))
+        entries.of(side).map(|_| Resolution::Take(side))
     }
 
-    fn combine(&self, entries: Entries<'_, 'a>) -> Option<Outcome<'a>> {
+    fn combine(&self, entries: Entries<'_, 'a>) -> Option<Resolution<'a>> {
         let (ours, theirs) = entries.ours.zip(entries.theirs)?;
         let keys: Vec<_> = self.keys.iter().map(String::as_str).collect();
         let Some(shape) = ours.shape().or(theirs.shape()) else {
             let texts = entries.map(|entry| entry?.node().as_str());
-            return (self.policy.blend)(&keys, texts).map(Outcome::Blend);
+            return (self.policy.blend)(&keys, texts).map(Resolution::MergedScalar);
         };
-        let fits = |entry: &Entry<'_>| entry.shape() == Some(shape) || entry.is_null();
+        let fits = |entry: &EntryText<'_>| entry.shape() == Some(shape) || entry.is_null();
         let base = entries.base.filter(|base| !base.is_null());
         let is_new_unit =
             base.is_none() && !keys.is_empty() && (self.policy.is_unit)(&keys, ours.node());
         let second_name =
-            |entry: &Entry<'_>| (self.policy.names)(entry.node()).map(|(_, second)| second);
+            |entry: &EntryText<'_>| (self.policy.names)(entry.node()).map(|(_, second)| second);
         let is_renamed =
             ours.key.is_none() && !keys.is_empty() && second_name(ours) != second_name(theirs);
         if is_new_unit || is_renamed || ![ours, theirs].into_iter().chain(base).all(fits) {
             return None;
         }
-        let children = entries.map(|entry| entry.map(Entry::children).unwrap_or_default());
-        Some(Outcome::Enter(
+        let children = entries.map(|entry| entry.map(EntryText::children).unwrap_or_default());
+        Some(Resolution::Enter(
             shape,
             pairing::rows(
                 children,
@@ -139,7 +139,7 @@ impl<'a> Merger<'a, '_, '_> {
     }
 
     /// Writes an entry from its key or dash on, which is at `column`.
-    fn write(&mut self, entries: Entries<'_, 'a>, outcome: Outcome<'a>, column: usize) {
+    fn write(&mut self, entries: Entries<'_, 'a>, resolution: Resolution<'a>, column: usize) {
         let Some(ours) = entries.ours.or(entries.theirs) else {
             return;
         };
@@ -147,16 +147,16 @@ impl<'a> Merger<'a, '_, '_> {
         let openings = entries
             .map(|entry| entry.map(|entry| text::shift(&entry.opening, entry.column, column)));
         let opening = text::pick(openings.each_ref().map(Option::as_deref));
-        match outcome {
-            Outcome::Take(side) => {
+        match resolution {
+            Resolution::Take(side) => {
                 let entry = entries.of(side).unwrap_or(ours);
                 entry.write(&mut self.out, beside, column);
                 self.block_scalars.extend(block_scalars(entry.written()));
             }
-            Outcome::Blend(text) => {
+            Resolution::MergedScalar(text) => {
                 self.out.extend([opening, " ", Value::Str(text).to_yaml().trim_end(), beside]);
             }
-            Outcome::Enter(shape, rows) => {
+            Resolution::Enter(shape, rows) => {
                 self.out.push_str(opening);
                 let model = [entries.ours, entries.theirs]
                     .into_iter()
@@ -175,7 +175,7 @@ impl<'a> Merger<'a, '_, '_> {
         &mut self,
         shape: Shape,
         rows: &[pairing::Row<'a>],
-        model: &Entry<'_>,
+        model: &EntryText<'_>,
         beside: &str,
         column: usize,
     ) {
@@ -187,7 +187,7 @@ impl<'a> Merger<'a, '_, '_> {
         for row in rows {
             let entries = row.entries.each_ref().map(Option::as_ref);
             self.keys.push(row.name.clone());
-            if let Some(outcome) = self.decide(entries) {
+            if let Some(resolution) = self.decide(entries) {
                 let above = text::comments(
                     entries.map(|entry| entry.map(|entry| (entry.above, entry.column))),
                     column,
@@ -202,7 +202,7 @@ impl<'a> Merger<'a, '_, '_> {
                 } else {
                     self.out.extend([if is_first { beside } else { "" }, &lead]);
                 }
-                self.write(entries, outcome, column);
+                self.write(entries, resolution, column);
                 is_first = false;
             }
             self.keys.pop();

@@ -3,18 +3,18 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
-use super::entry::{Entry, Shape};
+use super::entry::{EntryText, Shape};
 use super::{Policy, Side, Versions};
 
 pub(super) struct Row<'a> {
     pub name: String,
-    pub entries: Versions<Option<Entry<'a>>>,
+    pub entries: Versions<Option<EntryText<'a>>>,
 }
 
 /// The children of both sides. `None` if the items of a list cannot be told apart, or if each side
 /// put them in another order.
 pub(super) fn rows<'a>(
-    children: Versions<Vec<Entry<'a>>>,
+    children: Versions<Vec<EntryText<'a>>>,
     shape: Shape,
     policy: Policy,
     keys: &[&str],
@@ -46,7 +46,7 @@ pub(super) fn rows<'a>(
 
     let mut unclaimed = children.map(|list| Vec::from_iter(list.into_iter().map(Some)));
     let row = |name: &String| {
-        let claim = |list: &mut [Option<Entry<'a>>], places: &HashMap<&String, usize>| {
+        let claim = |list: &mut [Option<EntryText<'a>>], places: &HashMap<&String, usize>| {
             list[*places.get(name)?].take()
         };
         let entries = Versions {
@@ -85,8 +85,8 @@ fn interleave<'a>(first: &'a [String], second: &'a [String]) -> Vec<&'a String> 
     order
 }
 
-fn by_names(lists: Versions<&Vec<Entry<'_>>>, policy: Policy) -> Option<Versions<Vec<String>>> {
-    let both = |list: &Vec<Entry<'_>>| {
+fn by_names(lists: Versions<&Vec<EntryText<'_>>>, policy: Policy) -> Option<Versions<Vec<String>>> {
+    let both = |list: &Vec<EntryText<'_>>| {
         list.iter().map(|item| (policy.names)(item.node())).collect::<Option<Vec<_>>>().ok_or(())
     };
     let mut names = lists.try_map(both).ok()?;
@@ -104,8 +104,8 @@ fn by_names(lists: Versions<&Vec<Entry<'_>>>, policy: Policy) -> Option<Versions
     distinct(names.map(|list| list.into_iter().map(|(first, _)| first).collect()))
 }
 
-fn by_content(lists: Versions<&Vec<Entry<'_>>>) -> Option<Versions<Vec<String>>> {
-    let name = |item: &Entry<'_>| {
+fn by_content(lists: Versions<&Vec<EntryText<'_>>>) -> Option<Versions<Vec<String>>> {
+    let name = |item: &EntryText<'_>| {
         item.meaning().fold(String::new(), |mut name, part| {
             let _infallible = write!(name, "{part:?}");
             name

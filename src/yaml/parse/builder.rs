@@ -6,8 +6,8 @@ use std::ops::Range;
 use granit_parser::{Event, ScalarStyle, Span, StructureStyle, Tag};
 
 use super::{CONFLICT_MARKER, NUL, position, syntax};
-use crate::yaml::document::{Id, Kind, Slot, Table};
 use crate::yaml::lines::Lines;
+use crate::yaml::table::{Id, NodeKind, NodeRecord, Table};
 use crate::yaml::{Error, MAX_ALIAS_BYTES, MAX_DEPTH, MAX_NODES, Style};
 
 /// Maps with more keys than this are indexed.
@@ -58,7 +58,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn event(&mut self, event: Event<'_>, span: &Span) -> Result<(), Error> {
-        if self.table.slots.len() > MAX_NODES {
+        if self.table.records.len() > MAX_NODES {
             return Err(Error::TooManyNodes);
         }
         let bytes = span.byte_range().unwrap_or_default();
@@ -67,11 +67,11 @@ impl<'a> Builder<'a> {
                 self.scalar(&value, style, anchor_id, tag.as_deref(), span);
             }
             Event::MappingStart { style, anchor_id, tag, .. } => {
-                let kind = Kind::Map { flow: matches!(style, StructureStyle::Flow) };
+                let kind = NodeKind::Map { flow: matches!(style, StructureStyle::Flow) };
                 self.begin(kind, anchor_id, tag.is_some(), span)?;
             }
             Event::SequenceStart { style, anchor_id, tag, .. } => {
-                let kind = Kind::List { flow: matches!(style, StructureStyle::Flow) };
+                let kind = NodeKind::List { flow: matches!(style, StructureStyle::Flow) };
                 self.begin(kind, anchor_id, tag.is_some(), span)?;
             }
             Event::MappingEnd { .. } | Event::SequenceEnd { .. } => self.end(bytes),
@@ -90,14 +90,14 @@ impl<'a> Builder<'a> {
 
     /// Adds a node, and moves the cursor past the punctuation, anchor and tag that precede it.
     /// The parser has checked those, but does not say where they are.
-    fn push(&mut self, kind: Kind, anchored: bool, tagged: bool) -> &mut Slot {
+    fn push(&mut self, kind: NodeKind, anchored: bool, tagged: bool) -> &mut NodeRecord {
         let lines = self.lines;
-        let id = self.table.slots.len();
-        let parent = self.open.last().map(|open| (self.table.slots[open.id], open.children));
-        let flow = parent.is_some_and(|(slot, _)| slot.is_flow());
-        let indicator = parent.and_then(|(slot, children)| match slot.kind {
-            Kind::Map { .. } if children % 2 == 1 => Some(b':'),
-            Kind::Map { .. } => Some(b'?'),
+        let id = self.table.records.len();
+        let parent = self.open.last().map(|open| (self.table.records[open.id], open.children));
+        let flow = parent.is_some_and(|(record, _)| record.is_flow());
+        let indicator = parent.and_then(|(record, children)| match record.kind {
+            NodeKind::Map { .. } if children % 2 == 1 => Some(b':'),
+            NodeKind::Map { .. } => Some(b'?'),
             _ => (!flow).then_some(b'-'),
         });
         let mut token = lines.next_token(self.cursor);
@@ -127,7 +127,7 @@ impl<'a> Builder<'a> {
         if parent.is_none() {
             self.table.roots.push(id);
         }
-        self.table.slots.push(Slot {
+        self.table.records.push(NodeRecord {
             kind,
             lead: lead as u32,
             open: open as u32,
@@ -135,7 +135,7 @@ impl<'a> Builder<'a> {
             end: self.cursor as u32,
             next: id as u32 + 1,
         });
-        &mut self.table.slots[id]
+        &mut self.table.records[id]
     }
 
     fn scalar(
@@ -158,7 +158,7 @@ impl<'a> Builder<'a> {
             matches!(tag.core_suffix(), Some("null" | "bool" | "int" | "float"))
                 || matches!(tag.suffix(), "merge" | "timestamp")
         };
-        let kind = Kind::Scalar {
+        let kind = NodeKind::Scalar {
             style: match tag {
                 Some(tag) if is_typed(tag) => Style::Plain,
                 _ if is_block => Style::Block,
@@ -172,16 +172,16 @@ impl<'a> Builder<'a> {
         self.table.may_hide_markers |= !is_block
             && (span.start.line() != span.end.line() || value.starts_with(CONFLICT_MARKER));
 
-        let id = self.table.slots.len();
+        let id = self.table.records.len();
         self.push(kind, anchor != 0, tag.is_some());
         if is_block {
             self.cursor = self.block_scalar_end(span);
         } else if !style.is_omitted() {
             self.cursor = span.end.byte_offset().unwrap_or_default();
         }
-        let slot = &mut self.table.slots[id];
-        slot.end = self.cursor as u32;
-        slot.start = slot.start.min(slot.end);
+        let record = &mut self.table.records[id];
+        record.end = self.cursor as u32;
+        record.start = record.start.min(record.end);
         self.finish(id, anchor, Extent { bytes: NODE_BYTES + value.len(), depth: 0 });
     }
 
@@ -204,11 +204,17 @@ impl<'a> Builder<'a> {
         end.max(header_end)
     }
 
-    fn begin(&mut self, kind: Kind, anchor: usize, tagged: bool, span: &Span) -> Result<(), Error> {
+    fn begin(
+        &mut self,
+        kind: NodeKind,
+        anchor: usize,
+        tagged: bool,
+        span: &Span,
+    ) -> Result<(), Error> {
         if self.open.len() >= MAX_DEPTH {
             return Err(Error::TooDeep { position: position(&span.start) });
         }
-        let id = self.table.slots.len();
+        let id = self.table.records.len();
         if self.push(kind, anchor != 0, tagged).is_flow() && !span.is_empty() {
             self.cursor = span.end.byte_offset().unwrap_or_default();
         }
@@ -219,13 +225,13 @@ impl<'a> Builder<'a> {
 
     fn end(&mut self, bytes: Range<usize>) {
         let Some(open) = self.open.pop() else { return };
-        let next = self.table.slots.len() as u32;
-        let slot = &mut self.table.slots[open.id];
-        if slot.is_flow() && !bytes.is_empty() {
+        let next = self.table.records.len() as u32;
+        let record = &mut self.table.records[open.id];
+        if record.is_flow() && !bytes.is_empty() {
             self.cursor = bytes.start + 1;
         }
-        (slot.end, slot.next) = (self.cursor as u32, next);
-        if matches!(slot.kind, Kind::Map { .. }) {
+        (record.end, record.next) = (self.cursor as u32, next);
+        if matches!(record.kind, NodeKind::Map { .. }) {
             self.index_keys(open.id);
         }
         self.finish(open.id, open.anchor, open.extent);
@@ -240,8 +246,9 @@ impl<'a> Builder<'a> {
             .chunk_by(|a, b| a.0 == b.0)
             .flat_map(|same| same[1..].iter().map(|repeat| (same[0].1, repeat.1)))
             .collect();
-        let is_plain =
-            |key: Id| matches!(table.slots[key].kind, Kind::Scalar { style: Style::Plain, .. });
+        let is_plain = |key: Id| {
+            matches!(table.records[key].kind, NodeKind::Scalar { style: Style::Plain, .. })
+        };
         let merge_key = keys.iter().find(|&&(name, key)| name == "<<" && is_plain(key));
         let merge_key = merge_key.map(|&(_, key)| (map, key));
         if keys.len() > SCANNED_KEYS {
@@ -263,9 +270,9 @@ impl<'a> Builder<'a> {
         if self.open.len() + extent.depth > MAX_DEPTH {
             return Err(Error::TooDeep { position: position(&span.start) });
         }
-        let id = self.table.slots.len();
+        let id = self.table.records.len();
         let end = span.end.byte_offset().unwrap_or_default();
-        self.push(Kind::Alias { target: target as u32 }, false, false).end = end as u32;
+        self.push(NodeKind::Alias { target: target as u32 }, false, false).end = end as u32;
         self.cursor = end;
         self.table.last_alias.insert(target, id);
         self.finish(id, 0, extent);

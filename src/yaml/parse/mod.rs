@@ -5,8 +5,8 @@ mod builder;
 use granit_parser::{ErrorKind, Event, Marker, Parser, Span};
 
 use self::builder::Builder;
-use super::document::Table;
 use super::{Error, MAX_BYTES, Position};
+use crate::yaml::table::Table;
 
 const CONFLICT_MARKER: &str = "<<<<<<< ";
 const NUL: &str = "a NUL character; the file is binary, or UTF-16 without a byte-order mark";

@@ -1,5 +1,5 @@
 use super::parse;
-use crate::yaml::{Edit, Error, Extras, Path, Value};
+use crate::yaml::{Edit, Error, Path, SpliceOptions, Value};
 
 fn path(text: &str) -> Path {
     text.split('.').fold(Path::default(), |path, step| match step.parse() {
@@ -123,9 +123,12 @@ fn impossible_edits_are_refused() {
 
 #[test]
 fn a_last_key_stays_last_and_tokens_are_swapped() {
-    let extras = Extras { swaps: &[(3..4, "2".to_owned())], last_key: Some("z") };
+    let options = SpliceOptions {
+        replacements: vec![crate::yaml::Replacement { span: 3..4, text: "2".to_owned() }],
+        last_key: Some("z"),
+    };
     assert_eq!(
-        parse("z: 1\n").apply_with(&[set("a.b", 1)], &extras).unwrap(),
+        parse("z: 1\n").apply_with(&[set("a.b", 1)], options).unwrap(),
         "a:\n  b: 1\nz: 2\n"
     );
 }

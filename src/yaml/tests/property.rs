@@ -151,7 +151,9 @@ fn mutate(value: &mut Value, path: &Path, new: &Value, dice: &mut Dice, edits: &
         }
         Value::Map(entries) => {
             entries.retain_mut(|(key, child)| visit(child, path.key(key), dice));
-            if let Some((key, _)) = entries.first_mut().filter(|_| dice.roll(4) == 3) {
+            if let Some((key, _)) = entries.first_mut()
+                && dice.roll(4) == 3
+            {
                 edits.push(Edit::Rename(path.key(&key), "re: named".to_owned()));
                 *key = "re: named".to_owned();
             }

@@ -29,8 +29,9 @@ fn round_trip(sandbox: &Sandbox, before: &str, rotates: bool) {
     let mut results = vec![after.clone()];
     if rotates {
         let file = open(sandbox, &after).unwrap();
-        let lock = WrappedDataKey::new(&file.encrypted().key_groups(), &keyring(sandbox)).unwrap();
-        let rotated = file.rekey(&lock).unwrap();
+        let wrapped_key =
+            WrappedDataKey::new(&file.encrypted().key_groups(), &keyring(sandbox)).unwrap();
+        let rotated = file.rekey(&wrapped_key).unwrap();
         assert!(
             after.lines().filter(|line| line.contains("ENC[")).all(|line| !rotated.contains(line))
         );
@@ -185,8 +186,9 @@ fn a_json_file_stays_json() {
     let changes =
         [set(&["app"], map(&[("new", "eA==")])), ValueEdit::Set(Path::keys(["top"]), text("x"))];
     let file = open(&sandbox, &file.apply(&changes).unwrap().unwrap()).unwrap();
-    let lock = WrappedDataKey::new(&file.encrypted().key_groups(), &keyring(&sandbox)).unwrap();
-    sandbox.write("file.json", file.rekey(&lock).unwrap());
+    let wrapped_key =
+        WrappedDataKey::new(&file.encrypted().key_groups(), &keyring(&sandbox)).unwrap();
+    sandbox.write("file.json", file.rekey(&wrapped_key).unwrap());
     assert_eq!(
         sandbox.sops(&["decrypt", "file.json"]).success().json(),
         json!({"environments": {"stage": {"secret_values": {"app": {"new": "eA=="}}}}, "top": "x"})

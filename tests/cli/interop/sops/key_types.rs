@@ -203,8 +203,9 @@ fn vault_transit_goes_through_the_key_service() {
     both_ways(&sandbox, json!({"hc_vault_transit_uri": uri}));
 
     let file = open(&sandbox, &sandbox.read("file.yaml")).unwrap();
-    let lock = WrappedDataKey::new(&file.encrypted().key_groups(), &keyring(&sandbox)).unwrap();
-    assert_eq!(data(&decrypt(&sandbox, &file.rekey(&lock).unwrap())), data(VALUES));
+    let wrapped_key =
+        WrappedDataKey::new(&file.encrypted().key_groups(), &keyring(&sandbox)).unwrap();
+    assert_eq!(data(&decrypt(&sandbox, &file.rekey(&wrapped_key).unwrap())), data(VALUES));
 
     sandbox.set_env("VAULT_TOKEN", "wrong");
     let message = open(&sandbox, &sandbox.read("file.yaml")).unwrap_err().to_string();

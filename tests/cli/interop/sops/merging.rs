@@ -54,12 +54,12 @@ impl World {
                     let is_new = action != 7
                         && (!version.readers.remove(&person) && version.readers.insert(person));
                     let key_groups = self.key_groups(&version.readers);
-                    let lock = if is_new {
+                    let wrapped_key = if is_new {
                         file.wrapped_data_key().widened(&key_groups, &self.keyring)
                     } else {
                         WrappedDataKey::new(&key_groups, &self.keyring)
                     };
-                    Some(file.rekey(&lock.unwrap()).unwrap())
+                    Some(file.rekey(&wrapped_key.unwrap()).unwrap())
                 }
             };
             version.text = changed.unwrap_or(version.text);

@@ -1,16 +1,20 @@
 //! Reading an edited text back. The parser lets some odd YAML pass, beside which a splice can
 //! misfire, and a block scalar takes in whatever is indented below it.
 
-use super::document::Id;
-use super::edit::{Action, Inside};
-use super::{Document, Draft, Node};
+use super::action::{Action, ChildActions};
+use crate::yaml::table::Id;
+use crate::yaml::{Document, Node, ValueRef};
 
 /// Whether `edited` holds what `original` does after `action`, and nothing else.
-pub(super) fn is_outcome(original: &Document, action: &Action<'_>, edited: &Document) -> bool {
+pub(super) fn is_expected_result(
+    original: &Document,
+    action: &Action<'_>,
+    edited: &Document,
+) -> bool {
     let (mut old, mut new) = (original.roots(), edited.roots());
     let is_first_right = match (old.next(), action, new.next()) {
-        (_, Action::Replace(draft), Some(root)) => is_draft(draft, root),
-        (_, Action::Remove, Some(root)) => is_draft(&Draft::Map(Vec::new()), root),
+        (_, Action::Replace(content), Some(root)) => is_content(content, root),
+        (_, Action::Remove, Some(root)) => is_content(&ValueRef::Map(Vec::new()), root),
         (Some(was), _, Some(root)) => has_become(original, was, action, root),
         (was, _, root) => was.is_none() && root.is_none(),
     };
@@ -21,7 +25,7 @@ fn has_become(original: &Document, old: Node<'_>, action: &Action<'_>, new: Node
     match action {
         Action::Keep => is_same(old, new),
         Action::Remove => false,
-        Action::Replace(draft) => is_draft(draft, new),
+        Action::Replace(content) => is_content(content, new),
         Action::Enter(inside) => {
             has_shape_of(old, new) && has_children(original, old, inside, new.children())
         }
@@ -31,7 +35,7 @@ fn has_become(original: &Document, old: Node<'_>, action: &Action<'_>, new: Node
 fn has_children<'a>(
     original: &Document,
     old: Node<'_>,
-    inside: &Inside<'_>,
+    inside: &ChildActions<'_>,
     mut new: impl Iterator<Item = Node<'a>>,
 ) -> bool {
     let mut next_is = |test: &dyn Fn(Node<'a>) -> bool| new.next().is_some_and(test);
@@ -48,9 +52,9 @@ fn has_children<'a>(
                 && next_is(&|new| has_become(original, Node::new(original, *value), action, new))
     });
     are_kept
-        && inside.added.iter().all(|(key, draft)| {
+        && inside.added.iter().all(|(key, content)| {
             (key.is_none() || next_is(&|new| new.text() == *key))
-                && next_is(&|new| is_draft(draft, new))
+                && next_is(&|new| is_content(content, new))
         })
         && !next_is(&|_| true)
 }
@@ -63,15 +67,15 @@ fn has_shape_of(old: Node<'_>, new: Node<'_>) -> bool {
     (old.text(), old.style(), old.is_map()) == (new.text(), new.style(), new.is_map())
 }
 
-fn is_draft(draft: &Draft<'_>, node: Node<'_>) -> bool {
-    match draft {
-        Draft::Str(text) => node.text() == Some(text),
-        Draft::Bare(text) => node.text() == Some(text),
-        Draft::List(items) => node.is_list() && pairwise(items.iter(), node.items(), is_draft),
-        Draft::Map(entries) => {
+fn is_content(content: &ValueRef<'_>, node: Node<'_>) -> bool {
+    match content {
+        ValueRef::Str(text) => node.text() == Some(text),
+        ValueRef::Bare(text) => node.text() == Some(text),
+        ValueRef::List(items) => node.is_list() && pairwise(items.iter(), node.items(), is_content),
+        ValueRef::Map(entries) => {
             node.is_map()
-                && pairwise(entries.iter(), node.own_entries(), |(name, draft), (key, value)| {
-                    key.text() == Some(name) && is_draft(draft, value)
+                && pairwise(entries.iter(), node.own_entries(), |(name, content), (key, value)| {
+                    key.text() == Some(name) && is_content(content, value)
                 })
         }
     }

@@ -1,23 +1,22 @@
 //! The one place where the new text of a sops file is made, and read back before anyone gets it.
 
-use super::cipher::DataKey;
-use super::decrypted::Swap;
-use super::mac::Mac;
+use crate::sops::cipher::DataKey;
+use crate::sops::mac::Mac;
 use crate::sops::{DecryptedFile, EncryptedFile, Error, METADATA_KEY, metadata};
-use crate::yaml::{Edit, Extras};
+use crate::yaml::{Edit, Replacement, SpliceOptions};
 
 impl DecryptedFile {
-    /// This file after `edits` and `swaps`, as it reads back: parsed, decrypted with `key`, and
-    /// checked against `mac`. The caller computes `mac` from the values that it means the file to
-    /// hold, so a splice that loses, moves or garbles a value fails here.
+    /// This file after `edits` and `replacements`, as it reads back: parsed, decrypted with `key`,
+    /// and checked against `mac`. The caller computes `mac` from the values that it means the file
+    /// to hold, so a splice that loses, moves or garbles a value fails here.
     pub(super) fn rewrite(
         &self,
         edits: Vec<Edit>,
-        swaps: Vec<Swap>,
+        replacements: Vec<Replacement>,
         key: &DataKey,
         mac: Mac,
     ) -> Result<Self, Error> {
-        let text = self.splice(edits, swaps, key, mac)?;
+        let text = self.splice(edits, replacements, key, mac)?;
         let read_back = EncryptedFile::parse(text).and_then(|file| file.decrypt_with(key.clone()));
         read_back.map_err(|error| match self.encrypted.rule() {
             // When an entry is removed, a marker comment above it passes to the next entry.
@@ -29,15 +28,14 @@ impl DecryptedFile {
     fn splice(
         &self,
         mut edits: Vec<Edit>,
-        mut swaps: Vec<Swap>,
+        replacements: Vec<Replacement>,
         key: &DataKey,
         mac: Mac,
     ) -> Result<String, Error> {
         let document = self.document();
-        edits.extend(metadata::restamp(document, mac.seal(key)?));
-        swaps.sort_unstable_by_key(|(span, _)| span.start);
-        let extras = Extras { swaps: &swaps, last_key: Some(METADATA_KEY) };
-        let text = document.apply_with(&edits, &extras)?;
+        edits.extend(metadata::mac_edits(document, mac.encrypt(key)?));
+        let options = SpliceOptions { replacements, last_key: Some(METADATA_KEY) };
+        let text = document.apply_with(&edits, options)?;
         if document.roots().nth(1).is_some() { metadata::repeat(text) } else { Ok(text) }
     }
 
@@ -64,18 +62,19 @@ mod tests {
         let set = ValueEdit::Set(path.clone(), Content::Text("x".to_owned().into()));
         let file = empty.edited(&[set]).unwrap().unwrap();
         let span = file.document().root().unwrap().get("a").unwrap().span();
-        let failure = |edits, swaps| match file.rewrite(edits, swaps, &file.key, file.mac()) {
-            Ok(_) => None,
-            Err(Error::ReadBack(cause)) => Some(*cause),
-            Err(other) => panic!("{other}"),
-        };
+        let failure =
+            |edits, replacements| match file.rewrite(edits, replacements, &file.key, file.mac()) {
+                Ok(_) => None,
+                Err(Error::ReadBack(cause)) => Some(*cause),
+                Err(other) => panic!("{other}"),
+            };
 
         assert!(failure(vec![], vec![]).is_none());
         let lost = failure(vec![Edit::Remove(path.clone())], vec![]);
         assert!(matches!(lost, Some(Error::MacMismatch)));
         let moved = failure(vec![Edit::Rename(path, "b".to_owned())], vec![]);
         assert!(matches!(moved, Some(Error::Undecryptable { .. })));
-        let garbled = failure(vec![], vec![(span, "[".to_owned())]);
+        let garbled = failure(vec![], vec![Replacement { span, text: "[".to_owned() }]);
         assert!(matches!(garbled, Some(Error::Yaml(_))));
     }
 }

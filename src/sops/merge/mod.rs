@@ -1,24 +1,27 @@
 //! A three-way merge of sops files, which never has a value in clear in any text.
 
+mod renames;
+
 use std::borrow::Cow;
 use std::collections::hash_map::{Entry, HashMap};
 
-use super::cipher::{DataKey, Unsealed};
-use super::decrypted::Located;
-use super::renames::settle_renames;
-use super::{
+use self::renames::settle_renames;
+use crate::sops::cipher::{DataKey, Plaintext};
+use crate::sops::decrypted::LocatedValue;
+use crate::sops::{
     DecryptedFile, EncryptedFile, Error, KeyGroups, Keyring, Recipient, WrappedDataKey, metadata,
 };
-use crate::yaml::{self, ConflictResolver, Extras, Node, Policy, Side, Versions};
+use crate::yaml::{
+    self, ConflictResolver, Node, Policy, Replacement, Side, SpliceOptions, Versions,
+};
 
 /// Whether a recipient may read the result of a merge, given the side that lacks it.
 pub type RecipientFilter<'a> = dyn FnMut(Side, &Recipient) -> bool + 'a;
 
 /// Merges two versions of a file key by key. The base is empty if both sides created it.
 ///
-/// The result is for the recipients that neither side removed and that pass the `gate`. It is
-/// under a data key that nobody else has held in any of the three versions, and keeps the
-/// ciphertext that was made with that.
+/// The result is for the recipients that neither side removed and that `may_read` accepts. A side's
+/// data key, and so its ciphertext, is kept only if no other recipient has ever held that key.
 pub fn merge(
     texts: Versions<String>,
     keyring: &Keyring,
@@ -56,18 +59,18 @@ pub fn merge(
     }
 
     let mut key_groups =
-        merge_audiences(files.map(|file| file.map(|file| file.encrypted.key_groups())))?;
+        merge_key_groups(files.map(|file| file.map(|file| file.encrypted.key_groups())))?;
     for (side, file) in [(Side::Ours, &ours), (Side::Theirs, &theirs)] {
         let known = file.encrypted.recipients();
         for group in &mut key_groups.groups {
             group.retain(|recipient| known.contains(recipient) || may_read(side, recipient));
         }
     }
-    let lock = match reusable(files, &all, &key_groups) {
+    let wrapped_key = match side_with_reusable_key(files, &all, &key_groups) {
         Some(file) => file.wrapped_data_key().widened(&key_groups, keyring)?,
         None => WrappedDataKey::new(&key_groups, keyring)?,
     };
-    let mut texts = aligned(&all, &lock.key)?.into_iter();
+    let mut texts = with_comparable_ciphertext(&all, &wrapped_key.key)?.into_iter();
     let mut next = || texts.next().unwrap_or_default();
     let texts = Versions { ours: next(), theirs: next(), base: next() };
     // The three decrypted files are most of the memory of a large merge.
@@ -77,19 +80,17 @@ pub fn merge(
     let is_unit =
         |_: &[&str], map: Node<'_>| map.entries().any(|(_, value)| value.as_str().is_some());
     let merged = yaml::merge(texts, Policy { is_unit, ..Policy::PLAIN }, resolver)?;
-    EncryptedFile::read(merged)?.decrypt_unverified(lock.key.clone())?.rekey(&lock)
+    EncryptedFile::read(merged)?.decrypt_unverified(wrapped_key.key.clone())?.rekey(&wrapped_key)
 }
 
-fn merge_audiences(key_groups_of_both: Versions<Option<KeyGroups>>) -> Result<KeyGroups, Error> {
+fn merge_key_groups(versions: Versions<Option<KeyGroups>>) -> Result<KeyGroups, Error> {
     let like = |a: &Option<KeyGroups>, b: &Option<KeyGroups>| {
         a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| a.is_like(b))
     };
-    if let Some(key_groups) =
-        key_groups_of_both.winner_by(like).and_then(|side| key_groups_of_both.clone().of(side))
-    {
+    if let Some(key_groups) = versions.winner_by(like).and_then(|side| versions.clone().of(side)) {
         return Ok(key_groups);
     }
-    match key_groups_of_both {
+    match versions {
         Versions { base, ours: Some(ours), theirs: Some(theirs) }
             if base.iter().chain([&theirs]).all(|other| other.has_shape_of(&ours)) =>
         {
@@ -108,8 +109,9 @@ fn merge_audiences(key_groups_of_both: Versions<Option<KeyGroups>>) -> Result<Ke
     }
 }
 
-/// The side whose data key can stay. One that a side has replaced never comes back.
-fn reusable<'a>(
+/// The side whose data key the result can keep. If one side rotated the key, the old one is not
+/// used.
+fn side_with_reusable_key<'a>(
     files: Versions<Option<&'a DecryptedFile>>,
     all: &[&DecryptedFile],
     key_groups: &KeyGroups,
@@ -128,15 +130,21 @@ fn reusable<'a>(
 
 /// The text of each file with the first one's metadata, and with its values under `key` in such a
 /// way that equal values have equal ciphertext. Then texts can be compared in place of values.
-fn aligned(files: &[&DecryptedFile], key: &DataKey) -> Result<Vec<String>, Error> {
+fn with_comparable_ciphertext(
+    files: &[&DecryptedFile],
+    key: &DataKey,
+) -> Result<Vec<String>, Error> {
     let comments: Vec<_> = files.iter().map(|file| file.all_comments()).collect();
-    let contents: Vec<_> =
-        files.iter().zip(&comments).map(|(file, comments)| file.sealed(comments)).collect();
+    let contents: Vec<_> = files
+        .iter()
+        .zip(&comments)
+        .map(|(file, comments)| file.encrypted_values(comments))
+        .collect();
 
     // Ciphertext that was made with `key` is kept, and the first file's is preferred.
-    let mut ciphertexts: HashMap<&Unsealed<'_>, Cow<'_, str>> = HashMap::new();
+    let mut ciphertexts: HashMap<&Plaintext<'_>, Cow<'_, str>> = HashMap::new();
     for (file, content) in files.iter().zip(&contents).filter(|(file, _)| file.key == *key) {
-        for Located { span, value } in content {
+        for LocatedValue { span, value } in content {
             let stored = file.document().text()[span.clone()].trim_matches(['"', '\'']);
             ciphertexts.entry(value).or_insert(stored.into());
         }
@@ -149,19 +157,20 @@ fn aligned(files: &[&DecryptedFile], key: &DataKey) -> Result<Vec<String>, Error
         .ok_or(Error::NotSops)?;
     let mut texts = Vec::new();
     for (file, content) in files.iter().zip(&contents) {
-        let mut swaps =
-            Vec::from_iter(metadata(file).map(|span| (span, first_metadata.to_owned())));
-        for Located { span, value } in content {
+        let mut replacements = Vec::from_iter(
+            metadata(file).map(|span| Replacement { span, text: first_metadata.to_owned() }),
+        );
+        for LocatedValue { span, value } in content {
             let ciphertext = match ciphertexts.entry(value) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(key.seal(value)?.into()),
+                Entry::Vacant(new) => new.insert(key.encrypt(value)?.into()),
             };
             if file.document().text()[span.clone()] != **ciphertext {
-                swaps.push(file.swap(span.clone(), ciphertext.to_string()));
+                replacements.push(file.replacement(span.clone(), ciphertext.to_string()));
             }
         }
-        swaps.sort_unstable_by_key(|(span, _)| span.start);
-        texts.push(file.document().apply_with(&[], &Extras { swaps: &swaps, last_key: None })?);
+        texts
+            .push(file.document().apply_with(&[], SpliceOptions { replacements, last_key: None })?);
     }
     Ok(texts)
 }

@@ -3,41 +3,41 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use super::cipher::{Kind, Unsealed};
-use super::decrypted::Swap;
-use super::rule::Scope;
-use super::{Content, DecryptedFile, Error, METADATA_KEY, ValueEdit, leaves};
-use crate::yaml::{self, Edit, Node, Path, PathTree, Step, Value};
+use crate::sops::cipher::{Kind, Plaintext};
+use crate::sops::rule::Scope;
+use crate::sops::{Content, DecryptedFile, Error, METADATA_KEY, ValueEdit, leaves};
+use crate::yaml::{self, Edit, Node, Path, PathTree, Replacement, Segment, Value};
 
 type Tree<'a> = PathTree<'a, &'a ValueEdit>;
 
 /// Walks a file and its changes together.
-pub(super) struct Planner<'a> {
+pub(super) struct EditPlanner<'a> {
     file: &'a DecryptedFile,
     /// The keys above the present node, as a list and in the form that the cipher takes.
     keys: Vec<&'a str>,
     cipher_path: String,
     edits: Vec<Edit>,
-    swaps: Vec<Swap>,
+    replacements: Vec<Replacement>,
     /// The plaintext of each new value.
     written: Vec<&'a [u8]>,
     patches: Vec<MacPatch>,
 }
 
-/// In the input of the MAC, the values of `nodes` are replaced by a range of [`Planner::written`].
+/// In the input of the MAC, the values of `nodes` are replaced by a range of
+/// [`EditPlanner::written`].
 struct MacPatch {
     nodes: Range<usize>,
     written: Range<usize>,
 }
 
-impl<'a> Planner<'a> {
+impl<'a> EditPlanner<'a> {
     pub fn new(file: &'a DecryptedFile) -> Self {
         Self {
             file,
             keys: Vec::new(),
             cipher_path: String::new(),
             edits: Vec::new(),
-            swaps: Vec::new(),
+            replacements: Vec::new(),
             written: Vec::new(),
             patches: Vec::new(),
         }
@@ -54,13 +54,13 @@ impl<'a> Planner<'a> {
         let file = self.file;
         let (mut mac, mut next) = (file.encrypted.new_mac(), 0);
         for patch in self.patches {
-            let replaced = file.leaves.among(patch.nodes);
+            let replaced = file.leaves.within(patch.nodes);
             file.hash(next..replaced.start, &mut mac);
             self.written[patch.written].iter().for_each(|plain| mac.update(plain));
             next = replaced.end;
         }
         file.hash(next..file.leaves.all.len(), &mut mac);
-        file.rewrite(self.edits, self.swaps, &file.key, mac)
+        file.rewrite(self.edits, self.replacements, &file.key, mac)
     }
 
     pub fn visit(
@@ -92,8 +92,8 @@ impl<'a> Planner<'a> {
 
     fn enter(&mut self, map: Node<'a>, tree: &Tree<'a>, scope: Scope<'_>) -> Result<(), Error> {
         let mut missing = Vec::new();
-        for (step, below) in &tree.below {
-            let name = key_of(step, below)?;
+        for (segment, below) in &tree.below {
+            let name = key_of(segment, below)?;
             let change = only_change(below)?;
             match (map.own_entry(name), change) {
                 (Some((key, value)), Some(ValueEdit::Rename(path, new_name)))
@@ -106,8 +106,11 @@ impl<'a> Planner<'a> {
                     let scope = scope.commented(self.file.document(), key, value);
                     self.below(name, scope, |planner, scope| planner.visit(value, below, scope))?;
                 }
-                (None, _) => match map.merge_key().filter(|_| map.get(name).is_some()) {
-                    Some(key) if !matches!(change, Some(ValueEdit::Set(..))) => {
+                (None, _) => match map.merge_key() {
+                    Some(key)
+                        if map.get(name).is_some()
+                            && !matches!(change, Some(ValueEdit::Set(..))) =>
+                    {
                         return Err(yaml::Error::Merged {
                             path: below.path(),
                             position: key.position(),
@@ -154,13 +157,13 @@ impl<'a> Planner<'a> {
                     entries.iter().filter(|(name, _)| wanted.remove(name.as_str()).is_some())
                 {
                     self.add(node, name, scope, |planner, scope| {
-                        planner.seal(content, scope).map(Some)
+                        planner.encrypt_content(content, scope).map(Some)
                     })?;
                 }
             }
             _ => {
                 let first = self.written.len();
-                let value = self.seal(content, scope)?;
+                let value = self.encrypt_content(content, scope)?;
                 self.write(node.numbers(), first, value);
             }
         }
@@ -200,22 +203,24 @@ impl<'a> Planner<'a> {
     /// What the changes in `tree` store where nothing is yet.
     fn create(&mut self, tree: &Tree<'a>, scope: Scope<'_>) -> Result<Option<Value>, Error> {
         match only_change(tree)? {
-            Some(ValueEdit::Set(_, content)) => return self.seal(content, scope).map(Some),
+            Some(ValueEdit::Set(_, content)) => {
+                return self.encrypt_content(content, scope).map(Some);
+            }
             Some(ValueEdit::Rename(..)) => {
                 return Err(yaml::Error::NotFound { path: tree.path() }.into());
             }
             Some(ValueEdit::Remove(_)) | None => {}
         }
         let mut entries = Vec::new();
-        for (step, below) in &tree.below {
-            let name = key_of(step, below)?;
+        for (segment, below) in &tree.below {
+            let name = key_of(segment, below)?;
             let value = self.below(name, scope, |planner, scope| planner.create(below, scope))?;
             entries.extend(value.map(|value| (name.to_owned(), value)));
         }
         Ok((!entries.is_empty()).then_some(Value::Map(entries)))
     }
 
-    fn seal(&mut self, content: &'a Content, scope: Scope<'_>) -> Result<Value, Error> {
+    fn encrypt_content(&mut self, content: &'a Content, scope: Scope<'_>) -> Result<Value, Error> {
         match content {
             Content::Text(_) if !scope.is_encrypted() => Err(self.would_be_clear()),
             Content::Text(text) => {
@@ -225,13 +230,14 @@ impl<'a> Planner<'a> {
                 Ok(self.encrypt(text.as_bytes(), Kind::Str)?.into())
             }
             Content::Map(entries) => {
-                let mut sealed = Vec::with_capacity(entries.len());
+                let mut encrypted = Vec::with_capacity(entries.len());
                 for (name, content) in entries {
-                    let value =
-                        self.below(name, scope, |planner, scope| planner.seal(content, scope))?;
-                    sealed.push((name.clone(), value));
+                    let value = self.below(name, scope, |planner, scope| {
+                        planner.encrypt_content(content, scope)
+                    })?;
+                    encrypted.push((name.clone(), value));
                 }
-                Ok(Value::Map(sealed))
+                Ok(Value::Map(encrypted))
             }
         }
     }
@@ -250,25 +256,27 @@ impl<'a> Planner<'a> {
                 if let Some(rest) = comment.path.strip_prefix(&old_path) {
                     let path = &format!("{}{rest}", planner.cipher_path);
                     let value =
-                        Unsealed { plain: comment.plain.expose(), kind: Kind::Comment, path };
-                    planner.swaps.push((comment.span, file.key.seal(&value)?));
+                        Plaintext { plain: comment.plain.expose(), kind: Kind::Comment, path };
+                    planner
+                        .replacements
+                        .push(Replacement { span: comment.span, text: file.key.encrypt(&value)? });
                 }
             }
-            planner.reseal(value, scope)
+            planner.reencrypt(value, scope)
         })
     }
 
     /// Encrypts all values in `node` for the present path.
-    fn reseal(&mut self, node: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
+    fn reencrypt(&mut self, node: Node<'a>, scope: Scope<'_>) -> Result<(), Error> {
         let (file, document) = (self.file, self.file.document());
         for (key, value) in node.own_entries() {
             let scope = scope.commented(document, key, value);
             self.below(key.text().unwrap_or_default(), scope, |planner, scope| {
-                planner.reseal(value, scope)
+                planner.reencrypt(value, scope)
             })?;
         }
         for item in node.items() {
-            self.reseal(item, scope.commented(document, item, item))?;
+            self.reencrypt(item, scope.commented(document, item, item))?;
         }
         let Some((leaf, (bytes, kind))) = file.leaves.of(node).zip(file.value(node)) else {
             return Ok(());
@@ -277,8 +285,8 @@ impl<'a> Planner<'a> {
             return Err(self.would_be_clear());
         }
         if scope.is_encrypted() && !bytes.is_empty() {
-            let token = self.encrypt(bytes, kind)?;
-            self.swaps.push(file.swap(node.span(), token));
+            let ciphertext = self.encrypt(bytes, kind)?;
+            self.replacements.push(file.replacement(node.span(), ciphertext));
             if !leaf.is_encrypted {
                 self.written.push(bytes);
                 self.patches.push(MacPatch {
@@ -307,7 +315,7 @@ impl<'a> Planner<'a> {
     }
 
     fn encrypt(&self, plain: &[u8], kind: Kind) -> Result<String, Error> {
-        self.file.key.seal(&Unsealed { plain, kind, path: &self.cipher_path })
+        self.file.key.encrypt(&Plaintext { plain, kind, path: &self.cipher_path })
     }
 
     fn would_be_clear(&self) -> Error {
@@ -329,9 +337,9 @@ fn only_change<'a>(tree: &Tree<'a>) -> Result<Option<&'a ValueEdit>, Error> {
     }
 }
 
-fn key_of<'a>(step: &'a Step, tree: &Tree<'_>) -> Result<&'a str, Error> {
-    match step {
-        Step::Key(name) => Ok(name),
-        Step::Index(_) => Err(yaml::Error::NotFound { path: tree.path() }.into()),
+fn key_of<'a>(segment: &'a Segment, tree: &Tree<'_>) -> Result<&'a str, Error> {
+    match segment {
+        Segment::Key(name) => Ok(name),
+        Segment::Index(_) => Err(yaml::Error::NotFound { path: tree.path() }.into()),
     }
 }

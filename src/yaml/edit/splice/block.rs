@@ -3,23 +3,23 @@
 //! An entry owns the line break before it, not the one after it, so the end of the text needs no
 //! care of its own, and removing an added entry gives back the same bytes.
 
-use super::{Entry, Place, Splicer};
-use crate::yaml::document::Kind;
-use crate::yaml::edit::Inside;
-use crate::yaml::render::Draft;
+use super::{Child, Parent, Splicer};
+use crate::yaml::edit::action::ChildActions;
+use crate::yaml::render::ValueRef;
+use crate::yaml::table::NodeKind;
 
 impl Splicer<'_> {
     /// Edits a block collection, of whose `entries` at least one stays.
-    pub(super) fn block(&mut self, entries: &[Entry], inside: &Inside<'_>, place: Place) {
+    pub(super) fn block(&mut self, entries: &[Child], inside: &ChildActions<'_>, place: Parent) {
         let (Some(&first), Some(&last)) = (entries.first(), entries.last()) else {
             return;
         };
         let lines = self.lines;
         let column = lines.column(first.start);
-        if let (Place::Key(outer), Some(_)) = (place, first.key) {
+        if let (Parent::Key(outer), Some(_)) = (place, first.key) {
             self.writer.layout.map_step = column.saturating_sub(outer).max(1);
         }
-        let inner = if first.key.is_some() { Place::Key(column) } else { Place::Dash(column) };
+        let inner = if first.key.is_some() { Parent::Key(column) } else { Parent::Dash(column) };
         let mut added = inside.added.as_slice();
         let mut kept = None;
         for (index, &entry) in entries.iter().enumerate() {
@@ -29,8 +29,8 @@ impl Splicer<'_> {
             }
             if entry.key.is_some() && entry.key == self.last_key {
                 self.copy_to(entry.start);
-                for (key, draft) in std::mem::take(&mut added) {
-                    self.add(*key, draft, column, None);
+                for (key, content) in std::mem::take(&mut added) {
+                    self.add(*key, content, column, None);
                     self.writer.new_line(column);
                 }
             }
@@ -43,36 +43,35 @@ impl Splicer<'_> {
         self.copy_to(lines.entry_end(last.end, column));
         self.keep_last_scalar();
         let is_spaced = matches!(entries, [.., before, _] if last.key.is_none() && self.is_spaced(*before, last));
-        for (key, draft) in added {
+        for (key, content) in added {
             if is_spaced {
                 self.writer.new_line(0);
             }
             self.writer.new_line(column);
-            self.add(*key, draft, column, Some(last));
+            self.add(*key, content, column, Some(last));
         }
     }
 
     fn add(
         &mut self,
         key: Option<&str>,
-        draft: &Draft<'_>,
+        content: &ValueRef<'_>,
         column: usize,
-        neighbour: Option<Entry>,
+        neighbour: Option<Child>,
     ) {
-        let model = neighbour.map(|entry| (entry.value, self.slot(entry.value)));
-        let flow_model = model.filter(|(id, slot)| match (slot.kind, draft) {
-            (Kind::Map { flow }, Draft::Map(_)) | (Kind::List { flow }, Draft::List(_)) => {
-                flow && slot.next() > id + 1
-            }
+        let model = neighbour.map(|entry| (entry.value, self.record(entry.value)));
+        let flow_model = model.filter(|(id, record)| match (record.kind, content) {
+            (NodeKind::Map { flow }, ValueRef::Map(_))
+            | (NodeKind::List { flow }, ValueRef::List(_)) => flow && record.next() > id + 1,
             _ => false,
         });
         let outer = self.writer.layout;
         if let Some(key) = key {
             self.writer.key(key, Some(column));
         } else {
-            let gap = model.filter(|(_, slot)| !self.lines.ends_line(slot.lead() + 1));
-            let step =
-                gap.map_or(2, |(_, slot)| self.lines.skip_spaces(slot.lead() + 1) - slot.lead());
+            let gap = model.filter(|(_, record)| !self.lines.ends_line(record.lead() + 1));
+            let step = gap
+                .map_or(2, |(_, record)| self.lines.skip_spaces(record.lead() + 1) - record.lead());
             self.writer.layout.item_step = step;
             self.writer.dash();
         }
@@ -80,16 +79,16 @@ impl Splicer<'_> {
             (Some((id, _)), _) => {
                 self.writer.out.extend(key.map(|_| ' '));
                 self.imitate_flow(id);
-                self.writer.flow(draft);
+                self.writer.flow(content);
             }
-            (None, Some(_)) => self.writer.value(draft, column),
-            (None, None) => self.writer.node(draft, column + self.writer.layout.item_step),
+            (None, Some(_)) => self.writer.value(content, column),
+            (None, None) => self.writer.node(content, column + self.writer.layout.item_step),
         }
         self.writer.layout = outer;
     }
 
     /// Whether a blank line that is not part of a value separates two entries.
-    fn is_spaced(&self, upper: Entry, lower: Entry) -> bool {
+    fn is_spaced(&self, upper: Child, lower: Child) -> bool {
         let mut gap =
             std::iter::successors(Some(upper.end), |&at| self.lines.start_below(at)).skip(1);
         !self.keeps_blank_lines(lower)
@@ -99,13 +98,13 @@ impl Splicer<'_> {
     }
 
     /// Whether `entry` ends in a `|+` scalar, which takes in the blank lines below it.
-    fn keeps_blank_lines(&self, entry: Entry) -> bool {
-        self.header(self.slot(entry.value).next() - 1)
+    fn keeps_blank_lines(&self, entry: Child) -> bool {
+        self.header(self.record(entry.value).next() - 1)
             .is_some_and(|header| self.lines.0[header].contains('+'))
     }
 
     /// Cuts `entry`. `kept` is the nearest entry above it that stays.
-    fn remove_lines(&mut self, entry: Entry, kept: Option<Entry>, is_last: bool, column: usize) {
+    fn remove_lines(&mut self, entry: Child, kept: Option<Child>, is_last: bool, column: usize) {
         let lines = self.lines;
         let mut end = lines.entry_end(entry.end, column);
         let above = lines
@@ -128,7 +127,7 @@ impl Splicer<'_> {
         }
         self.cut(start..end);
         let follows_scalar =
-            kept.is_some_and(|kept| self.header(self.slot(kept.value).next() - 1).is_some());
+            kept.is_some_and(|kept| self.header(self.record(kept.value).next() - 1).is_some());
         if end == lines.0.len() && follows_scalar {
             self.writer.new_line(0);
         }

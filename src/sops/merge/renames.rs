@@ -1,6 +1,6 @@
 //! Lets a change follow a map that the other side of a merge has renamed.
 
-use super::{DecryptedFile, Error, Plain, ValueEdit};
+use crate::sops::{DecryptedFile, DecryptedValue, Error, ValueEdit};
 use crate::yaml::{ConflictResolver, Node, Path, Side};
 
 /// Settles each map that `renamer` renamed and `changer` changed. Left to the merge by keys, the
@@ -17,7 +17,7 @@ pub(super) fn settle_renames(
     if let [Some(a), Some(b), Some(c)] =
         [&*base, renamer, changer].map(|file| file.document().root())
     {
-        find([(base, a), (renamer, b), (changer, c)], &mut Vec::new(), &mut renames);
+        find(Files { base, renamer, changer }, [a, b, c], &mut Vec::new(), &mut renames);
     }
     let changes: Vec<_> = (renames.into_iter())
         .map(|(keys, name)| match resolver(&keys.join(".")) == side {
@@ -33,18 +33,29 @@ pub(super) fn settle_renames(
     Ok(())
 }
 
-/// A node of the base, of the side that renames, and of the side that changes.
-type Places<'a> = [(&'a DecryptedFile, Node<'a>); 3];
+/// The file of the common ancestor, of the side that renames, and of the side that changes.
+#[derive(Clone, Copy)]
+struct Files<'a> {
+    base: &'a DecryptedFile,
+    renamer: &'a DecryptedFile,
+    changer: &'a DecryptedFile,
+}
 
-fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<String>, String)>) {
-    let [(base, was), (renamer, renamed), (changer, changed)] = places;
+/// Collects the path and the new name of each such map. The three nodes are those at `keys`.
+fn find(
+    files: Files<'_>,
+    [was, renamed, changed]: [Node<'_>; 3],
+    keys: &mut Vec<String>,
+    renames: &mut Vec<(Vec<String>, String)>,
+) {
+    let Files { base, renamer, changer } = files;
     for (key, old) in was.entries().filter(|(_, old)| old.is_map()) {
         let Some((key, edited)) = key.text().and_then(|key| Some((key, changed.get(key)?))) else {
             continue;
         };
         keys.push(key.to_owned());
         match renamed.get(key) {
-            Some(kept) => find([(base, old), (renamer, kept), (changer, edited)], keys, renames),
+            Some(kept) => find(files, [old, kept, edited], keys, renames),
             None => {
                 let content = values(base, old)
                     .filter(|content| Some(content) != values(changer, edited).as_ref());
@@ -65,6 +76,6 @@ fn find(places: Places<'_>, keys: &mut Vec<String>, renames: &mut Vec<(Vec<Strin
 }
 
 /// The keys and values of a map that holds scalars only.
-fn values<'a>(file: &DecryptedFile, map: Node<'a>) -> Option<Vec<(&'a str, Plain)>> {
+fn values<'a>(file: &DecryptedFile, map: Node<'a>) -> Option<Vec<(&'a str, DecryptedValue)>> {
     map.entries().map(|(key, value)| Some((key.text()?, file.plaintext(value)?))).collect()
 }

@@ -1,12 +1,18 @@
 //! Deciding what a batch of edits does to each node, or why it must not be made.
 
-use std::collections::{BTreeMap, HashSet};
+mod action;
+mod splice;
+mod verify;
+
+use std::collections::HashSet;
 use std::ops::Range;
 
-use super::document::Id;
-use super::render::{Draft, MAX_SIMPLE_KEY};
-use super::verify_edit::is_outcome;
-use super::{Document, Error, Node, Path, PathTree, Step, Style, Value, misread_as, splice};
+use self::action::{Action, ChildActions};
+pub use self::action::{Replacement, SpliceOptions};
+use self::verify::is_expected_result;
+use super::render::{MAX_SIMPLE_KEY, ValueRef};
+use super::table::Id;
+use super::{Document, Error, Node, Path, PathTree, Segment, Style, Value, misread_as};
 
 /// One change to a document. Its path refers to the document as it was parsed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,51 +37,27 @@ impl Edit {
     }
 }
 
-/// Finer control for [`Document::apply_with`].
-#[derive(Default)]
-pub struct Extras<'a> {
-    /// Text to put in place of single tokens, in the order of the document. It is not checked.
-    pub swaps: &'a [(Range<usize>, String)],
-    /// A top-level key that new top-level keys go before.
-    pub last_key: Option<&'a str>,
-}
-
-/// What happens to one node.
-pub(super) enum Action<'a> {
-    Keep,
-    Remove,
-    Replace(Draft<'a>),
-    Enter(Inside<'a>),
-}
-
-/// What happens inside a collection.
-#[derive(Default)]
-pub(super) struct Inside<'a> {
-    /// By item, or by a key's value.
-    pub actions: BTreeMap<Id, Action<'a>>,
-    /// By key.
-    pub names: BTreeMap<Id, &'a str>,
-    /// New items, which have no key, or new entries.
-    pub added: Vec<(Option<&'a str>, Draft<'a>)>,
-}
-
 impl Document {
     /// The text with `edits` made. All other bytes stay, and new text follows the style around it.
     pub fn apply(&self, edits: &[Edit]) -> Result<String, Error> {
         let action = self.plan(edits)?;
-        let edited = Self::parse(splice::write(self, &action, &Extras::default())).ok();
-        let edited = edited.filter(|edited| is_outcome(self, &action, edited));
+        let edited = Self::parse(splice::write(self, &action, SpliceOptions::default())).ok();
+        let edited = edited.filter(|edited| is_expected_result(self, &action, edited));
         edited.map(Self::into_text).ok_or(Error::Unspliceable)
     }
 
-    /// As [`Self::apply`], with [`Extras`], and without reading the result back.
-    pub fn apply_with(&self, edits: &[Edit], extras: &Extras<'_>) -> Result<String, Error> {
-        Ok(splice::write(self, &self.plan(edits)?, extras))
+    /// As [`Self::apply`], with `options`. The caller must read the result back.
+    pub(crate) fn apply_with(
+        &self,
+        edits: &[Edit],
+        options: SpliceOptions<'_>,
+    ) -> Result<String, Error> {
+        Ok(splice::write(self, &self.plan(edits)?, options))
     }
 
     fn plan<'a>(&self, edits: &'a [Edit]) -> Result<Action<'a>, Error> {
         let tree = PathTree::new(edits.iter().map(|edit| (edit.path(), edit)));
-        if Wishes::of(&tree)?.name.is_some() {
+        if NodeEdits::of(&tree)?.name.is_some() {
             return Err(Error::NotFound { path: tree.path() });
         }
         match self.table.roots.first() {
@@ -85,19 +67,21 @@ impl Document {
     }
 
     fn decide<'a>(&self, id: Id, tree: &Tree<'a>) -> Result<Action<'a>, Error> {
-        let wishes = Wishes::of(tree)?;
+        let edits_here = NodeEdits::of(tree)?;
         let node = Node::new(self, id);
-        if wishes.remove || wishes.value.is_some() {
-            if wishes.value.is_some_and(|value| already_is(node, value)) {
+        if edits_here.remove || edits_here.value.is_some() {
+            if edits_here.value.is_some_and(|value| already_is(node, value)) {
                 return Ok(Action::Keep);
             }
-            self.refuse_shared(id..self.table.slots[id].next(), tree)?;
-            return Ok(wishes.value.map_or(Action::Remove, |value| Action::Replace(value.into())));
+            self.refuse_shared(id..self.table.records[id].next(), tree)?;
+            return Ok(edits_here
+                .value
+                .map_or(Action::Remove, |value| Action::Replace(value.into())));
         }
         let action = if node.is_null() {
             create(tree)?.map_or(Action::Keep, Action::Replace)
         } else {
-            let inside = self.decide_inside(node, tree, &wishes.items)?;
+            let inside = self.decide_inside(node, tree, &edits_here.items)?;
             let is_idle =
                 inside.actions.is_empty() && inside.names.is_empty() && inside.added.is_empty();
             if is_idle { Action::Keep } else { Action::Enter(inside) }
@@ -113,39 +97,39 @@ impl Document {
         node: Node<'_>,
         tree: &Tree<'a>,
         items: &[&'a Value],
-    ) -> Result<Inside<'a>, Error> {
+    ) -> Result<ChildActions<'a>, Error> {
         let wrong_shape =
             |expected| Error::WrongShape { path: tree.path(), expected, position: node.position() };
         if !items.is_empty() && !node.is_list() {
             return Err(wrong_shape("a list"));
         }
-        let mut inside = Inside::default();
+        let mut inside = ChildActions::default();
         inside.added.extend(items.iter().map(|&item| (None, item.into())));
         let list: Vec<Id> = self.table.children(node.id).take_while(|_| node.is_list()).collect();
         let mut renamed = Vec::new();
-        for (step, below) in &tree.below {
-            let wishes = Wishes::of(below)?;
-            let child = match step {
-                Step::Key(_) if !node.is_map() => return Err(wrong_shape("a map")),
-                Step::Index(_) if !node.is_list() => return Err(wrong_shape("a list")),
-                Step::Index(index) => match list.get(*index) {
-                    Some(&item) if wishes.name.is_none() => item,
+        for (segment, below) in &tree.below {
+            let edits_here = NodeEdits::of(below)?;
+            let child = match segment {
+                Segment::Key(_) if !node.is_map() => return Err(wrong_shape("a map")),
+                Segment::Index(_) if !node.is_list() => return Err(wrong_shape("a list")),
+                Segment::Index(index) => match list.get(*index) {
+                    Some(&item) if edits_here.name.is_none() => item,
                     _ => return Err(Error::NotFound { path: below.path() }),
                 },
-                Step::Key(name) => {
+                Segment::Key(name) => {
                     let key = self.own_key(node.id, name);
-                    let hides_merged = wishes.value.is_some() || key.is_some();
-                    if !hides_merged || wishes.remove || wishes.name.is_some() {
+                    let hides_merged = edits_here.value.is_some() || key.is_some();
+                    if !hides_merged || edits_here.remove || edits_here.name.is_some() {
                         self.refuse_merged(node, name, below)?;
                     }
                     let Some(key) = key else {
                         inside
                             .added
-                            .extend(create(below)?.map(|draft| (Some(name.as_str()), draft)));
+                            .extend(create(below)?.map(|content| (Some(name.as_str()), content)));
                         continue;
                     };
-                    let new_name = wishes.name.filter(|new_name| new_name != name);
-                    if wishes.remove || new_name.is_some() {
+                    let new_name = edits_here.name.filter(|new_name| new_name != name);
+                    if edits_here.remove || new_name.is_some() {
                         self.refuse_shared(key..key + 1, below)?;
                     }
                     if let Some(new_name) = new_name {
@@ -167,7 +151,7 @@ impl Document {
     fn check_names(
         &self,
         map: Node<'_>,
-        inside: &Inside<'_>,
+        inside: &ChildActions<'_>,
         renamed: &[(&str, &Tree<'_>)],
     ) -> Result<(), Error> {
         if renamed.is_empty() {
@@ -213,13 +197,13 @@ impl Document {
     }
 
     fn shared(&self, anchored: Id, tree: &Tree<'_>) -> Error {
-        let slots = &self.table.slots;
-        let alias = self.table.last_alias.get(&anchored).map(|&alias| slots[alias]);
+        let records = &self.table.records;
+        let alias = self.table.last_alias.get(&anchored).map(|&alias| records[alias]);
         let name = alias.map_or("", |alias| &self.text()[alias.start() + 1..alias.end()]);
         Error::Shared {
             path: tree.path(),
             anchor: name.escape_debug().to_string(),
-            position: self.position(slots[anchored].open()),
+            position: self.position(records[anchored].open()),
         }
     }
 }
@@ -228,56 +212,60 @@ type Tree<'a> = PathTree<'a, &'a Edit>;
 
 /// The edits that end at one node.
 #[derive(Default)]
-struct Wishes<'a> {
+struct NodeEdits<'a> {
     value: Option<&'a Value>,
     items: Vec<&'a Value>,
     remove: bool,
     name: Option<&'a str>,
 }
 
-impl<'a> Wishes<'a> {
+impl<'a> NodeEdits<'a> {
     fn of(tree: &Tree<'a>) -> Result<Self, Error> {
-        let mut wishes = Self::default();
+        let mut edits_here = Self::default();
         let mut repeated = false;
         for &edit in &tree.here {
             match edit {
                 Edit::Set(_, value) => {
-                    repeated |= wishes.value.replace(value).is_some_and(|other| other != value)
+                    repeated |= edits_here.value.replace(value).is_some_and(|other| other != value)
                 }
-                Edit::Append(_, item) => wishes.items.push(item),
-                Edit::Remove(_) => wishes.remove = true,
-                Edit::Rename(_, name) => repeated |= wishes.name.replace(name).is_some(),
+                Edit::Append(_, item) => edits_here.items.push(item),
+                Edit::Remove(_) => edits_here.remove = true,
+                Edit::Rename(_, name) => repeated |= edits_here.name.replace(name).is_some(),
             }
         }
-        let enters = !tree.below.is_empty() || !wishes.items.is_empty();
-        let replaces = wishes.value.is_some();
+        let enters = !tree.below.is_empty() || !edits_here.items.is_empty();
+        let replaces = edits_here.value.is_some();
         if repeated
             || replaces && enters
-            || wishes.remove && (replaces || enters || wishes.name.is_some())
+            || edits_here.remove && (replaces || enters || edits_here.name.is_some())
         {
             return Err(Error::Contradiction { path: tree.path() });
         }
-        Ok(wishes)
+        Ok(edits_here)
     }
 }
 
 /// The content that the edits in `tree` make where there is none yet.
-fn create<'a>(tree: &Tree<'a>) -> Result<Option<Draft<'a>>, Error> {
-    let wishes = Wishes::of(tree)?;
+fn create<'a>(tree: &Tree<'a>) -> Result<Option<ValueRef<'a>>, Error> {
+    let edits_here = NodeEdits::of(tree)?;
     let mut entries = Vec::new();
-    for (step, below) in &tree.below {
-        match step {
-            Step::Key(name) => entries.extend(create(below)?.map(|draft| (name.as_str(), draft))),
-            Step::Index(_) => return Err(Error::NotFound { path: below.path() }),
+    for (segment, below) in &tree.below {
+        match segment {
+            Segment::Key(name) => {
+                entries.extend(create(below)?.map(|content| (name.as_str(), content)))
+            }
+            Segment::Index(_) => return Err(Error::NotFound { path: below.path() }),
         }
     }
-    if wishes.name.is_some() {
+    if edits_here.name.is_some() {
         return Err(Error::NotFound { path: tree.path() });
     }
-    match (wishes.items.is_empty(), entries.is_empty()) {
-        (true, true) => Ok(wishes.value.map(Draft::from)),
-        (true, false) => Ok(Some(Draft::Map(entries))),
-        (false, true) => Ok(Some(Draft::List(wishes.items.into_iter().map(Draft::from).collect()))),
+    match (edits_here.items.is_empty(), entries.is_empty()) {
+        (true, true) => Ok(edits_here.value.map(ValueRef::from)),
+        (true, false) => Ok(Some(ValueRef::Map(entries))),
+        (false, true) => {
+            Ok(Some(ValueRef::List(edits_here.items.into_iter().map(ValueRef::from).collect())))
+        }
         (false, false) => Err(Error::Contradiction { path: tree.path() }),
     }
 }

@@ -7,16 +7,17 @@ use crate::yaml::{Edit, Node, Value};
 const KEY_GROUPS: &str = "key_groups";
 const THRESHOLD: &str = "shamir_threshold";
 
-/// The data key, or one group's share of it, encrypted for one recipient.
+/// What sops calls a master key: the data key, or one group's share of it, encrypted for one
+/// recipient.
 #[derive(Clone, PartialEq)]
-pub(in crate::sops) struct Wrapped {
+pub(in crate::sops) struct MasterKey {
     pub recipient: Recipient,
     pub ciphertext: String,
     /// The entry as it is stored, with any fields that mean nothing here.
     entry: Value,
 }
 
-impl Wrapped {
+impl MasterKey {
     pub fn new(recipient: Recipient, ciphertext: String) -> Self {
         let mut fields = vec![("enc", Value::from(&ciphertext))];
         fields.extend(recipient.fields());
@@ -29,17 +30,19 @@ impl Wrapped {
 
 /// All wrapped keys. With one group each holds the data key; with more, each holds a share.
 #[derive(Clone, PartialEq)]
-pub(in crate::sops) struct Wrapping {
-    pub groups: Vec<Vec<Wrapped>>,
+pub(in crate::sops) struct MasterKeys {
+    pub groups: Vec<Vec<MasterKey>>,
     pub threshold: usize,
 }
 
-impl Wrapping {
+impl MasterKeys {
     pub fn read(map: Node<'_>) -> Result<Self, Error> {
         let top = read_group(map)?;
-        let groups = match map.get(KEY_GROUPS).filter(|_| top.is_empty()) {
-            Some(groups) => groups.items().map(read_group).collect::<Result<Vec<_>, _>>()?,
-            None => vec![top],
+        let groups = match map.get(KEY_GROUPS) {
+            Some(groups) if top.is_empty() => {
+                groups.items().map(read_group).collect::<Result<Vec<_>, _>>()?
+            }
+            _ => vec![top],
         };
         if groups.iter().all(Vec::is_empty) {
             return Err(Error::malformed(map, "there is no recipient in the metadata"));
@@ -49,14 +52,14 @@ impl Wrapping {
 
     pub fn key_groups(&self) -> KeyGroups {
         let recipients =
-            |group: &Vec<Wrapped>| group.iter().map(|key| key.recipient.clone()).collect();
+            |group: &Vec<MasterKey>| group.iter().map(|key| key.recipient.clone()).collect();
         KeyGroups {
             groups: self.groups.iter().map(recipients).collect(),
             threshold: self.threshold,
         }
     }
 
-    pub fn keys(&self) -> impl Iterator<Item = &Wrapped> {
+    pub fn keys(&self) -> impl Iterator<Item = &MasterKey> {
         self.groups.iter().flatten()
     }
 
@@ -118,7 +121,7 @@ impl Wrapping {
     }
 }
 
-fn read_group(map: Node<'_>) -> Result<Vec<Wrapped>, Error> {
+fn read_group(map: Node<'_>) -> Result<Vec<MasterKey>, Error> {
     let mut group = Vec::new();
     for key_type in KeyType::ALL {
         for entry in map.get(key_type.field()).into_iter().flat_map(Node::items) {
@@ -130,7 +133,7 @@ fn read_group(map: Node<'_>) -> Result<Vec<Wrapped>, Error> {
                     format!("an incomplete `{}` key", key_type.field()),
                 ));
             };
-            group.push(Wrapped {
+            group.push(MasterKey {
                 recipient,
                 ciphertext: ciphertext.to_owned(),
                 entry: entry.into(),
@@ -140,7 +143,7 @@ fn read_group(map: Node<'_>) -> Result<Vec<Wrapped>, Error> {
     Ok(group)
 }
 
-fn group_fields(group: &[Wrapped]) -> Vec<(String, Value)> {
+fn group_fields(group: &[MasterKey]) -> Vec<(String, Value)> {
     let field = |key_type: KeyType| {
         let keys = group.iter().filter(|key| key.recipient.key_type() == key_type);
         let entries: Vec<_> = keys.map(|key| key.entry.clone()).collect();

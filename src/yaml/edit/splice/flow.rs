@@ -1,50 +1,47 @@
 //! Adding to and removing from a collection in brackets or braces.
 
-use super::{Entry, Place, Splicer};
-use crate::yaml::document::{Id, Kind};
-use crate::yaml::edit::Inside;
+use super::{Child, Parent, Splicer};
+use crate::yaml::edit::action::ChildActions;
+use crate::yaml::table::{Id, NodeKind};
 
 impl Splicer<'_> {
     /// Edits a flow collection, of whose `entries` at least one stays.
-    pub(super) fn flow(&mut self, id: Id, entries: &[Entry], inside: &Inside<'_>) {
+    pub(super) fn flow(&mut self, id: Id, entries: &[Child], inside: &ChildActions<'_>) {
         let last_kept = entries.iter().rposition(|entry| !entry.removed);
         let (Some(&last), Some(last_kept)) = (entries.last(), last_kept) else {
             return;
         };
-        let (lines, slot) = (self.lines, self.slot(id));
+        let (lines, record) = (self.lines, self.record(id));
         self.imitate_flow(last.value);
         self.imitate_flow(id);
         // `[key: value]` holds a map without braces, which has room for one entry only.
-        let is_bare_pair = last.end == slot.end();
+        let is_bare_pair = last.end == record.end();
         let needs_braces = is_bare_pair && !inside.added.is_empty();
         if needs_braces {
-            self.copy_to(slot.start());
+            self.copy_to(record.start());
             self.writer.out.push('{');
         }
-        let comma = |entry: Entry| {
+        let comma = |entry: Child| {
             let at = (!is_bare_pair).then(|| lines.next_token(entry.end))?;
             (lines.byte(at) == Some(b',')).then_some(at)
         };
-        let stop = |entry: Entry| comma(entry).map_or(entry.end, |at| at + 1);
+        let stop = |entry: Child| comma(entry).map_or(entry.end, |at| at + 1);
         let has_trailing_comma = comma(last).is_some();
         let column =
             (!is_bare_pair && lines.begins_line(last.start)).then(|| lines.column(last.start));
-        let place = if last.key.is_some() { Place::FlowKey } else { Place::FlowList };
+        let place = if last.key.is_some() { Parent::FlowKey } else { Parent::FlowList };
 
         let mut added = inside.added.as_slice();
         for (index, &entry) in entries.iter().enumerate() {
             if entry.removed {
-                let previous_end = index
-                    .checked_sub(1)
-                    .filter(|_| index > last_kept)
-                    .map(|index| stop(entries[index]));
+                let previous_end = (index > last_kept).then(|| stop(entries[index - 1]));
                 self.remove_entry(entry.start, stop(entry), previous_end);
                 continue;
             }
             if entry.key.is_some() && entry.key == self.last_key {
                 self.copy_to(entry.start);
-                for (key, draft) in std::mem::take(&mut added) {
-                    self.writer.flow_entry(*key, draft);
+                for (key, content) in std::mem::take(&mut added) {
+                    self.writer.flow_entry(*key, content);
                     self.writer.out.push_str(", ");
                 }
             }
@@ -66,7 +63,7 @@ impl Splicer<'_> {
         }
 
         let end = stop(last);
-        for (index, (key, draft)) in added.iter().enumerate() {
+        for (index, (key, content)) in added.iter().enumerate() {
             self.copy_to(if column.is_some() && lines.ends_line(end) {
                 lines.end(end)
             } else {
@@ -76,7 +73,7 @@ impl Splicer<'_> {
                 Some(column) => self.writer.new_line(column),
                 None => self.writer.out.push(' '),
             }
-            self.writer.flow_entry(*key, draft);
+            self.writer.flow_entry(*key, content);
             if has_trailing_comma || index + 1 < added.len() {
                 self.writer.out.push(',');
             }
@@ -101,12 +98,12 @@ impl Splicer<'_> {
 
     /// Takes over the quotes and padding of `id`, if it is a flow map with entries.
     pub(super) fn imitate_flow(&mut self, id: Id) {
-        let slot = self.slot(id);
-        if slot.kind == (Kind::Map { flow: true }) && slot.next() > id + 1 {
+        let record = self.record(id);
+        if record.kind == (NodeKind::Map { flow: true }) && record.next() > id + 1 {
             let layout = &mut self.writer.layout;
-            layout.padded = self.lines.byte(slot.start() + 1) == Some(b' ');
+            layout.padded = self.lines.byte(record.start() + 1) == Some(b' ');
             layout.quote_all =
-                self.lines.byte(self.document.table.slots[id + 1].start()) == Some(b'"');
+                self.lines.byte(self.document.table.records[id + 1].start()) == Some(b'"');
         }
     }
 }
