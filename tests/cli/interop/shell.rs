@@ -1,10 +1,7 @@
-//! sadopt as a program among others: kubectl, shells, pipes and terminals. And its own layers.
+//! sadopt as a program among others: kubectl, shells, pipes and terminals.
 
 use std::fs;
 use std::os::unix::fs::symlink;
-use std::path::Path;
-
-use regex::Regex;
 
 use crate::support::secrets::marked;
 use crate::support::team::Team;
@@ -54,26 +51,6 @@ fn output_suits_pipes_no_color_and_narrow_terminals() {
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     assert_eq!(Output::of(team.sadopt_command(&["schema"]).stdout(writer)).success().stderr, "");
-}
-
-#[test]
-fn imports_point_one_way() {
-    const LAYERS: [&str; 8] =
-        ["cli", "check", "adopt", "repo", "terraform", "cluster", "sops", "yaml"];
-    let import = Regex::new(r"crate::(\w+)").unwrap();
-    for (rank, layer) in LAYERS.iter().enumerate() {
-        let pattern = Path::new(env!("CARGO_MANIFEST_DIR")).join("src").join(layer).join("**/*.rs");
-        for file in glob::glob(pattern.to_str().unwrap()).unwrap().map(Result::unwrap) {
-            for found in import.captures_iter(&fs::read_to_string(&file).unwrap()) {
-                assert!(
-                    !LAYERS[..rank].contains(&&found[1]),
-                    "{} uses {}",
-                    file.display(),
-                    &found[0]
-                );
-            }
-        }
-    }
 }
 
 #[test]

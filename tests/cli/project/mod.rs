@@ -3,4 +3,5 @@
 mod ci_examples;
 mod docs;
 mod harness;
+mod layers;
 mod tour;
