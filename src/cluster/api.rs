@@ -22,7 +22,7 @@ use tokio::time::{sleep, timeout};
 use zeroize::Zeroizing;
 
 use super::connect::ConnectError;
-use super::connect::kubeconfig::Access;
+use super::connect::kubeconfig::ContextConfig;
 use super::connect::tls::TlsError;
 use super::connect::transport::Transport;
 use super::error::{Error, Failure};
@@ -96,7 +96,7 @@ pub(crate) fn collection(root: &str, namespace: Option<&Namespace>, resource: &s
 pub(crate) struct Api {
     pub context: String,
     pub server: String,
-    pub access: Access,
+    pub access: ContextConfig,
     pub timeout: Duration,
     transport: Mutex<Arc<Transport>>,
     first_contact: OnceCell<()>,
@@ -106,7 +106,7 @@ pub(crate) struct Api {
 impl Api {
     pub async fn open(
         context: &str,
-        access: Access,
+        access: ContextConfig,
         timeout: Duration,
     ) -> Result<Self, ConnectError> {
         // A deadline must fit in an `Instant`.

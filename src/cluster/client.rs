@@ -6,7 +6,7 @@ use tokio::runtime::{self, Runtime};
 
 use super::api::Api;
 use super::connect::ConnectError;
-use super::connect::kubeconfig::{Access, Kubeconfig};
+use super::connect::kubeconfig::{ContextConfig, Kubeconfig};
 use super::error::Error;
 use super::read::list::{Listing, Query};
 use super::read::usage::Usage;
@@ -36,12 +36,12 @@ impl Cluster {
 
     /// Prepares to use the service account of the Pod that this runs in.
     pub fn in_cluster(timeout: Duration) -> Result<Self, Error> {
-        Self::open("in-cluster", Access::in_cluster(), timeout)
+        Self::open("in-cluster", ContextConfig::in_cluster(), timeout)
     }
 
     fn open(
         context: &str,
-        access: Result<Access, ConnectError>,
+        access: Result<ContextConfig, ConnectError>,
         timeout: Duration,
     ) -> Result<Self, Error> {
         let opened = access.and_then(|access| {
@@ -99,8 +99,8 @@ impl Cluster {
     }
 
     /// Has the server check every write of a restore, and store nothing.
-    pub fn rehearse(&self, steps: &[RestoreStep]) -> Result<(), Error> {
-        self.runtime.block_on(self.api.rehearse(steps))
+    pub fn dry_run(&self, steps: &[RestoreStep]) -> Result<(), Error> {
+        self.runtime.block_on(self.api.dry_run(steps))
     }
 
     /// Carries out every step, re-creating where it must, and reads the results back. The outcomes

@@ -19,7 +19,7 @@ const PREFIX: &str = "ENC[AES256_GCM,data:";
 
 /// The type that a value had before it was encrypted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Kind {
+pub enum ValueType {
     Str,
     /// A whole number, in decimal.
     Int,
@@ -34,7 +34,7 @@ pub enum Kind {
     Comment,
 }
 
-impl Kind {
+impl ValueType {
     const ALL: [Self; 7] =
         [Self::Str, Self::Int, Self::Float, Self::Bool, Self::Time, Self::Bytes, Self::Comment];
 
@@ -57,7 +57,7 @@ pub(super) struct Ciphertext<'a> {
     data: &'a str,
     iv: &'a str,
     tag: &'a str,
-    pub kind: Kind,
+    pub kind: ValueType,
 }
 
 impl<'a> Ciphertext<'a> {
@@ -65,8 +65,9 @@ impl<'a> Ciphertext<'a> {
     /// scanned.
     pub fn parse(text: &'a str) -> Option<Self> {
         let rest = text.strip_prefix(PREFIX)?.strip_suffix(']')?;
-        let (rest, kind) =
-            Kind::ALL.into_iter().find_map(|kind| Some((rest.strip_suffix(kind.name())?, kind)))?;
+        let (rest, kind) = ValueType::ALL
+            .into_iter()
+            .find_map(|kind| Some((rest.strip_suffix(kind.name())?, kind)))?;
         let field = |text: &'a str, label: &str, bytes: usize| {
             let (rest, value) =
                 text.split_at_checked(text.len().checked_sub(base64_len(bytes))?)?;
@@ -84,7 +85,7 @@ impl<'a> Ciphertext<'a> {
 
 /// The type and the length of the plaintext of an encrypted value, which need no key. `None` for
 /// any other text.
-pub fn outline(text: &str) -> Option<(Kind, usize)> {
+pub fn type_and_length(text: &str) -> Option<(ValueType, usize)> {
     Ciphertext::parse(text).map(|ciphertext| (ciphertext.kind, ciphertext.plain_len()))
 }
 
@@ -168,7 +169,7 @@ impl PartialEq for DataKey {
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) struct Plaintext<'a> {
     pub plain: &'a [u8],
-    pub kind: Kind,
+    pub kind: ValueType,
     pub path: &'a str,
 }
 
@@ -179,7 +180,7 @@ mod tests {
     use super::*;
 
     fn value(plain: &[u8]) -> Plaintext<'_> {
-        Plaintext { plain, kind: Kind::Str, path: "a:" }
+        Plaintext { plain, kind: ValueType::Str, path: "a:" }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{DecryptedFile, Kind, METADATA_KEY};
+use super::{DecryptedFile, METADATA_KEY, ValueType};
 use crate::model::SecretBytes;
 use crate::yaml::{Node, ValueRef};
 
@@ -36,9 +36,9 @@ impl DecryptedFile {
             return Some(ValueRef::Bare("null".into()));
         };
         Some(match (kind, std::str::from_utf8(bytes)) {
-            (Kind::Comment, _) => return None,
+            (ValueType::Comment, _) => return None,
             (_, Err(_)) => ValueRef::Bare(format!("!!binary {}", STANDARD.encode(bytes)).into()),
-            (Kind::Str | Kind::Bytes, Ok(text)) => ValueRef::Str(text),
+            (ValueType::Str | ValueType::Bytes, Ok(text)) => ValueRef::Str(text),
             (_, Ok(text)) => ValueRef::Bare(
                 match text {
                     "True" => "true",

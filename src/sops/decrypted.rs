@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use super::cipher::{Ciphertext, DataKey, Kind, Plaintext};
+use super::cipher::{Ciphertext, DataKey, Plaintext, ValueType};
 use super::leaves::{Leaf, LeafWalk, Leaves, Stored};
 use super::mac::Mac;
 use super::metadata::Metadata;
@@ -16,7 +16,7 @@ use crate::yaml::{Document, Node, Replacement, Scalar, Value};
 pub struct DecryptedValue {
     /// Its bytes, as sops hashes them.
     pub bytes: SecretBytes,
-    pub kind: Kind,
+    pub kind: ValueType,
 }
 
 /// A sops file with its data key and its plaintext.
@@ -85,14 +85,14 @@ impl EncryptedFile {
 }
 
 /// Whether `plain` is a value of this kind. The cipher does not cover a ciphertext's `type`.
-fn is_of_type(kind: Kind, plain: &[u8]) -> bool {
+fn is_of_type(kind: ValueType, plain: &[u8]) -> bool {
     let text = || std::str::from_utf8(plain).unwrap_or_default();
     match kind {
-        Kind::Str | Kind::Bytes | Kind::Comment => true,
-        Kind::Int => text().parse::<i128>().is_ok(),
-        Kind::Float => text().parse::<f64>().is_ok(),
-        Kind::Bool => matches!(Scalar::of_plain(text()), Scalar::Bool(_)),
-        Kind::Time => matches!(Scalar::of_plain(text()), Scalar::Time(_)),
+        ValueType::Str | ValueType::Bytes | ValueType::Comment => true,
+        ValueType::Int => text().parse::<i128>().is_ok(),
+        ValueType::Float => text().parse::<f64>().is_ok(),
+        ValueType::Bool => matches!(Scalar::of_plain(text()), Scalar::Bool(_)),
+        ValueType::Time => matches!(Scalar::of_plain(text()), Scalar::Time(_)),
     }
 }
 
@@ -137,7 +137,7 @@ impl DecryptedFile {
         Some(DecryptedValue { bytes: self.plain.share(bytes), kind })
     }
 
-    pub(super) fn value(&self, node: Node<'_>) -> Option<(&[u8], Kind)> {
+    pub(super) fn value(&self, node: Node<'_>) -> Option<(&[u8], ValueType)> {
         let leaf = self.leaves.of(node)?;
         Some((self.bytes(leaf), leaf.kind?))
     }
@@ -182,7 +182,7 @@ impl DecryptedFile {
             Some(LocatedValue { span: leaf.span.clone(), value })
         });
         let comments = comments.iter().map(|Comment { span, path, plain }| {
-            let value = Plaintext { plain: plain.expose(), kind: Kind::Comment, path };
+            let value = Plaintext { plain: plain.expose(), kind: ValueType::Comment, path };
             LocatedValue { span: span.clone(), value }
         });
         values.chain(comments).collect()

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::cipher::{DataKey, Kind};
+use super::cipher::{DataKey, ValueType};
 use super::leaves::{Leaf, LeafWalk};
 use super::mac::Mac;
 use super::metadata::Metadata;
@@ -77,7 +77,8 @@ impl EncryptedFile {
     }
 
     pub(super) fn is_hashed(&self, leaf: &Leaf) -> bool {
-        leaf.kind != Some(Kind::Comment) && (leaf.is_encrypted || !self.metadata.mac_only_encrypted)
+        leaf.kind != Some(ValueType::Comment)
+            && (leaf.is_encrypted || !self.metadata.mac_only_encrypted)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::cipher::{Ciphertext, Kind};
+use super::cipher::{Ciphertext, ValueType};
 use super::rule::Scope;
 use super::{Error, METADATA_KEY, Rule};
 use crate::yaml::{Document, Node, Scalar};
@@ -19,7 +19,7 @@ pub(super) struct Leaf {
     /// Where its plaintext is in the one buffer that holds all plaintexts.
     pub plain: Range<usize>,
     /// `None` for a null or an empty collection.
-    pub kind: Option<Kind>,
+    pub kind: Option<ValueType>,
     pub is_encrypted: bool,
 }
 
@@ -156,15 +156,15 @@ pub(super) fn is_metadata(key: Node<'_>) -> bool {
 }
 
 /// The type of a clear value, and the text that sops hashes for it.
-fn normalise(scalar: Scalar<'_>) -> Option<(Kind, Cow<'_, str>)> {
+fn normalise(scalar: Scalar<'_>) -> Option<(ValueType, Cow<'_, str>)> {
     Some(match scalar {
         Scalar::Null => return None,
-        Scalar::Str(text) => (Kind::Str, text.into()),
-        Scalar::Bool(value) => (Kind::Bool, if value { "True" } else { "False" }.into()),
-        Scalar::Int(value) => (Kind::Int, value.to_string().into()),
-        Scalar::Float(f64::INFINITY) => (Kind::Float, "+Inf".into()),
-        Scalar::Float(f64::NEG_INFINITY) => (Kind::Float, "-Inf".into()),
-        Scalar::Float(value) => (Kind::Float, value.to_string().into()),
-        Scalar::Time(time) => (Kind::Time, time.into()),
+        Scalar::Str(text) => (ValueType::Str, text.into()),
+        Scalar::Bool(value) => (ValueType::Bool, if value { "True" } else { "False" }.into()),
+        Scalar::Int(value) => (ValueType::Int, value.to_string().into()),
+        Scalar::Float(f64::INFINITY) => (ValueType::Float, "+Inf".into()),
+        Scalar::Float(f64::NEG_INFINITY) => (ValueType::Float, "-Inf".into()),
+        Scalar::Float(value) => (ValueType::Float, value.to_string().into()),
+        Scalar::Time(time) => (ValueType::Time, time.into()),
     })
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use sha2::{Digest, Sha256, Sha512};
 
 use super::Error;
-use super::cipher::{Ciphertext, DataKey, Kind, Plaintext};
+use super::cipher::{Ciphertext, DataKey, Plaintext, ValueType};
 use crate::model::SecretBytes;
 
 const HEX_DIGITS: usize = 128;
@@ -46,8 +46,11 @@ impl Mac {
     pub fn encrypt(self, key: &DataKey) -> Result<StoredMac, Error> {
         let last_modified = format!("{:.0}", jiff::Timestamp::now());
         let hex = self.hex();
-        let mac =
-            key.encrypt(&Plaintext { plain: hex.expose(), kind: Kind::Str, path: &last_modified })?;
+        let mac = key.encrypt(&Plaintext {
+            plain: hex.expose(),
+            kind: ValueType::Str,
+            path: &last_modified,
+        })?;
         Ok(StoredMac { last_modified, mac })
     }
 

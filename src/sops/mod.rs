@@ -18,7 +18,7 @@ mod merge;
 mod metadata;
 mod rule;
 
-pub(crate) use cipher::{Kind, outline};
+pub(crate) use cipher::{ValueType, type_and_length};
 pub(crate) use compare::{Delta, FileComparison, MaybeDecrypted};
 pub(crate) use config::CONFIG_FILE;
 pub use config::{CreationRule, SopsConfig};

@@ -50,8 +50,9 @@ pub(crate) fn first_clear_value<'a>(
         objects.flat_map(in_manifest).chain(stored).collect::<Vec<_>>()
     };
     let is_template = |text: &str| text.contains("{{") || text.contains("${");
-    let is_clear =
-        |text: &str| !text.is_empty() && sops::outline(text).is_none() && !is_template(text);
+    let is_clear = |text: &str| {
+        !text.is_empty() && sops::type_and_length(text).is_none() && !is_template(text)
+    };
     document.roots().flat_map(values_of).find(|value| value.as_str().is_some_and(is_clear))
 }
 

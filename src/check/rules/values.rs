@@ -6,7 +6,7 @@ use std::fmt::Display;
 use crate::check::diagnostics::{FileDiagnostics, START};
 use crate::model::{Base64Value, MAX_DATA_BYTES, SecretData};
 use crate::sops;
-use crate::sops::{EncryptedFile, Keyring, Kind, MaybeDecrypted};
+use crate::sops::{EncryptedFile, Keyring, MaybeDecrypted, ValueType};
 use crate::yaml::{Document, Node, Position};
 
 /// The values file, read as far as it could be.
@@ -118,18 +118,18 @@ impl ValuesFile {
         what: impl Display,
     ) -> (Base64Value, usize) {
         const FIX: &str = "store it again with `sadopt set`, which does the base64";
-        let (kind, length) = match node.text().map(|text| (text, sops::outline(text))) {
-            Some((_, Some(outline))) => outline,
-            Some(("", None)) => (Kind::Str, 0),
+        let (kind, length) = match node.text().map(|text| (text, sops::type_and_length(text))) {
+            Some((_, Some(type_and_length))) => type_and_length,
+            Some(("", None)) => (ValueType::Str, 0),
             Some((text, None)) => {
                 report_clear(diagnostics, node.position());
-                (Kind::Str, text.len())
+                (ValueType::Str, text.len())
             }
-            None => (Kind::Bytes, 0),
+            None => (ValueType::Bytes, 0),
         };
         let value = self.plaintext(node);
         let problem = match &value {
-            _ if kind != Kind::Str => Some("is not a string"),
+            _ if kind != ValueType::Str => Some("is not a string"),
             Some(value) if value.is_canonical() => None,
             Some(value) if value.decode().is_err() => Some("is not base64 with padding"),
             Some(value) if value.text().expose().iter().any(u8::is_ascii_whitespace) => {

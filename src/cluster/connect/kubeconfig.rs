@@ -29,7 +29,7 @@ pub struct Kubeconfig {
 type Entries = BTreeMap<String, (Value, PathBuf)>;
 
 /// What one context says about reaching its cluster.
-pub(in crate::cluster) struct Access {
+pub(in crate::cluster) struct ContextConfig {
     pub cluster: Cluster,
     pub user: AuthInfo,
     pub namespace: Option<String>,
@@ -133,12 +133,15 @@ impl Kubeconfig {
     }
 
     /// The settings of `context`, with absolute paths, or `None` if there is no such context.
-    pub(in crate::cluster) fn access(&self, context: &str) -> Option<Result<Access, ConnectError>> {
+    pub(in crate::cluster) fn access(
+        &self,
+        context: &str,
+    ) -> Option<Result<ContextConfig, ConnectError>> {
         let (entry, _) = self.contexts.get(context)?;
         Some(self.resolve(entry, context))
     }
 
-    fn resolve(&self, entry: &Value, name: &str) -> Result<Access, ConnectError> {
+    fn resolve(&self, entry: &Value, name: &str) -> Result<ContextConfig, ConnectError> {
         if entry.get("cluster").is_none() {
             return Err(ConnectError::Setting("it names no cluster"));
         }
@@ -161,7 +164,7 @@ impl Kubeconfig {
                 make_absolute(folder, &mut exec.command);
             }
         }
-        Ok(Access { cluster, user, namespace: context.namespace })
+        Ok(ContextConfig { cluster, user, namespace: context.namespace })
     }
 }
 
@@ -234,7 +237,7 @@ fn make_absolute(folder: &Path, path: &mut Option<String>) {
     }
 }
 
-impl Access {
+impl ContextConfig {
     /// The service account of the Pod that this runs in.
     pub fn in_cluster() -> Result<Self, ConnectError> {
         let config = kube::Config::incluster().map_err(|error| {

@@ -21,7 +21,7 @@ use tower::util::BoxCloneSyncService;
 use tower::{BoxError, ServiceBuilder, ServiceExt};
 
 use super::credentials::{Credentials, header_safe};
-use super::kubeconfig::Access;
+use super::kubeconfig::ContextConfig;
 use super::proxy::{Proxy, is_loopback, is_tls};
 use super::{ConnectError, plugin, tls};
 
@@ -43,7 +43,7 @@ pub(in crate::cluster) struct Transport {
 }
 
 impl Transport {
-    pub async fn open(access: &Access, timeout: Duration) -> Result<Self, ConnectError> {
+    pub async fn open(access: &ContextConfig, timeout: Duration) -> Result<Self, ConnectError> {
         let cluster = &access.cluster;
         let server = server_uri(cluster.server.as_deref())?;
         let proxy =

@@ -32,7 +32,7 @@ pub struct Restored {
 }
 
 impl Api {
-    pub async fn rehearse(&self, steps: &[RestoreStep<'_>]) -> Result<(), Error> {
+    pub async fn dry_run(&self, steps: &[RestoreStep<'_>]) -> Result<(), Error> {
         let dry_runs = stream::iter(steps).map(|&step| self.dry_run_one(step));
         dry_runs.buffered(CONCURRENCY).try_collect().await
     }

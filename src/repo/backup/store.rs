@@ -97,7 +97,7 @@ impl Values<'_> {
         backup: &Backup<'_>,
         copy: Option<&RepoFile>,
     ) -> Result<Transaction, Error> {
-        let text = self.file.sibling(&backup.to_content());
+        let text = self.file.new_file_with_same_key(&backup.to_content());
         let text = Arc::new(text.map_err(Error::sops(&self.source.path))?);
         let (time, origin) = (Timestamp::now().strftime(TIME_FORMAT), &backup.origin);
         let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);

@@ -35,7 +35,7 @@ impl Branches {
             (Side::Theirs, Some(theirs)) => (theirs, Some(self.ours.as_str())),
             (Side::Theirs, None) => return Ok(false),
         };
-        for commit in git.commits_touching(without, with, path, recipient.trace())? {
+        for commit in git.commits_touching(without, with, path, recipient.search_text())? {
             let before = git.read(&format!("{commit}^"), path)?;
             let before =
                 before.and_then(|bytes| EncryptedFile::parse(text::decode(&bytes).ok()?).ok());

@@ -37,7 +37,7 @@ pub fn merge(
     let policy = if path.ends_with(sops::CONFIG_FILE) {
         sops::SopsConfig::MERGE_POLICY
     } else if path.ends_with(CONFIG_FILE) {
-        Policy { blend: first_binding, ..Policy::PLAIN }
+        Policy { merge_scalars: first_binding, ..Policy::PLAIN }
     } else {
         Policy {
             names: item_names,

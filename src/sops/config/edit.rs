@@ -12,7 +12,7 @@ impl SopsConfig {
     pub const MERGE_POLICY: Policy = Policy {
         names: rule_names,
         is_positional: |keys| keys.last() == Some(&"key_groups"),
-        blend: merge_recipients,
+        merge_scalars: merge_recipients,
         ..Policy::PLAIN
     };
 

@@ -31,7 +31,7 @@ impl DecryptedFile {
     /// The text of a new file that holds `content`, a map, under this file's data key and wrapped
     /// keys, so that making it needs no key service. Every value is encrypted, whatever this
     /// file's rule is.
-    pub fn sibling(&self, content: &Content) -> Result<String, Error> {
+    pub fn new_file_with_same_key(&self, content: &Content) -> Result<String, Error> {
         if !matches!(content, Content::Map(entries) if entries.iter().all(|(name, _)| name != METADATA_KEY))
         {
             return Err(Error::Reserved { path: Path::keys([METADATA_KEY]) });

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use crate::sops::cipher::{Kind, Plaintext};
+use crate::sops::cipher::{Plaintext, ValueType};
 use crate::sops::rule::Scope;
 use crate::sops::{Content, DecryptedFile, Error, METADATA_KEY, ValueEdit, leaves};
 use crate::yaml::{self, Edit, Node, Path, PathTree, Replacement, Segment, Value};
@@ -135,7 +135,8 @@ impl<'a> EditPlanner<'a> {
         scope: Scope<'_>,
     ) -> Result<(), Error> {
         match content {
-            Content::Text(text) if self.file.value(node) == Some((text.expose(), Kind::Str)) => {}
+            Content::Text(text)
+                if self.file.value(node) == Some((text.expose(), ValueType::Str)) => {}
             Content::Map(entries) if node.is_map() => {
                 let mut wanted: HashMap<&str, _> =
                     entries.iter().map(|(name, content)| (name.as_str(), content)).collect();
@@ -227,7 +228,7 @@ impl<'a> EditPlanner<'a> {
                 let text = std::str::from_utf8(text.expose())
                     .map_err(|_| Error::NotText { path: Path::keys(&self.keys) })?;
                 self.written.push(text.as_bytes());
-                Ok(self.encrypt(text.as_bytes(), Kind::Str)?.into())
+                Ok(self.encrypt(text.as_bytes(), ValueType::Str)?.into())
             }
             Content::Map(entries) => {
                 let mut encrypted = Vec::with_capacity(entries.len());
@@ -256,7 +257,7 @@ impl<'a> EditPlanner<'a> {
                 if let Some(rest) = comment.path.strip_prefix(&old_path) {
                     let path = &format!("{}{rest}", planner.cipher_path);
                     let value =
-                        Plaintext { plain: comment.plain.expose(), kind: Kind::Comment, path };
+                        Plaintext { plain: comment.plain.expose(), kind: ValueType::Comment, path };
                     planner
                         .replacements
                         .push(Replacement { span: comment.span, text: file.key.encrypt(&value)? });
@@ -314,7 +315,7 @@ impl<'a> EditPlanner<'a> {
         outcome
     }
 
-    fn encrypt(&self, plain: &[u8], kind: Kind) -> Result<String, Error> {
+    fn encrypt(&self, plain: &[u8], kind: ValueType) -> Result<String, Error> {
         self.file.key.encrypt(&Plaintext { plain, kind, path: &self.cipher_path })
     }
 

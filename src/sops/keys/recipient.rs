@@ -178,7 +178,7 @@ impl Recipient {
     }
 
     /// A text to search git's history for: every file encrypted for this recipient contains it.
-    pub(crate) fn trace(&self) -> &str {
+    pub(crate) fn search_text(&self) -> &str {
         match self {
             Self::Age(name)
             | Self::Pgp(name)

@@ -33,7 +33,11 @@ impl WrappedDataKey {
 
     /// The same data key for more recipients. Whoever has known it can still use it, so to shut
     /// someone out takes [`Self::new`].
-    pub fn widened(&self, key_groups: &KeyGroups, keyring: &Keyring) -> Result<Self, Error> {
+    pub fn with_more_recipients(
+        &self,
+        key_groups: &KeyGroups,
+        keyring: &Keyring,
+    ) -> Result<Self, Error> {
         match (&self.master_keys.groups[..], key_groups.groups.len()) {
             _ if self.master_keys.key_groups().is_like(key_groups) => Ok(self.clone()),
             ([kept], 1) => Self::wrap(self.key.clone(), key_groups, kept, keyring),

@@ -67,7 +67,7 @@ pub fn merge(
         }
     }
     let wrapped_key = match side_with_reusable_key(files, &all, &key_groups) {
-        Some(file) => file.wrapped_data_key().widened(&key_groups, keyring)?,
+        Some(file) => file.wrapped_data_key().with_more_recipients(&key_groups, keyring)?,
         None => WrappedDataKey::new(&key_groups, keyring)?,
     };
     let mut texts = with_comparable_ciphertext(&all, &wrapped_key.key)?.into_iter();

@@ -26,7 +26,7 @@ pub struct Policy {
     /// Whether a map that both sides added must not be mixed from the two.
     pub is_unit: fn(&[&str], Node<'_>) -> bool,
     /// The text for a scalar that each side changed in its own way, if that is no conflict.
-    pub blend: fn(&[&str], Versions<Option<&str>>) -> Option<String>,
+    pub merge_scalars: fn(&[&str], Versions<Option<&str>>) -> Option<String>,
 }
 
 impl Policy {
@@ -35,7 +35,7 @@ impl Policy {
         names: |_| None,
         is_positional: |_| false,
         is_unit: |_, _| false,
-        blend: |_, _| None,
+        merge_scalars: |_, _| None,
     };
 }
 
@@ -113,7 +113,7 @@ impl<'a> Merger<'a, '_, '_> {
         let keys: Vec<_> = self.keys.iter().map(String::as_str).collect();
         let Some(shape) = ours.shape().or(theirs.shape()) else {
             let texts = entries.map(|entry| entry?.node().as_str());
-            return (self.policy.blend)(&keys, texts).map(Resolution::MergedScalar);
+            return (self.policy.merge_scalars)(&keys, texts).map(Resolution::MergedScalar);
         };
         let fits = |entry: &EntryText<'_>| entry.shape() == Some(shape) || entry.is_null();
         let base = entries.base.filter(|base| !base.is_null());

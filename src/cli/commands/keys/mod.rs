@@ -94,8 +94,9 @@ pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
 fn add(change: &RecipientChange<'_>, recipients: &[Recipient], group: Option<usize>) -> Result<()> {
     let group = key_group(&change.key_groups, group)?;
     let wider = add_recipients(&change.key_groups, recipients, group);
-    let lock = (wider != change.key_groups)
-        .then(|| change.values.file.wrapped_data_key().widened(&wider, &change.cx.keyring));
+    let lock = (wider != change.key_groups).then(|| {
+        change.values.file.wrapped_data_key().with_more_recipients(&wider, &change.cx.keyring)
+    });
     let mut transaction = change.rekey(lock.transpose()?)?;
     transaction.extend(change.configure(recipients, |rules, config, recipient| {
         config.with_recipient(&rules.values, recipient, group)

@@ -105,7 +105,7 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
     if let Some(connection) = &connection {
         connection
             .cluster
-            .rehearse(&restores)
+            .dry_run(&restores)
             .context("nothing was changed, because a dry run failed")?;
     }
 

@@ -25,7 +25,7 @@ fn restore_all(
     );
     let namespace = wanted[0].reference.namespace.as_str();
     let before = server.secrets(namespace);
-    let rehearsal = cluster.rehearse(&steps);
+    let rehearsal = cluster.dry_run(&steps);
     assert!(server.secrets(namespace) == before, "the rehearsal wrote");
     rehearsal?;
     cluster.restore(&steps).into_iter().map(|(_, outcome)| outcome).collect()

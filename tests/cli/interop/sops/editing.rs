@@ -189,7 +189,7 @@ fn a_sibling_encrypts_everything_whatever_the_rule_is() {
     let content =
         Content::Map(vec![("about".into(), map(&[("version", "1")])), ("a.b".into(), hidden)]);
 
-    let sibling = file.sibling(&content).unwrap();
+    let sibling = file.new_file_with_same_key(&content).unwrap();
 
     assert!(sibling.starts_with("about:\n  version: ENC[") && !sibling.contains("hunter2"));
     let expected = json!([{"about": {"version": "1"}, "a.b": {"about": "hunter2", "k_unencrypted": "hunter2", "large": large, "empty": ""}}]);

@@ -167,7 +167,7 @@ fn keys_that_are_not_ours_survive() {
     assert!(after.contains(&foreign));
     assert_eq!(clear(&open(&after)), data(&VALUES.replace("b2xk", "bmV3")));
 
-    let sibling = open(&file.sibling(&map(&[("k", "v")])).unwrap());
+    let sibling = open(&file.new_file_with_same_key(&map(&[("k", "v")])).unwrap());
     assert_eq!(clear(&sibling), json!([{"k": "v"}]));
     let KeyGroups { groups, .. } = sibling.encrypted().key_groups();
     assert_eq!(

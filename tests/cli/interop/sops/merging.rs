@@ -55,7 +55,7 @@ impl World {
                         && (!version.readers.remove(&person) && version.readers.insert(person));
                     let key_groups = self.key_groups(&version.readers);
                     let wrapped_key = if is_new {
-                        file.wrapped_data_key().widened(&key_groups, &self.keyring)
+                        file.wrapped_data_key().with_more_recipients(&key_groups, &self.keyring)
                     } else {
                         WrappedDataKey::new(&key_groups, &self.keyring)
                     };
