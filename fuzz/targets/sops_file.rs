@@ -5,7 +5,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use sadopt::sops::{ValueEdit, SopsConfig, Content, EncryptedFile, Keyring};
+use sadopt::sops::{Content, EncryptedFile, Keyring, SopsConfig, ValueEdit};
 use sadopt::yaml;
 
 /// With no PATH, it can start no plugin and no key service.
