@@ -4,7 +4,6 @@ use std::thread::{self, ScopedJoinHandle};
 
 use rayon::prelude::*;
 
-/// How many threads can run at once.
 pub fn cores() -> usize {
     thread::available_parallelism().map_or(1, usize::from)
 }

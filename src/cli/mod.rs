@@ -15,11 +15,11 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::GlobalArgs;
+
 use self::commands::Command;
-use self::exit::Exit;
-use self::invocation::Invocation;
-use self::output::ui::Ui;
+
+
+
 
 /// Bring hand-made Kubernetes Secrets under Terraform and sops, without changing a byte of them.
 ///

@@ -9,7 +9,7 @@ use tokio::runtime::{self, Runtime};
 
 use super::api::Api;
 use super::connect::ConnectError;
-use super::connect::kubeconfig::{Access, Kubeconfig};
+use super::connect::kubeconfig::{ContextConfig, Kubeconfig};
 use super::error::Error;
 use super::identity::{ExpectedCluster, Identity, ObservedCluster, WrongCluster};
 use super::read::list::{Listing, Query};
@@ -53,12 +53,12 @@ impl Connection {
 
     /// Prepares to use the service account of the Pod that this runs in.
     pub fn in_cluster(timeout: Duration) -> Result<Self, Error> {
-        Self::open(None, Access::in_cluster(), timeout)
+        Self::open(None, ContextConfig::in_cluster(), timeout)
     }
 
     fn open(
         named: Option<&str>,
-        access: Result<Access, ConnectError>,
+        access: Result<ContextConfig, ConnectError>,
         timeout: Duration,
     ) -> Result<Self, Error> {
         let context = named.unwrap_or("in-cluster");
@@ -149,8 +149,8 @@ impl VerifiedCluster {
     }
 
     /// Has the server check every write of a restore, and store nothing.
-    pub fn rehearse(&self, steps: &[RestoreStep]) -> Result<(), Error> {
-        self.runtime.block_on(self.api.rehearse(steps))
+    pub fn dry_run(&self, steps: &[RestoreStep]) -> Result<(), Error> {
+        self.runtime.block_on(self.api.dry_run(steps))
     }
 
     /// Carries out every step, re-creating where it must, and reads the results back. The outcomes

@@ -16,11 +16,11 @@ pub enum WrongCluster {
     ))]
     NotTheBoundOne { env: EnvName, bound: ClusterId, server: String, found: ClusterId },
     #[error("this is the cluster of {other}, and nothing shows that {env} shares it")]
-    #[diagnostic(help(
-        "pass the right --context or, if they do share it, copy the lines under \
-         `environments.{other}` in sadopt.yaml to `environments.{env}`"
-    ))]
-    OfAnotherEnvironment { env: EnvName, other: EnvName },
+    #[diagnostic(help("pass the right --context or, if they share it, {}", match cluster {
+        Some(id) => format!("set `environments.{env}.cluster: {id}` in sadopt.yaml"),
+        None => format!("copy the lines of {other} in sadopt.yaml to {env}"),
+    }))]
+    OfAnotherEnvironment { env: EnvName, other: EnvName, cluster: Option<ClusterId> },
     #[error(
         "cannot tell that {server} is the cluster of {of}: there is no kube-system UID to \
          compare, and no Secret has its recorded UID"
@@ -121,7 +121,11 @@ impl ExpectedCluster<'_> {
         }
         match self.other_env_on_cluster(observed) {
             Some(other) if self.may_share(observed) => Ok(Evidence::SharedWith(other.clone())),
-            Some(other) => Err(WrongCluster::OfAnotherEnvironment { env, other: other.clone() }),
+            Some(other) => Err(WrongCluster::OfAnotherEnvironment {
+                env,
+                other: other.clone(),
+                cluster: observed.id.clone(),
+            }),
             None if self.is_trusted => Ok(Evidence::Trusted),
             None if observed.is_reached_by(&own) || self.bindings.len() <= 1 => {
                 Ok(Evidence::Configured)

@@ -96,9 +96,7 @@ impl Capture<'_> {
                     return Err(CaptureError::HasKey { secret: name, key });
                 }
                 Ok(key) => self.take(secret, key, released.contains(&name), &mut plan),
-                Err(why) if self.key.is_some() || self.selector.names(&name) => {
-                    refused.push((name, why))
-                }
+                Err(why) if self.stops_capture(&name, &why) => refused.push((name, why)),
                 Err(why) => plan.skipped.push((name, why)),
             }
         }
@@ -111,6 +109,13 @@ impl Capture<'_> {
             reasons: Vec::from_iter(reasons).join("\n"),
             hints: Some(hints.collect()),
         })
+    }
+
+    /// A Secret is only skipped if the user did not ask for it, and others may still be taken.
+    fn stops_capture(&self, secret: &SecretRef, why: &SkipReason) -> bool {
+        let all_would_be_clear = matches!(why, SkipReason::WouldBeClear { .. })
+            && !self.rule.encrypts(self.values_keys.iter().map(String::as_str));
+        self.key.is_some() || self.selector.names(secret) || all_would_be_clear
     }
 
     fn check(&self, secret: &Secret) -> Result<(), SkipReason> {

@@ -51,9 +51,11 @@ impl Table {
 
     /// The rows in columns or, where those would not fit in `width`, one cell to a line.
     pub fn to_text(&self, width: Option<usize>) -> String {
-        let headings: Vec<_> =
-            self.headings.iter().map(|name| Cell::styled(name.to_uppercase(), FAINT)).collect();
-        let rows = || [&headings].into_iter().filter(|_| !self.rows.is_empty()).chain(&self.rows);
+        if self.rows.is_empty() {
+return String::new();
+}
+let headings: Vec<_> = self.headings.iter().map(|name| Cell::styled(name.to_uppercase(), FAINT)).collect();
+        let rows = || [&headings].into_iter().chain(&self.rows);
         let mut widths = vec![0; headings.len()];
         for row in rows() {
             for (width, cell) in widths.iter_mut().zip(row) {

@@ -103,7 +103,7 @@ impl<'a> ChangeSet<'a> {
             binding: self.binding.as_ref(),
         })?;
         if let Some((cluster, steps)) = self.restores {
-            cluster.rehearse(steps).context("nothing was changed, because a dry run failed")?;
+            cluster.dry_run(steps).context("nothing was changed, because a dry run failed")?;
         }
 
         let question = operation.question(editor.env, edits, &editor.stored.module);

@@ -30,7 +30,7 @@ pub struct Kubeconfig {
 type Entries = BTreeMap<String, (Value, PathBuf)>;
 
 /// What one context says about reaching its cluster.
-pub(in crate::cluster) struct Access {
+pub(in crate::cluster) struct ContextConfig {
     pub cluster: Cluster,
     pub user: AuthInfo,
     pub namespace: Option<String>,
@@ -49,7 +49,6 @@ pub enum KubeconfigError {
     Unreadable { path: PathBuf, source: FileProblem },
 }
 
-/// What is wrong with one kubeconfig file.
 #[derive(Clone, Debug, thiserror::Error, Diagnostic)]
 pub enum FileProblem {
     #[error(transparent)]
@@ -88,12 +87,12 @@ impl Kubeconfig {
     }
 
     /// The names of all contexts, sorted.
-    pub fn context_names(&self) -> Vec<&str> {
+    pub(crate) fn context_names(&self) -> Vec<&str> {
         self.contexts.keys().map(String::as_str).collect()
     }
 
     /// The files that were read, as absolute paths, in order of precedence.
-    pub fn paths(&self) -> &[PathBuf] {
+    pub(crate) fn paths(&self) -> &[PathBuf] {
         &self.paths
     }
 
@@ -135,35 +134,38 @@ impl Kubeconfig {
     }
 
     /// The settings of `context`, with absolute paths, or `None` if there is no such context.
-    pub(in crate::cluster) fn access(&self, context: &str) -> Option<Result<Access, ConnectError>> {
+    pub(in crate::cluster) fn access(
+        &self,
+        context: &str,
+    ) -> Option<Result<ContextConfig, ConnectError>> {
         let (entry, _) = self.contexts.get(context)?;
         Some(self.resolve(entry, context))
     }
 
-    fn resolve(&self, entry: &Value, name: &str) -> Result<Access, ConnectError> {
+    fn resolve(&self, entry: &Value, name: &str) -> Result<ContextConfig, ConnectError> {
         if entry.get("cluster").is_none() {
             return Err(ConnectError::Setting("it names no cluster"));
         }
         let (context, _): (Context, _) = typed(&self.contexts, "context", name)?;
         let (mut cluster, folder): (Cluster, _) =
             typed(&self.clusters, "cluster", &context.cluster)?;
-        anchor(folder, &mut cluster.certificate_authority);
+        make_absolute(folder, &mut cluster.certificate_authority);
 
         let mut user = AuthInfo::default();
         if let Some(name) = &context.user {
             let folder;
             (user, folder) = typed(&self.users, "user", name)?;
-            anchor(folder, &mut user.client_certificate);
-            anchor(folder, &mut user.client_key);
-            anchor(folder, &mut user.token_file);
+            make_absolute(folder, &mut user.client_certificate);
+            make_absolute(folder, &mut user.client_key);
+            make_absolute(folder, &mut user.token_file);
             // A bare name is looked up on PATH.
             if let Some(exec) = &mut user.exec
                 && exec.command.as_ref().is_some_and(|command| command.contains('/'))
             {
-                anchor(folder, &mut exec.command);
+                make_absolute(folder, &mut exec.command);
             }
         }
-        Ok(Access { cluster, user, namespace: context.namespace })
+        Ok(ContextConfig { cluster, user, namespace: context.namespace })
     }
 }
 
@@ -230,13 +232,13 @@ fn typed<'a, T: DeserializeOwned>(
     Ok((entry, folder))
 }
 
-fn anchor(folder: &Path, path: &mut Option<String>) {
+fn make_absolute(folder: &Path, path: &mut Option<String>) {
     if let Some(path) = path {
         *path = folder.join(&path).to_string_lossy().into_owned();
     }
 }
 
-impl Access {
+impl ContextConfig {
     /// The service account of the Pod that this runs in.
     pub fn in_cluster() -> Result<Self, ConnectError> {
         let config = kube::Config::incluster().map_err(|error| {

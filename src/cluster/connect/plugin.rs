@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tokio::process::Command;
 use zeroize::Zeroizing;
 
-use super::credentials::Credentials;
+use super::credentials::{ClientIdentity, Credentials};
 use super::{ConnectError, kubeconfig};
 use crate::cluster::connect::plugin::PluginProblem::{NotInstalled, Other, TimedOut};
 
@@ -112,10 +112,13 @@ fn read_credentials(output: &[u8]) -> Option<Credentials> {
     };
     let credentials = Credentials {
         token: take("token").map(Into::into),
-        identity: take("clientCertificateData")
-            .map(Into::into)
-            .zip(take("clientKeyData").map(Into::into)),
+        identity: take("clientCertificateData").zip(take("clientKeyData")).map(
+            |(certificates, key)| ClientIdentity {
+                certificates: certificates.into(),
+                key: key.into(),
+            },
+        ),
         expiry: take("expirationTimestamp").and_then(|text| text.parse().ok()),
     };
-    (credentials.token.is_some() || credentials.identity.is_some()).then_some(credentials)
+    (!credentials.is_empty()).then_some(credentials)
 }

@@ -61,9 +61,8 @@ impl FromStr for LabelSelector {
             in_set = character == '(' || (in_set && character != ')');
             character == ',' && !in_set
         };
-        let requirements = text
-            .split(ends_requirement)
-            .filter(|_| !text.is_empty())
+        let parts = if text.is_empty() { Vec::new() } else { text.split(ends_requirement).collect() };
+let requirements = parts.into_iter()
             .map(|part| requirement(part.trim()).ok_or_else(|| LabelSelectorError(part.to_owned())))
             .collect::<Result<_, _>>()?;
         Ok(Self { text: text.to_owned(), requirements })

@@ -67,7 +67,7 @@ impl DecryptedValues<'_> {
 
     /// The text of a new sops file with `content`, which this file's recipients can read.
     pub fn encrypt_alike(&self, content: &Content) -> Result<String, Error> {
-        self.sops.sibling(content).map_err(Error::sops(&self.file.path))
+        self.sops.new_file_with_same_key(content).map_err(Error::sops(&self.file.path))
     }
 
     /// The text after `edits`, or `None` if they change no value.

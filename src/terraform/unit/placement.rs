@@ -93,7 +93,7 @@ impl Resources {
         let targets = || self.import_targets.iter();
         (self.configured.adopted.as_ref())
             .or_else(|| only(targets().filter(|target| !ignores_data(target))))
-            .or_else(|| only(targets()).filter(|_| self.splits_by_adoption()))
+            .or_else(|| if self.splits_by_adoption() { only(targets()) } else { None })
             .or_else(|| self.only(|_| true))
             .or_else(|| self.only(|found| !found.ignores_data && !self.splits_by_adoption()))
             .ok_or("address")

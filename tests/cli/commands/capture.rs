@@ -145,7 +145,7 @@ fn what_a_custom_module_would_harm_is_refused_until_it_declares_support() {
             "k8s_type",
         ),
         (json!({"immutable": true}), "it is immutable", "immutable"),
-        (json!({"data": {"store.p12": "//4A"}}), "`store.p12` is not NFC", "binary"),
+        (json!({"data": {"store.p12": "//4A"}}), "`store.p12` is binary", "binary"),
         (json!({"data": {"pw": "ZcyB"}}), "`pw` is not NFC", "binary"),
         (json!({"metadata": {"generateName": "a"}}), "generateName", "generate_name"),
     ] {
@@ -235,7 +235,7 @@ fn keys_are_chosen_checked_and_written_as_text() {
     team.with_dump(&["diff", "proc/a"], &[marked("proc", "a")]).success();
 
     refuses_dump(&team, &["--key", "other"], &[marked("proc", "a")], "`sadopt mv` changes it");
-    refuses_dump(&team, &["--key", key], &[marked("proc", "b")], "belongs to another Secret");
+    refuses_dump(&team, &["--key", key], &[marked("proc", "b")], "belongs to proc/a");
     refuses_dump(
         &team,
         &["--key", "k"],
@@ -271,7 +271,7 @@ fn an_import_block_that_someone_wrote_is_not_repeated() {
     );
     team.with_dump(&["capture", "--yes"], &[marked("proc", "a"), marked("proc", "b")])
         .success()
-        .stderr_has("old.tf supplies one");
+        .stderr_has("old.tf has the import block");
     assert!(!team.read(BLOCKS).contains("proc/a") && team.read(BLOCKS).contains("proc/b"));
     team.sadopt(&["release", "a"]).success().stderr_has("old.tf still imports proc/a");
 }
@@ -415,7 +415,7 @@ fn an_included_file_and_its_template_are_read() {
     team.write("_common/more.tftpl", "%{ for s in adopted }\nimport {\n  to = kubernetes_secret.this[\"${s.name}\"]\n}\n%{ endfor }\n");
     team.with_dump(&["capture"], &[marked("proc", "a")])
         .success()
-        .stderr_has("_common/secrets.hcl supplies one");
+        .stderr_has("_common/secrets.hcl has the import block");
     team.write("_common/more.tftpl", "");
     team.with_dump(&["capture"], &[marked("proc", "a")]).success();
     assert!(team.read(BLOCKS).contains("kubernetes_secret.this[\"a\"]"));

@@ -16,12 +16,15 @@ fn a_value_goes_in_and_comes_out_byte_for_byte() {
     let team = Team::under_git();
     team.configure("supports: [binary]");
     let (before, binary) = (team.read(VALUES), secrets::noise(3000));
-    insta::assert_snapshot!(team.sadopt_with_input(&["set", "db", "007"], format!("{MARKER}\n")), @r"
+    let mut output = team.sadopt_with_input(&["set", "db", "007"], format!("{MARKER}\n"));
+    output.stdout = regex::Regex::new(r"\d{8}T[\d.]+Z").unwrap().replace(&output.stdout, "TIME").into();
+    insta::assert_snapshot!(output, @r"
     --- stdout
     Environment `stage`
     ACTION  SUBJECT  DETAIL
     set     proc/db  `007` is added
     Wrote:
+      .sadopt/backups/TIME-stage-set.yaml
       infrastructure-secrets.yaml
     --- stderr
     warning: the value ends in a newline, which is stored too; `printf %s` adds none, unlike `echo`
@@ -102,7 +105,7 @@ fn what_would_harm_the_secret_or_show_a_value_is_refused() {
     team.refuses(&["set", "db", "k", "--from-file", &file(b"\xff")], "supports: [binary]");
     team.refuses(
         &["set", "db", "k", "--from-file", &file(&vec![b'x'; 1 << 20])],
-        "Kubernetes allows 1048576",
+        "holds at most 1048576",
     );
     team.refuses(&["get", "db", "passwort"], "it has [`password`, `user`]");
     team.refuses(&["get", "app-settings", "LOG_LEVEL"], "no values are stored");

@@ -145,7 +145,7 @@ fn prune_removes_what_a_fresh_plan_proves_finished() {
     touch(SystemTime::UNIX_EPOCH);
     prune(&plan.replace("elsewhere", "of-another-unit"))
         .code(2)
-        .stderr_has("not those that stage declares");
+        .stderr_has("not those that the environment declares");
     prune(&plan).success();
     assert_eq!(count("{"), 0);
     team.sadopt(&["capture", &team.reference("kept")]).success().stdout_has("Nothing to write");

@@ -94,7 +94,7 @@ fn imports_are_judged(stack: Stack) {
         ("marked", vec![]),
         ("rotated", vec!["changes_on_import"]),
         ("twice", vec!["two_addresses"]),
-        ("typed", vec!["replaces"]),
+        ("typed", vec!["replaces", "ignores_fields"]),
         ("unknown", vec!["unknown_data"]),
         ("waits", vec![]),
     ];

@@ -149,9 +149,9 @@ fn a_name_never_means_two_secrets() {
 
     team.sadopt(&["mv", "a", "other/c"]).success();
     team.write("c.json", marked("other", "c").to_string());
+team.refuses(&["capture", "--from", "c.json", "--key", "free"], "is both a Secret and the resource key");
     team.refuses(
-        &["capture", "--from", "c.json", "other/c"],
-        "is both a Secret and the resource key",
+        &["capture", "--from", "c.json", "other/c"], "belongs to proc/a",
     );
 
     team.edit(INVENTORY, "other/c", "proc/b");

@@ -98,7 +98,7 @@ generate "adopted" {
 inputs = {"#;
     team.edit("live/stage/secrets/terragrunt.hcl", "inputs = {", generator);
     team.sadopt(&["capture", &team.reference(NAME)]).success().stderr_has(
-        "No import block was written where live/stage/secrets/terragrunt.hcl supplies one",
+        "live/stage/secrets/terragrunt.hcl has the import block",
     );
     assert!(!team.path(BLOCKS).exists());
     terragrunt(&team, &["plan"])

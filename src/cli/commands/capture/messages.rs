@@ -88,7 +88,7 @@ pub fn explain_imports(
     let importers = plan.edits.iter().filter_map(|edit| unit.foreign_importer(&edit.secret));
     for file in importers.collect::<BTreeSet<_>>() {
         let file = cx.shown(&repository.root, file);
-        cx.ui.note(format!("{} generates the import block.", file.display()));
+        cx.ui.note(format!("{} has the import block, so sadopt writes none.", file.display()));
     }
     if !repository.config.unit.import_blocks {
         cx.ui.note(

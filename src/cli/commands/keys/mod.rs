@@ -99,7 +99,7 @@ fn add(
     let rekey = Rekey::open(cx, &repository)?;
     let group = key_group(&rekey.key_groups, group)?;
     let wider = add_recipients(&rekey.key_groups, recipients, group);
-    let key = rekey.values.sops.wrapped_data_key().widened(&wider, &cx.keyring)?;
+    let key = rekey.values.sops.wrapped_data_key().with_more_recipients(&wider, &cx.keyring)?;
     let mut transaction = Transaction::default();
     if wider != rekey.key_groups {
         rekey.stage_files(&key, &mut transaction)?;

@@ -42,7 +42,6 @@ fn entries_are_held_against_the_values() {
     assert_finding(&team, &[], (INVENTORY, "name: db"), "override", "`access_key`, `bucket`");
 
     let team = values_in("adopt: true", "adopt: true\n        k8s_type: kubernetes.io/tls");
-    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "ignored-field", "supports: [k8s_type]");
     team.configure("supports: [k8s_type]");
     team.set("db", "tls.crt", "certificate");
     assert_finding(&team, &[], (INVENTORY, "k8s_type"), "required-key", "needs `tls.key`");

@@ -25,7 +25,7 @@ fn restore_all(
     );
     let namespace = wanted[0].reference.namespace.as_str();
     let before = server.secrets(namespace);
-    let rehearsal = cluster.rehearse(&steps);
+    let rehearsal = cluster.dry_run(&steps);
     assert!(server.secrets(namespace) == before, "the rehearsal wrote");
     rehearsal?;
     cluster.restore(&steps).into_iter().map(|(_, outcome)| outcome).collect()
@@ -142,7 +142,7 @@ fn restore_through(
     let live =
         live.map(|extra| parsed(&server.create_secret(&with(marked(&namespace, "s0"), extra))));
     let wanted = parsed(&secret(&namespace, "s0", &[("password", "saved")]));
-    let proxy = FaultProxy::start(server, {
+    let proxy = proxy_after_identity({
         let namespace = namespace.clone();
         move |request| fault(request, &namespace)
     });
