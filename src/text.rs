@@ -6,7 +6,6 @@ use std::io::{self, Read};
 use encoding_rs::{Encoding, UTF_8};
 use miette::Diagnostic;
 
-/// The largest input that is read.
 pub const MAX_BYTES: usize = 1 << 30;
 
 /// Bytes that are not text in an encoding that the reader takes.

@@ -6,7 +6,6 @@ use miette::Diagnostic;
 
 use crate::yaml::Side;
 
-/// Choices that cannot be followed.
 #[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum ChoiceError {
     #[error("`{0}` is given for both --ours and --theirs")]

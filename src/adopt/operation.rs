@@ -1,8 +1,6 @@
 //! The commands that change Secrets, and what each one needs before it writes.
 
-use super::capture::effect::CaptureEffect;
-use super::edit::set::SetEffect;
-use super::phrase::counted;
+use crate::adopt::{CaptureEffect, SetEffect, counted};
 use crate::model::{EnvName, Module, SecretEdit};
 
 /// What a command is about to do. Each rule below must say something about a new variant.

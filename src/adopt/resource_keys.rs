@@ -2,7 +2,7 @@
 
 use miette::Diagnostic;
 
-use super::phrase::nearest;
+use crate::adopt::nearest;
 use crate::model::{Entries, Entry, ResourceKey, SecretRef};
 
 /// A name or a resource key that cannot be used as asked.

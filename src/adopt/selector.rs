@@ -11,7 +11,6 @@ use miette::Diagnostic;
 use crate::cluster::Query;
 use crate::model::{LabelSelector, NameError, Namespace, Secret, SecretName, SecretRef};
 
-/// A selector that cannot be used.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum SelectorError {
     #[error(transparent)]
@@ -121,7 +120,6 @@ pub struct Selector {
 }
 
 impl Selector {
-    /// Combines the parts of a command line.
     pub fn new(
         patterns: Vec<Pattern>,
         namespaces: Vec<Namespace>,
@@ -196,17 +194,14 @@ impl Selector {
             && !any(&self.exclude)
     }
 
-    /// Whether a Secret is selected.
     pub fn selects(&self, secret: &Secret) -> bool {
         self.matches(&secret.reference) && self.matches_labels(&secret.metadata.labels)
     }
 
-    /// Whether it selects by labels.
     pub fn has_labels(&self) -> bool {
         self.labels.is_some()
     }
 
-    /// Whether these labels are selected.
     pub fn matches_labels(&self, labels: &std::collections::BTreeMap<String, String>) -> bool {
         self.labels.as_ref().is_none_or(|selector| selector.matches(labels))
     }

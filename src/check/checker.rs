@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use super::diagnostics::{CheckResult, FileDiagnostics, START};
-use super::rules::leaks::may_hold_values;
+use crate::check::{CheckResult, FileDiagnostics, START, may_hold_values};
 use crate::repo::{Config, Error, Root};
 use crate::text::EncodingError;
 use crate::yaml::Position;

@@ -15,13 +15,10 @@ use crate::yaml::{Document, Node, Position};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
-    /// It does.
     Error,
-    /// It does not.
     Warning,
 }
 
-/// One mistake.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Finding {
     pub file: PathBuf,
@@ -29,19 +26,16 @@ pub struct Finding {
     pub line: usize,
     /// Counted from 1, in characters.
     pub column: usize,
-    /// Whether it fails the check.
     pub severity: Severity,
     /// The rule's name, which stays the same from release to release.
     pub rule: &'static str,
     /// What is wrong, with names in backticks.
     pub message: String,
-    /// What to do.
     pub fix: String,
     /// The line itself, unless the file may hold values.
     pub source: Option<String>,
 }
 
-/// What a check found.
 #[derive(Debug, Default)]
 pub struct CheckResult {
     /// In the order of files and lines.
@@ -186,7 +180,6 @@ impl FileDiagnostics {
         self.holds_values.set(true);
     }
 
-    /// How many findings there are so far.
     pub fn count(&self) -> usize {
         self.findings.borrow().len()
     }

@@ -2,18 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::checker::{Checker, unless_not_text};
-use super::diagnostics::{FileDiagnostics, START};
-use super::rules::entries::{
-    EntryNode, check_duplicates, check_entry, check_fields, check_misplaced, check_orphans,
-    read_entries,
+use crate::check::{
+    CheckedValues, Checker, EntryNode, FileDiagnostics, START, StoredData, check_duplicates,
+    check_entry, check_fields, check_imports, check_misplaced, check_orphans, check_references,
+    inventory, read_entries, unless_not_text, validate, values_maps,
 };
-use super::rules::imports::check_imports;
-use super::rules::leaks::values_maps;
-use super::rules::references::check_references;
-use super::rules::values::{CheckedValues, StoredData};
-use super::shape::inventory::inventory;
-use super::shape::validate::validate;
 use crate::model::EnvName;
 use crate::repo::{Error, UnitBlocks, ValuesFile};
 use crate::sops::Keyring;

@@ -2,10 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::checker::Checker;
-use super::diagnostics::CheckResult;
-use super::rules::manifests::{Resources, check_manifests};
-use super::rules::work_tree::check_work_tree;
+use crate::check::{CheckResult, Checker, Resources, check_manifests, check_work_tree};
 use crate::repo::{Config, Error, Root};
 use crate::sops::Keyring;
 use crate::threads::concurrently;

@@ -6,8 +6,8 @@ use std::time::Duration;
 use clap::{Args, ColorChoice, ValueEnum};
 use jiff::SignedDuration;
 
-use super::error::Result;
 use crate::adopt::{Pattern, Selector};
+use crate::cli::Result;
 use crate::model::{EnvName, LabelSelector, Namespace};
 
 #[derive(Args, Debug)]

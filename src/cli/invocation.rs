@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 
 use miette::{Context, IntoDiagnostic};
 
-use super::args::GlobalArgs;
-use super::error::Result;
-use super::output::ui::Ui;
+use crate::cli::{GlobalArgs, Result, Ui};
 use crate::repo::Root;
 use crate::sops::Keyring;
 use crate::text::read_limited;

@@ -15,11 +15,29 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-
+pub(crate) use self::args::{Format, GlobalArgs, OutputArgs, SelectorArgs, WriteArgs};
 use self::commands::Command;
-
-
-
+pub(crate) use self::error::{Error, Hint, Result, cancelled, describe};
+pub(crate) use self::exit::Exit;
+pub(crate) use self::invocation::{Invocation, input_name, read_input};
+pub(crate) use self::live::connect::{connect, connect_through};
+pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
+pub(crate) use self::open::{choose_environment, lock_root, open_repository};
+pub(crate) use self::output::hidden_input::RawTerminal;
+pub(crate) use self::output::markdown::Markdown;
+pub(crate) use self::output::table::{Cell, Table};
+pub(crate) use self::output::target::Target;
+pub(crate) use self::output::text::{
+    BAD, FAINT, GOOD, NOTABLE, PLAIN, STRONG, printable, shell_command,
+};
+pub(crate) use self::output::ui::{Report, Ui};
+pub(crate) use self::unit::child::prepare_child;
+pub(crate) use self::unit::plan_input::PlanInput;
+pub(crate) use self::unit::runner::{is_on_path, plan_commands, program_of, terraform_command};
+pub(crate) use self::unit::values_fd::ValuesFd;
+pub(crate) use self::write::advice::{advise_on_apply, advise_on_state};
+pub(crate) use self::write::change_set::ChangeSet;
+pub(crate) use self::write::summary::{Impact, RestoreResult, Summary, SummaryLine};
 
 /// Bring hand-made Kubernetes Secrets under Terraform and sops, without changing a byte of them.
 ///

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use miette::miette;
 
-use super::error::{Hint, Result};
-use super::invocation::Invocation;
 use crate::adopt::{evident_environment, listed};
+use crate::cli::{Hint, Invocation, Result};
 use crate::model::EnvName;
 use crate::repo::{Access, Recovery, Repository, Root};
 

@@ -75,7 +75,6 @@ impl Connection {
         opened.map_err(|problem| Error::Connect { context: context.to_owned(), problem })
     }
 
-    /// The server's address.
     pub fn server(&self) -> &str {
         &self.api.server
     }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::inventory::env_name::EnvName;
-use super::kubernetes::names::{ClusterId, SecretRef};
+use crate::model::{ClusterId, EnvName, SecretRef};
 
 /// Every environment of a repository, each with its binding.
 pub type Bindings = BTreeMap<EnvName, Binding>;

@@ -9,7 +9,7 @@ mod secret_bytes;
 mod stored;
 mod terraform_string;
 
-pub(crate) use self::base64::STRICT;
+pub(crate) use self::base64::{LIKE_GO, STRICT};
 pub(crate) use self::binding::Binding;
 pub use self::binding::Bindings;
 pub(crate) use self::inventory::entries::Entries;
@@ -23,15 +23,18 @@ pub(crate) use self::kubernetes::labels::{LabelSelectorError, is_label_key, is_l
 pub(crate) use self::kubernetes::manifest::ManifestError;
 pub use self::kubernetes::names::SecretRef;
 pub(crate) use self::kubernetes::names::{
-    ClusterId, NameError, Namespace, SecretKeyName, SecretName, SecretType,
+    ClusterId, NameError, Namespace, SecretKeyName, SecretName, SecretType, is_dns_subdomain,
+    is_key_character,
 };
 pub(crate) use self::kubernetes::owner::{AdoptPolicy, Owner, owner_of};
 pub use self::kubernetes::secret::Secret;
-pub(crate) use self::kubernetes::secret::{OwnerReference, Secrets, by_reference};
+pub(crate) use self::kubernetes::secret::{
+    FieldManager, Metadata, OwnerReference, Secrets, by_reference,
+};
 pub(crate) use self::kubernetes::secret_type::{
-    HELM_RELEASE, InvalidData, PartialData, SERVICE_ACCOUNT_TOKEN,
+    BOOTSTRAP_TOKEN, HELM_RELEASE, InvalidData, PartialData, SERVICE_ACCOUNT_TOKEN,
 };
 pub(crate) use self::module::{Feature, Module};
 pub(crate) use self::secret_bytes::SecretBytes;
 pub(crate) use self::stored::{SecretEdit, StoredEnvironment, StoredSecret, StoredValues};
-pub(crate) use self::terraform_string::{is_text, quote};
+pub(crate) use self::terraform_string::{is_text, quote, survives_hcl};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Deserialize;
 
-use super::inventory::entry::Entry;
+use crate::model::Entry;
 
 /// Something that a module must do in order to keep certain Secrets intact.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -22,12 +22,10 @@ impl SecretBytes {
         Self(self.0.slice_ref(part))
     }
 
-    /// The number of bytes.
     pub fn len(&self) -> usize {
         self.0.len()
     }
 
-    /// Whether there are no bytes.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -2,17 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::inventory::entries::Entries;
-use super::inventory::entry::Entry;
-use super::inventory::resource_key::ResourceKey;
-use super::kubernetes::data::SecretData;
-use super::kubernetes::names::SecretRef;
-use super::module::Module;
+use crate::model::{Entries, Entry, Module, ResourceKey, SecretData, SecretRef};
 
 /// One environment's stored values. A key may have values and no entry.
 pub type StoredValues = HashMap<ResourceKey, SecretData>;
 
-/// What the repository stores for one Secret.
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredSecret {
     /// The resource key that it has, or would have if it were declared.

@@ -6,11 +6,10 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::error::Error;
-use super::files::root::Root;
-use super::files::yaml_file::YamlFile;
-use super::layout::{CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Layout};
 use crate::model::{Binding, Bindings, EnvName, Feature, Module};
+use crate::repo::{
+    CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Error, Layout, Root, YamlFile,
+};
 use crate::terraform::{Addresses, Resource, Unit, UnitError, UnitSettings, Version};
 use crate::yaml::{Document, Edit, Path, Value};
 
@@ -114,14 +113,13 @@ impl Config {
         Ok(bindings)
     }
 
-    /// Reads an environment's unit.
     pub fn read_unit(&self, root: &Root, env: &EnvName) -> Result<Unit, UnitError> {
         Unit::discover(root.path(), &self.layout.unit(env), self.unit.clone())
     }
 }
 
 /// The edits that add to the recorded binding what `new` has more.
-pub(super) fn binding_edits(
+pub fn binding_edits(
     document: &Document,
     env: &EnvName,
     old: &Binding,

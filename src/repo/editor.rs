@@ -5,15 +5,11 @@
 
 use std::sync::OnceLock;
 
-use super::backup::format::Backup;
-use super::backup::store::stage_backup;
-use super::error::Error;
-use super::files::repo_file::RepoFile;
-use super::files::transaction::Transaction;
-use super::repository::Repository;
-use super::unit_blocks::UnitBlocks;
-use super::values::decrypted::{DecryptedValues, OldValues};
 use crate::model::{Binding, EnvName, SecretEdit, StoredEnvironment};
+use crate::repo::{
+    Backup, DecryptedValues, Error, OldValues, RepoFile, Repository, Transaction, UnitBlocks,
+    stage_backup,
+};
 use crate::sops::Keyring;
 use crate::terraform::Blocks;
 use crate::threads::concurrently;

@@ -5,9 +5,7 @@ use std::path::{Path, PathBuf};
 
 use miette::Diagnostic;
 
-use super::backup::format::BackupError;
-use super::git::command::GitError;
-use super::layout::LayoutError;
+use crate::repo::{BackupError, GitError, LayoutError};
 use crate::terraform::{SyntaxError, UnitError};
 use crate::text::EncodingError;
 use crate::yaml::{Node, Position};

@@ -2,17 +2,11 @@
 
 use std::path::Path;
 
-use super::config::{Config, binding_edits};
-use super::error::Error;
-use super::files::root::{Access, Root};
-use super::files::transaction::Transaction;
-use super::files::yaml_file::YamlFile;
-use super::git::work_tree::unmerged_own_files;
-use super::inventory::file::Inventory;
-use super::layout::{CONFIG_FILE, Layout};
-use super::unit_blocks::UnitBlocks;
-use super::values::file::ValuesFile;
 use crate::model::{Binding, Bindings, EnvName, StoredEnvironment, StoredValues};
+use crate::repo::{
+    Access, CONFIG_FILE, Config, Error, Inventory, Layout, Root, Transaction, UnitBlocks,
+    ValuesFile, YamlFile, binding_edits, unmerged_own_files,
+};
 use crate::sops::Keyring;
 use crate::terraform::{Unit, UnitError};
 use crate::threads::concurrently;
@@ -58,7 +52,6 @@ impl Repository {
         })
     }
 
-    /// What is recorded of an environment's cluster.
     pub fn binding(&self, env: &EnvName) -> Binding {
         self.bindings.get(env).cloned().unwrap_or_default()
     }

@@ -1,11 +1,7 @@
 //! An environment's unit, and the `sadopt.tf` that sadopt generates in it.
 
-use super::config::Config;
-use super::error::Error;
-use super::files::repo_file::RepoFile;
-use super::files::root::Root;
-use super::files::transaction::Transaction;
 use crate::model::EnvName;
+use crate::repo::{Config, Error, RepoFile, Root, Transaction};
 use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, ImportBlock, Unit};
 
 pub struct UnitBlocks {
@@ -34,7 +30,6 @@ impl UnitBlocks {
         self.unit.foreign_imports.values().flatten().cloned().chain(own).collect()
     }
 
-    /// The blocks as they stand.
     pub fn blocks(&self) -> &Blocks {
         &self.content.blocks
     }

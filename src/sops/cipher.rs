@@ -21,11 +21,8 @@ const PREFIX: &str = "ENC[AES256_GCM,data:";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum ValueType {
     Str,
-    /// A whole number, in decimal.
     Int,
-    /// Another number, in decimal.
     Float,
-    /// `True` or `False`.
     Bool,
     /// A time in RFC 3339 form.
     Time,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::{ResourceKey, quote};
 
 /// The resource types that manage a Secret.
-pub(super) const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_secret_v1"];
+pub const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_secret_v1"];
 
 /// Text that is not the address of a Secret resource.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -40,12 +40,10 @@ impl Resource {
         })
     }
 
-    /// The resource type.
     pub fn kind(&self) -> &str {
         &self.kind
     }
 
-    /// The resource's own name.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -60,7 +58,6 @@ impl Resource {
         Self { modules: "".into(), ..self.sibling(name) }
     }
 
-    /// The instance for one key.
     pub fn instance(&self, key: ResourceKey) -> Instance {
         Instance { resource: self.clone(), key }
     }

@@ -9,8 +9,9 @@ mod syntax;
 mod templates;
 mod unit;
 
+pub(crate) use self::address::SECRET_TYPES;
 pub use self::address::{Instance, Resource};
-pub(crate) use self::blocks::chain::{Blocks, ReservedAddress};
+pub(crate) use self::blocks::chain::{Blocks, GUARD_RESOURCE, ReservedAddress};
 pub(crate) use self::blocks::file::{BLOCKS_FILE, import_block};
 pub use self::blocks::file::{BlocksFile, GuardForm};
 pub(crate) use self::command_line::{runs_every_unit, working_folder};
@@ -19,10 +20,12 @@ pub(crate) use self::plan::changes::{Action, PlanError, ResourceChange, SecretCh
 pub(crate) use self::plan::json::is_saved_plan;
 pub(crate) use self::plan::secret::{PlannedSecret, PlannedValue};
 pub(crate) use self::provider::is_hidden_metadata;
-pub(crate) use self::syntax::SyntaxError;
+pub(crate) use self::syntax::{SyntaxError, parse_hcl};
 pub(crate) use self::templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT};
-pub(crate) use self::unit::decoding::Decoding;
-pub(crate) use self::unit::discover::TERRAGRUNT_PARENTS;
-pub(crate) use self::unit::placement::{Addresses, Placement};
+pub(crate) use self::unit::decoding::{DataFlow, Decoding};
+pub(crate) use self::unit::discover::{TERRAGRUNT_FILE, TERRAGRUNT_PARENTS};
+pub(crate) use self::unit::hcl::{Location, UnitFacts};
+pub(crate) use self::unit::placement::{Addresses, Placement, Resources, SecretResource};
 pub(crate) use self::unit::secrets_unit::{ImportBlock, Runner, Unit, UnitError, UnitSettings};
+pub(crate) use self::unit::terragrunt::TerragruntFile;
 pub(crate) use self::unit::version::Version;

@@ -1,7 +1,6 @@
 //! What a capture does to what the repository stores for one Secret.
 
-use crate::adopt::desired::{DataSource, DesiredData};
-use crate::adopt::diff::compare::Difference;
+use crate::adopt::{DataSource, DesiredData, Difference};
 use crate::model::{Module, SecretEdit};
 
 #[derive(Debug, PartialEq, Eq)]

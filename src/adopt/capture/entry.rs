@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::adopt::phrase::listed;
+use crate::adopt::listed;
 use crate::model::{
     AdoptPolicy, Entry, Feature, Module, Owner, Secret, SecretBytes, is_text, owner_of,
 };

@@ -4,11 +4,10 @@ use std::collections::{HashMap, HashSet};
 
 use miette::Diagnostic;
 
-use super::entry::{CaptureWarning, declare};
-use super::skip_reason::{SkipReason, check_secret};
-use crate::adopt::plain_text::{ExpectsPlainText, require_decoding};
-use crate::adopt::resource_keys::{KeyError, require_free_key};
-use crate::adopt::selector::Selector;
+use crate::adopt::{
+    CaptureWarning, ExpectsPlainText, KeyError, Selector, SkipReason, check_secret, declare,
+    require_decoding, require_free_key,
+};
 use crate::model::{
     Entries, Entry, ResourceKey, Secret, SecretEdit, SecretKeyName, SecretName, SecretRef, Secrets,
     StoredEnvironment, StoredSecret,
@@ -17,7 +16,6 @@ use crate::sops::Rule;
 use crate::terraform::{Blocks, Decoding, Instance};
 use crate::threads::map_all;
 
-/// Why a capture cannot go ahead.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum CaptureError {
     #[error("{reasons}")]
@@ -36,7 +34,6 @@ pub enum CaptureError {
     PlainText(#[from] ExpectsPlainText),
 }
 
-/// The outcome for every selected Secret.
 #[derive(Debug, Default)]
 pub struct CapturePlan {
     /// One for each Secret that is taken, changed or not.

@@ -4,13 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::plan::Capture;
-use super::skip_reason::SkipReason;
-use crate::adopt::diff::compare::compare;
-use crate::adopt::phrase::joined;
+use crate::adopt::{Capture, SkipReason, compare, joined};
 use crate::model::{Owner, Secret, SecretRef, Secrets};
 
-/// The state of one live Secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ScanStatus {

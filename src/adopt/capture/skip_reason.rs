@@ -2,9 +2,7 @@
 
 use miette::Diagnostic;
 
-use crate::adopt::phrase::{joined, listed};
-use crate::adopt::plain_text::ExpectsPlainText;
-use crate::adopt::resource_keys::KeyError;
+use crate::adopt::{ExpectsPlainText, KeyError, joined, listed};
 use crate::model::{
     AdoptPolicy, Base64Value, Entry, Feature, Module, Owner, Secret, SecretKeyName, is_text,
     owner_of,
@@ -41,7 +39,7 @@ pub enum SkipReason {
 }
 
 /// What about `secret` itself keeps it from being adopted. `declared` is its entry, if it has one.
-pub(super) fn check_secret(
+pub fn check_secret(
     secret: &Secret,
     declared: Option<&Entry>,
     module: &Module,

@@ -4,8 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::mismatch::MismatchCause;
-use crate::adopt::desired::{DataSource, DesiredData};
+use crate::adopt::{DataSource, DesiredData, MismatchCause};
 use crate::model::{
     Entry, Module, ResourceKey, Secret, SecretData, SecretKeyName, SecretRef, SecretType,
 };
@@ -42,7 +41,6 @@ pub enum Difference {
 }
 
 impl Difference {
-    /// The data key that it is about.
     pub fn key(&self) -> Option<&SecretKeyName> {
         match self {
             Self::Changed { key, .. } | Self::OnlyStored { key } | Self::OnlyLive { key } => {
@@ -104,11 +102,9 @@ impl DesiredData {
     }
 }
 
-/// One declared Secret against the live one.
 #[derive(Debug, Serialize)]
 pub struct Comparison {
     pub secret: SecretRef,
-    /// Its resource key.
     pub key: ResourceKey,
     /// How much could be compared.
     pub basis: Basis,

@@ -11,19 +11,15 @@ use crate::sops::{Delta, FileComparison, KeyGroups, MaybeDecrypted};
 /// The repository at one time.
 #[derive(Clone, Copy)]
 pub struct RepoVersion<'a> {
-    /// The entries of each environment.
     pub entries: &'a BTreeMap<EnvName, Entries>,
     /// The values file, if it exists.
     pub values: Option<&'a MaybeDecrypted>,
 }
 
-/// What happened to an entry.
 #[derive(Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "change", content = "fields")]
 pub enum EntryChange {
-    /// It is new.
     Added,
-    /// It is gone.
     Removed,
     /// These fields differ.
     Changed(Vec<String>),
@@ -35,9 +31,7 @@ pub struct ReviewedSecret<'a> {
     /// Its declaration, now or else before. Values may have none.
     #[serde(skip)]
     pub declared: Option<&'a Entry>,
-    /// The Secret that it declares.
     pub secret: Option<&'a SecretRef>,
-    /// What happened to the declaration.
     pub entry: Option<EntryChange>,
     /// The keys that are not known to be as they were.
     pub keys: BTreeMap<&'a str, Delta>,
@@ -63,7 +57,6 @@ pub struct Review<'a> {
 }
 
 impl<'a> Review<'a> {
-    /// Compares two states.
     pub fn new(old: RepoVersion<'a>, new: RepoVersion<'a>, layout: &Layout) -> Self {
         let FileComparison { values, is_rotated } = FileComparison::new(old.values, new.values);
         let decrypted = old
@@ -98,7 +91,6 @@ impl<'a> Review<'a> {
         review
     }
 
-    /// Whether nothing changed.
     pub fn is_empty(&self) -> bool {
         let has_readers =
             !self.recipients.is_empty() || self.regrouped || self.rule.is_some() || self.rotated;

@@ -1,7 +1,6 @@
 //! Changing a Secret's resource key.
 
-use crate::adopt::desired::DataSource;
-use crate::adopt::resource_keys::{KeyError, require_free_key};
+use crate::adopt::{DataSource, KeyError, require_free_key};
 use crate::model::{ComputedKeys, Entry, ResourceKey, SecretEdit, StoredEnvironment};
 
 /// Puts an entry and its values under `key`.

@@ -2,8 +2,7 @@
 
 use miette::Diagnostic;
 
-use crate::adopt::desired::{DataSource, DesiredData};
-use crate::adopt::phrase::listed;
+use crate::adopt::{DataSource, DesiredData, listed};
 use crate::model::{
     Base64Value, Entry, Feature, InvalidData, Module, SecretBytes, SecretEdit, SecretKeyName,
     SecretRef, SecretType, StoredEnvironment, is_text,
@@ -44,7 +43,6 @@ pub enum SetError {
     LastKey { secret: SecretRef, key: SecretKeyName },
 }
 
-/// What setting a value does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SetEffect {
     Unchanged,

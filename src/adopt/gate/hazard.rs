@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::adopt::phrase::listed;
+use crate::adopt::listed;
 use crate::model::{SecretKeyName, SecretRef};
 
 /// A reason not to apply. It names keys, never values.

@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use miette::Diagnostic;
 
-use super::hazard::Hazard;
-use super::writes::{Writes, needs_live};
-use crate::adopt::desired::DataSource;
+use crate::adopt::{DataSource, Hazard, Writes, needs_live};
 use crate::model::{
     Entry, Feature, Module, Namespace, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
 };
@@ -14,14 +12,12 @@ use crate::terraform::{
     Action, Instance, Plan, PlannedSecret, PlannedValue, Resource, ResourceChange, SecretChange,
 };
 
-/// The judgement of one change.
 #[derive(Debug)]
 pub struct Verdict<'a> {
     /// The change, of a Secret or of a namespace that holds some.
     pub change: &'a ResourceChange,
     /// The Secret, unless its name is computed.
     pub secret: Option<&'a SecretRef>,
-    /// What is written.
     pub writes: Writes,
     /// Why not to apply.
     pub hazards: Vec<Hazard>,
@@ -59,7 +55,6 @@ pub fn allowed_address<'a>(
 /// What a plan is held against.
 #[derive(Default)]
 pub struct Verifier {
-    /// The environment's entries and values.
     pub stored: StoredEnvironment,
     /// The resources at which its unit keeps those entries.
     pub resources: Vec<Resource>,

@@ -4,24 +4,21 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::adopt::phrase::{joined, listed};
+use crate::adopt::{joined, listed};
 use crate::model::{Secret, SecretKeyName};
 use crate::terraform::{PlannedSecret, PlannedValue, is_hidden_metadata};
 
 /// What an apply writes to a Secret.
 #[derive(Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Writes {
-    /// Data keys that are new.
     pub added: Vec<SecretKeyName>,
     /// Those that get another value, or may.
     pub changed: Vec<SecretKeyName>,
-    /// Those that go.
     pub removed: Vec<SecretKeyName>,
     /// Whether the keys themselves are known only after the apply.
     pub unknown: bool,
     /// Labels and annotations that are set.
     pub metadata: Vec<String>,
-    /// Those that go.
     pub dropped_metadata: Vec<String>,
     #[serde(rename = "locks")]
     pub makes_immutable: bool,

@@ -4,10 +4,7 @@ use std::collections::HashMap;
 
 use miette::Diagnostic;
 
-use super::repository::{Applied, KeepReason, undo};
-use crate::adopt::desired::DesiredData;
-use crate::adopt::diff::compare::{Difference, compare};
-use crate::adopt::phrase::joined;
+use crate::adopt::{Applied, DesiredData, Difference, KeepReason, compare, joined, undo};
 use crate::cluster::{Restoration, RestoreStep};
 use crate::model::{Secret, SecretEdit, SecretRef, Secrets, StoredEnvironment, StoredSecret};
 

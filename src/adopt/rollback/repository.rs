@@ -1,9 +1,6 @@
 //! Decides what a rollback undoes in the repository.
 
-use crate::adopt::desired::DataSource;
-use crate::adopt::diff::compare::{Difference, compare};
-use crate::adopt::edit::rename::rename;
-use crate::adopt::resource_keys::{KeyError, require_free_key};
+use crate::adopt::{DataSource, Difference, KeyError, compare, rename, require_free_key};
 use crate::model::{
     ComputedKeys, Entry, Module, Secret, SecretData, SecretEdit, StoredEnvironment, StoredSecret,
 };

@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::references::items;
-use super::values::StoredData;
 use crate::adopt::{DataSource, DesiredData, KeyError, listed, nearest};
-use crate::check::diagnostics::{FileDiagnostics, suggestion};
+use crate::check::{FileDiagnostics, StoredData, items, suggestion};
 use crate::model::{Entry, Feature, InvalidData, Module, SecretRef};
 use crate::yaml::Node;
 

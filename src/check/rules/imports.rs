@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 
-use super::entries::EntryNode;
-use crate::check::diagnostics::{FileDiagnostics, START};
+use crate::check::{EntryNode, FileDiagnostics, START};
 use crate::model::SecretRef;
 use crate::repo::UnitBlocks;
 use crate::terraform::ImportBlock;

@@ -5,12 +5,10 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::references::items;
-use crate::check::diagnostics::FileDiagnostics;
-use crate::check::shape::definition::{
-    Bounds, Naming, Shape, TEXT, map, object, optional, required,
+use crate::check::{
+    Bounds, FileDiagnostics, Naming, Shape, TEXT, boolean, integer, items, map, object, optional,
+    required, validate,
 };
-use crate::check::shape::validate::{boolean, integer, validate};
 use crate::yaml::Node;
 
 const DEFINITION: (&str, &str) = ("tf-gapi.lukerops.com/v1alpha1", "CustomResourceDefinition");

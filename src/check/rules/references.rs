@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::adopt::nearest;
-use crate::check::diagnostics::FileDiagnostics;
+use crate::check::FileDiagnostics;
 use crate::model::SourceType;
 use crate::yaml::Node;
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use crate::check::diagnostics::{FileDiagnostics, START};
+use crate::check::{FileDiagnostics, START};
 use crate::model::{Base64Value, MAX_DATA_BYTES, SecretData, SecretKeyName};
 use crate::repo::{Error, ValuesFile};
 use crate::sops;
@@ -16,7 +16,6 @@ pub(crate) enum CheckedValues {
     Damaged(Box<Document>),
 }
 
-/// One Secret's stored values.
 pub(crate) struct StoredData {
     pub at: Position,
     pub data: SecretData,

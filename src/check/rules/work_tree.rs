@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::path::Path;
 
-use super::leaks::{first_clear_value, may_hold_values};
-use crate::check::diagnostics::{CheckResult, FileDiagnostics, START};
+use crate::check::{CheckResult, FileDiagnostics, START, first_clear_value, may_hold_values};
 use crate::repo::{Error, Git, Layout, Root, unmerged_own_files};
 use crate::terraform::is_saved_plan;
 use crate::text;

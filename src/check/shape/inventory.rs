@@ -1,7 +1,7 @@
 //! The sections and fields of the inventory.
 
-use super::definition::Shape::{Any, Bool, Either, Integer, Like, Literal, OneOf};
-use super::definition::{
+use crate::check::Shape::{Any, Bool, Either, Integer, Like, Literal, OneOf};
+use crate::check::{
     Bounds, Field, Naming, Shape, TEXT, list, map, named, object, optional, required,
 };
 use crate::model::SOURCE_TYPES;

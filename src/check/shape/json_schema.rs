@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value as Json, json};
 
-use super::definition::{Bounds, Field, Naming, Shape};
-use super::inventory::inventory;
+use crate::check::{Bounds, Field, Naming, Shape, inventory};
 
 /// The inventory's JSON Schema. References between sections and near misses are beyond it.
 pub fn inventory_schema() -> String {

@@ -3,9 +3,8 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use super::definition::{Bounds, Field, Naming, Shape};
 use crate::adopt::nearest;
-use crate::check::diagnostics::{FileDiagnostics, suggestion};
+use crate::check::{Bounds, Field, FileDiagnostics, Naming, Shape, suggestion};
 use crate::model::{
     Entry, EnvName, Namespace, ResourceKey, SecretKeyName, SecretName, is_label_key, is_label_value,
 };

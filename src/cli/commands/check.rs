@@ -7,15 +7,10 @@ use serde::Serialize;
 
 use crate::adopt::counted;
 use crate::check::{CheckResult, Finding, Resources, Severity, check};
-use crate::cli::args::OutputArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::lock_root;
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, STRONG, printable};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    BAD, Cell, Exit, FAINT, GOOD, Invocation, Markdown, NOTABLE, OutputArgs, Report, Result,
+    STRONG, Table, Ui, lock_root, printable,
+};
 use crate::repo::{Access, Root};
 
 /// Find mistakes in the YAML before Terraform does

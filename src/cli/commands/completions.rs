@@ -3,10 +3,7 @@
 use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::cli::Cli;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
+use crate::cli::{Cli, Exit, Invocation, Result};
 
 /// Print the completion script for a shell
 #[derive(clap::Args)]

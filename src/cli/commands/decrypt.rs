@@ -1,9 +1,6 @@
 //! `sadopt decrypt`
 
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::open_repository;
+use crate::cli::{Exit, Invocation, Result, open_repository};
 use crate::repo::Access;
 
 /// Print the values file in clear

@@ -6,11 +6,9 @@ use std::process::Command;
 
 use miette::{Context, IntoDiagnostic, miette};
 
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::unit::child::prepare_child;
+use crate::cli::{
+    Exit, Hint, Invocation, Result, choose_environment, open_repository, prepare_child,
+};
 use crate::model::EnvName;
 use crate::repo::{Access, Repository};
 use crate::terraform::{runs_every_unit, working_folder};

@@ -3,10 +3,7 @@
 use miette::{Context, miette};
 
 use crate::adopt::{KeyError, find_entry, listed};
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::{Exit, Hint, Invocation, Result, choose_environment, open_repository};
 use crate::model::SecretKeyName;
 use crate::repo::Access;
 use crate::threads::concurrently;

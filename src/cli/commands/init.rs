@@ -6,12 +6,9 @@ use miette::miette;
 
 use crate::adopt::listed;
 use crate::check::inventory_schema;
-use crate::cli::args::WriteArgs;
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::lock_root;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::cli::{
+    Exit, Hint, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, lock_root,
+};
 use crate::cluster::Kubeconfig;
 use crate::model::EnvName;
 use crate::repo::{Access, Root, Scaffold};

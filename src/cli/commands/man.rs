@@ -6,10 +6,7 @@ use std::path::PathBuf;
 use clap::CommandFactory;
 use miette::{Context, IntoDiagnostic};
 
-use crate::cli::Cli;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
+use crate::cli::{Cli, Exit, Invocation, Result};
 
 /// Write a man page for each command into a folder
 #[derive(clap::Args)]

@@ -24,9 +24,7 @@ mod verify;
 
 use clap::Subcommand;
 
-use super::error::Result;
-use super::exit::Exit;
-use super::invocation::Invocation;
+use crate::cli::{Exit, Invocation, Result};
 
 #[derive(Subcommand)]
 pub enum Command {

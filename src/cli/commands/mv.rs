@@ -1,13 +1,10 @@
 //! `sadopt mv`
 
 use crate::adopt::{Operation, find_entry, rename};
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::write::change_set::ChangeSet;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{
+    ChangeSet, Exit, Impact, Invocation, Result, SummaryLine, WriteArgs, choose_environment,
+    open_repository,
+};
 use crate::model::ResourceKey;
 use crate::repo::{Access, Editor};
 

@@ -3,13 +3,10 @@
 use std::collections::BTreeMap;
 
 use crate::adopt::{Operation, find_entry, release};
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::write::change_set::ChangeSet;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{
+    ChangeSet, Exit, Impact, Invocation, Result, SummaryLine, WriteArgs, choose_environment,
+    open_repository,
+};
 use crate::repo::{Access, Editor};
 
 /// Stop managing Secrets, and leave them alive

@@ -5,17 +5,11 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::adopt::{Capture, Coverage, ScanStatus, counted, joined, listed, scan};
-use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::error::{Error, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::source::{Dump, LiveSource};
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::target::Target;
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, PLAIN, printable};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    BAD, Cell, Dump, Error, Exit, FAINT, GOOD, Invocation, LiveSource, Markdown, NOTABLE,
+    OutputArgs, PLAIN, Report, Result, SelectorArgs, Table, Target, Ui, choose_environment,
+    open_repository, printable,
+};
 use crate::cluster::{Purpose, User};
 use crate::model::SecretRef;
 use crate::repo;

@@ -1,9 +1,7 @@
 //! `sadopt schema`
 
 use crate::check::inventory_schema;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
+use crate::cli::{Exit, Invocation, Result};
 
 /// Print the inventory's JSON Schema, for editors
 ///

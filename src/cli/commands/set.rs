@@ -8,14 +8,10 @@ use miette::miette;
 use zeroize::Zeroizing;
 
 use crate::adopt::{Operation, SetEffect, find_entry, require_decoding, set};
-use crate::cli::args::WriteArgs;
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::{Invocation, read_input};
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::write::advice::advise_on_apply;
-use crate::cli::write::change_set::ChangeSet;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{
+    ChangeSet, Exit, Hint, Impact, Invocation, Result, SummaryLine, WriteArgs, advise_on_apply,
+    choose_environment, open_repository, read_input,
+};
 use crate::model::{MAX_DATA_BYTES, SecretBytes, SecretKeyName};
 use crate::repo::{Access, Editor};
 use crate::terraform::{Decoding, UnitError};

@@ -1,14 +1,10 @@
 //! `sadopt unset`
 
 use crate::adopt::{Operation, find_entry, unset};
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::write::advice::advise_on_apply;
-use crate::cli::write::change_set::ChangeSet;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{
+    ChangeSet, Exit, Impact, Invocation, Result, SummaryLine, WriteArgs, advise_on_apply,
+    choose_environment, open_repository,
+};
 use crate::model::SecretKeyName;
 use crate::repo::{Access, Editor};
 

@@ -3,8 +3,7 @@
 use miette::miette;
 
 use crate::adopt::listed;
-use crate::cli::error::{Error, Hint, Result};
-use crate::cli::invocation::Invocation;
+use crate::cli::{Error, Hint, Invocation, Result};
 use crate::cluster;
 use crate::cluster::{
     Connection, ExpectedCluster, Kubeconfig, Purpose, VerifiedCluster, VerifyError,

@@ -5,12 +5,8 @@ use std::path::Path;
 
 use miette::{Context, miette};
 
-use super::connect::connect;
 use crate::adopt::{Selector, check_dump};
-use crate::cli::error::{Hint, Result};
-use crate::cli::invocation::{Invocation, input_name, read_input};
-use crate::cli::output::target::Target;
-use crate::cli::output::ui::Ui;
+use crate::cli::{Hint, Invocation, Result, Target, Ui, connect, input_name, read_input};
 use crate::cluster::{Purpose, VerifiedCluster, read_dump};
 use crate::model::{EnvName, SecretRef, Secrets, by_reference};
 use crate::repo::Repository;
@@ -122,7 +118,6 @@ pub fn select_secrets(
     Ok(found)
 }
 
-/// What a selector found.
 #[derive(Default)]
 pub struct Selection {
     pub secrets: Secrets,

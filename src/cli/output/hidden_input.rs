@@ -10,7 +10,7 @@ use miette::{IntoDiagnostic, miette};
 use rustix::termios::{self, LocalModes, OptionalActions, SpecialCodeIndex, Termios};
 use zeroize::Zeroizing;
 
-use crate::cli::error::{Hint, Result, cancelled};
+use crate::cli::{Hint, Result, cancelled};
 use crate::model::{MAX_DATA_BYTES, SecretBytes};
 
 /// Standard input with no echo and no line editing, until this is dropped.

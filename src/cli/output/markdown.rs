@@ -1,8 +1,7 @@
 //! Markdown for a merge request: names stay text, and the whole fits in a comment.
 
-use super::table::{Cell, Table};
-use super::text::printable;
 use crate::adopt::counted;
+use crate::cli::{Cell, Table, printable};
 
 /// GitHub takes 65,536 characters in a comment, and GitLab more. The rest is room for the lines
 /// that say what was cut.

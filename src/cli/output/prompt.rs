@@ -10,10 +10,7 @@ use dialoguer::console::Term;
 use miette::{IntoDiagnostic, miette};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::hidden_input::RawTerminal;
-use super::text::printable;
-use super::ui::Ui;
-use crate::cli::error::{Error, Hint, Result, cancelled};
+use crate::cli::{Error, Hint, RawTerminal, Result, Ui, cancelled, printable};
 use crate::model::SecretBytes;
 
 impl Ui {

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use anstyle::Style;
 use dialoguer::console::measure_text_width;
 
-use super::text::{FAINT, PLAIN, printable};
+use crate::cli::{FAINT, PLAIN, printable};
 
 /// The narrowest that the last column may get before rows are stacked instead.
 const MIN_LAST_COLUMN: usize = 20;
@@ -52,9 +52,10 @@ impl Table {
     /// The rows in columns or, where those would not fit in `width`, one cell to a line.
     pub fn to_text(&self, width: Option<usize>) -> String {
         if self.rows.is_empty() {
-return String::new();
-}
-let headings: Vec<_> = self.headings.iter().map(|name| Cell::styled(name.to_uppercase(), FAINT)).collect();
+            return String::new();
+        }
+        let headings: Vec<_> =
+            self.headings.iter().map(|name| Cell::styled(name.to_uppercase(), FAINT)).collect();
         let rows = || [&headings].into_iter().chain(&self.rows);
         let mut widths = vec![0; headings.len()];
         for row in rows() {

@@ -23,17 +23,14 @@ pub struct Target {
 }
 
 impl Target {
-    /// The repository alone.
     pub fn offline(env: &EnvName) -> Self {
         Self { environment: env.clone(), context: None, server: None, dump: None, cluster: None }
     }
 
-    /// A dump of this name.
     pub fn of_dump(env: &EnvName, name: String) -> Self {
         Self { dump: Some(name), ..Self::offline(env) }
     }
 
-    /// The cluster that answered.
     pub fn of_cluster(env: &EnvName, cluster: &VerifiedCluster) -> Self {
         let ObservedCluster { context, server, id, .. } = cluster.identity().observed.clone();
         Self { context, server: Some(server), cluster: id, ..Self::offline(env) }

@@ -11,10 +11,9 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use miette::{Context, IntoDiagnostic};
 use serde::Serialize;
 
-use super::markdown::Markdown;
-use super::text::{BAD, NOTABLE, PLAIN, STRONG, printable};
-use crate::cli::args::{Format, GlobalArgs};
-use crate::cli::error::{Error, Result};
+use crate::cli::{
+    BAD, Error, Format, GlobalArgs, Markdown, NOTABLE, PLAIN, Result, STRONG, printable,
+};
 
 /// A result that can be printed in every format.
 pub trait Report: Serialize {

@@ -6,11 +6,7 @@ use std::process::Command;
 
 use miette::{Context, IntoDiagnostic};
 
-use super::values_fd::ValuesFd;
-use crate::cli::error::Result;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::connect;
-use crate::cli::output::target::Target;
+use crate::cli::{Invocation, Result, Target, ValuesFd, connect};
 use crate::cluster::{Kubeconfig, Purpose};
 use crate::model::EnvName;
 use crate::repo::Repository;

@@ -6,8 +6,7 @@ use std::path::Path;
 use miette::{Context, miette};
 
 use crate::adopt::check_plan;
-use crate::cli::error::{Hint, Result};
-use crate::cli::invocation::{input_name, read_input};
+use crate::cli::{Hint, Result, input_name, read_input};
 use crate::model::EnvName;
 use crate::repo::Repository;
 use crate::terraform::{Plan, PlanError};

@@ -1,7 +1,6 @@
 //! The program that runs a unit, and the command line for it.
 
-use crate::cli::invocation::Invocation;
-use crate::cli::output::text::shell_command;
+use crate::cli::{Invocation, shell_command};
 use crate::model::EnvName;
 use crate::repo::Root;
 use crate::terraform::{Runner, Unit};

@@ -1,9 +1,6 @@
 //! What is left to do by hand after a change.
 
-use crate::cli::error::Result;
-use crate::cli::invocation::Invocation;
-use crate::cli::output::ui::Ui;
-use crate::cli::unit::runner::terraform_command;
+use crate::cli::{Invocation, Result, Ui, terraform_command};
 use crate::model::{Entry, SecretEdit};
 use crate::repo::Editor;
 use crate::terraform::{Blocks, GuardForm};

@@ -8,14 +8,11 @@ use std::path::Path;
 
 use miette::{Context, miette};
 
-use super::advice::advise_on_state;
-use super::summary::{RestoreResult, Summary, SummaryLine};
 use crate::adopt::{Operation, blocks_after, counted};
-use crate::cli::args::WriteArgs;
-use crate::cli::error::{Hint, Result, describe};
-use crate::cli::invocation::Invocation;
-use crate::cli::output::target::Target;
-use crate::cli::output::ui::Ui;
+use crate::cli::{
+    Hint, Invocation, RestoreResult, Result, Summary, SummaryLine, Target, Ui, WriteArgs,
+    advise_on_state, describe,
+};
 use crate::cluster::{RestoreStep, VerifiedCluster};
 use crate::model::{Binding, SecretBytes, SecretEdit, Secrets};
 use crate::repo::{Backup, Editor, RepoChange, RepoFile, backup_copy};
@@ -35,7 +32,6 @@ pub struct ChangeSet<'a> {
 }
 
 impl<'a> ChangeSet<'a> {
-    /// `lines` describe the change to the user.
     pub fn new(
         editor: &'a Editor<'a>,
         operation: Operation,
@@ -61,7 +57,6 @@ impl<'a> ChangeSet<'a> {
         Self { target, live: Cow::Borrowed(live), ..self }
     }
 
-    /// Puts the unit's state into the backup.
     pub fn saving_state(self, state: Option<SecretBytes>) -> Self {
         Self { state, ..self }
     }
@@ -71,7 +66,6 @@ impl<'a> ChangeSet<'a> {
         Self { backup_copy: path, ..self }
     }
 
-    /// Records the environment's cluster in `sadopt.yaml`.
     pub fn binding(self, binding: Option<Binding>) -> Self {
         Self { binding, ..self }
     }

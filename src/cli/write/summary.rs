@@ -5,14 +5,10 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::cli::args::{Format, WriteArgs};
-use crate::cli::error::Result;
-use crate::cli::invocation::Invocation;
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::target::Target;
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, printable};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    BAD, Cell, FAINT, Format, GOOD, Invocation, Markdown, NOTABLE, Report, Result, Table, Target,
+    Ui, WriteArgs, printable,
+};
 use crate::model::SecretRef;
 use crate::repo::{Root, Transaction};
 

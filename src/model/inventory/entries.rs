@@ -2,9 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use super::entry::Entry;
-use super::resource_key::ResourceKey;
-use crate::model::kubernetes::names::SecretRef;
+use crate::model::{Entry, ResourceKey, SecretRef};
 
 /// One environment's entries. No two share a Secret or a key.
 #[derive(Debug, Default)]
@@ -20,7 +18,6 @@ impl Entries {
         self.by_secret.values().map(|index| &self.list[*index])
     }
 
-    /// The entry of a Secret.
     pub fn of(&self, secret: &SecretRef) -> Option<&Entry> {
         self.by_secret.get(secret).map(|index| &self.list[*index])
     }
@@ -30,7 +27,6 @@ impl Entries {
         self.by_secret.get(secret).copied()
     }
 
-    /// The entry with a resource key.
     pub fn with_key(&self, key: &str) -> Option<&Entry> {
         self.by_key.get(key).map(|index| &self.list[*index])
     }

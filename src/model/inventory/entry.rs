@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value as Json;
 
-use super::resource_key::ResourceKey;
-use crate::model::kubernetes::names::{SecretRef, SecretType};
+use crate::model::{ResourceKey, SecretRef, SecretType};
 
 /// The fields of an entry that name keys with computed values.
 #[derive(Clone, Copy, Debug)]
@@ -20,10 +19,8 @@ pub enum ComputedKeys {
     Custom,
 }
 
-/// The declaration of one Secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// The live Secret.
     pub secret: SecretRef,
     /// The resource key, where it is not the name.
     pub resource_key: Option<ResourceKey>,

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
-use crate::model::kubernetes::names::{SecretName, SecretRef};
-use crate::model::terraform_string::{is_text, survives_hcl};
+use crate::model::{SecretName, SecretRef, is_text, survives_hcl};
 
 /// A key that is empty, holds a control character, or would be normalised by Terraform.
 #[derive(Debug, thiserror::Error, Diagnostic)]

@@ -1,6 +1,5 @@
 //! The values of an entry's `type`: where computed data comes from.
 
-/// A source of computed data.
 #[derive(Debug)]
 pub struct SourceType {
     /// The value of `type`.
@@ -27,7 +26,6 @@ pub const SOURCE_TYPES: [SourceType; 7] = [
 ];
 
 impl SourceType {
-    /// The source with this name.
     pub fn named(name: &str) -> Option<&'static Self> {
         SOURCE_TYPES.iter().find(|source| source.name == name)
     }

@@ -5,14 +5,11 @@ use std::collections::BTreeMap;
 use base64::Engine;
 use miette::Diagnostic;
 
-use super::names::SecretKeyName;
-use crate::model::base64::{LIKE_GO, STRICT};
-use crate::model::secret_bytes::SecretBytes;
+use crate::model::{LIKE_GO, STRICT, SecretBytes, SecretKeyName};
 
 /// The most that a Secret's values may total once decoded.
 pub const MAX_DATA_BYTES: usize = 1024 * 1024;
 
-/// A Secret's values by key.
 pub type SecretData = BTreeMap<SecretKeyName, Base64Value>;
 
 /// Text that the API server would not accept as a value.
@@ -33,12 +30,10 @@ impl Base64Value {
         Self(text)
     }
 
-    /// Encodes raw bytes.
     pub fn encode(bytes: &[u8]) -> Self {
         Self(STRICT.encode(bytes).into())
     }
 
-    /// The base64 text.
     pub fn text(&self) -> &SecretBytes {
         &self.0
     }

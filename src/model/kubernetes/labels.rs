@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use miette::Diagnostic;
 
-use super::names::{is_dns_subdomain, is_key_character};
+use crate::model::{is_dns_subdomain, is_key_character};
 
 /// A selector such as `app=web,tier in (db,cache),!legacy`. The empty one matches everything.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -61,8 +61,10 @@ impl FromStr for LabelSelector {
             in_set = character == '(' || (in_set && character != ')');
             character == ',' && !in_set
         };
-        let parts = if text.is_empty() { Vec::new() } else { text.split(ends_requirement).collect() };
-let requirements = parts.into_iter()
+        let parts =
+            if text.is_empty() { Vec::new() } else { text.split(ends_requirement).collect() };
+        let requirements = parts
+            .into_iter()
             .map(|part| requirement(part.trim()).ok_or_else(|| LabelSelectorError(part.to_owned())))
             .collect::<Result<_, _>>()?;
         Ok(Self { text: text.to_owned(), requirements })

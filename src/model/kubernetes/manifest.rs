@@ -8,10 +8,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-use super::data::{Base64Value, SecretData};
-use super::names::{NameError, SecretName, SecretRef};
-use super::secret::{FieldManager, Metadata, OwnerReference, Secret};
-use crate::model::secret_bytes::SecretBytes;
+use crate::model::{
+    Base64Value, FieldManager, Metadata, NameError, OwnerReference, Secret, SecretBytes,
+    SecretData, SecretName, SecretRef,
+};
 
 /// Parts of the names of annotations in which tools keep a copy or a hash of the data.
 const REPEATS_DATA: [&str; 4] = [
@@ -24,30 +24,19 @@ const REPEATS_DATA: [&str; 4] = [
 /// JSON that is not a Secret. No variant holds any of the input but a valid name.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum ManifestError {
-    /// The text is not JSON.
     #[error("the JSON is broken at line {line}, column {column}")]
-    Syntax {
-        /// Counted from 1.
-        line: usize,
-        /// Counted from 1.
-        column: usize,
-    },
-    /// A field has the wrong shape.
+    Syntax { line: usize, column: usize },
     #[error(
         "a field has the wrong shape: names, values, labels and annotations must be strings, so \
          quote numbers and booleans"
     )]
     Shape,
-    /// The object is something else.
     #[error("its kind is not Secret")]
     OtherKind,
-    /// There is no name.
     #[error("it has no metadata.name")]
     NoName,
-    /// There is no namespace.
     #[error("Secret {0} has no metadata.namespace; add the namespace that it lives in")]
     NoNamespace(SecretName),
-    /// A name or key is invalid.
     #[error(transparent)]
     Name(#[from] NameError),
 }

@@ -3,13 +3,11 @@
 use AdoptPolicy::{Never, Skip, Warn};
 use Signal::{Annotation, Label, LabelIs, Manager, OwnerKind, Type};
 
-use super::secret::Secret;
-use super::secret_type::{BOOTSTRAP_TOKEN, HELM_RELEASE, SERVICE_ACCOUNT_TOKEN};
+use crate::model::{BOOTSTRAP_TOKEN, HELM_RELEASE, SERVICE_ACCOUNT_TOKEN, Secret};
 
 /// What adoption does about an owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum AdoptPolicy {
-    /// The Secret is never adopted.
     Never,
     /// It is adopted only on request, since the owner and Terraform would overwrite each other.
     Skip,
@@ -22,7 +20,6 @@ pub enum AdoptPolicy {
 pub struct Owner {
     /// Its name as people know it, such as `cert-manager`.
     pub name: String,
-    /// What adoption does about it.
     pub policy: AdoptPolicy,
     /// The sign that gave it away, such as `annotation meta.helm.sh/release-name`.
     pub evidence: String,

@@ -4,21 +4,15 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::data::SecretData;
-use super::names::{SecretRef, SecretType};
-use crate::model::secret_bytes::SecretBytes;
+use crate::model::{SecretBytes, SecretData, SecretRef, SecretType};
 
-/// Secrets by their place.
 pub type Secrets = BTreeMap<SecretRef, Secret>;
 
 /// One Secret. Its values and its manifest share the buffer that it was read from.
 #[derive(Clone, Debug)]
 pub struct Secret {
-    /// Its namespace and name.
     pub reference: SecretRef,
-    /// Its Kubernetes type.
     pub secret_type: SecretType,
-    /// Whether Kubernetes refuses changes to its data.
     pub immutable: bool,
     pub data: SecretData,
     /// The rest, which holds no values.
@@ -50,26 +44,20 @@ pub struct Metadata {
     pub managers: Vec<FieldManager>,
 }
 
-/// An object that owns another.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct OwnerReference {
     /// The owner's group and version, such as `apps/v1`.
     pub api_version: String,
-    /// The owner's kind.
     pub kind: String,
-    /// The owner's name.
     pub name: String,
-    /// The owner's UID.
     pub uid: String,
 }
 
 /// A program that wrote to a Secret, as the server recorded it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldManager {
-    /// The name that the program gave.
     pub name: String,
-    /// Whether it set any of the data.
     pub wrote_data: bool,
 }
 
@@ -80,7 +68,6 @@ impl Secret {
     }
 }
 
-/// Puts Secrets under their places.
 pub fn by_reference(secrets: Vec<Secret>) -> Secrets {
     secrets.into_iter().map(|secret| (secret.reference.clone(), secret)).collect()
 }

@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::de::IgnoredAny;
 
-use super::data::{Base64Value, MAX_DATA_BYTES};
-use super::names::{SecretKeyName, SecretType};
+use crate::model::{Base64Value, MAX_DATA_BYTES, SecretKeyName, SecretType};
 
 const OPAQUE: &str = "Opaque";
 pub(crate) const HELM_RELEASE: &str = "helm.sh/release.v1";

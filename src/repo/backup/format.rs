@@ -12,8 +12,8 @@ use std::collections::BTreeMap;
 
 use miette::Diagnostic;
 
-use super::record::EditRecord;
 use crate::model::{ClusterId, EnvName, Secret, SecretBytes, SecretEdit, SecretRef, Secrets};
+use crate::repo::EditRecord;
 use crate::sops::{Content, DecryptedFile};
 use crate::threads::map_all;
 use crate::yaml::Node;
@@ -25,28 +25,21 @@ const FORMAT_VERSION: &str = "1";
 /// A sops file that is not a whole backup.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum BackupError {
-    /// It has no `sadopt_backup` section.
     #[error("it is a sops file, but not one that `sadopt capture` or `sadopt backup` wrote")]
     OtherFile,
-    /// A later release wrote it.
     #[error("it has version {0:?}, and this sadopt reads version {FORMAT_VERSION}")]
     #[diagnostic(help("upgrade sadopt"))]
     Version(String),
-    /// A part cannot be read.
     #[error("line {0} is damaged")]
     Damaged(usize),
 }
 
-/// Where and why a backup was made.
 #[derive(Clone, Debug)]
 pub struct BackupOrigin {
-    /// The command that made it.
     pub command: String,
-    /// The environment that it worked on.
     pub environment: EnvName,
     /// The kubeconfig context, unless the Secrets came from a dump.
     pub context: Option<String>,
-    /// The API server's address.
     pub server: Option<String>,
     /// The cluster, where it could be identified.
     pub cluster: Option<ClusterId>,
@@ -55,13 +48,11 @@ pub struct BackupOrigin {
 /// Live Secrets and the repository's side of them, at one moment.
 #[derive(Debug)]
 pub struct Backup<'a> {
-    /// Where and why it was made.
     pub origin: BackupOrigin,
     /// The Secrets as the API server gave them.
     pub secrets: Cow<'a, Secrets>,
     /// What the command found in the repository, and what it left there.
     pub edits: Cow<'a, [SecretEdit]>,
-    /// The unit's Terraform state.
     pub state: Option<SecretBytes>,
 }
 

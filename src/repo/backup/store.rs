@@ -10,12 +10,9 @@ use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::Serialize;
 
-use super::format::{Backup, BackupOrigin, MARKER};
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::{RepoFile, if_present};
-use crate::repo::files::root::Root;
-use crate::repo::files::transaction::Transaction;
-use crate::repo::git::work_tree::stage_exclude;
+use crate::repo::{
+    Backup, BackupOrigin, Error, MARKER, RepoFile, Root, Transaction, if_present, stage_exclude,
+};
 use crate::sops::{EncryptedFile, Keyring};
 use crate::text;
 
@@ -26,11 +23,8 @@ const TIME_FORMAT: &str = "%Y%m%dT%H%M%S%.6fZ";
 /// A backup in `.sadopt/backups/`. Its name tells this much without a key.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct BackupFile {
-    /// When it was made.
     pub created: Timestamp,
-    /// The environment that it is of.
     pub environment: String,
-    /// The command that made it.
     pub command: String,
     /// From the root.
     pub path: PathBuf,

@@ -11,8 +11,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::repo_file::{FileStamp, if_present};
-use crate::repo::error::Error;
+use crate::repo::{Error, FileStamp, if_present};
 
 pub(crate) const JOURNAL_FILE: &str = ".sadopt/journal";
 const STATE_FOLDER: &str = ".sadopt";
@@ -143,7 +142,6 @@ fn sync_folder(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
-/// An open journal.
 pub(crate) struct Journal<'a> {
     root: &'a Path,
     pub steps: Vec<Replacement>,

@@ -46,7 +46,6 @@ impl RepoFile {
         Self { path, stamp: None, byte_order_mark: "" }
     }
 
-    /// Whether the file was there.
     pub fn exists(&self) -> bool {
         self.stamp.is_some()
     }

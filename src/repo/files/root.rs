@@ -4,10 +4,10 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::journal::{JOURNAL_FILE, Recovery, recover};
-use super::repo_file::{FileStamp, RepoFile, if_present};
-use crate::repo::error::Error;
-use crate::repo::layout::{CONFIG_FILE, DEFAULT_INVENTORY};
+use crate::repo::{
+    CONFIG_FILE, DEFAULT_INVENTORY, Error, FileStamp, JOURNAL_FILE, Recovery, RepoFile, if_present,
+    recover,
+};
 use crate::text;
 use crate::text::EncodingError;
 
@@ -71,7 +71,6 @@ impl Root {
         Ok((Self { path, _lock: folder }, recovery))
     }
 
-    /// The folder's absolute path.
     pub fn path(&self) -> &Path {
         &self.path
     }

@@ -7,10 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::journal::{Journal, Replacement};
-use super::repo_file::{FileStamp, RepoFile, if_present};
-use super::root::Root;
-use crate::repo::error::Error;
+use crate::repo::{Error, FileStamp, Journal, Replacement, RepoFile, Root, if_present};
 
 enum Content<'a> {
     Text(Arc<String>),

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use super::repo_file::RepoFile;
-use super::root::Root;
-use crate::repo::error::Error;
+use crate::repo::{Error, RepoFile, Root};
 use crate::yaml::{Document, Edit, Node};
 
 pub struct YamlFile {

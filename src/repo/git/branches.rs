@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::command::{Git, GitError};
+use crate::repo::{Git, GitError};
 use crate::sops::{EncryptedFile, Recipient};
 use crate::text;
 use crate::yaml::Side;

@@ -10,7 +10,6 @@ use miette::Diagnostic;
 
 use crate::yaml::Versions;
 
-/// git could not do what was asked.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum GitError {
     #[error("cannot run git")]

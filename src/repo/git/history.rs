@@ -2,11 +2,7 @@
 
 use std::path::Path;
 
-use super::branches::Branches;
-use super::command::Git;
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::RepoFile;
-use crate::repo::files::root::Root;
+use crate::repo::{Branches, Error, Git, RepoFile, Root};
 use crate::text;
 use crate::yaml::Versions;
 

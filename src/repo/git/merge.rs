@@ -4,8 +4,7 @@ use std::path::Path;
 
 use miette::Diagnostic;
 
-use super::patterns::{pattern, with_lines};
-use crate::repo::layout::{CONFIG_FILE, Layout};
+use crate::repo::{CONFIG_FILE, Layout, pattern, with_lines};
 use crate::sops::{Keyring, RecipientFilter};
 use crate::terraform::{BLOCKS_FILE, BlocksFile, SyntaxError};
 use crate::yaml::{ConflictResolver, Node, Policy, Versions};

@@ -2,12 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::command::{Git, GitError};
-use super::patterns::{IGNORE_FILE, pattern, with_lines};
-use crate::repo::error::Error;
-use crate::repo::files::root::Root;
-use crate::repo::files::transaction::Transaction;
-use crate::repo::layout::Layout;
+use crate::repo::{
+    Error, Git, GitError, IGNORE_FILE, Layout, Root, Transaction, pattern, with_lines,
+};
 
 /// Those of sadopt's files that git has in conflict.
 pub fn unmerged_own_files(root: &Root, layout: &Layout) -> Result<Vec<PathBuf>, GitError> {

@@ -14,9 +14,7 @@ use crate::yaml::{Node, Position, Value};
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[error("{problem}")]
 pub struct EntryError {
-    /// Where the field is.
     pub position: Position,
-    /// What is wrong with it.
     pub problem: String,
 }
 

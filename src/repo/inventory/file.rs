@@ -2,13 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::entry_yaml::EntryError;
 use crate::model::{Entries, Entry, EnvName, SecretEdit, SecretRef};
-use crate::repo::error::Error;
-use crate::repo::files::root::Root;
-use crate::repo::files::yaml_file::{YamlFile, map_at};
-use crate::repo::git::history::read_from_git;
-use crate::repo::layout::Layout;
+use crate::repo::{EntryError, Error, Layout, Root, YamlFile, map_at, read_from_git};
 use crate::yaml::{Edit, Node, Path, Value};
 
 pub struct Inventory {
@@ -42,7 +37,6 @@ impl Inventory {
             .collect()
     }
 
-    /// The `secrets` list of every environment.
     pub fn all_entries(&self) -> Result<BTreeMap<EnvName, Entries>, Error> {
         let lists = self
             .environments()?
@@ -51,7 +45,6 @@ impl Inventory {
         lists.collect()
     }
 
-    /// The `secrets` list of an environment.
     pub fn entries(&self, env: &EnvName) -> Result<Entries, Error> {
         let mut entries = Entries::default();
         let environment = self.section(&["environments", env.as_str()])?;

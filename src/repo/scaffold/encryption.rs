@@ -1,11 +1,7 @@
 //! Plans the encrypted part of a new repository: a key, the rule for it, and the values file.
 
-use super::files::Scaffold;
 use crate::model::EnvName;
-use crate::repo::error::Error;
-use crate::repo::files::yaml_file::YamlFile;
-use crate::repo::values::file::ValuesFile;
-use crate::repo::values::sops_rules::SopsRules;
+use crate::repo::{Error, Scaffold, SopsRules, ValuesFile, YamlFile};
 use crate::sops::{
     Content, CreationRule, DecryptedFile, EncryptedFile, Keyring, NewKey, OwnKey, Recipient,
     ValueEdit,

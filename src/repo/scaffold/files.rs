@@ -5,16 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::model::{EnvName, Module};
-use crate::repo::config::Config;
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::RepoFile;
-use crate::repo::files::root::Root;
-use crate::repo::files::transaction::Transaction;
-use crate::repo::files::yaml_file::YamlFile;
-use crate::repo::git::patterns::{IGNORE_FILE, pattern, with_lines};
-use crate::repo::git::work_tree::is_in_gitignore;
-use crate::repo::inventory::file::Inventory;
-use crate::repo::layout::{CONFIG_FILE, DEFAULT_VALUES_PATH};
+use crate::repo::{
+    CONFIG_FILE, Config, DEFAULT_VALUES_PATH, Error, IGNORE_FILE, Inventory, RepoFile, Root,
+    Transaction, YamlFile, is_in_gitignore, pattern, with_lines,
+};
 use crate::terraform::{MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit};
 use crate::yaml;
 use crate::yaml::{Edit, Value};
@@ -46,16 +40,13 @@ const NEW_CONFIG: &str =
 pub struct NewFile {
     /// The file or folder, from the root.
     pub path: PathBuf,
-    /// What it is for.
     pub purpose: String,
 }
 
 /// A repository, perhaps an empty one, with the writes planned for it so far.
 pub struct Scaffold<'a> {
-    /// What the writes add.
     pub new_files: Vec<NewFile>,
     pub transaction: Transaction<'static>,
-    /// The environments that it has already.
     pub environments: BTreeSet<EnvName>,
     pub config: Config,
     pub(crate) root: &'a Root,
@@ -119,7 +110,6 @@ impl<'a> Scaffold<'a> {
         !is_elsewhere && self.units.iter().any(|unit| !unit.runs_own_module())
     }
 
-    /// Whether an environment has its unit.
     pub fn has_unit(&self, env: &EnvName) -> bool {
         self.units.iter().any(|unit| unit.folder == self.config.layout.unit(env))
     }

@@ -4,10 +4,7 @@ use std::fmt::Display;
 use std::str::FromStr;
 
 use crate::model::{Base64Value, EnvName, ResourceKey, SecretData, SecretEdit, StoredValues};
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::RepoFile;
-use crate::repo::files::yaml_file::map_at;
-use crate::repo::layout::Layout;
+use crate::repo::{Error, Layout, RepoFile, map_at};
 use crate::sops::{Content, DecryptedFile, ValueEdit};
 use crate::yaml::{Node, Path};
 

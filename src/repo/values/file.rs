@@ -1,12 +1,7 @@
 //! The one way to open the values file.
 
-use super::decrypted::DecryptedValues;
 use crate::model::{EnvName, StoredValues};
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::RepoFile;
-use crate::repo::files::root::Root;
-use crate::repo::git::history::read_from_git;
-use crate::repo::layout::Layout;
+use crate::repo::{DecryptedValues, Error, Layout, RepoFile, Root, read_from_git};
 use crate::sops;
 use crate::sops::{
     CreationRule, DecryptedFile, EncryptedFile, Keyring, MaybeDecrypted, Rule, SopsConfig,

@@ -2,12 +2,7 @@
 
 use std::path::Path;
 
-use super::decrypted::DecryptedValues;
-use crate::repo::backup::store::{backup_copy, backup_files};
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::RepoFile;
-use crate::repo::files::root::Root;
-use crate::repo::files::transaction::Transaction;
+use crate::repo::{DecryptedValues, Error, RepoFile, Root, Transaction, backup_copy, backup_files};
 use crate::sops::{DecryptedFile, EncryptedFile, Keyring, WrappedDataKey};
 
 /// Adds the writes that put the values and every backup under `key`. Returns the reason for each

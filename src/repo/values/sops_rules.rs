@@ -2,11 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::repo::error::Error;
-use crate::repo::files::repo_file::RepoFile;
-use crate::repo::files::root::Root;
-use crate::repo::files::yaml_file::YamlFile;
-use crate::repo::layout::Layout;
+use crate::repo::{Error, Layout, RepoFile, Root, YamlFile};
 use crate::sops;
 use crate::sops::{KeyGroups, SopsConfig};
 
@@ -16,7 +12,6 @@ pub struct SopsRules {
     pub config: SopsConfig,
     /// The absolute path of the values file.
     pub values: PathBuf,
-    /// The recipients that the rule names.
     pub key_groups: KeyGroups,
 }
 

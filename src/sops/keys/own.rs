@@ -14,7 +14,6 @@ pub enum OwnKey {
     New(NewKey),
 }
 
-/// A key that exists only in memory.
 pub struct NewKey {
     /// Where sops will look for it.
     pub path: PathBuf,

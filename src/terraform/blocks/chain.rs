@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use miette::Diagnostic;
 
 use crate::model::{ResourceKey, SecretRef};
-use crate::terraform::address::Instance;
+use crate::terraform::Instance;
 
 /// The resource that released Secrets move into, keyed by `namespace/name`.
 pub(crate) const GUARD_RESOURCE: &str = "sadopt_released";

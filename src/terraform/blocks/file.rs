@@ -5,10 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use hcl_edit::Span;
 use hcl_edit::structure::{Block, Structure};
 
-use super::chain::{Blocks, GUARD_RESOURCE};
 use crate::model::{SecretRef, quote};
-use crate::terraform::address::{Instance, Resource};
-use crate::terraform::syntax::{SyntaxError, parse_hcl};
+use crate::terraform::{Blocks, GUARD_RESOURCE, Instance, Resource, SyntaxError, parse_hcl};
 use crate::yaml::{ConflictResolver, Side, Versions};
 
 /// The name of the generated file in a unit.
@@ -49,7 +47,6 @@ impl BlocksFile {
     pub const INTERLOCK: &str =
         "sadopt_was_interrupted = \"Run `sadopt diff` to finish its work.\"\n";
 
-    /// Reads the file's text.
     pub fn parse(text: &str) -> Result<Self, SyntaxError> {
         let mut file = Self { crlf: text.contains("\r\n"), ..Self::default() };
         let text = text.replace("\r\n", "\n");

@@ -2,8 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::chain::Blocks;
-use crate::terraform::address::Instance;
+use crate::terraform::{Blocks, Instance};
 use crate::yaml::{ConflictResolver, Side, Versions};
 
 impl Blocks {

@@ -7,11 +7,9 @@ use jiff::Timestamp;
 use miette::Diagnostic;
 use serde::Serialize;
 
-use super::secret::PlannedSecret;
 use crate::model::Namespace;
-use crate::terraform::address::Instance;
+use crate::terraform::{Instance, PlannedSecret};
 
-/// Input that is not a plan's JSON.
 #[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum PlanError {
     #[error("it is {0}")]
@@ -51,13 +49,10 @@ impl From<serde_json::Error> for PlanError {
 pub enum Action {
     /// Nothing, apart from an import or a move.
     None,
-    /// Creates it.
     Create,
-    /// Changes it in place.
     Update,
     /// Deletes it and creates it, in either order.
     Replace,
-    /// Deletes it.
     Delete,
     /// Takes it out of the state, and leaves it alive.
     Forget,
@@ -85,16 +80,13 @@ pub struct ResourceChange {
     pub address: String,
     /// Where the state has it, if a `moved` block applies.
     pub previous_address: Option<String>,
-    /// What happens to it.
     pub action: Action,
-    /// Whether the apply imports it.
     pub importing: bool,
 }
 
 /// The plan for a `kubernetes_secret` or `kubernetes_secret_v1`.
 #[derive(Debug)]
 pub struct SecretChange {
-    /// What any resource's plan has.
     pub change: ResourceChange,
     /// As the state had it, if the refresh found the live Secret changed.
     pub last_applied: Option<PlannedSecret>,
@@ -106,7 +98,6 @@ pub struct SecretChange {
     pub replaced_for: Vec<String>,
 }
 
-/// A saved plan.
 #[derive(Debug, Default)]
 pub struct Plan {
     /// When it was made, to the second.
@@ -133,7 +124,6 @@ impl Plan {
 }
 
 impl ResourceChange {
-    /// What happens, in one word.
     pub fn verb(&self) -> &'static str {
         match self.action {
             Action::None | Action::Update if self.importing => "import",

@@ -9,10 +9,10 @@ use serde::de::IgnoredAny;
 use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
-use super::changes::{Action, Plan, PlanError, ResourceChange, SecretChange};
-use super::secret::PlannedSecret;
 use crate::model::SecretBytes;
-use crate::terraform::address::SECRET_TYPES;
+use crate::terraform::{
+    Action, Plan, PlanError, PlannedSecret, ResourceChange, SECRET_TYPES, SecretChange,
+};
 use crate::text;
 
 const NAMESPACE_TYPES: [&str; 2] = ["kubernetes_namespace", "kubernetes_namespace_v1"];
@@ -26,7 +26,6 @@ pub fn is_saved_plan(bytes: &[u8]) -> bool {
 }
 
 impl Plan {
-    /// Reads a plan's JSON.
     pub fn read(bytes: Vec<u8>) -> Result<Self, PlanError> {
         if bytes.starts_with(ZIP) {
             return Err(PlanError::NotAPlan("a binary plan"));

@@ -52,7 +52,6 @@ impl PlannedValue {
 pub struct PlannedSecret {
     /// Its namespace and name, unless they are computed.
     pub secret: Option<SecretRef>,
-    /// The live object's UID.
     pub uid: Option<String>,
     /// Its Kubernetes type, unless that is computed.
     pub secret_type: Option<SecretType>,

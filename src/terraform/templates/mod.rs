@@ -2,9 +2,8 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use super::unit::discover::TERRAGRUNT_FILE;
-use super::unit::secrets_unit::Runner;
 use crate::model::quote;
+use crate::terraform::{Runner, TERRAGRUNT_FILE};
 
 /// The files of sadopt's module, by name. The first one says whose module it is.
 pub const MODULE_FILES: [(&str, &str); 6] = [
@@ -21,11 +20,8 @@ pub const TERRAGRUNT_ROOT: &str = include_str!("terragrunt-root.hcl");
 
 /// A secrets unit that calls sadopt's module. Its paths are from the repository's root.
 pub struct NewUnit<'a> {
-    /// The environment's name.
     pub environment: &'a str,
-    /// The unit's folder.
     pub folder: &'a Path,
-    /// The module's folder.
     pub module: &'a Path,
     pub inventory: &'a Path,
     /// The file that a Terragrunt unit includes.

@@ -12,7 +12,7 @@ use hcl_edit::expr::{Expression, FuncCall, ObjectKey, Traversal, TraversalOperat
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::{Visit, visit_func_call, visit_traversal};
 
-use crate::terraform::address::Resource;
+use crate::terraform::Resource;
 
 /// What the HCL shows of the way from the stored values to a Secret's data.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

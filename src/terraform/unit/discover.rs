@@ -5,11 +5,10 @@ use std::{fs, io};
 
 use hcl_edit::structure::Body;
 
-use super::hcl::Location;
-use super::secrets_unit::{ImportBlock, Runner, Unit, UnitError, UnitSettings};
-use super::terragrunt::TerragruntFile;
-use crate::terraform::blocks::file::BLOCKS_FILE;
-use crate::terraform::syntax::parse_hcl;
+use crate::terraform::{
+    BLOCKS_FILE, ImportBlock, Location, Runner, TerragruntFile, Unit, UnitError, UnitSettings,
+    parse_hcl,
+};
 use crate::text;
 
 pub(crate) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";

@@ -6,11 +6,8 @@ use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::Element;
 use serde_json::Value as Json;
 
-use super::decoding::DataFlow;
-use super::placement::{Resources, SecretResource};
-use super::version::Version;
 use crate::model::SecretRef;
-use crate::terraform::address::{Instance, Resource};
+use crate::terraform::{DataFlow, Instance, Resource, Resources, SecretResource, Version};
 
 /// Where a module or a file is.
 #[derive(Debug, PartialEq, Eq)]

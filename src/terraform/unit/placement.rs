@@ -2,7 +2,7 @@
 //! would let the Secret be destroyed, so what is not certain is refused.
 
 use crate::model::{Entry, Module};
-use crate::terraform::address::Resource;
+use crate::terraform::Resource;
 
 /// What decides the resource. Lifecycle settings cannot vary within one, so modules have several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

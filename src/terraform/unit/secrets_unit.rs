@@ -6,17 +6,12 @@ use std::path::{Path, PathBuf};
 
 use miette::Diagnostic;
 
-use super::decoding::Decoding;
-use super::hcl::UnitFacts;
-use super::placement::{Addresses, Placement};
-use super::version::Version;
 use crate::model::{Entry, SecretRef};
-use crate::terraform::address::{Instance, Resource};
-use crate::terraform::blocks::file::GuardForm;
-use crate::terraform::syntax::SyntaxError;
+use crate::terraform::{
+    Addresses, Decoding, GuardForm, Instance, Placement, Resource, SyntaxError, UnitFacts, Version,
+};
 use crate::text::EncodingError;
 
-/// Why a unit cannot be used.
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum UnitError {
     #[error("there is no secrets unit at {0}")]
@@ -50,12 +45,10 @@ pub struct UnitSettings {
     pub import_blocks: bool,
 }
 
-/// The program that runs a unit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runner {
     /// Terraform or OpenTofu, on a plain root module.
     Terraform,
-    /// Terragrunt.
     Terragrunt,
 }
 
@@ -76,7 +69,6 @@ pub struct ImportBlock {
 pub struct Unit {
     /// The folder, from the repository's root.
     pub folder: PathBuf,
-    /// The program that runs it.
     pub runner: Runner,
     /// The file that writes import blocks for adopted entries by itself, if one does.
     pub import_generator: Option<PathBuf>,

@@ -4,8 +4,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::Visit;
 
-use super::hcl::Location;
-use crate::terraform::address::Resource;
+use crate::terraform::{Location, Resource};
 
 /// The endings of the files that a `generate` block may take its text from.
 const TEMPLATES: [&str; 4] = [".tftpl", ".tpl", ".tmpl", ".tf"];

@@ -146,7 +146,7 @@ fn what_a_custom_module_would_harm_is_refused_until_it_declares_support() {
         ),
         (json!({"immutable": true}), "it is immutable", "immutable"),
         (json!({"data": {"store.p12": "//4A"}}), "`store.p12` is binary", "binary"),
-        (json!({"data": {"pw": "ZcyB"}}), "`pw` is not NFC", "binary"),
+        (json!({"data": {"pw": "ZcyB"}}), "`pw` is binary", "binary"),
         (json!({"metadata": {"generateName": "a"}}), "generateName", "generate_name"),
     ] {
         let live = [with(marked("proc", "a"), extra)];

@@ -17,7 +17,8 @@ fn a_value_goes_in_and_comes_out_byte_for_byte() {
     team.configure("supports: [binary]");
     let (before, binary) = (team.read(VALUES), secrets::noise(3000));
     let mut output = team.sadopt_with_input(&["set", "db", "007"], format!("{MARKER}\n"));
-    output.stdout = regex::Regex::new(r"\d{8}T[\d.]+Z").unwrap().replace(&output.stdout, "TIME").into();
+    output.stdout =
+        regex::Regex::new(r"\d{8}T[\d.]+Z").unwrap().replace(&output.stdout, "TIME").into();
     insta::assert_snapshot!(output, @r"
     --- stdout
     Environment `stage`

@@ -98,9 +98,9 @@ fn files_that_are_there_only_gain_what_they_lack() {
     ];
     for (path, text) in files {
         sandbox.write(path, text);
-}
-sandbox.git(&["init", "-q"]).success();
-sandbox.sadopt(INIT).success();
+    }
+    sandbox.git(&["init", "-q"]).success();
+    sandbox.sadopt(INIT).success();
     for (path, text) in files {
         assert!(sandbox.read(path).starts_with(text), "{}", sandbox.read(path));
     }

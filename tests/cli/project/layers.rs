@@ -22,8 +22,6 @@ const LAYERS: [&str; 11] = [
     "threads",
 ];
 
-
-
 /// What reaches files, the network, the terminal or other programs.
 const INPUT_AND_OUTPUT: [&str; 14] = [
     "std::env",
@@ -178,7 +176,6 @@ fn the_files_of_a_folder_form_no_circle() {
     let sources = sources();
     let mut uses = BTreeMap::new();
     for (module, paths) in &sources {
-        
         let defined = Vec::from_iter(paths.iter().map(|path| definition(path, &sources)));
         let siblings =
             sources.keys().filter(|other| *other != module && parent(other) == parent(module));

@@ -149,10 +149,11 @@ fn a_name_never_means_two_secrets() {
 
     team.sadopt(&["mv", "a", "other/c"]).success();
     team.write("c.json", marked("other", "c").to_string());
-team.refuses(&["capture", "--from", "c.json", "--key", "free"], "is both a Secret and the resource key");
     team.refuses(
-        &["capture", "--from", "c.json", "other/c"], "belongs to proc/a",
+        &["capture", "--from", "c.json", "--key", "free"],
+        "is both a Secret and the resource key",
     );
+    team.refuses(&["capture", "--from", "c.json", "other/c"], "belongs to proc/a");
 
     team.edit(INVENTORY, "other/c", "proc/b");
     team.refuses(&["get", "proc/b", "k"], "is both a Secret and the resource key of proc/a");

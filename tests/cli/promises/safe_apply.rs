@@ -97,9 +97,9 @@ generate "adopted" {
 
 inputs = {"#;
     team.edit("live/stage/secrets/terragrunt.hcl", "inputs = {", generator);
-    team.sadopt(&["capture", &team.reference(NAME)]).success().stderr_has(
-        "live/stage/secrets/terragrunt.hcl has the import block",
-    );
+    team.sadopt(&["capture", &team.reference(NAME)])
+        .success()
+        .stderr_has("live/stage/secrets/terragrunt.hcl has the import block");
     assert!(!team.path(BLOCKS).exists());
     terragrunt(&team, &["plan"])
         .success()

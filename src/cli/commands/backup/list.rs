@@ -3,14 +3,9 @@
 use serde::Serialize;
 
 use crate::adopt::counted;
-use crate::cli::args::Format;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::open_repository;
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    Cell, Exit, Format, Invocation, Markdown, Report, Result, Table, Ui, open_repository,
+};
 use crate::repo::{Access, BackupFile, backup_files};
 
 pub fn run(cx: &Invocation<'_>, format: Format) -> Result<Exit> {

@@ -8,16 +8,10 @@ use std::path::PathBuf;
 use miette::miette;
 
 use crate::adopt::{Operation, counted};
-use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::connect;
-use crate::cli::live::source::{get_secrets, select_secrets};
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::output::target::Target;
-use crate::cli::write::change_set::ChangeSet;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{
+    ChangeSet, Exit, Hint, Impact, Invocation, Result, SelectorArgs, SummaryLine, Target,
+    WriteArgs, choose_environment, connect, get_secrets, open_repository, select_secrets,
+};
 use crate::cluster::Purpose;
 use crate::repo::{Access, Editor};
 use crate::threads::concurrently;

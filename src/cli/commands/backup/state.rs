@@ -6,11 +6,9 @@ use std::process::{Command, Stdio};
 use miette::{Context, IntoDiagnostic, miette};
 use serde::de::IgnoredAny;
 
-use crate::cli::error::{Hint, Result};
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::unit::child::prepare_child;
-use crate::cli::unit::runner::program_of;
+use crate::cli::{
+    Hint, Invocation, Result, choose_environment, open_repository, prepare_child, program_of,
+};
 use crate::model::{EnvName, SecretBytes};
 use crate::repo::Access;
 

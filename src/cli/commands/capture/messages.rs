@@ -6,8 +6,7 @@ use std::fmt::Display;
 use miette::Diagnostic;
 
 use crate::adopt::{CaptureEffect, CapturePlan, CaptureWarning, counted, joined, listed};
-use crate::cli::invocation::Invocation;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{Impact, Invocation, SummaryLine};
 use crate::model::{Module, SecretEdit, SecretRef};
 use crate::repo::Repository;
 use crate::terraform::Unit;

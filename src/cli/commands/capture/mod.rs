@@ -9,14 +9,10 @@ use miette::miette;
 
 use self::messages::{explain_imports, explain_skips, summary_lines, warn_of, warn_of_overwrites};
 use crate::adopt::{Capture, Operation};
-use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::source::{Dump, LiveSource};
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::unit::runner::plan_commands;
-use crate::cli::write::change_set::ChangeSet;
+use crate::cli::{
+    ChangeSet, Dump, Exit, Hint, Invocation, LiveSource, Result, SelectorArgs, WriteArgs,
+    choose_environment, open_repository, plan_commands,
+};
 use crate::cluster::{Evidence, Purpose, VerifiedCluster};
 use crate::model::{ResourceKey, SecretEdit, Secrets};
 use crate::repo::{Access, Editor};

@@ -5,15 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::adopt::{EntryChange, RepoVersion, Review, ReviewedSecret, counted, joined, listed};
-use crate::cli::args::{Format, SelectorArgs};
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{GOOD, NOTABLE, printable};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    Cell, Exit, Format, GOOD, Invocation, Markdown, NOTABLE, Report, Result, SelectorArgs, Table,
+    Ui, choose_environment, open_repository, printable,
+};
 use crate::model::Entries;
 use crate::repo::{Access, Git, Inventory, ValuesFile};
 use crate::sops::Delta;

@@ -8,14 +8,10 @@ use serde::Serialize;
 use crate::adopt::{
     Basis, Comparison, DataSource, DesiredData, Difference, Selector, compare, counted,
 };
-use crate::cli::error::Result;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::source::LiveSource;
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::target::Target;
-use crate::cli::output::text::{BAD, FAINT, GOOD, NOTABLE, printable};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    BAD, Cell, FAINT, GOOD, Invocation, LiveSource, Markdown, NOTABLE, Report, Result, Table,
+    Target, Ui, printable,
+};
 use crate::model::{
     Base64Value, Entries, Entry, EnvName, Secret, SecretKeyName, StoredEnvironment,
 };

@@ -7,16 +7,10 @@ use serde::Serialize;
 
 use super::drift::{Compared, Drift, tally};
 use crate::adopt::{Difference, Selector, joined, listed};
-use crate::cli::args::Format;
-use crate::cli::error::{Hint, Result};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::connect_through;
-use crate::cli::live::source::LiveSource;
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{FAINT, GOOD, NOTABLE, printable};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    Cell, Exit, FAINT, Format, GOOD, Hint, Invocation, LiveSource, Markdown, NOTABLE, Report,
+    Result, Table, Ui, connect_through, printable,
+};
 use crate::cluster::Purpose;
 use crate::model::{EnvName, SecretRef};
 use crate::repo::Repository;

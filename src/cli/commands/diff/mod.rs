@@ -11,12 +11,10 @@ use miette::miette;
 use self::drift::Drift;
 use self::environments::all_environments;
 use crate::adopt::Difference;
-use crate::cli::args::{OutputArgs, SelectorArgs};
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::source::{Dump, LiveSource};
-use crate::cli::open::{choose_environment, open_repository};
+use crate::cli::{
+    Dump, Exit, Invocation, LiveSource, OutputArgs, Result, SelectorArgs, choose_environment,
+    open_repository,
+};
 use crate::cluster::Purpose;
 use crate::model::Entries;
 use crate::repo::Access;

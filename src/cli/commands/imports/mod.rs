@@ -7,14 +7,10 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::adopt::counted;
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    Cell, Exit, Invocation, Markdown, Report, Result, Table, Ui, WriteArgs, choose_environment,
+    open_repository,
+};
 use crate::model::SecretRef;
 use crate::repo::Access;
 use crate::terraform::{Instance, import_block};

@@ -3,14 +3,10 @@
 use std::path::Path;
 
 use crate::adopt::prune;
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::output::target::Target;
-use crate::cli::unit::plan_input::PlanInput;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::cli::{
+    Exit, Impact, Invocation, PlanInput, Result, Summary, SummaryLine, Target, WriteArgs,
+    choose_environment, open_repository,
+};
 use crate::repo::{Access, Transaction};
 
 pub fn run(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Exit> {

@@ -3,15 +3,10 @@
 use serde::Serialize;
 
 use crate::adopt::counted;
-use crate::cli::args::OutputArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::open_repository;
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{GOOD, NOTABLE};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{
+    Cell, Exit, GOOD, Invocation, Markdown, NOTABLE, OutputArgs, Report, Result, Table, Ui,
+    open_repository,
+};
 use crate::repo::{Access, SopsRules};
 use crate::sops::KeyGroups;
 

@@ -7,12 +7,9 @@ use std::path::Path;
 
 use self::rekey::Rekey;
 use crate::adopt::{add_recipients, key_group, remove_recipients};
-use crate::cli::args::{OutputArgs, WriteArgs};
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::open_repository;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::cli::{
+    Exit, Impact, Invocation, OutputArgs, Result, Summary, SummaryLine, WriteArgs, open_repository,
+};
 use crate::repo::{Access, Transaction};
 use crate::sops::{Recipient, SopsConfig, WrappedDataKey};
 

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use crate::cli::error::{Error, Result};
-use crate::cli::invocation::Invocation;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{Error, Impact, Invocation, Result, SummaryLine};
 use crate::repo::{DecryptedValues, Repository, SopsRules, Transaction, stage_rekey};
 use crate::sops;
 use crate::sops::{KeyGroups, Recipient, SopsConfig, WrappedDataKey};

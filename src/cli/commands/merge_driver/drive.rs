@@ -7,9 +7,7 @@ use miette::{Context, IntoDiagnostic};
 
 use super::recipient_filter::recipient_filter;
 use crate::adopt::listed;
-use crate::cli::error::{Hint, Result, describe};
-use crate::cli::exit::Exit;
-use crate::cli::invocation::{Invocation, read_input};
+use crate::cli::{Exit, Hint, Invocation, Result, describe, read_input};
 use crate::repo::{Branches, Git};
 use crate::yaml::{Side, Versions};
 use crate::{repo, text};

@@ -5,14 +5,10 @@ use std::path::Path;
 
 use miette::{Context, IntoDiagnostic};
 
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::open_repository;
-use crate::cli::output::text::shell_command;
-use crate::cli::unit::runner::is_on_path;
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::cli::{
+    Exit, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, is_on_path, open_repository,
+    shell_command,
+};
 use crate::repo::{Access, Git, MERGE_DRIVER, Transaction, with_merge_attributes};
 
 const ATTRIBUTES: &str = ".gitattributes";

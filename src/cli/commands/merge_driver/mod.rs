@@ -8,10 +8,7 @@ mod repair;
 use std::path::PathBuf;
 
 use crate::adopt::ConflictChoices;
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
+use crate::cli::{Exit, Invocation, Result, WriteArgs};
 use crate::yaml::Versions;
 
 /// Merge the values, the inventory and sadopt's own files key by key, for git

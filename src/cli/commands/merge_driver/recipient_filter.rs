@@ -2,8 +2,7 @@
 
 use std::path::Path;
 
-use crate::cli::error::describe;
-use crate::cli::invocation::Invocation;
+use crate::cli::{Invocation, describe};
 use crate::repo::{Branches, Git};
 use crate::sops::Recipient;
 use crate::yaml::Side;

@@ -7,13 +7,10 @@ use miette::Context;
 use super::recipient_filter::recipient_filter;
 use crate::adopt::{Conflict, ConflictChoices};
 use crate::check::{Finding, Severity, check};
-use crate::cli::args::WriteArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::open::lock_root;
-use crate::cli::output::text::{printable, shell_command};
-use crate::cli::write::summary::{Impact, Summary, SummaryLine};
+use crate::cli::{
+    Exit, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, lock_root, printable,
+    shell_command,
+};
 use crate::repo::{
     Access, CONFIG_FILE, Config, Git, Layout, MergeInput, Root, Transaction, ValuesFile, YamlFile,
 };

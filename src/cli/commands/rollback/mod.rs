@@ -8,15 +8,10 @@ use self::saved::Saved;
 use crate::adopt::{
     Applied, Operation, Rollback, RollbackPlan, forces_replacement, joined, restored_parts,
 };
-use crate::cli::args::{SelectorArgs, WriteArgs};
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::connect;
-use crate::cli::open::open_repository;
-use crate::cli::output::target::Target;
-use crate::cli::write::change_set::ChangeSet;
-use crate::cli::write::summary::{Impact, SummaryLine};
+use crate::cli::{
+    ChangeSet, Exit, Impact, Invocation, Result, SelectorArgs, SummaryLine, Target, WriteArgs,
+    connect, open_repository,
+};
 use crate::cluster::{Purpose, Restoration, RestoreStep};
 use crate::model::SecretEdit;
 use crate::repo::{Access, Editor};

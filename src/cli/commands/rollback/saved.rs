@@ -6,10 +6,9 @@ use std::path::Path;
 use miette::{Context, miette};
 
 use crate::adopt::{Selector, check_backup, check_dump_not_foreign};
-use crate::cli::error::{Hint, Result};
-use crate::cli::invocation::{Invocation, input_name, read_input};
-use crate::cli::live::source::get_secrets;
-use crate::cli::open::choose_environment;
+use crate::cli::{
+    Hint, Invocation, Result, choose_environment, get_secrets, input_name, read_input,
+};
 use crate::cluster::{VerifiedCluster, read_dump};
 use crate::model::{EnvName, SecretEdit, SecretRef, Secrets, by_reference};
 use crate::repo::{Backup, BackupOrigin, Repository};

@@ -6,14 +6,10 @@ use std::path::PathBuf;
 
 use self::report::Verification;
 use crate::adopt::{Verifier, allowed_address, listed, needs_live_secrets};
-use crate::cli::args::OutputArgs;
-use crate::cli::error::Result;
-use crate::cli::exit::Exit;
-use crate::cli::invocation::Invocation;
-use crate::cli::live::connect::connect;
-use crate::cli::live::source::get_secrets;
-use crate::cli::open::{choose_environment, open_repository};
-use crate::cli::unit::plan_input::PlanInput;
+use crate::cli::{
+    Exit, Invocation, OutputArgs, PlanInput, Result, choose_environment, connect, get_secrets,
+    open_repository,
+};
 use crate::cluster::Purpose;
 use crate::model::{EnvName, SecretRef, Secrets};
 use crate::repo::{Access, Repository};

@@ -5,10 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::adopt::{Hazard, Verdict, Writes, counted, joined};
-use crate::cli::output::markdown::Markdown;
-use crate::cli::output::table::{Cell, Table};
-use crate::cli::output::text::{BAD, GOOD, PLAIN, shell_command};
-use crate::cli::output::ui::{Report, Ui};
+use crate::cli::{BAD, Cell, GOOD, Markdown, PLAIN, Report, Table, Ui, shell_command};
 use crate::model::{EnvName, SecretRef};
 use crate::terraform::{Action, ResourceChange};
 

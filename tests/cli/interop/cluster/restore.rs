@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::*;
 use crate::support::secrets::{marked, secret, with};
-use crate::support::{Fault, FaultProxy, Grant, MARKER, Request, wait_until};
+use crate::support::{Fault, Grant, MARKER, Request, wait_until};
 
 fn live_of(server: &ApiServer, wanted: &Secret) -> Option<Secret> {
     let SecretRef { namespace, name } = &wanted.reference;
