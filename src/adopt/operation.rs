@@ -20,6 +20,10 @@ pub enum Operation {
         writes_to_cluster: bool,
     },
     Backup,
+    /// It saves the live Secrets, or the state, that Terraform is about to change.
+    Apply,
+    /// It saves the live Secrets that a command of the user's might overwrite.
+    Exec,
 }
 
 impl Operation {
@@ -33,12 +37,17 @@ impl Operation {
             Self::Release => "release",
             Self::Rollback { .. } => "rollback",
             Self::Backup => "backup",
+            Self::Apply => "apply",
+            Self::Exec => "exec",
         }
     }
 
     /// Whether it saves live Secrets even when it changes nothing in the repository.
     pub fn always_backs_up(self) -> bool {
-        matches!(self, Self::Backup | Self::Rollback { writes_to_cluster: true })
+        matches!(
+            self,
+            Self::Backup | Self::Apply | Self::Exec | Self::Rollback { writes_to_cluster: true }
+        )
     }
 
     /// Whether its backup is copied to `backup.yaml`.
@@ -51,6 +60,12 @@ impl Operation {
     pub fn needs_blocks(self, edits: &[SecretEdit]) -> bool {
         matches!(self, Self::Capture { .. })
             || edits.iter().any(|edit| edit.before.entry != edit.after.entry)
+    }
+
+    /// Whether a pruned import block comes back. The state may have been lost since it was applied,
+    /// and Terraform ignores the block if it was not.
+    pub fn imports_again(self) -> bool {
+        matches!(self, Self::Capture { is_bulk: false, .. })
     }
 
     /// What to ask before writing. `None` where the user has named all that changes, and no value
@@ -77,7 +92,9 @@ impl Operation {
             Self::Set(SetEffect::Adds | SetEffect::Unchanged)
             | Self::Rename
             | Self::Release
-            | Self::Backup => None,
+            | Self::Backup
+            | Self::Apply
+            | Self::Exec => None,
         }
     }
 }

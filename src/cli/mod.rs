@@ -21,6 +21,7 @@ pub(crate) use self::error::{Error, Hint, Result, cancelled, describe};
 pub(crate) use self::exit::Exit;
 pub(crate) use self::invocation::{Invocation, input_name, read_input};
 pub(crate) use self::live::connect::{connect, connect_through};
+pub(crate) use self::live::drift::{Compared, advise_on_drift, compare_all, histories_for_capture};
 pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
 pub(crate) use self::open::{choose_environment, lock_root, open_repository};
 pub(crate) use self::output::hidden_input::RawTerminal;
@@ -33,7 +34,7 @@ pub(crate) use self::output::text::{
 pub(crate) use self::output::ui::{Report, Ui};
 pub(crate) use self::unit::child::prepare_child;
 pub(crate) use self::unit::plan_input::PlanInput;
-pub(crate) use self::unit::runner::{is_on_path, plan_commands, program_of, terraform_command};
+pub(crate) use self::unit::runner::{apply_command, is_on_path, program_of, terraform_command};
 pub(crate) use self::unit::values_fd::ValuesFd;
 pub(crate) use self::write::advice::{advise_on_apply, advise_on_state};
 pub(crate) use self::write::change_set::ChangeSet;

@@ -2,6 +2,7 @@
 
 mod base64;
 mod binding;
+mod history;
 mod inventory;
 mod kubernetes;
 mod module;
@@ -12,6 +13,7 @@ mod terraform_string;
 pub(crate) use self::base64::{LIKE_GO, STRICT};
 pub(crate) use self::binding::Binding;
 pub use self::binding::Bindings;
+pub(crate) use self::history::{BackedUp, CommittedValues, Histories, SecretHistory};
 pub(crate) use self::inventory::entries::Entries;
 pub(crate) use self::inventory::entry::{ComputedKeys, Entry};
 pub(crate) use self::inventory::env_name::EnvName;

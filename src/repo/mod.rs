@@ -9,6 +9,7 @@ mod error;
 pub(crate) mod examples;
 mod files;
 mod git;
+mod history;
 mod inventory;
 mod layout;
 mod repository;
@@ -33,6 +34,7 @@ pub(crate) use self::git::history::{MergeInput, read_from_git};
 pub(crate) use self::git::merge::{MERGE_DRIVER, is_encrypted, merge, with_merge_attributes};
 pub(crate) use self::git::patterns::{IGNORE_FILE, pattern, with_lines};
 pub(crate) use self::git::work_tree::{is_in_gitignore, stage_exclude, unmerged_own_files};
+pub(crate) use self::history::read_histories;
 pub(crate) use self::inventory::entry_yaml::EntryError;
 pub(crate) use self::inventory::file::Inventory;
 pub(crate) use self::layout::{

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use miette::Diagnostic;
 
+use crate::adopt::Operation;
 use crate::model::SecretEdit;
 use crate::terraform::{Blocks, Placement, ReservedAddress, Unit, UnitError};
 
@@ -22,6 +23,7 @@ pub enum BlocksError {
 pub fn blocks_after(
     current: &Blocks,
     unit: &Unit,
+    operation: Operation,
     edits: &[SecretEdit],
 ) -> Result<Blocks, BlocksError> {
     let mut blocks = current.clone();
@@ -61,6 +63,12 @@ pub fn blocks_after(
             _ => {}
         }
 
+        if after.entry.is_some() {
+            blocks.released.remove(secret);
+        }
+        if operation.imports_again() {
+            blocks.imported.remove(secret);
+        }
         blocks.imports.remove(secret);
         match after.entry.as_ref().filter(|entry| entry.adopt) {
             Some(entry) if unit.needs_import_block(secret) && !blocks.imported.contains(secret) => {
@@ -95,7 +103,7 @@ mod tests {
         for pair in entries.windows(2) {
             let mut edit = edit(version(pair[0]), version(pair[1]));
             edit.may_be_in_state &= was_applied;
-            blocks = blocks_after(&blocks, &unit, &[edit]).unwrap();
+            blocks = blocks_after(&blocks, &unit, Operation::Rename, &[edit]).unwrap();
         }
         let imports = blocks.imports.values().map(|to| format!("import {to}"));
         let moves = blocks.moves().iter().map(|(from, to)| format!("{from} > {to}"));

@@ -53,6 +53,7 @@ fn without_finished(blocks: &Blocks, plan: &Plan) -> Blocks {
         let is_guarding = end.guarded_secret().is_some() && is_held(end);
         if !is_guarding && !blocks.former_addresses(end).iter().any(is_held) {
             pruned.forget(end);
+            pruned.released.extend(end.guarded_secret());
         }
     }
 

@@ -2,6 +2,8 @@
 
 pub(super) mod effect;
 pub(super) mod entry;
+pub(super) mod key_chooser;
+pub(super) mod pending;
 pub(super) mod plan;
 pub(super) mod scan;
 pub(super) mod skip_reason;

@@ -1,16 +1,16 @@
 //! Decides which of the selected Secrets a capture takes, and under which resource keys.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashSet};
 
 use miette::Diagnostic;
 
 use crate::adopt::{
-    CaptureWarning, ExpectsPlainText, KeyError, Selector, SkipReason, check_secret, declare,
-    require_decoding, require_free_key,
+    CaptureWarning, ExpectsPlainText, KeyChooser, Operation, Selector, SkipReason, check_secret,
+    declare, pending_changes, require_decoding, take_keys,
 };
 use crate::model::{
-    Entries, Entry, ResourceKey, Secret, SecretEdit, SecretKeyName, SecretName, SecretRef, Secrets,
-    StoredEnvironment, StoredSecret,
+    Entry, Histories, ResourceKey, Secret, SecretEdit, SecretHistory, SecretKeyName, SecretRef,
+    Secrets, StoredEnvironment, StoredSecret,
 };
 use crate::sops::Rule;
 use crate::terraform::{Blocks, Decoding, Instance};
@@ -29,6 +29,10 @@ pub enum CaptureError {
     #[error("{secret} has the key `{key}` already")]
     #[diagnostic(help("`sadopt mv` changes it"))]
     HasKey { secret: SecretRef, key: ResourceKey },
+    #[error("--only needs a Secret that is adopted already, and {0} is not")]
+    NotAdopted(SecretRef),
+    #[error("{secret} has no key `{key}`, stored or live")]
+    NoSuchKey { secret: SecretRef, key: SecretKeyName },
     #[error(transparent)]
     #[diagnostic(transparent)]
     PlainText(#[from] ExpectsPlainText),
@@ -38,6 +42,7 @@ pub enum CaptureError {
 pub struct CapturePlan {
     /// One for each Secret that is taken, changed or not.
     pub edits: Vec<SecretEdit>,
+    /// A Secret of which only some keys are taken is here too, for the others.
     pub skipped: Vec<(SecretRef, SkipReason)>,
     pub warnings: Vec<(SecretRef, CaptureWarning)>,
 }
@@ -50,7 +55,12 @@ pub struct Capture<'a> {
     pub key: Option<&'a ResourceKey>,
     /// Whether to take Secrets that a controller owns.
     pub include_owned: bool,
+    /// Whether the user chose every Secret, as in the picker, even if the selector names none.
+    pub is_chosen: bool,
+    /// If not empty, only these keys are taken from the cluster.
+    pub only_keys: &'a [SecretKeyName],
     pub stored: &'a StoredEnvironment,
+    pub histories: &'a Histories,
     /// The values file's rule for what is encrypted.
     pub rule: &'a Rule,
     /// The keys that lead to the environment's values in that file.
@@ -68,9 +78,15 @@ impl Capture<'_> {
         secrets: &'s Secrets,
     ) -> Vec<(&'s Secret, Result<ResourceKey, SkipReason>)> {
         let decodes = require_decoding(self.stored, self.decoding).map_err(SkipReason::PlainText);
-        let checked = map_all(secrets.values(), |secret| (secret, self.check(secret)));
+        let released = self.blocks.released_secrets();
+        let checked = map_all(secrets.values(), |secret| (secret, self.check(secret, &released)));
         let candidates = checked.iter().filter(|(_, checked)| checked.is_ok());
-        let keys = KeyChooser::new(self, candidates.map(|(secret, _)| &secret.reference));
+        let keys = KeyChooser::new(
+            &self.stored.entries,
+            self.blocks,
+            self.key,
+            candidates.map(|(secret, _)| &secret.reference),
+        );
         let decide = |secret: &Secret, checked: Result<(), SkipReason>| {
             checked.and(decodes.clone())?;
             let key = keys.key_of(&secret.reference).map_err(SkipReason::Key)?;
@@ -84,7 +100,7 @@ impl Capture<'_> {
         if self.key.is_some() && secrets.len() > 1 {
             return Err(CaptureError::KeyForMany(secrets.len()));
         }
-        let released: HashSet<_> = self.blocks.guards().map(|(secret, _)| secret).collect();
+        let guarded: HashSet<_> = self.blocks.guards().map(|(secret, _)| secret).collect();
         let (mut plan, mut refused) = (CapturePlan::default(), Vec::new());
         for (secret, decision) in self.decide(secrets) {
             let name = secret.reference.clone();
@@ -92,7 +108,7 @@ impl Capture<'_> {
                 Ok(key) if self.key.is_some_and(|asked| *asked != key) => {
                     return Err(CaptureError::HasKey { secret: name, key });
                 }
-                Ok(key) => self.take(secret, key, released.contains(&name), &mut plan),
+                Ok(key) => self.take(secret, key, guarded.contains(&name), &mut plan)?,
                 Err(why) if self.stops_capture(&name, &why) => refused.push((name, why)),
                 Err(why) => plan.skipped.push((name, why)),
             }
@@ -115,10 +131,31 @@ impl Capture<'_> {
         self.key.is_some() || self.selector.names(secret) || all_would_be_clear
     }
 
-    fn check(&self, secret: &Secret) -> Result<(), SkipReason> {
+    fn is_named(&self, secret: &SecretRef) -> bool {
+        self.is_chosen || self.selector.names(secret)
+    }
+
+    /// Whether the Secret was given up on purpose. Rolling a capture back leaves a guard too, but
+    /// only returns to the time before it.
+    fn is_released(&self, secret: &SecretRef, released: &BTreeSet<SecretRef>) -> bool {
+        let mut backups =
+            self.histories.get(secret).into_iter().flat_map(|history| &history.backups);
+        let last_edit =
+            backups.find(|backup| backup.edit.as_ref().is_some_and(SecretEdit::is_change));
+        let rollback = Operation::Rollback { writes_to_cluster: false }.command();
+        released.contains(secret) && last_edit.is_none_or(|backup| backup.command != rollback)
+    }
+
+    fn check(&self, secret: &Secret, released: &BTreeSet<SecretRef>) -> Result<(), SkipReason> {
         let declared = self.stored.entries.of(&secret.reference);
         if declared.is_some_and(|entry| !entry.adopt) && !self.selector.names(&secret.reference) {
             return Err(SkipReason::Declared);
+        }
+        if declared.is_none()
+            && !self.is_named(&secret.reference)
+            && self.is_released(&secret.reference, released)
+        {
+            return Err(SkipReason::Released);
         }
         check_secret(secret, declared, &self.stored.module, self.include_owned)
     }
@@ -140,7 +177,63 @@ impl Capture<'_> {
         }
     }
 
-    fn take(&self, secret: &Secret, key: ResourceKey, was_released: bool, plan: &mut CapturePlan) {
+    /// The edit for a Secret of which only some keys are taken. `None` if it is taken whole.
+    fn take_in_part(
+        &self,
+        secret: &Secret,
+        plan: &mut CapturePlan,
+    ) -> Result<Option<SecretEdit>, CaptureError> {
+        let name = &secret.reference;
+        let adopted = self.stored.entries.of(name).filter(|entry| entry.adopt);
+        let Some((entry, old)) =
+            adopted.and_then(|entry| Some((entry, self.stored.values_of(entry)?)))
+        else {
+            return if self.only_keys.is_empty() {
+                Ok(None)
+            } else {
+                Err(CaptureError::NotAdopted(name.clone()))
+            };
+        };
+        let is_absent =
+            |key: &&SecretKeyName| !old.contains_key(*key) && !secret.data.contains_key(*key);
+        if let Some(key) = self.only_keys.iter().find(is_absent) {
+            return Err(CaptureError::NoSuchKey { secret: name.clone(), key: key.clone() });
+        }
+        let mut pending = Vec::new();
+        if !self.is_named(name) {
+            pending = pending_changes(
+                self.stored,
+                entry,
+                secret,
+                self.histories.get(name).unwrap_or(&SecretHistory::default()),
+            );
+        }
+        if pending.is_empty() && self.only_keys.is_empty() {
+            return Ok(None);
+        }
+        let takes = |key: &SecretKeyName| {
+            (self.only_keys.is_empty() || self.only_keys.contains(key))
+                && pending.iter().all(|drift| drift.difference.key() != Some(key))
+        };
+        let mut edit = self.stored.start_edit(entry);
+        edit.after.values = Some(take_keys(old, &secret.data, takes));
+        if !pending.is_empty() {
+            plan.skipped.push((name.clone(), SkipReason::Pending(pending)));
+        }
+        Ok(Some(edit))
+    }
+
+    fn take(
+        &self,
+        secret: &Secret,
+        key: ResourceKey,
+        was_released: bool,
+        plan: &mut CapturePlan,
+    ) -> Result<(), CaptureError> {
+        if let Some(edit) = self.take_in_part(secret, plan)? {
+            plan.edits.push(edit);
+            return Ok(());
+        }
         let name = &secret.reference;
         let (before, mut entry) = match self.stored.entries.of(name) {
             Some(entry) => (self.stored.declared(entry), entry.clone()),
@@ -160,56 +253,7 @@ impl Capture<'_> {
         }
         let after = StoredSecret { key, entry: Some(entry), values: Some(secret.data.clone()) };
         plan.edits.push(SecretEdit { secret: name.clone(), before, after, may_be_in_state });
-    }
-}
-
-/// Chooses the resource keys of the Secrets that one capture takes.
-struct KeyChooser<'a> {
-    entries: &'a Entries,
-    asked: Option<&'a ResourceKey>,
-    /// The last address of each released Secret.
-    released: HashMap<SecretRef, &'a Instance>,
-    /// Keys under which the state may still hold a Secret that was moved or released.
-    former_keys: HashSet<&'a ResourceKey>,
-    secrets_by_name: HashMap<&'a SecretName, usize>,
-}
-
-impl<'a> KeyChooser<'a> {
-    fn new(capture: &Capture<'a>, secrets: impl Iterator<Item = &'a SecretRef>) -> Self {
-        let mut secrets_by_name = HashMap::new();
-        secrets.for_each(|secret| *secrets_by_name.entry(&secret.name).or_default() += 1);
-        Self {
-            entries: &capture.stored.entries,
-            asked: capture.key,
-            released: capture.blocks.guards().collect(),
-            former_keys: capture.blocks.former_keys().collect(),
-            secrets_by_name,
-        }
-    }
-
-    /// The first that applies: the declared key, the one asked for, the one from before a release,
-    /// the Secret's name if no other Secret has a claim to it, and `namespace/name`.
-    fn key_of(&self, secret: &SecretRef) -> Result<ResourceKey, KeyError> {
-        if let Some(entry) = self.entries.of(secret) {
-            return Ok(entry.key());
-        }
-        let is_free = |key: &ResourceKey| require_free_key(self.entries, secret, key).is_ok();
-        let name = ResourceKey::from(&secret.name);
-        let key = if let Some(asked) = self.asked {
-            asked.clone()
-        } else if let Some(address) = self.released.get(secret)
-            && is_free(&address.key)
-        {
-            address.key.clone()
-        } else if self.secrets_by_name[&secret.name] == 1
-            && !self.former_keys.contains(&name)
-            && is_free(&name)
-        {
-            name
-        } else {
-            secret.into()
-        };
-        require_free_key(self.entries, secret, &key).map(|()| key)
+        Ok(())
     }
 }
 
@@ -235,6 +279,9 @@ mod tests {
             selector: &Selector::default(),
             key: None,
             include_owned: false,
+            is_chosen: false,
+            only_keys: &[],
+            histories: &Histories::new(),
             stored: &environment(declared, Module::default()),
             rule: &Rule::default(),
             values_keys: &[],
@@ -261,7 +308,7 @@ mod tests {
         let mut blocks = Blocks::default();
         let address = Instance::parse(r#"kubernetes_secret.this["db"]"#).unwrap();
         blocks.guard(&"a/old".parse().unwrap(), &address).unwrap();
-        assert_eq!(decided(&["a/old", "b/db"], "", &[], &blocks), ["db", "b/db"]);
+        assert_eq!(decided(&["a/old", "b/db"], "", &[], &blocks), ["it was released", "b/db"]);
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! Whether each live Secret is adopted, can be, or cannot be.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use crate::adopt::{Capture, SkipReason, compare, joined};
+use crate::adopt::{Capture, Drift, SkipReason, joined};
 use crate::model::{Owner, Secret, SecretRef, Secrets};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -29,26 +29,20 @@ pub enum ScanStatus {
 /// One Secret's status, and the reason for it.
 pub type Scanned = (ScanStatus, Option<String>);
 
-/// The status of each live Secret. Without `sees_values`, no drift can be seen.
+/// The status of each live Secret, given the `drifts` of the declared ones.
 pub fn scan(
     capture: &Capture<'_>,
     secrets: &Secrets,
-    sees_values: bool,
+    drifts: &HashMap<&SecretRef, &[Drift]>,
 ) -> BTreeMap<SecretRef, Scanned> {
     let stored = capture.stored;
     let status = |secret: &Secret, decision| match (stored.entries.of(&secret.reference), decision)
     {
-        (Some(entry), _) => {
-            let differences =
-                compare(entry, stored.values_of(entry), &stored.module, Some(secret)).differences;
-            if sees_values && !differences.is_empty() {
-                (ScanStatus::Drifted, Some(joined(differences)))
-            } else if entry.adopt {
-                (ScanStatus::Adopted, None)
-            } else {
-                (ScanStatus::Declared, None)
-            }
-        }
+        (Some(entry), _) => match drifts.get(&entry.secret) {
+            Some(drifts) if !drifts.is_empty() => (ScanStatus::Drifted, Some(joined(*drifts))),
+            _ if entry.adopt => (ScanStatus::Adopted, None),
+            _ => (ScanStatus::Declared, None),
+        },
         (None, Ok(_)) => (ScanStatus::Adoptable, None),
         (None, Err(SkipReason::NeverAdopted(owner))) => (ScanStatus::Owned, Some(owner.name)),
         (None, Err(SkipReason::Owned(Owner { name, evidence, .. }))) => {

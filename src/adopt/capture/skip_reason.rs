@@ -2,7 +2,7 @@
 
 use miette::Diagnostic;
 
-use crate::adopt::{ExpectsPlainText, KeyError, joined, listed};
+use crate::adopt::{Drift, ExpectsPlainText, KeyError, joined, listed};
 use crate::model::{
     AdoptPolicy, Base64Value, Entry, Feature, Module, Owner, Secret, SecretKeyName, is_text,
     owner_of,
@@ -23,6 +23,13 @@ pub enum SkipReason {
     #[error("Terraform makes it already")]
     #[diagnostic(help("name it to replace its computed data with the live values"))]
     Declared,
+    #[error("it was released")]
+    #[diagnostic(help("name it to adopt it again"))]
+    Released,
+    /// These differences are not known to come from the cluster.
+    #[error("{}", joined(.0))]
+    #[diagnostic(help("name it to replace its stored values, and any change that waits in them"))]
+    Pending(Vec<Drift>),
     #[error("the values file's rule ({rule}) would leave `{key}` in clear")]
     #[diagnostic(help("encrypt the values file anew under `encrypted_regex: ^secret_values$`"))]
     WouldBeClear { key: SecretKeyName, rule: String },

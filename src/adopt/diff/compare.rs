@@ -6,7 +6,8 @@ use serde::Serialize;
 
 use crate::adopt::{DataSource, DesiredData, MismatchCause};
 use crate::model::{
-    Entry, Module, ResourceKey, Secret, SecretData, SecretKeyName, SecretRef, SecretType,
+    Entry, FieldManager, Module, ResourceKey, Secret, SecretData, SecretKeyName, SecretRef,
+    SecretType,
 };
 
 /// One way in which the repository and the cluster disagree. It holds no value.
@@ -32,6 +33,10 @@ pub enum Difference {
         #[serde(rename = "slip")]
         cause: Option<MismatchCause>,
     },
+    /// Terraform computes the value, and something else wrote the live one.
+    Edited {
+        key: SecretKeyName,
+    },
     OnlyStored {
         key: SecretKeyName,
     },
@@ -43,9 +48,10 @@ pub enum Difference {
 impl Difference {
     pub fn key(&self) -> Option<&SecretKeyName> {
         match self {
-            Self::Changed { key, .. } | Self::OnlyStored { key } | Self::OnlyLive { key } => {
-                Some(key)
-            }
+            Self::Changed { key, .. }
+            | Self::Edited { key }
+            | Self::OnlyStored { key }
+            | Self::OnlyLive { key } => Some(key),
             _ => None,
         }
     }
@@ -62,6 +68,7 @@ impl fmt::Display for Difference {
             Self::IgnoredField { field } => write!(f, "the module ignores the entry's `{field}`"),
             Self::Changed { key, cause: None } => write!(f, "`{key}` changed"),
             Self::Changed { key, cause: Some(cause) } => write!(f, "`{key}` changed: {cause}"),
+            Self::Edited { key } => write!(f, "`{key}` is computed, and was edited"),
             Self::OnlyStored { key } => write!(f, "`{key}` only stored"),
             Self::OnlyLive { key } => write!(f, "`{key}` only live"),
         }
@@ -109,6 +116,7 @@ pub struct Comparison {
     /// How much could be compared.
     pub basis: Basis,
     /// Empty if they agree.
+    #[serde(skip)]
     pub differences: Vec<Difference>,
 }
 
@@ -137,7 +145,11 @@ pub fn compare(
                 let (declared, live) = (entry.immutable, live.immutable);
                 differences.push(Difference::Immutable { declared, live });
             }
-            differences.extend(DesiredData::of(entry, source).differences(&live.data));
+            let desired = DesiredData::of(entry, source);
+            differences.extend(desired.differences(&live.data));
+            if matches!(source, DataSource::Computed | DataSource::Overlay(_)) {
+                differences.extend(edited_keys(&desired, live));
+            }
         }
     }
     let basis = match source {
@@ -146,6 +158,22 @@ pub fn compare(
         DataSource::External => Basis::Ignored,
     };
     Comparison { secret: entry.secret.clone(), key: entry.key(), basis, differences }
+}
+
+/// The computed keys that were written by another program after Terraform created the Secret.
+fn edited_keys(desired: &DesiredData, live: &Secret) -> Vec<Difference> {
+    if !live.metadata.managers.iter().any(|manager| manager.is_terraform() && manager.is_creator) {
+        return Vec::new();
+    }
+    let is_computed =
+        |key| desired.keys.get(key).map_or(desired.may_have_other_keys, Option::is_none);
+    // A rollback puts back what Terraform wrote.
+    let is_foreign = |writer: &FieldManager| !writer.is_terraform() && writer.name != "sadopt";
+    let edited = live
+        .data
+        .keys()
+        .filter(|key| is_computed(*key) && live.metadata.writer_of(key).is_some_and(is_foreign));
+    edited.map(|key| Difference::Edited { key: key.clone() }).collect()
 }
 
 #[cfg(test)]

@@ -111,7 +111,7 @@ fn require_harmless(
     let mut writers =
         saved.metadata.managers.iter().filter(|manager| manager.wrote_data).peekable();
     let is_reproducible = writers.peek().is_some()
-        && writers.all(|manager| manager.name == "HashiCorp")
+        && writers.all(|manager| manager.is_terraform())
         && differences.is_empty()
         && entry.computed(ComputedKeys::Random).next().is_none();
     match DataSource::of(entry, values, module) {

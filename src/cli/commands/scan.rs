@@ -1,14 +1,17 @@
 //! `sadopt scan`
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::adopt::{Capture, Coverage, ScanStatus, counted, joined, listed, scan};
+use crate::adopt::{
+    Capture, Coverage, Difference, Drift, ScanStatus, counted, joined, listed, scan,
+};
 use crate::cli::{
     BAD, Cell, Dump, Error, Exit, FAINT, GOOD, Invocation, LiveSource, Markdown, NOTABLE,
-    OutputArgs, PLAIN, Report, Result, SelectorArgs, Table, Target, Ui, choose_environment,
-    open_repository, printable,
+    OutputArgs, PLAIN, Report, Result, SelectorArgs, Table, Target, Ui, advise_on_drift,
+    choose_environment, compare_all, histories_for_capture, open_repository, printable,
 };
 use crate::cluster::{Purpose, User};
 use crate::model::SecretRef;
@@ -69,26 +72,49 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         Err(repo::Error::Unit(UnitError::Missing(_))) => None,
         unit_blocks => Some(unit_blocks?),
     };
+    let mut declared = Vec::from_iter(stored.entries.iter());
+    declared.retain(|entry| match found.secrets.contains_key(&entry.secret) {
+        true => sees_values,
+        false => saw_all && selector.matches(&entry.secret),
+    });
+    let compared = compare_all(cx, &repository, &env, &stored, &declared, &found.secrets)?;
+    let drifts = HashMap::from_iter(
+        compared.iter().map(|one| (&one.comparison.secret, &one.differences[..])),
+    );
+    let histories = histories_for_capture(
+        cx,
+        &repository,
+        &env,
+        &stored,
+        unit_blocks.as_ref(),
+        found.secrets.values().filter(|secret| stored.entries.of(&secret.reference).is_none()),
+    )?;
     let no_blocks = Blocks::default();
     let capture = Capture {
         selector: &selector,
         key: None,
         include_owned: false,
+        is_chosen: false,
+        only_keys: &[],
+        histories: &histories,
         stored: &stored,
         rule: &rule,
         values_keys: &repository.layout().values_keys(&env),
         blocks: unit_blocks.as_ref().map_or(&no_blocks, UnitBlocks::blocks),
         decoding: unit_blocks.as_ref().map_or(Decoding::Unknown, |found| found.unit.decoding()),
     };
-    let mut statuses = scan(&capture, &found.secrets, sees_values);
+    let mut statuses = scan(&capture, &found.secrets, &drifts);
     let record = (ScanStatus::Owned, Some("Helm release record".to_owned()));
     statuses.extend(found.release_records.into_iter().map(|name| (name, record.clone())));
-    if saw_all {
-        for entry in stored.entries.iter().filter(|entry| selector.matches(&entry.secret)) {
-            statuses.entry(entry.secret.clone()).or_insert((ScanStatus::Missing, None));
-        }
+    for entry in declared.iter().filter(|entry| !found.secrets.contains_key(&entry.secret)) {
+        let missing =
+            drifts[&entry.secret].iter().filter(|drift| drift.difference == Difference::Missing);
+        statuses
+            .entry(entry.secret.clone())
+            .or_insert((ScanStatus::Missing, Some(joined(missing))));
     }
     let rows = statuses.into_iter().map(|(secret, (state, reason))| Row {
+        differences: drifts.get(&secret).map(|drifts| drifts.to_vec()).unwrap_or_default(),
         used_by: users.remove(&secret).unwrap_or_default(),
         secret,
         state,
@@ -102,6 +128,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         unseen,
     };
     cx.ui.report(&scan, args.output.output)?;
+    advise_on_drift(cx.ui, &compared);
     if scan.secrets.iter().any(|row| row.state == ScanStatus::Adoptable) {
         cx.ui.next(
             "`sadopt capture NAMESPACE/NAME` adopts one Secret, and `sadopt capture -A` all that \
@@ -116,6 +143,8 @@ struct Row {
     secret: SecretRef,
     state: ScanStatus,
     reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    differences: Vec<Drift>,
     used_by: Vec<User>,
 }
 

@@ -1,4 +1,5 @@
 //! Where a command gets live Secrets from.
 
 pub(super) mod connect;
+pub(super) mod drift;
 pub(super) mod source;

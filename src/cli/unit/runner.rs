@@ -2,16 +2,16 @@
 
 use crate::cli::{Invocation, shell_command};
 use crate::model::EnvName;
-use crate::repo::Root;
+use crate::repo::{Repository, Root};
 use crate::terraform::{Runner, Unit};
 
-/// The commands that make a plan of an environment's unit, one to a line.
-pub fn plan_commands(cx: &Invocation<'_>, root: &Root, env: &EnvName, unit: &Unit) -> String {
-    // Terragrunt runs `init` by itself.
-    let is_new = unit.runner == Runner::Terraform
-        && !root.path().join(&unit.folder).join(".terraform").exists();
-    let steps = is_new.then_some("init").into_iter().chain(["plan"]);
-    Vec::from_iter(steps.map(|step| terraform_command(cx, root, env, unit, &[step]))).join("\n")
+/// The command that applies `env`, as the user would type it.
+pub fn apply_command(repository: &Repository, env: &EnvName) -> String {
+    if repository.bindings.len() > 1 {
+        format!("sadopt apply -e {env}")
+    } else {
+        "sadopt apply".to_owned()
+    }
 }
 
 /// The command that runs Terraform with `arguments` in an environment's unit.

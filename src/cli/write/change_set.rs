@@ -82,7 +82,7 @@ impl<'a> ChangeSet<'a> {
         let mut blocks = None;
         if operation.needs_blocks(edits) {
             let current = editor.unit_blocks()?;
-            blocks = Some(blocks_after(current.blocks(), &current.unit, edits)?);
+            blocks = Some(blocks_after(current.blocks(), &current.unit, operation, edits)?);
         }
         let transaction = editor.stage(&RepoChange {
             backup: &Backup {

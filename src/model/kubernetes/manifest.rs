@@ -137,6 +137,7 @@ struct WireMetadata<'a> {
     annotations: Option<BTreeMap<String, &'a RawValue>>,
     owner_references: Option<Vec<OwnerReference>>,
     finalizers: Option<Vec<String>>,
+    creation_timestamp: Option<String>,
     deletion_timestamp: Option<IgnoredAny>,
     managed_fields: Option<Vec<WireManager>>,
 }
@@ -144,16 +145,19 @@ struct WireMetadata<'a> {
 #[derive(Deserialize)]
 struct WireManager {
     manager: Option<String>,
+    time: Option<String>,
     #[serde(rename = "fieldsV1")]
     fields: Option<WireFields>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct WireFields {
+    #[serde(rename = "f:type")]
+    secret_type: Option<IgnoredAny>,
     #[serde(rename = "f:data")]
-    data: Option<IgnoredAny>,
+    data: Option<BTreeMap<String, IgnoredAny>>,
     #[serde(rename = "f:stringData")]
-    string_data: Option<IgnoredAny>,
+    string_data: Option<BTreeMap<String, IgnoredAny>>,
 }
 
 impl WireMetadata<'_> {
@@ -183,6 +187,7 @@ impl WireMetadata<'_> {
         let managers = self.managed_fields.into_iter().flatten();
         Ok(Metadata {
             uid: self.uid,
+            created: self.creation_timestamp.and_then(|time| time.parse().ok()),
             resource_version: self.resource_version,
             generate_name: self.generate_name.filter(|prefix| !prefix.is_empty()),
             labels: labels.map(|(name, value)| (name, value.unwrap_or_default())).collect(),
@@ -198,11 +203,14 @@ impl WireMetadata<'_> {
 
 impl From<WireManager> for FieldManager {
     fn from(wire: WireManager) -> Self {
+        let WireFields { secret_type, data, string_data } = wire.fields.unwrap_or_default();
+        let fields = data.iter().chain(&string_data).flat_map(BTreeMap::keys);
         Self {
             name: wire.manager.unwrap_or_default(),
-            wrote_data: wire
-                .fields
-                .is_some_and(|fields| fields.data.or(fields.string_data).is_some()),
+            time: wire.time.and_then(|time| time.parse().ok()),
+            is_creator: secret_type.is_some(),
+            wrote_data: data.is_some() || string_data.is_some(),
+            keys: fields.filter_map(|field| field.strip_prefix("f:")?.parse().ok()).collect(),
         }
     }
 }

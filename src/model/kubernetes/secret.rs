@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::model::{SecretBytes, SecretData, SecretRef, SecretType};
+use crate::model::{SecretBytes, SecretData, SecretKeyName, SecretRef, SecretType};
 
 pub type Secrets = BTreeMap<SecretRef, Secret>;
 
@@ -25,6 +26,7 @@ pub struct Secret {
 pub struct Metadata {
     /// Identifies this object; a re-created Secret has another. A hand-written manifest has none.
     pub uid: Option<String>,
+    pub created: Option<Timestamp>,
     /// Changes with every write.
     pub resource_version: Option<String>,
     /// The prefix from which the server made the name.
@@ -54,11 +56,39 @@ pub struct OwnerReference {
     pub uid: String,
 }
 
-/// A program that wrote to a Secret, as the server recorded it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A program that wrote to a Secret, as `managedFields` records it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FieldManager {
     pub name: String,
+    /// When it last changed anything in the Secret, to the second.
+    pub time: Option<Timestamp>,
+    /// Whether it set the type, as only the program that creates a Secret does.
+    pub is_creator: bool,
     pub wrote_data: bool,
+    /// The keys of the data whose present values it wrote.
+    pub keys: Vec<SecretKeyName>,
+}
+
+impl FieldManager {
+    /// Whether it is Terraform's Kubernetes provider, under Terraform or OpenTofu.
+    pub fn is_terraform(&self) -> bool {
+        ["HashiCorp", "Terraform"].contains(&self.name.as_str())
+    }
+}
+
+impl Metadata {
+    /// The program that last wrote the value of `key`.
+    pub fn writer_of(&self, key: &SecretKeyName) -> Option<&FieldManager> {
+        let writers = self.managers.iter().filter(|manager| manager.keys.contains(key));
+        writers.max_by_key(|manager| (manager.time, !manager.is_terraform()))
+    }
+
+    pub fn terraform_manager(&self) -> Option<&FieldManager> {
+        self.managers
+            .iter()
+            .filter(|manager| manager.is_terraform())
+            .max_by_key(|manager| manager.time)
+    }
 }
 
 impl Secret {

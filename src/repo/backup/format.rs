@@ -8,13 +8,13 @@
 //! ```
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use miette::Diagnostic;
 
 use crate::model::{ClusterId, EnvName, Secret, SecretBytes, SecretEdit, SecretRef, Secrets};
 use crate::repo::EditRecord;
-use crate::sops::{Content, DecryptedFile};
+use crate::sops::{Content, DecryptedFile, EncryptedFile};
 use crate::threads::map_all;
 use crate::yaml::Node;
 
@@ -85,13 +85,27 @@ impl Backup<'_> {
         Content::Map(sections)
     }
 
-    pub(crate) fn read(file: &DecryptedFile) -> Result<Backup<'static>, BackupError> {
+    /// Whether the backup has any of `secrets`. Their names are not encrypted.
+    pub fn has_any(file: &EncryptedFile, secrets: &BTreeSet<SecretRef>) -> bool {
+        let sections = ["secrets", "repository"].map(|name| file.document().root()?.get(name));
+        let mut names = sections.into_iter().flatten().flat_map(Node::entries);
+        names.any(|(name, _)| secret_named(name).is_some_and(|secret| secrets.contains(&secret)))
+    }
+
+    /// Reads the backup, with only the Secrets that are `wanted`.
+    pub fn read(
+        file: &DecryptedFile,
+        wanted: impl Fn(&SecretRef) -> bool,
+    ) -> Result<Backup<'static>, BackupError> {
         let root = file.document().root().ok_or(BackupError::OtherFile)?;
         let header = root.get(MARKER).ok_or(BackupError::OtherFile)?;
         let damaged = |node: Node<'_>| BackupError::Damaged(node.position().line);
         let bytes = |node| Some(file.plaintext(node)?.bytes);
         let field = |name| String::from_utf8(bytes(header.get(name)?)?.expose().to_vec()).ok();
-        let section = |name| root.get(name).into_iter().flat_map(|map| map.entries());
+        let section = |name| {
+            let entries = root.get(name).into_iter().flat_map(Node::entries);
+            entries.filter(|(name, _)| secret_named(*name).is_none_or(|secret| wanted(&secret)))
+        };
 
         let version = field("version").ok_or_else(|| damaged(header))?;
         if version != FORMAT_VERSION {
@@ -113,7 +127,7 @@ impl Backup<'_> {
             secrets.insert(secret.reference.clone(), secret);
         }
         let edit = |key: Node<'_>, json| {
-            let secret: SecretRef = key.as_str()?.parse().ok()?;
+            let secret = secret_named(key)?;
             let record: EditRecord = serde_json::from_slice(bytes(json)?.expose()).ok()?;
             let live = secrets.get(&secret).map(|secret: &Secret| &secret.data);
             record.into_edit(secret, live)
@@ -127,4 +141,8 @@ impl Backup<'_> {
             state: root.get("state").and_then(bytes),
         })
     }
+}
+
+fn secret_named(key: Node<'_>) -> Option<SecretRef> {
+    key.as_str()?.parse().ok()
 }

@@ -50,7 +50,7 @@ impl Backup<'_> {
         let text = text::decode(bytes).map_err(Error::encoding(path))?;
         let file = EncryptedFile::parse(text).and_then(|file| file.decrypt(keyring));
         let file = file.map_err(Error::sops(path))?;
-        Self::read(&file).map_err(|error| Error::Backup(path.to_owned(), error))
+        Self::read(&file, |_| true).map_err(|error| Error::Backup(path.to_owned(), error))
     }
 }
 

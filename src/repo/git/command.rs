@@ -125,6 +125,24 @@ impl<'a> Git<'a> {
         Ok(Some(Versions { base, ours, theirs }))
     }
 
+    /// The commits that changed a file, oldest first. There are none before the first commit.
+    pub fn commits_of(&self, path: &Path) -> Result<Vec<String>, GitError> {
+        let options = [
+            "--literal-pathspecs",
+            "rev-list",
+            "--ignore-missing",
+            "--date-order",
+            "--reverse",
+            "HEAD",
+            "--",
+        ];
+        Ok(words(&self.run(options.map(OsStr::new).into_iter().chain([path.as_os_str()]))?))
+    }
+
+    pub fn is_shallow(&self) -> Result<bool, GitError> {
+        Ok(self.run(["rev-parse", "--is-shallow-repository"])?.starts_with(b"true"))
+    }
+
     /// The commits of `branch`, and not of `other`, that added or removed `text` in a file.
     pub fn commits_touching(
         &self,

@@ -1,5 +1,7 @@
 //! The one way to open the values file.
 
+use jiff::Timestamp;
+
 use crate::model::{EnvName, StoredValues};
 use crate::repo::{DecryptedValues, Error, Layout, RepoFile, Root, read_from_git};
 use crate::sops;
@@ -37,6 +39,20 @@ impl<'a> ValuesFile<'a> {
 
     pub fn exists(&self) -> bool {
         self.text.is_some()
+    }
+
+    pub fn size(&self) -> usize {
+        self.text.as_ref().map_or(0, String::len)
+    }
+
+    /// sops's `lastmodified`. It stands near the end, so the file need not be parsed to find it.
+    pub fn modified(&self) -> Option<Timestamp> {
+        let (_, rest) = self.text.as_ref()?.rsplit_once("lastmodified")?;
+        rest.trim_start_matches(['"', '\'', ':', ' '])
+            .split(['"', '\'', '\r', '\n'])
+            .next()?
+            .parse()
+            .ok()
     }
 
     /// The encrypted text, for a closer look at a file that cannot be parsed or decrypted.

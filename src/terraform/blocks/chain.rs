@@ -1,6 +1,6 @@
 //! The import, moved and guard blocks of one unit, as data.
 //!
-//! sadopt cannot see the state, so it never knows whether a block was applied. Each Secret's
+//! A block may or may not have been applied when the next one is written. Each Secret's
 //! former addresses therefore form one chain of moves that ends at its present address, or at
 //! its guard. Wherever the state holds the Secret, Terraform follows the chain to its end.
 
@@ -30,6 +30,8 @@ pub struct Blocks {
     pub imports: BTreeMap<SecretRef, Instance>,
     /// Secrets whose import block was pruned because it had been applied.
     pub imported: BTreeSet<SecretRef>,
+    /// Released Secrets whose guard was pruned because the state had forgotten them.
+    pub released: BTreeSet<SecretRef>,
     /// Each former address, and the one that followed it.
     next: BTreeMap<Instance, Instance>,
     /// The same links, backwards.
@@ -54,6 +56,11 @@ impl Blocks {
     pub fn guards(&self) -> impl Iterator<Item = (SecretRef, &Instance)> {
         let moves = self.next.iter();
         moves.filter_map(|(from, to)| Some((to.guarded_secret()?, from)))
+    }
+
+    /// Each released Secret, with or without a guard.
+    pub fn released_secrets(&self) -> BTreeSet<SecretRef> {
+        self.guards().map(|(secret, _)| secret).chain(self.released.iter().cloned()).collect()
     }
 
     /// Each key that the state may still use for a Secret that has since moved or been released.

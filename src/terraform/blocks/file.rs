@@ -15,6 +15,7 @@ pub const BLOCKS_FILE: &str = "sadopt.tf";
 const HEADER: &str =
     "# Written by sadopt (format 1). `sadopt imports --prune` removes finished blocks.";
 const IMPORTED: &str = "# imported: ";
+const RELEASED: &str = "# released: ";
 
 /// How a released Secret is kept from being destroyed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,12 +75,13 @@ impl BlocksFile {
     /// The text without the comment lines that sadopt writes.
     fn take_notes(&mut self, text: &str) -> String {
         let mut lines: Vec<_> = text.lines().collect();
-        lines.retain(|line| match line.trim().strip_prefix(IMPORTED).map(str::parse) {
-            Some(Ok(secret)) => {
-                self.blocks.imported.insert(secret);
-                false
-            }
-            _ => line.trim() != HEADER,
+        lines.retain(|line| {
+            let noted = |prefix| line.trim().strip_prefix(prefix)?.parse::<SecretRef>().ok();
+            let (imported, released) = (noted(IMPORTED), noted(RELEASED));
+            let is_ours = imported.is_some() || released.is_some() || line.trim() == HEADER;
+            self.blocks.imported.extend(imported);
+            self.blocks.released.extend(released);
+            !is_ours
         });
         lines.join("\n").trim().to_owned()
     }
@@ -138,14 +140,14 @@ impl BlocksFile {
             .filter(|to| to.resource.name() == GUARD_RESOURCE)
             .map(|to| to.resource.kind())
             .collect();
-        let imported: Vec<_> =
-            (blocks.imported.iter()).map(|secret| format!("{IMPORTED}{secret}")).collect();
-
+        let imported = blocks.imported.iter().map(|secret| format!("{IMPORTED}{secret}"));
+        let released = blocks.released.iter().map(|secret| format!("{RELEASED}{secret}"));
+        let notes = Vec::from_iter(imported.chain(released));
         let mut parts: Vec<_> = (imports.iter().map(|(secret, to)| import_block(secret, to)))
             .chain(blocks.moves().iter().map(|(from, to)| moved_block(from, to)))
             .chain(guarded_kinds.iter().map(|kind| guard_block(kind, form)))
             .map(|text| self.as_written.get(&text).cloned().unwrap_or(text))
-            .chain((!imported.is_empty()).then(|| imported.join("\n")))
+            .chain((!notes.is_empty()).then(|| notes.join("\n")))
             .chain(self.additions.iter().cloned())
             .collect();
         if parts.is_empty() {
@@ -206,6 +208,7 @@ mod tests {
         let mut blocks = Blocks::default();
         blocks.imports.insert("proc/a".parse().unwrap(), at("a"));
         blocks.imported.insert("proc/done".parse().unwrap());
+        blocks.released.insert("proc/gone".parse().unwrap());
         blocks.relocate(&at("old"), &at("a")).unwrap();
         blocks.guard(&"proc/b".parse().unwrap(), &at("b")).unwrap();
         blocks

@@ -26,6 +26,9 @@ impl Blocks {
                 blocks.keep_addresses(side, from, to);
             }
         }
+        let noted = versions.map(|blocks| Vec::from_iter(&blocks.released));
+        blocks.released =
+            noted.each_ref().map(Vec::as_slice).union().into_iter().cloned().collect();
         let imported = versions.map(|blocks| Vec::from_iter(&blocks.imported));
         let released: BTreeSet<_> = blocks.guards().map(|(secret, _)| secret).collect();
         let imported = imported.each_ref().map(Vec::as_slice).union().into_iter();

@@ -65,19 +65,6 @@ pub fn warn_of(cx: &Invocation<'_>, warnings: &[(SecretRef, CaptureWarning)]) {
     }
 }
 
-/// In a long plan, the few steps that replace stored values are easily missed.
-pub fn warn_of_overwrites(cx: &Invocation<'_>, plan: &CapturePlan, module: &Module) {
-    let overwriting =
-        plan.edits.iter().filter(|edit| CaptureEffect::of(edit, module).replaces_data());
-    let overwritten = listed(overwriting.map(|edit| &edit.secret));
-    if !overwritten.is_empty() {
-        cx.ui.warn(format!(
-            "the live values replace the stored ones of {overwritten}, and with them any change \
-             that is not applied yet; --exclude leaves a Secret out"
-        ));
-    }
-}
-
 pub fn explain_imports(
     cx: &Invocation<'_>,
     repository: &Repository,

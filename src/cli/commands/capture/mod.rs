@@ -7,22 +7,23 @@ use std::path::PathBuf;
 
 use miette::miette;
 
-use self::messages::{explain_imports, explain_skips, summary_lines, warn_of, warn_of_overwrites};
+use self::messages::{explain_imports, explain_skips, summary_lines, warn_of};
 use crate::adopt::{Capture, Operation};
 use crate::cli::{
     ChangeSet, Dump, Exit, Hint, Invocation, LiveSource, Result, SelectorArgs, WriteArgs,
-    choose_environment, open_repository, plan_commands,
+    apply_command, choose_environment, histories_for_capture, open_repository,
 };
 use crate::cluster::{Evidence, Purpose, VerifiedCluster};
-use crate::model::{ResourceKey, SecretEdit, Secrets};
+use crate::model::{ResourceKey, SecretEdit, SecretKeyName, Secrets};
 use crate::repo::{Access, Editor};
 use crate::threads::concurrently;
 
 /// Bring live Secrets under Terraform and sops
 ///
 /// In one transaction, writes an encrypted backup, the values, the inventory entry and the import
-/// block. The cluster is only read. Capturing again makes the stored values equal the live ones.
-/// With no selector, on a terminal, a picker opens.
+/// block. The cluster is only read. Naming a Secret again makes its stored values equal the live
+/// ones. A glob, -n or -A takes only what changed in the cluster, and skips released Secrets. With
+/// no selector, on a terminal, a picker opens.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -38,6 +39,9 @@ pub struct CaptureArgs {
     /// The resource key of the one Secret, instead of its name
     #[arg(long)]
     key: Option<ResourceKey>,
+    /// Take only these keys of an adopted Secret, and leave the others as they are stored
+    #[arg(long, value_name = "KEYS", value_delimiter = ',')]
+    only: Vec<SecretKeyName>,
     /// Copy the backup here instead of to backup.yaml
     #[arg(long, value_name = "PATH")]
     backup: Option<PathBuf>,
@@ -71,7 +75,16 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     let unit_blocks = editor.unit_blocks()?;
     found.require_all(cx.ui, &selector, &target)?;
 
+    // The one Secret of a dump is as good as named, and so are those that the user picks.
+    let is_chosen = picks || (args.selection.is_empty() && found.secrets.len() == 1);
+    let unnamed =
+        found.secrets.values().filter(|secret| !is_chosen && !selector.names(&secret.reference));
+    let histories =
+        histories_for_capture(cx, &repository, &env, &editor.stored, Some(unit_blocks), unnamed)?;
     let capture = Capture {
+        is_chosen,
+        only_keys: &args.only,
+        histories: &histories,
         selector: &selector,
         key: args.key.as_ref(),
         include_owned: args.include_owned,
@@ -86,9 +99,8 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         found.release_records.clear();
     }
     let plan = capture.plan(&found.secrets)?;
-    for (secret, _) in &plan.skipped {
-        found.secrets.remove(secret);
-    }
+    let taken: BTreeSet<_> = plan.edits.iter().map(|edit| &edit.secret).collect();
+    found.secrets.retain(|secret, _| taken.contains(secret));
 
     let (mut binding, mut shares_cluster) = (None, false);
     if let Some(identity) = source.cluster().map(VerifiedCluster::identity)
@@ -102,13 +114,8 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
             shares_cluster = true;
         }
     }
-    // The one Secret of a dump, or the one that was picked, is as good as named.
-    let is_only_choice = args.selection.is_empty() && found.secrets.len() == 1;
-    let is_bulk = selector.query().is_some() && !is_only_choice;
+    let is_bulk = selector.query().is_some() && !(is_chosen && found.secrets.len() == 1);
     warn_of(cx, &plan.warnings);
-    if is_bulk {
-        warn_of_overwrites(cx, &plan, &editor.stored.module);
-    }
     let lines = summary_lines(&plan, &editor.stored.module, &found.release_records);
     let wrote =
         ChangeSet::new(&editor, Operation::Capture { is_bulk, shares_cluster }, &plan.edits, lines)
@@ -118,8 +125,10 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
             .finish(cx, &args.write)?;
     if wrote {
         explain_imports(cx, &repository, &unit_blocks.unit, &plan);
-        let commands = plan_commands(cx, &repository.root, &env, &unit_blocks.unit);
-        cx.ui.next(format!("plan, and expect nothing to add or destroy:\n{commands}"));
+        cx.ui.next(format!(
+            "`{}` plans, and asks before it applies",
+            apply_command(&repository, &env)
+        ));
     }
     explain_skips(cx, &plan);
     Ok(Exit::DONE)
@@ -127,7 +136,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
 
 /// Narrows `secrets` to those that the user picks from the ones with something to capture.
 fn pick(cx: &Invocation<'_>, capture: &Capture<'_>, secrets: &mut Secrets) -> Result<()> {
-    let offer = Capture { key: None, ..*capture }.plan(secrets)?.edits;
+    let offer = Capture { key: None, only_keys: &[], ..*capture }.plan(secrets)?.edits;
     let offer: Vec<_> =
         offer.into_iter().filter(SecretEdit::is_change).map(|edit| edit.secret).collect();
     if offer.is_empty() {

@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use miette::miette;
 use serde::Serialize;
 
-use super::drift::{Compared, Drift, tally};
-use crate::adopt::{Difference, Selector, joined, listed};
+use super::report::{DiffReport, DiffRow, tally};
+use crate::adopt::{Drift, Selector, joined, listed};
 use crate::cli::{
-    Cell, Exit, FAINT, Format, GOOD, Hint, Invocation, LiveSource, Markdown, NOTABLE, Report,
-    Result, Table, Ui, connect_through, printable,
+    Cell, Compared, Exit, FAINT, Format, GOOD, Hint, Invocation, LiveSource, Markdown, NOTABLE,
+    Report, Result, Table, Ui, connect_through, printable,
 };
 use crate::cluster::Purpose;
 use crate::model::{EnvName, SecretRef};
@@ -41,10 +41,10 @@ pub fn all_environments(
             })?;
             let cluster = connect_through(cx, repository, env, Purpose::Use, Some(context))?;
             let live = LiveSource::Cluster(cluster.into());
-            Drift::find(cx, repository, env, entries, live, selector, false)
+            DiffReport::find(cx, repository, env, entries, live, selector, false)
         };
         match find() {
-            Ok(drift) => report.environments.push(drift),
+            Ok(compared) => report.environments.push(compared),
             Err(error) => {
                 cx.ui.error(&error.context(format!("cannot compare {env}")));
                 report.failed.push(env.clone());
@@ -52,20 +52,20 @@ pub fn all_environments(
         }
     }
     cx.ui.report(&report, format)?;
-    let differs = report.environments.iter().any(|drift| drift.differing > 0);
+    let differs = report.environments.iter().any(|report| report.differing > 0);
     Ok(if report.failed.is_empty() { Exit::findings_if(differs) } else { Exit::FAILED })
 }
 
 /// Every environment, each against its own cluster.
 #[derive(Default, Serialize)]
 struct Environments {
-    environments: Vec<Drift>,
+    environments: Vec<DiffReport>,
     failed: Vec<EnvName>,
 }
 
 impl Environments {
     fn verdict(&self) -> String {
-        let differing = self.environments.iter().filter(|drift| drift.differing > 0).count();
+        let differing = self.environments.iter().filter(|report| report.differing > 0).count();
         let verdict = tally(differing, self.environments.len(), "environment");
         match self.failed.as_slice() {
             [] => verdict,
@@ -75,24 +75,24 @@ impl Environments {
 
     /// A column for each environment, and a row for each Secret that differs in any.
     fn table(&self, with_equal: bool) -> Table {
-        let mut states: BTreeMap<&SecretRef, Vec<Option<&[Difference]>>> = BTreeMap::new();
-        for (column, drift) in self.environments.iter().enumerate() {
-            for Compared { comparison, .. } in &drift.secrets {
+        let mut states: BTreeMap<&SecretRef, Vec<Option<&[Drift]>>> = BTreeMap::new();
+        for (column, report) in self.environments.iter().enumerate() {
+            for DiffRow { compared: Compared { comparison, differences }, .. } in &report.secrets {
                 let row = states
                     .entry(&comparison.secret)
                     .or_insert_with(|| vec![None; self.environments.len()]);
-                row[column] = Some(&comparison.differences);
+                row[column] = Some(differences);
             }
         }
         states.retain(|_, row| {
             with_equal || row.iter().flatten().any(|differences| !differences.is_empty())
         });
-        let cell = |state: &Option<&[Difference]>| match state {
+        let cell = |state: &Option<&[Drift]>| match state {
             None => Cell::styled("not declared", FAINT),
             Some([]) => Cell::styled("same", GOOD),
             Some(all) => Cell::styled(joined(*all), NOTABLE),
         };
-        let names = self.environments.iter().map(|drift| drift.target.environment.to_string());
+        let names = self.environments.iter().map(|report| report.target.environment.to_string());
         Table {
             headings: ["Secret".to_owned()].into_iter().chain(names).collect(),
             rows: (states.iter())
@@ -104,7 +104,7 @@ impl Environments {
     }
 
     fn summaries(&self) -> impl Iterator<Item = String> {
-        self.environments.iter().map(|drift| format!("{}: {}.", drift.target, drift.verdict()))
+        self.environments.iter().map(|report| format!("{}: {}.", report.target, report.verdict()))
     }
 }
 

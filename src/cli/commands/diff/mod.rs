@@ -1,28 +1,27 @@
 //! `sadopt diff`
 
 mod base;
-mod drift;
 mod environments;
+mod report;
 
 use std::path::PathBuf;
 
 use miette::miette;
 
-use self::drift::Drift;
 use self::environments::all_environments;
-use crate::adopt::Difference;
+use self::report::DiffReport;
 use crate::cli::{
-    Dump, Exit, Invocation, LiveSource, OutputArgs, Result, SelectorArgs, choose_environment,
-    open_repository,
+    Dump, Exit, Invocation, LiveSource, OutputArgs, Result, SelectorArgs, advise_on_drift,
+    choose_environment, open_repository,
 };
 use crate::cluster::Purpose;
-use crate::model::Entries;
 use crate::repo::Access;
 
 /// Compare the repository with the cluster, key by key
 ///
-/// Prints no values. A computed Secret is compared by its key names and `custom_keys`. Exits with
-/// 0 if all agree, 1 if any differs, and 2 if the comparison could not be made.
+/// Says of each difference whether the repository or the cluster changed, and prints no values. A
+/// computed Secret is compared by its key names, its `custom_keys`, and who wrote each key. Exits
+/// with 0 if all agree, 1 if any differs, and 2 if the comparison could not be made.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -64,36 +63,12 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
     selector
         .require_matches(&entries.iter().map(|entry| &entry.secret).collect(), "declared Secret")?;
     let live = LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?;
-    let drift = Drift::find(cx, &repository, &env, &entries, live, &selector, args.show_values)?;
-    if drift.secrets.is_empty() && selector.has_labels() {
+    let report =
+        DiffReport::find(cx, &repository, &env, &entries, live, &selector, args.show_values)?;
+    if report.secrets.is_empty() && selector.has_labels() {
         return Err(miette!("no declared Secret has those labels"));
     }
-    cx.ui.report(&drift, args.output.output)?;
-    if let Some(step) = next_step(&drift, &entries) {
-        cx.ui.next(step);
-    }
-    Ok(Exit::findings_if(drift.differing > 0))
-}
-
-fn next_step(drift: &Drift, entries: &Entries) -> Option<&'static str> {
-    let comparisons = drift.secrets.iter().map(|secret| &secret.comparison);
-    let (missing, changed): (Vec<_>, Vec<_>) = comparisons
-        .filter(|comparison| !comparison.differences.is_empty())
-        .partition(|comparison| comparison.differences.contains(&Difference::Missing));
-    let mut declared = changed.iter().filter_map(|comparison| entries.of(&comparison.secret));
-    Some(match (changed.is_empty(), missing.is_empty()) {
-        (true, true) => return None,
-        (true, false) => {
-            "an apply creates a missing Secret; `sadopt rollback --cluster-only` restores it from \
-             a backup"
-        }
-        _ if declared.any(|entry| entry.immutable) => {
-            "`sadopt capture NAMESPACE/NAME` keeps the live values; an apply cannot change an \
-             immutable Secret, but `sadopt rollback --cluster-only --recreate` can"
-        }
-        _ => {
-            "`sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored \
-             ones"
-        }
-    })
+    cx.ui.report(&report, args.output.output)?;
+    advise_on_drift(cx.ui, report.secrets.iter().map(|row| &row.compared));
+    Ok(Exit::findings_if(report.differing > 0))
 }

@@ -5,31 +5,29 @@ use std::fmt::Write;
 
 use serde::Serialize;
 
-use crate::adopt::{
-    Basis, Comparison, DataSource, DesiredData, Difference, Selector, compare, counted,
-};
+use crate::adopt::{Basis, DataSource, DesiredData, Difference, Drift, Selector, counted};
 use crate::cli::{
-    BAD, Cell, FAINT, GOOD, Invocation, LiveSource, Markdown, NOTABLE, Report, Result, Table,
-    Target, Ui, printable,
+    BAD, Cell, Compared, FAINT, GOOD, Invocation, LiveSource, Markdown, NOTABLE, Report, Result,
+    Table, Target, Ui, compare_all, printable,
 };
 use crate::model::{
     Base64Value, Entries, Entry, EnvName, Secret, SecretKeyName, StoredEnvironment,
 };
 use crate::repo::Repository;
-use crate::threads::{concurrently, map_all};
+use crate::threads::concurrently;
 
 #[derive(Serialize)]
-pub struct Drift {
+pub struct DiffReport {
     #[serde(flatten)]
     pub target: Target,
     pub differing: usize,
-    pub secrets: Vec<Compared>,
+    pub secrets: Vec<DiffRow>,
 }
 
 #[derive(Serialize)]
-pub struct Compared {
+pub struct DiffRow {
     #[serde(flatten)]
-    pub comparison: Comparison,
+    pub compared: Compared,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     values: BTreeMap<SecretKeyName, ShownValues>,
 }
@@ -41,29 +39,24 @@ struct ShownValues {
     live: Option<String>,
 }
 
-impl Compared {
-    fn new(
-        stored: &StoredEnvironment,
-        entry: &Entry,
-        live: Option<&Secret>,
-        show_values: bool,
-    ) -> Self {
-        let comparison = compare(entry, stored.values_of(entry), &stored.module, live);
-        let mut values = BTreeMap::new();
-        if show_values {
-            let source = DataSource::of(entry, stored.values_of(entry), &stored.module);
-            let desired = DesiredData::of(entry, source);
-            for key in comparison.differences.iter().filter_map(Difference::key) {
-                let stored = desired.keys.get(key).and_then(|value| value.as_ref().map(in_clear));
-                let live = live.and_then(|live| live.data.get(key)).map(in_clear);
-                values.insert(key.clone(), ShownValues { stored, live });
-            }
-        }
-        Self { comparison, values }
-    }
+/// The values of the keys in `differences`.
+fn values_to_show(
+    stored: &StoredEnvironment,
+    entry: &Entry,
+    live: Option<&Secret>,
+    differences: &[Difference],
+) -> BTreeMap<SecretKeyName, ShownValues> {
+    let desired =
+        DesiredData::of(entry, DataSource::of(entry, stored.values_of(entry), &stored.module));
+    let shown = differences.iter().filter_map(Difference::key).map(|key| {
+        let stored = desired.keys.get(key).and_then(|value| value.as_ref().map(in_clear));
+        let live = live.and_then(|live| live.data.get(key)).map(in_clear);
+        (key.clone(), ShownValues { stored, live })
+    });
+    shown.collect()
 }
 
-impl Drift {
+impl DiffReport {
     pub fn find(
         cx: &Invocation<'_>,
         repository: &Repository,
@@ -73,7 +66,7 @@ impl Drift {
         selector: &Selector,
         show_values: bool,
     ) -> Result<Self> {
-        let entries: Vec<_> =
+        let mut entries: Vec<_> =
             entries.iter().filter(|entry| selector.matches(&entry.secret)).collect();
         let wanted: Vec<_> = entries.iter().map(|entry| entry.secret.clone()).collect();
         let target = source.target(env);
@@ -81,22 +74,35 @@ impl Drift {
             concurrently(|| source.get(cx.ui, &wanted), || repository.stored(env, &cx.keyring));
         let (live, stored) = (live?, stored?);
 
-        let compared = map_all(entries, |entry| {
-            let live = live.get(&entry.secret);
-            let labels = live.map_or(&entry.labels, |live| &live.metadata.labels);
-            selector
-                .matches_labels(labels)
-                .then(|| Compared::new(&stored, entry, live, show_values))
+        entries.retain(|entry| {
+            selector.matches_labels(
+                live.get(&entry.secret).map_or(&entry.labels, |live| &live.metadata.labels),
+            )
         });
-        let secrets: Vec<_> = compared.into_iter().flatten().collect();
-        let differing =
-            secrets.iter().filter(|secret| !secret.comparison.differences.is_empty()).count();
+        let compared = compare_all(cx, repository, env, &stored, &entries, &live)?;
+        let rows = compared.into_iter().zip(entries).map(|(compared, entry)| {
+            let mut values = BTreeMap::new();
+            if show_values {
+                values = values_to_show(
+                    &stored,
+                    entry,
+                    live.get(&entry.secret),
+                    &compared.comparison.differences,
+                );
+            }
+            DiffRow { compared, values }
+        });
+        let secrets = Vec::from_iter(rows);
+        let differing = secrets.iter().filter(|row| !row.compared.differences.is_empty()).count();
         Ok(Self { target, differing, secrets })
     }
 
     pub fn verdict(&self) -> String {
-        let partly =
-            self.secrets.iter().filter(|secret| secret.comparison.basis != Basis::Stored).count();
+        let partly = self
+            .secrets
+            .iter()
+            .filter(|secret| secret.compared.comparison.basis != Basis::Stored)
+            .count();
         let verdict = tally(self.differing, self.secrets.len(), "Secret");
         match partly {
             0 => verdict,
@@ -106,12 +112,12 @@ impl Drift {
 
     fn table(&self, with_equal: bool) -> Table {
         let mut rows = Vec::new();
-        for Compared { comparison, values } in &self.secrets {
-            let row = |text: Cell| [Cell::name(&comparison.secret), text];
-            if with_equal && comparison.differences.is_empty() {
-                rows.push(row(Cell::styled("none", FAINT)));
+        for DiffRow { compared: Compared { comparison, differences }, values } in &self.secrets {
+            let name = || Cell::name(&comparison.secret);
+            if with_equal && differences.is_empty() {
+                rows.push([name(), Cell::styled("none", FAINT), Cell::default()]);
             }
-            for difference in &comparison.differences {
+            for drift @ Drift { difference, .. } in differences {
                 let mut text = difference.to_string();
                 if let Some(ShownValues { stored, live }) =
                     difference.key().and_then(|key| values.get(key))
@@ -120,13 +126,11 @@ impl Drift {
                         value.iter().for_each(|value| _ = write!(text, ", {side} \"{value}\""));
                     }
                 }
-                rows.push(row(Cell::styled(
-                    text,
-                    if difference.key().is_some() { NOTABLE } else { BAD },
-                )));
+                let style = if difference.key().is_some() { NOTABLE } else { BAD };
+                rows.push([name(), Cell::styled(text, style), Cell::prose(drift.origin())]);
             }
         }
-        Table::new(["Secret", "Difference"], rows)
+        Table::new(["Secret", "Difference", "Changed in"], rows)
     }
 }
 
@@ -148,7 +152,7 @@ fn in_clear(value: &Base64Value) -> String {
         .collect()
 }
 
-impl Report for Drift {
+impl Report for DiffReport {
     fn text(&self, ui: &Ui) -> String {
         let style = if self.differing == 0 { GOOD } else { NOTABLE };
         let (target, table) =
