@@ -8,6 +8,7 @@ pub mod cli;
 pub mod cluster;
 pub mod model;
 mod repo;
+mod signals;
 pub mod sops;
 pub mod terraform;
 mod text;

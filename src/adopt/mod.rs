@@ -1,5 +1,6 @@
 //! The decisions: what to capture, what differs, and what to undo. Nothing here does I/O.
 
+mod before_plan;
 mod blocks;
 mod capture;
 mod conflict_choices;
@@ -16,7 +17,8 @@ mod resource_keys;
 mod rollback;
 mod selector;
 
-pub(crate) use self::blocks::follow_edits::blocks_after;
+pub(crate) use self::before_plan::{predict_plan, secrets_to_forget, targets};
+pub(crate) use self::blocks::follow_edits::{BlocksError, StateAddresses, blocks_after};
 pub(crate) use self::blocks::prune::prune;
 pub(crate) use self::capture::effect::CaptureEffect;
 pub(crate) use self::capture::entry::{CaptureWarning, declare};
@@ -28,7 +30,7 @@ pub(crate) use self::capture::skip_reason::{SkipReason, check_secret};
 pub(crate) use self::conflict_choices::{Conflict, ConflictChoices};
 pub(crate) use self::desired::{DataSource, DesiredData};
 pub(crate) use self::diff::compare::{Basis, Comparison, Difference, compare};
-pub(crate) use self::diff::drift::{Drift, NextStep};
+pub(crate) use self::diff::drift::{Drift, NextStep, capture_only};
 pub(crate) use self::diff::mismatch::MismatchCause;
 pub(crate) use self::diff::review::{EntryChange, RepoVersion, Review, ReviewedSecret};
 pub(crate) use self::diff::side::{Side, side_of_key};
@@ -38,9 +40,13 @@ pub(crate) use self::edit::set::{SetEffect, set, unset};
 pub(crate) use self::environment::{
     check_backup, check_dump, check_dump_not_foreign, check_plan, evident_environment,
 };
+pub(crate) use self::gate::computed::hazards_of_computed;
+pub(crate) use self::gate::declared::{against_stored, ignored_fields};
 pub(crate) use self::gate::hazard::Hazard;
-pub use self::gate::verify::Verifier;
-pub(crate) use self::gate::verify::{Verdict, allowed_address, needs_live_secrets};
+pub use self::gate::judge::{Gate, Scope};
+pub(crate) use self::gate::live_change::Update;
+pub(crate) use self::gate::reach::{LiveVersions, Reach, is_as_planned};
+pub(crate) use self::gate::verdict::{Verdict, mark_allowed};
 pub(crate) use self::gate::writes::{Writes, needs_live};
 pub(crate) use self::operation::Operation;
 pub(crate) use self::phrase::{counted, joined, listed, nearest};

@@ -88,7 +88,12 @@ impl fmt::Display for Pattern {
 }
 
 impl Pattern {
-    fn matches(&self, secret: &SecretRef) -> bool {
+    pub fn is_glob(&self) -> bool {
+        self.name.exact().is_none()
+            || self.namespace.as_ref().is_some_and(|part| part.exact().is_none())
+    }
+
+    pub fn matches(&self, secret: &SecretRef) -> bool {
         self.name.matches(secret.name.as_str())
             && (self.namespace.as_ref())
                 .is_none_or(|namespace| namespace.matches(secret.namespace.as_str()))

@@ -1,6 +1,7 @@
 //! Arguments that several commands share.
 
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{Args, ColorChoice, ValueEnum};
@@ -38,6 +39,15 @@ pub struct GlobalArgs {
     /// Vouch for a cluster that cannot be identified; a different one is still refused
     #[arg(long, global = true)]
     pub trust_cluster: bool,
+    /// The terraform or tofu to run, also beneath Terragrunt
+    #[arg(
+        long,
+        global = true,
+        env = "SADOPT_TF_PATH",
+        hide_env_values = true,
+        value_name = "PROGRAM"
+    )]
+    tf_path: Option<OsString>,
     /// The deadline of each request, such as 10s or 2m
     #[arg(long, global = true, default_value = "30s", value_parser = timeout, value_name = "TIME")]
     pub request_timeout: Duration,
@@ -56,6 +66,10 @@ pub struct GlobalArgs {
 impl GlobalArgs {
     pub fn env(&self) -> Result<Option<EnvName>> {
         Ok(self.env.as_deref().filter(|name| !name.is_empty()).map(str::parse).transpose()?)
+    }
+
+    pub fn tf_path(&self) -> Option<&Path> {
+        self.tf_path.as_deref().filter(|program| !program.is_empty()).map(Path::new)
     }
 
     pub fn context(&self) -> Option<&str> {
@@ -98,10 +112,27 @@ impl SelectorArgs {
             && !self.all_namespaces
     }
 
+    /// Whether it may leave out a Secret.
+    pub fn narrows(&self) -> bool {
+        !(self.patterns.is_empty()
+            && self.namespaces.is_empty()
+            && self.labels.is_none()
+            && self.exclude.is_empty())
+    }
+
     pub fn selector(&self) -> Result<Selector> {
         let Self { patterns, namespaces, labels, exclude, .. } = self;
         Ok(Selector::new(patterns.clone(), namespaces.clone(), labels.clone(), exclude.clone())?)
     }
+}
+
+/// For the commands that judge a plan.
+#[derive(Args, Debug)]
+pub struct AllowArgs {
+    /// Accept the deletion or replacement of these Secrets, or the overwriting of a change made in
+    /// the cluster; a key, namespace/name, glob or address, and may be repeated
+    #[arg(long = "allow", value_name = "SELECTOR")]
+    pub names: Vec<String>,
 }
 
 /// For every command that writes.

@@ -4,9 +4,11 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use miette::{Context, IntoDiagnostic};
 
+use crate::adopt::StateAddresses;
 use crate::cli::{GlobalArgs, Result, Ui};
 use crate::repo::Root;
 use crate::sops::Keyring;
@@ -18,6 +20,8 @@ pub struct Invocation<'a> {
     pub keyring: Keyring,
     /// The working folder, after `-C`.
     pub folder: PathBuf,
+    /// Set once a command has turned out to need them.
+    pub state_addresses: OnceLock<StateAddresses>,
 }
 
 impl<'a> Invocation<'a> {
@@ -28,7 +32,13 @@ impl<'a> Invocation<'a> {
         }
         let folder =
             std::env::current_dir().into_diagnostic().context("cannot find the working folder")?;
-        Ok(Self { ui, global, keyring: Keyring::from_env(), folder })
+        Ok(Self {
+            ui,
+            global,
+            keyring: Keyring::from_env(),
+            folder,
+            state_addresses: OnceLock::new(),
+        })
     }
 
     /// A path from the root, as it is typed in the working folder.

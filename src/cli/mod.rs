@@ -4,6 +4,8 @@ mod args;
 mod commands;
 mod error;
 mod exit;
+mod gate;
+mod help;
 mod invocation;
 mod live;
 mod open;
@@ -13,14 +15,17 @@ mod write;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-pub(crate) use self::args::{Format, GlobalArgs, OutputArgs, SelectorArgs, WriteArgs};
+pub(crate) use self::args::{AllowArgs, Format, GlobalArgs, OutputArgs, SelectorArgs, WriteArgs};
 use self::commands::Command;
 pub(crate) use self::error::{Error, Hint, Result, cancelled, describe};
 pub(crate) use self::exit::Exit;
+pub(crate) use self::gate::planner::{NextAction, PlanRecord, Planned, Planner};
+pub(crate) use self::gate::report::Verification;
+pub(crate) use self::gate::review::{Review, Reviewed, require_unchanged, review_for_child};
 pub(crate) use self::invocation::{Invocation, input_name, read_input};
-pub(crate) use self::live::connect::{connect, connect_through};
+pub(crate) use self::live::connect::{connect, connect_through, has_context};
 pub(crate) use self::live::drift::{Compared, advise_on_drift, compare_all, histories_for_capture};
 pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
 pub(crate) use self::open::{choose_environment, lock_root, open_repository};
@@ -32,10 +37,14 @@ pub(crate) use self::output::text::{
     BAD, FAINT, GOOD, NOTABLE, PLAIN, STRONG, printable, shell_command,
 };
 pub(crate) use self::output::ui::{Report, Ui};
-pub(crate) use self::unit::child::prepare_child;
+pub(crate) use self::unit::child::ChildEnvironment;
 pub(crate) use self::unit::plan_input::PlanInput;
-pub(crate) use self::unit::runner::{apply_command, is_on_path, program_of, terraform_command};
-pub(crate) use self::unit::values_fd::ValuesFd;
+use self::unit::pull_state::with_state_if_needed;
+pub(crate) use self::unit::pull_state::{NeedsState, pull_state};
+pub(crate) use self::unit::runner::{
+    apply_command, engine_of, from_any_folder, is_on_path, program_of,
+};
+pub(crate) use self::unit::terraform::Terraform;
 pub(crate) use self::write::advice::{advise_on_apply, advise_on_state};
 pub(crate) use self::write::change_set::ChangeSet;
 pub(crate) use self::write::summary::{Impact, RestoreResult, Summary, SummaryLine};
@@ -51,7 +60,9 @@ pub(crate) use self::write::summary::{Impact, RestoreResult, Summary, SummaryLin
     after_help = "\
 Examples:
   sadopt capture proc/checklists-kafka-secret
+  sadopt apply
   sadopt diff
+
   sadopt rollback backup.yaml"
 )]
 pub struct Cli {
@@ -63,9 +74,12 @@ pub struct Cli {
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
-    let Cli { command, global } = Cli::parse();
+    let matches = help::group_commands(Cli::command()).get_matches();
+    let Cli { command, global } =
+        Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let ui = Ui::new(&global);
-    let outcome = Invocation::start(global, &ui).and_then(|cx| command.run(&cx));
+    let outcome = Invocation::start(global, &ui)
+        .and_then(|cx| with_state_if_needed(&cx, || command.run(&cx)));
     let Exit(code) = outcome.unwrap_or_else(|error| {
         ui.error(&error);
         Exit::FAILED

@@ -214,13 +214,16 @@ impl Api {
         transport: &Transport,
         request: &ApiRequest,
     ) -> Result<Response<SecretBytes>, Failure> {
+        let is_patch = request.method == Method::PATCH;
+        let content_type =
+            if is_patch { "application/merge-patch+json" } else { "application/json" };
         let http_request = Request::builder()
             .method(&request.method)
             .uri(&request.target)
             .header(USER_AGENT, concat!("sadopt/", env!("CARGO_PKG_VERSION")))
             .header(ACCEPT, request.accept)
             .header(ACCEPT_ENCODING, if transport.wants_gzip { "gzip" } else { "identity" })
-            .header(CONTENT_TYPE, "application/json")
+            .header(CONTENT_TYPE, content_type)
             .body(Bytes::from_owner(Zeroizing::new(request.body.expose().to_vec())).into())
             .map_err(|error| Failure::Unreachable(error.to_string()))?;
 

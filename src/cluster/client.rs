@@ -13,7 +13,7 @@ use super::connect::kubeconfig::{ContextConfig, Kubeconfig};
 use super::error::Error;
 use super::identity::{ExpectedCluster, Identity, ObservedCluster, WrongCluster};
 use super::read::list::{Listing, Query};
-use super::read::usage::Usage;
+use super::read::usage::{Usage, User};
 use super::restore::write::{RestoreStep, Restored};
 use crate::model::{ClusterId, Namespace, SecretRef, Secrets};
 use crate::threads::cores;
@@ -145,6 +145,10 @@ impl VerifiedCluster {
     /// Finds what uses each Secret, in these namespaces or in all.
     pub fn secret_users(&self, namespaces: Option<&[Namespace]>) -> Result<Usage, Error> {
         self.runtime.block_on(self.api.secret_users(namespaces))
+    }
+
+    pub fn restart(&self, namespace: &Namespace, workload: &User) -> Result<(), Error> {
+        self.runtime.block_on(self.api.restart(namespace, workload))
     }
 
     /// Has the server check every write of a restore, and store nothing.

@@ -24,6 +24,9 @@ pub enum Feature {
     Merge,
     /// It decodes the stored base64. This needs declaring only where the HCL does not show it.
     Base64,
+    /// It keys its Secret resources by resource key. This too needs declaring only where the HCL does
+    /// not show it.
+    ResourceKey,
 }
 
 impl Feature {
@@ -37,6 +40,7 @@ impl Feature {
             Self::Metadata => "metadata",
             Self::Merge => "merge",
             Self::Base64 => "base64",
+            Self::ResourceKey => "resource_key",
         }
     }
 }

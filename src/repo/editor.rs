@@ -11,7 +11,7 @@ use crate::repo::{
     stage_backup,
 };
 use crate::sops::Keyring;
-use crate::terraform::Blocks;
+use crate::terraform::{Blocks, Engine};
 use crate::threads::concurrently;
 
 /// One environment, opened in order to change it.
@@ -31,8 +31,9 @@ pub struct RepoChange<'a> {
     pub always_backs_up: bool,
     /// Where to put a second copy of the backup.
     pub backup_copy: Option<RepoFile>,
-    /// The blocks that `sadopt.tf` must hold afterwards. `None` leaves the file alone.
-    pub blocks: Option<&'a Blocks>,
+    /// The blocks that `sadopt.tf` must hold afterwards, and the engine that will read them. `None`
+    /// leaves the file alone.
+    pub blocks: Option<(&'a Blocks, Engine)>,
     pub binding: Option<&'a Binding>,
 }
 
@@ -58,10 +59,19 @@ impl<'a> Editor<'a> {
 
     /// The writes for `change`, the backup first.
     pub fn stage(&self, change: &RepoChange<'_>) -> Result<Transaction<'static>, Error> {
+        let (edits, inventory) = (&*change.backup.edits, &self.repository.inventory);
+        let backs_up = change.always_backs_up || edits.iter().any(SecretEdit::is_change);
+        let (backup, (with_additions, entries)) = concurrently(
+            || backs_up.then(|| self.values.encrypt_alike(&change.backup.to_content())),
+            || {
+                concurrently(
+                    || self.values.text_after(self.env, edits, OldValues::Keep),
+                    || inventory.text_after(self.env, &self.stored.entries, edits),
+                )
+            },
+        );
         let mut transaction = Transaction::default();
-        let edits = &*change.backup.edits;
-        if change.always_backs_up || edits.iter().any(SecretEdit::is_change) {
-            let text = self.values.encrypt_alike(&change.backup.to_content())?;
+        if let Some(text) = backup.transpose()? {
             let (root, origin) = (&self.repository.root, &change.backup.origin);
             stage_backup(root, origin, text, change.backup_copy.as_ref(), &mut transaction)?;
         }
@@ -71,24 +81,19 @@ impl<'a> Editor<'a> {
 
         // Add values before their entry, and remove them after it, so that a crash never leaves
         // an entry without values.
-        let inventory = &self.repository.inventory;
-        let (with_additions, entries) = concurrently(
-            || self.values.text_after(self.env, edits, OldValues::Keep),
-            || inventory.text_after(self.env, &self.stored.entries, edits),
-        );
         if let Some(text) = with_additions? {
             transaction.write(&self.values.file, text);
         }
         // A moved block without its entry's new key, or the reverse, would let an apply destroy
         // the Secret. So sadopt.tf fails every plan until both are written.
-        if let Some(blocks) = change.blocks {
+        if let Some((blocks, _)) = change.blocks {
             self.unit_blocks()?.stage_interlock(blocks, &mut transaction);
         }
         if let Some(text) = entries? {
             transaction.write(&inventory.yaml.file, text);
         }
-        if let Some(blocks) = change.blocks {
-            self.unit_blocks()?.stage(blocks, &mut transaction);
+        if let Some((blocks, engine)) = change.blocks {
+            self.unit_blocks()?.stage(blocks, engine, &mut transaction);
         }
         let removes_values = |SecretEdit { before, after, .. }: &SecretEdit| {
             before.values.is_some() && (after.values.is_none() || after.key != before.key)

@@ -13,6 +13,7 @@ mod history;
 mod inventory;
 mod layout;
 mod repository;
+mod saved_plan;
 mod scaffold;
 mod unit_blocks;
 mod values;
@@ -34,13 +35,14 @@ pub(crate) use self::git::history::{MergeInput, read_from_git};
 pub(crate) use self::git::merge::{MERGE_DRIVER, is_encrypted, merge, with_merge_attributes};
 pub(crate) use self::git::patterns::{IGNORE_FILE, pattern, with_lines};
 pub(crate) use self::git::work_tree::{is_in_gitignore, stage_exclude, unmerged_own_files};
-pub(crate) use self::history::read_histories;
+pub(crate) use self::history::{read_backups, read_histories};
 pub(crate) use self::inventory::entry_yaml::EntryError;
 pub(crate) use self::inventory::file::Inventory;
 pub(crate) use self::layout::{
     CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Layout, LayoutError,
 };
 pub(crate) use self::repository::Repository;
+pub(crate) use self::saved_plan::{SavedPlan, is_free_for_plan};
 pub(crate) use self::scaffold::files::Scaffold;
 pub(crate) use self::unit_blocks::UnitBlocks;
 pub(crate) use self::values::decrypted::{DecryptedValues, OldValues};

@@ -2,13 +2,15 @@
 
 use std::path::Path;
 
-use crate::model::{Binding, Bindings, EnvName, StoredEnvironment, StoredValues};
+use sha2::{Digest, Sha256};
+
+use crate::model::{Base64Value, Binding, Bindings, EnvName, StoredEnvironment, StoredValues};
 use crate::repo::{
     Access, CONFIG_FILE, Config, Error, Inventory, Layout, Root, Transaction, UnitBlocks,
     ValuesFile, YamlFile, binding_edits, unmerged_own_files,
 };
 use crate::sops::Keyring;
-use crate::terraform::{Unit, UnitError};
+use crate::terraform::{BLOCKS_FILE, Unit, UnitError};
 use crate::threads::concurrently;
 
 pub struct Repository {
@@ -82,6 +84,16 @@ impl Repository {
     ) -> Result<StoredEnvironment, Error> {
         let entries = self.inventory.entries(env)?;
         Ok(StoredEnvironment { entries, values, module: self.config.module.clone() })
+    }
+
+    /// A hash that changes with the inventory, the encrypted values and the unit's `sadopt.tf`.
+    pub fn fingerprint(&self, env: &EnvName) -> Result<String, Error> {
+        let (layout, mut hash) = (self.layout(), Sha256::new());
+        let blocks = layout.unit(env).join(BLOCKS_FILE);
+        for path in [&self.inventory.yaml.file.path, layout.values(), &blocks] {
+            hash.update(self.root.read(path)?.1.unwrap_or_default());
+        }
+        Ok(Base64Value::encode(&hash.finalize()).text().expose().escape_ascii().to_string())
     }
 
     /// Adds the write of `sadopt.yaml` that records `binding`, unless it is recorded already.

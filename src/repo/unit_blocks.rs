@@ -2,7 +2,7 @@
 
 use crate::model::EnvName;
 use crate::repo::{Config, Error, RepoFile, Root, Transaction};
-use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, ImportBlock, Unit};
+use crate::terraform::{BLOCKS_FILE, Blocks, BlocksFile, Engine, GuardForm, ImportBlock, Unit};
 
 pub struct UnitBlocks {
     pub unit: Unit,
@@ -34,6 +34,11 @@ impl UnitBlocks {
         &self.content.blocks
     }
 
+    /// The form of the guards that the file has.
+    pub fn guard_form(&self) -> Option<GuardForm> {
+        self.content.guard_form
+    }
+
     /// If `blocks` has other moves, adds a write after which every plan fails.
     pub(super) fn stage_interlock(&self, blocks: &Blocks, transaction: &mut Transaction<'_>) {
         if blocks.moves() != self.blocks().moves() {
@@ -42,9 +47,13 @@ impl UnitBlocks {
     }
 
     /// Adds the write that leaves exactly these blocks in `sadopt.tf`.
-    pub fn stage(&self, blocks: &Blocks, transaction: &mut Transaction<'_>) {
-        if blocks != self.blocks() {
-            match self.content.render(blocks, self.unit.guard_form()) {
+    pub fn stage(&self, blocks: &Blocks, engine: Engine, transaction: &mut Transaction<'_>) {
+        let form = self.unit.guard_form(engine);
+        let has_unusable_guard = (self.guard_form(), form)
+            == (Some(GuardForm::Removed), GuardForm::PreventDestroy)
+            && engine == Engine::OpenTofu;
+        if blocks != self.blocks() || has_unusable_guard {
+            match self.content.render(blocks, form) {
                 Some(text) => transaction.write(&self.file, text),
                 None => transaction.delete(&self.file),
             }

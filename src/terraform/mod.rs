@@ -2,9 +2,10 @@
 
 mod address;
 mod blocks;
-mod command_line;
 mod plan;
 mod provider;
+mod run;
+mod state;
 mod syntax;
 mod templates;
 mod unit;
@@ -14,18 +15,26 @@ pub use self::address::{Instance, Resource};
 pub(crate) use self::blocks::chain::{Blocks, GUARD_RESOURCE, ReservedAddress};
 pub(crate) use self::blocks::file::{BLOCKS_FILE, import_block};
 pub use self::blocks::file::{BlocksFile, GuardForm};
-pub(crate) use self::command_line::{runs_every_unit, working_folder};
 pub use self::plan::changes::Plan;
 pub(crate) use self::plan::changes::{Action, PlanError, ResourceChange, SecretChange};
 pub(crate) use self::plan::json::is_saved_plan;
+pub(crate) use self::plan::objects::Object;
 pub(crate) use self::plan::secret::{PlannedSecret, PlannedValue};
 pub(crate) use self::provider::is_hidden_metadata;
+pub(crate) use self::run::apply_command::ApplyCommand;
+pub(crate) use self::run::command_line::{runs_every_unit, working_folder};
+pub(crate) use self::run::output::{RunError, find_document};
+pub(crate) use self::run::private_file::PrivateFile;
+pub(crate) use self::run::process::{Ending, Finished, Progress, run_to_end};
+pub(crate) use self::state::{AppliedSecret, State};
 pub(crate) use self::syntax::{SyntaxError, parse_hcl};
 pub(crate) use self::templates::{MODULE_FILES, NewUnit, TERRAGRUNT_ROOT};
-pub(crate) use self::unit::decoding::{DataFlow, Decoding};
+pub(crate) use self::unit::data_flow::{DataFlow, Decoding, Keying};
 pub(crate) use self::unit::discover::{TERRAGRUNT_FILE, TERRAGRUNT_PARENTS};
 pub(crate) use self::unit::hcl::{Location, UnitFacts};
 pub(crate) use self::unit::placement::{Addresses, Placement, Resources, SecretResource};
-pub(crate) use self::unit::secrets_unit::{ImportBlock, Runner, Unit, UnitError, UnitSettings};
+pub(crate) use self::unit::secrets_unit::{
+    Engine, ImportBlock, Runner, Unit, UnitError, UnitSettings,
+};
 pub(crate) use self::unit::terragrunt::TerragruntFile;
 pub(crate) use self::unit::version::Version;

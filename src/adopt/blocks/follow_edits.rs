@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use miette::Diagnostic;
 
 use crate::adopt::Operation;
-use crate::model::SecretEdit;
-use crate::terraform::{Blocks, Placement, ReservedAddress, Unit, UnitError};
+use crate::model::{Entry, SecretEdit, SecretRef};
+use crate::terraform::{Blocks, Instance, Placement, ReservedAddress, Unit, UnitError};
 
 /// An edit for which no safe blocks can be written.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -17,12 +17,42 @@ pub enum BlocksError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Reserved(#[from] ReservedAddress),
+    #[error("only the state can show at which address the module keeps {0}")]
+    #[diagnostic(help(
+        "if its `for_each` keys are the resource keys, declare that in sadopt.yaml with `supports: [resource_key]`"
+    ))]
+    NeedsState(SecretRef),
+    #[error(
+        "the state has {0} at {1}, so the module does not go by resource keys, and sadopt cannot tell where it would move to"
+    )]
+    OtherKeys(SecretRef, Instance),
+}
+
+/// Where the state holds each Secret.
+pub type StateAddresses = HashMap<SecretRef, Instance>;
+
+/// The address of `entry`, to which any earlier moves lead. A guard or a move for another address
+/// would let the Secret be destroyed.
+fn confirmed_address(
+    entry: &Entry,
+    unit: &Unit,
+    blocks: &Blocks,
+    state: Option<&StateAddresses>,
+) -> Result<Instance, BlocksError> {
+    let expected = unit.address(entry)?;
+    match state.map(|state| state.get(&entry.secret)) {
+        _ if unit.is_address_certain(entry) => Ok(expected),
+        None => Err(BlocksError::NeedsState(entry.secret.clone())),
+        Some(None) => Ok(expected),
+        Some(Some(address)) => Ok(blocks.last_address(address)),
+    }
 }
 
 /// The import, moved and guard blocks that `unit` needs after `edits`.
 pub fn blocks_after(
     current: &Blocks,
     unit: &Unit,
+    state: Option<&StateAddresses>,
     operation: Operation,
     edits: &[SecretEdit],
 ) -> Result<Blocks, BlocksError> {
@@ -43,13 +73,21 @@ pub fn blocks_after(
                 let was_applied = blocks.imported.contains(secret)
                     || !blocks.former_addresses(&address).is_empty();
                 if *may_be_in_state || was_applied {
+                    let address = confirmed_address(old, unit, &blocks, state)?;
                     blocks.guard(secret, &address)?;
                 }
             }
             (Some(old), Some(new))
                 if (old.key(), Placement::of(old)) != (new.key(), Placement::of(new)) =>
             {
-                blocks.relocate(&unit.address(old)?, &unit.address(new)?)?;
+                let (from, to) = (unit.address(old)?, unit.address(new)?);
+                if from != to {
+                    let confirmed = confirmed_address(old, unit, &blocks, state)?;
+                    if confirmed != from {
+                        return Err(BlocksError::OtherKeys(secret.clone(), confirmed));
+                    }
+                }
+                blocks.relocate(&from, &to)?;
             }
             // A released Secret comes back from its last address, without the guard. Any other new
             // one "moves" from its own address, which fails if that is reserved.
@@ -103,7 +141,7 @@ mod tests {
         for pair in entries.windows(2) {
             let mut edit = edit(version(pair[0]), version(pair[1]));
             edit.may_be_in_state &= was_applied;
-            blocks = blocks_after(&blocks, &unit, Operation::Rename, &[edit]).unwrap();
+            blocks = blocks_after(&blocks, &unit, None, Operation::Rename, &[edit]).unwrap();
         }
         let imports = blocks.imports.values().map(|to| format!("import {to}"));
         let moves = blocks.moves().iter().map(|(from, to)| format!("{from} > {to}"));

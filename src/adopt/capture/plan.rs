@@ -13,7 +13,7 @@ use crate::model::{
     Secrets, StoredEnvironment, StoredSecret,
 };
 use crate::sops::Rule;
-use crate::terraform::{Blocks, Decoding, Instance};
+use crate::terraform::{Blocks, Decoding};
 use crate::threads::map_all;
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -262,6 +262,7 @@ mod tests {
     use super::*;
     use crate::model::Module;
     use crate::repo::examples::*;
+    use crate::terraform::Instance;
 
     /// The key or the reason for each of `secrets`, which all have the data `values`.
     fn decided(

@@ -125,6 +125,8 @@ pub enum NextStep {
     CaptureOnly(Vec<SecretKeyName>),
     /// A computed value was edited in the cluster.
     UndoEdit,
+    /// The data of an immutable Secret differs.
+    Recreate,
     /// It has been deleted, or is not created yet.
     Restore,
     /// Only the user can say which side is right.
@@ -135,7 +137,7 @@ pub enum NextStep {
 
 impl NextStep {
     /// `None` if there is no difference.
-    pub fn of(drifts: &[Drift], basis: Basis) -> Option<Self> {
+    pub fn of(drifts: &[Drift], basis: Basis, is_immutable: bool) -> Option<Self> {
         let has = |side| drifts.iter().any(|drift| drift.changed_in == side);
         let in_cluster = drifts.iter().filter(|drift| drift.changed_in == Side::Cluster);
         let keys = Vec::from_iter(in_cluster.filter_map(|drift| drift.difference.key().cloned()));
@@ -143,6 +145,8 @@ impl NextStep {
             return None;
         } else if drifts.iter().any(|drift| drift.difference == Difference::Missing) {
             Self::Restore
+        } else if is_immutable && drifts.iter().any(|drift| drift.difference.key().is_some()) {
+            Self::Recreate
         } else if has(Side::Both) {
             Self::Choose
         } else if has(Side::Unknown) {
@@ -172,6 +176,9 @@ impl NextStep {
             ),
             Self::UndoEdit => format!(
                 "the data of {secret} is computed, so change its source to match, or undo the edit with `sadopt apply --allow {secret}`"
+            ),
+            Self::Recreate => format!(
+                "an apply cannot change {secret}, which is immutable: `sadopt capture {secret}` takes the live values, and `sadopt rollback --cluster-only --recreate` restores a backup's"
             ),
             Self::Restore => format!(
                 "`sadopt rollback --cluster-only` restores {secret} from a backup, and `sadopt apply` creates a new Secret"
@@ -206,7 +213,7 @@ mod tests {
                 changed_in: *side,
                 changed_by: None,
             });
-            NextStep::of(&Vec::from_iter(drifts), Basis::Stored)
+            NextStep::of(&Vec::from_iter(drifts), Basis::Stored, false)
         };
         assert_eq!(step(&[]), None);
         assert_eq!(step(&[Side::Cluster]), Some(NextStep::Capture));

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::adopt::listed;
+use crate::adopt::{Side, capture_only, listed};
 use crate::model::{SecretKeyName, SecretRef};
 
 /// A reason not to apply. It names keys, never values.
@@ -12,21 +12,64 @@ use crate::model::{SecretKeyName, SecretRef};
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Hazard {
     Deletes,
-    Replaces { attributes: Vec<String> },
-    DeletesNamespace { secrets: Vec<SecretRef> },
+    Replaces {
+        attributes: Vec<String>,
+    },
+    DeletesNamespace {
+        secrets: Vec<SecretRef>,
+    },
+    DeletesRelease {
+        secrets: Vec<SecretRef>,
+    },
     CreatesAdopted,
-    ChangesOnImport { keys: Vec<SecretKeyName> },
+    CreatesExisting,
+    /// The live Secret is not the object that the plan was made for.
+    Stale,
+    NotInPlan,
+    NotSelected,
+    /// A resource of another type writes to a declared Secret.
+    WritesDeclared,
+    LeavesWriteOnly,
+    Empties {
+        keys: Vec<SecretKeyName>,
+    },
+    WritesMock {
+        keys: Vec<SecretKeyName>,
+    },
+
+    ChangesOnImport {
+        keys: Vec<SecretKeyName>,
+    },
     UnknownData,
-    DiffersFromStored { keys: Vec<SecretKeyName> },
+    DiffersFromStored {
+        keys: Vec<SecretKeyName>,
+    },
     NoStoredValues,
     Undeclared,
-    UndoesLiveChange { keys: Vec<String> },
-    DropsMetadata { keys: Vec<String> },
-    TwoAddresses { addresses: Vec<String> },
-    IgnoresFields { fields: Vec<&'static str> },
+    UndoesLiveChange {
+        /// Keys of the data, then labels and annotations.
+        keys: Vec<String>,
+        changed_in: Side,
+        /// The keys that `capture --only` can take without discarding a stored change.
+        #[serde(skip)]
+        capturable: Vec<SecretKeyName>,
+    },
+    DropsMetadata {
+        keys: Vec<String>,
+    },
+    TwoAddresses {
+        addresses: Vec<String>,
+    },
+    IgnoresFields {
+        fields: Vec<&'static str>,
+    },
 }
 
 impl Hazard {
+    pub fn overwrites_live_change(&self) -> bool {
+        matches!(self, Self::ChangesOnImport { .. } | Self::UndoesLiveChange { .. })
+    }
+
     /// Whether `--allow` can accept it.
     pub fn can_be_allowed(&self) -> bool {
         matches!(
@@ -35,6 +78,13 @@ impl Hazard {
                 | Self::DeletesNamespace { .. }
                 | Self::Replaces { .. }
                 | Self::CreatesAdopted
+                | Self::DeletesRelease { .. }
+                | Self::NotInPlan
+                | Self::WritesDeclared
+                | Self::Empties { .. }
+                | Self::WritesMock { .. }
+                | Self::ChangesOnImport { .. }
+                | Self::UndoesLiveChange { .. }
         )
     }
 
@@ -50,18 +100,45 @@ impl Hazard {
                      `--allow {name}`"
                 )
             }
-            Self::CreatesAdopted => format!(
-                "`sadopt capture {name}` writes a missing import block; if the Secret was \
-                 deleted, `sadopt rollback` restores it, or pass `--allow {name}`"
+                        Self::CreatesAdopted => format!(
+                "if the Secret was deleted, `sadopt rollback` restores it, or pass `--allow {name}`; \
+                 if not, `sadopt capture {name}` writes its import block"
             ),
-            Self::ChangesOnImport { .. } => {
-                format!(
-                    "`sadopt capture {name}` stores the live values; change them after the import"
-                )
+            Self::CreatesExisting => format!("`sadopt capture {name}` imports it instead"),
+            Self::Stale => "plan again".to_owned(),
+            Self::NotInPlan => format!(
+                "plan the whole unit, and mend any error in it; if the module leaves the entry out \
+                 on purpose, pass `--allow {name}`"
+            ),
+            Self::NotSelected => "select it too, or give no selector".to_owned(),
+            Self::WritesDeclared => format!(
+                "take the other resource out of the configuration and the state, or pass `--allow {name}`"
+            ),
+            Self::LeavesWriteOnly => {
+                "keep `data_wo`, or `terraform state rm` the Secret and import it again".to_owned()
             }
-            Self::UnknownData | Self::DiffersFromStored { .. } => {
-                "Terraform did not get the stored values: plan again under `sadopt exec`, or with \
-                 the sops key"
+            Self::Empties { .. } => {
+                format!("set the variable or output that it is computed from, or pass `--allow {name}`")
+            }
+            Self::WritesMock { .. } => {
+                format!("apply the unit that it depends on first, or pass `--allow {name}`")
+            }
+            Self::DeletesRelease { .. } => format!(
+                "annotate them with `helm.sh/resource-policy: keep` in the chart first, or pass `--allow {name}`"
+            ),
+            Self::UndoesLiveChange { capturable, .. } if !capturable.is_empty() => format!(
+                "`{}` keeps the change, and `--allow {name}` undoes it",
+                capture_only(name, capturable)
+            ),
+            Self::UndoesLiveChange { changed_in: Side::Cluster, .. } => {
+                format!("make the same change in the inventory or its source, or undo it with `--allow {name}`")
+            }
+            Self::UndoesLiveChange { .. } | Self::ChangesOnImport { .. } => format!(
+                "choose between the two: `--allow {name}` writes the stored value, and \
+                 `sadopt capture {name}` takes the live one; a backup keeps the other"
+            ),
+Self::UnknownData | Self::DiffersFromStored { .. } => {
+                "Terraform did not get the stored values: use `sadopt plan`, or plan under `sadopt exec`"
                     .to_owned()
             }
             Self::DeletesNamespace { .. } => {
@@ -71,10 +148,6 @@ impl Hazard {
                 "the plan is of another environment or commit; check --env".to_owned()
             }
             Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
-            Self::UndoesLiveChange { .. } => format!(
-                "`sadopt capture {name}` keeps the change; to undo it, run `sadopt exec -- \
-                 terraform apply -refresh-only` in the unit, and plan again"
-            ),
             Self::DropsMetadata { .. } => {
                 "make the module pass or ignore them; if they are to go, remove them with kubectl \
                  first"
@@ -115,7 +188,22 @@ impl fmt::Display for Hazard {
             Self::NoStoredValues => {
                 f.write_str("writes data to an adopted Secret that has no stored values")
             }
-            Self::UndoesLiveChange { keys } => {
+            Self::DeletesRelease { secrets } => {
+                write!(f, "uninstalls the Helm release, and with it {}", listed(secrets))
+            }
+            Self::CreatesExisting => f.write_str("creates a Secret that exists"),
+            Self::Stale => {
+                f.write_str("the Secret has been deleted or re-created since it was read")
+            }
+            Self::NotInPlan => f.write_str("the Secret is declared, and the plan lacks it"),
+            Self::NotSelected => f.write_str("writes to a Secret that was not selected"),
+            Self::WritesDeclared => f.write_str("a second resource writes to a declared Secret"),
+            Self::LeavesWriteOnly => {
+                f.write_str("goes from write-only data to `data`, which empties the Secret")
+            }
+            Self::Empties { keys } => write!(f, "empties a computed value in {}", listed(keys)),
+            Self::WritesMock { keys } => write!(f, "writes a mock output to {}", listed(keys)),
+            Self::UndoesLiveChange { keys, .. } => {
                 write!(f, "undoes a change made in the cluster to {}", listed(keys))
             }
             Self::DropsMetadata { keys } => {

@@ -1,5 +1,10 @@
 //! Whether a Terraform plan is safe to apply.
 
+pub(super) mod computed;
+pub(super) mod declared;
 pub(super) mod hazard;
-pub(super) mod verify;
+pub(super) mod judge;
+pub(super) mod live_change;
+pub(super) mod reach;
+pub(super) mod verdict;
 pub(super) mod writes;

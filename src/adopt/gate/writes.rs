@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::adopt::{joined, listed};
-use crate::model::{Secret, SecretKeyName};
-use crate::terraform::{PlannedSecret, PlannedValue, is_hidden_metadata};
+use crate::model::SecretKeyName;
+use crate::terraform::{PlannedSecret, PlannedValue};
 
 /// What an apply writes to a Secret.
-#[derive(Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Writes {
     pub added: Vec<SecretKeyName>,
     /// Those that get another value, or may.
@@ -35,53 +35,41 @@ impl Writes {
         }
     }
 
-    /// What the plan does not show is taken from `live`, and without that counts as unchanged.
+    /// The provider writes the whole data map at every update, so `after` is held against the `live`
+    /// Secret. Without that, it is held against the plan's account, `before`.
     pub(crate) fn of_update(
         before: &PlannedSecret,
         after: &PlannedSecret,
-        live: Option<&Secret>,
+        live: Option<&PlannedSecret>,
     ) -> Self {
+        let present = live.unwrap_or(before);
         let mut writes = Self {
             unknown: after.has_unknown_keys,
             makes_immutable: after.immutable && !before.immutable,
             ..Self::default()
         };
-        for key in before.keys_with(after) {
-            match (before.values.get(key), after.values.get(key)) {
+        for key in present.keys_with(after) {
+            match (present.values.get(key), after.values.get(key)) {
                 (None, _) => writes.added.push(key.clone()),
                 (_, None) if after.has_unknown_keys => {}
                 (_, None) => writes.removed.push(key.clone()),
-                (Some(old), Some(new)) if is_rewritten(key, old, new, live) => {
+                (Some(old), Some(new)) if new.bytes().is_none() || new.bytes() != old.bytes() => {
                     writes.changed.push(key.clone())
                 }
                 _ => {}
             }
         }
-        writes.add_metadata(&before.labels, &after.labels, live.map(|live| &live.metadata.labels));
-        writes.add_metadata(
-            &before.annotations,
-            &after.annotations,
-            live.map(|live| &live.metadata.annotations),
-        );
+        writes.add_metadata(&before.labels, &after.labels, &present.labels);
+        writes.add_metadata(&before.annotations, &after.annotations, &present.annotations);
         writes
     }
 
-    fn add_metadata(
-        &mut self,
-        old: &Metadata,
-        new: &Metadata,
-        live: Option<&BTreeMap<String, String>>,
-    ) {
+    fn add_metadata(&mut self, old: &Metadata, new: &Metadata, live: &Metadata) {
         let set = new.iter().filter(|(key, text)| old.get(*key) != Some(text));
         self.metadata.extend(set.map(|(key, _)| key.clone()));
-        let mut present: Vec<_> = old.keys().collect();
-        if let Some(live) = live
-            && sets_whole_map(old, new)
-        {
-            present.extend(live.keys().filter(|key| is_hidden_metadata(key)));
-        }
+        let replaced = if sets_whole_map(old, new) { live } else { old };
         self.dropped_metadata
-            .extend(present.into_iter().filter(|key| !new.contains_key(*key)).cloned());
+            .extend(replaced.keys().filter(|key| !new.contains_key(*key)).cloned());
     }
 
     pub(crate) fn data_keys(&self) -> impl Iterator<Item = &SecretKeyName> {
@@ -125,19 +113,4 @@ pub(crate) fn needs_live(before: &PlannedSecret, after: &PlannedSecret) -> bool 
 /// it, which removes those that it hides from the plan. The same holds for annotations.
 fn sets_whole_map(old: &Metadata, new: &Metadata) -> bool {
     old.is_empty() && !new.is_empty()
-}
-
-fn is_rewritten(
-    key: &SecretKeyName,
-    old: &PlannedValue,
-    new: &PlannedValue,
-    live: Option<&Secret>,
-) -> bool {
-    match new.bytes() {
-        Some(bytes) if old.may_have_been(bytes) => live.is_some_and(|live| {
-            live.data.get(key).and_then(|value| value.decode().ok()).as_ref() != Some(bytes)
-        }),
-        Some(bytes) => old.bytes() != Some(bytes),
-        None => true,
-    }
 }

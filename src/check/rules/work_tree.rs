@@ -1,4 +1,5 @@
-//! What git shows: tracked files with values in clear, and files in conflict.
+//! What git shows: tracked files with values in clear, files in conflict, and guards that a commit
+//! would leave out.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -6,7 +7,7 @@ use std::path::Path;
 
 use crate::check::{CheckResult, FileDiagnostics, START, first_clear_value, may_hold_values};
 use crate::repo::{Error, Git, Layout, Root, unmerged_own_files};
-use crate::terraform::is_saved_plan;
+use crate::terraform::{BLOCKS_FILE, BlocksFile, is_saved_plan};
 use crate::text;
 use crate::threads::map_all;
 use crate::yaml::{Document, Position};
@@ -41,6 +42,18 @@ pub fn check_work_tree(root: &Root, layout: &Layout) -> Result<CheckResult, Erro
             report(path, position, "tracked-plaintext", message, fix);
         }
     }
+    let inventory = layout.inventory().to_owned();
+    if tracked.contains(&inventory) && !modified.contains(&inventory) {
+        let unstaged =
+            git.untracked(&format!("*{BLOCKS_FILE}"))?.into_iter().chain(modified.iter().cloned());
+        for path in unstaged.filter(|path| path.ends_with(BLOCKS_FILE)) {
+            let on_disk = root.read(&path)?.1.unwrap_or_default();
+            if has_other_moves(&on_disk, &git.read(":0", &path)?.unwrap_or_default()) {
+                let message = "git has the inventory without this file's moved blocks, and an apply of that commit would delete Secrets";
+                report(&path, START, "unstaged-guard", message, "`git add` it");
+            }
+        }
+    }
     for path in unmerged_own_files(root, layout)? {
         let message = "git has this file in conflict, so it may lack the other side's changes";
         report(
@@ -52,6 +65,13 @@ pub fn check_work_tree(root: &Root, layout: &Layout) -> Result<CheckResult, Erro
         );
     }
     Ok(result)
+}
+
+/// Whether `on_disk` has a move that `staged` lacks. What cannot be parsed is another rule's finding.
+fn has_other_moves(on_disk: &str, staged: &[u8]) -> bool {
+    let [on_disk, staged] = [on_disk, &String::from_utf8_lossy(staged)]
+        .map(|text| BlocksFile::parse(text).unwrap_or_default().blocks);
+    on_disk.moves().iter().any(|(from, to)| staged.moves().get(from) != Some(to))
 }
 
 fn find_leak(layout: &Layout, path: &Path, bytes: &[u8]) -> Option<Position> {

@@ -1,5 +1,6 @@
 //! One file for each command: its arguments, and a function that runs it.
 
+mod apply;
 mod backup;
 mod capture;
 mod check;
@@ -14,6 +15,7 @@ mod keys;
 mod man;
 mod merge_driver;
 mod mv;
+mod plan;
 mod release;
 mod rollback;
 mod scan;
@@ -31,7 +33,10 @@ pub enum Command {
     Capture(capture::CaptureArgs),
     Diff(diff::DiffArgs),
     Rollback(rollback::RollbackArgs),
+    Apply(apply::ApplyArgs),
+    Plan(plan::PlanArgs),
     Backup(backup::BackupArgs),
+
     Scan(scan::ScanArgs),
     Verify(verify::VerifyArgs),
     Init(init::InitArgs),
@@ -57,6 +62,8 @@ impl Command {
             Self::Capture(args) => capture::run(cx, args),
             Self::Diff(args) => diff::run(cx, args),
             Self::Rollback(args) => rollback::run(cx, args),
+            Self::Apply(args) => apply::run(cx, args),
+            Self::Plan(args) => plan::run(cx, args),
             Self::Backup(args) => backup::run(cx, args),
             Self::Scan(args) => scan::run(cx, args),
             Self::Verify(args) => verify::run(cx, args),

@@ -6,7 +6,7 @@ use crate::adopt::listed;
 use crate::cli::{Error, Hint, Invocation, Result};
 use crate::cluster;
 use crate::cluster::{
-    Connection, ExpectedCluster, Kubeconfig, Purpose, VerifiedCluster, VerifyError,
+    Connection, ExpectedCluster, Kubeconfig, KubeconfigError, Purpose, VerifiedCluster, VerifyError,
 };
 use crate::model::EnvName;
 use crate::repo::Repository;
@@ -23,6 +23,21 @@ pub fn connect(
 ) -> Result<VerifiedCluster> {
     let context = cx.global.context().map(str::to_owned).or(repository.binding(env).context);
     connect_through(cx, repository, env, purpose, context)
+}
+
+/// Whether anything names a cluster for `env`. A job that only reviews plans may have no access.
+pub fn has_context(cx: &Invocation<'_>, repository: &Repository, env: &EnvName) -> bool {
+    let is_named =
+        cx.global.in_cluster || cx.global.context().is_some() || cx.global.kubeconfig.is_some();
+    is_named
+        || match Kubeconfig::load(None) {
+            Err(KubeconfigError::NotFound(_)) => false,
+            Err(_) => true,
+            Ok(kubeconfig) => match repository.binding(env).context {
+                Some(context) => kubeconfig.context_names().contains(&context.as_str()),
+                None => kubeconfig.context_names().len() == 1,
+            },
+        }
 }
 
 pub fn connect_through(

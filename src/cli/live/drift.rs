@@ -16,6 +16,8 @@ pub struct Compared {
     #[serde(flatten)]
     pub comparison: Comparison,
     pub differences: Vec<Drift>,
+    #[serde(skip)]
+    is_immutable: bool,
 }
 
 /// Compares each of `entries`. git and the backups are read only for those that differ.
@@ -39,6 +41,7 @@ pub fn compare_all(
         };
         Compared {
             differences: comparison.differences.iter().cloned().map(drift).collect(),
+            is_immutable: entry.immutable,
             comparison,
         }
     });
@@ -49,8 +52,8 @@ pub fn compare_all(
 pub fn advise_on_drift<'a>(ui: &Ui, secrets: impl IntoIterator<Item = &'a Compared>) {
     const MOST: usize = 6;
     let mut steps = BTreeMap::new();
-    for Compared { comparison, differences } in secrets {
-        if let Some(step) = NextStep::of(differences, comparison.basis) {
+    for Compared { comparison, differences, is_immutable } in secrets {
+        if let Some(step) = NextStep::of(differences, comparison.basis, *is_immutable) {
             steps.entry(step).or_insert(&comparison.secret);
         }
     }

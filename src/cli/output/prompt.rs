@@ -3,15 +3,13 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal};
 use std::str::FromStr;
-use std::sync::Once;
-use std::thread;
 
 use dialoguer::console::Term;
 use miette::{IntoDiagnostic, miette};
-use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Error, Hint, RawTerminal, Result, Ui, cancelled, printable};
 use crate::model::SecretBytes;
+use crate::signals;
 
 impl Ui {
     /// Whether someone is there to answer.
@@ -27,7 +25,7 @@ impl Ui {
             )
             .hint("pass --yes to go ahead"));
         }
-        keep_cursor_on_interrupt();
+        signals::watch();
         let prompt = dialoguer::Confirm::new().with_prompt(printable(question));
         match answered(prompt.default(false).wait_for_newline(true).interact_opt())? {
             Some(true) => Ok(()),
@@ -51,7 +49,7 @@ impl Ui {
         if choices.is_empty() || !self.is_interactive() {
             return Ok(None);
         }
-        keep_cursor_on_interrupt();
+        signals::watch();
         let prompt = dialoguer::Select::new().with_prompt(question).items(labels(&choices));
         Ok(Some(choices.swap_remove(answered(prompt.interact_opt())?.ok_or_else(cancelled)?)))
     }
@@ -78,7 +76,7 @@ impl Ui {
 
     /// Asks for any number of `choices`.
     pub fn pick<'a, T: Display>(&self, question: &str, choices: &'a [T]) -> Result<Vec<&'a T>> {
-        keep_cursor_on_interrupt();
+        signals::watch();
         let prompt = dialoguer::MultiSelect::new().with_prompt(question).items(labels(choices));
         let picked =
             answered(prompt.report(false).interact_opt())?.filter(|picked| !picked.is_empty());
@@ -89,22 +87,6 @@ impl Ui {
 /// The main thread may see Ctrl-C before the watcher does.
 fn answered<T>(answer: dialoguer::Result<T>) -> Result<T> {
     answer.inspect_err(|_| drop(Term::stderr().show_cursor())).into_diagnostic()
-}
-
-/// A prompt hides the cursor, and Ctrl-C would leave it so.
-fn keep_cursor_on_interrupt() {
-    static WATCH: Once = Once::new();
-    let watch = || -> io::Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
-        let mut interrupts = runtime.block_on(async { signal(SignalKind::interrupt()) })?;
-        thread::spawn(move || {
-            runtime.block_on(interrupts.recv());
-            let _ = Term::stderr().show_cursor();
-            std::process::exit(130);
-        });
-        Ok(())
-    };
-    WATCH.call_once(|| drop(watch()));
 }
 
 fn labels<T: Display>(choices: &[T]) -> Vec<String> {

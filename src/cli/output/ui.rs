@@ -123,14 +123,27 @@ impl Ui {
         self.aside(&format!("{style}{label}{style:#}{}\n", lines.join("\n  ")));
     }
 
+    /// The time that has passed, which shows on a terminal while the work lasts.
+    pub fn spinner(&self, doing: &str, is_wanted: bool) -> ProgressBar {
+        let spinner = self.progress_bar("{spinner} {msg}: {elapsed}", doing);
+        if !is_wanted {
+            spinner.set_draw_target(ProgressDrawTarget::hidden());
+        }
+        spinner
+    }
+
     /// A counter that shows on a terminal while the work lasts.
-    pub fn progress(&self, doing: &'static str) -> ProgressBar {
+    pub fn progress(&self, doing: &str) -> ProgressBar {
+        self.progress_bar("{spinner} {msg}: {human_pos}", doing)
+    }
+
+    fn progress_bar(&self, template: &str, doing: &str) -> ProgressBar {
         let target =
             if self.quiet { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() };
-        let style = ProgressStyle::with_template("{spinner} {msg}: {human_pos}");
+        let style = ProgressStyle::with_template(template);
         ProgressBar::with_draw_target(None, target)
             .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
-            .with_message(doing)
+            .with_message(doing.to_owned())
             .with_finish(ProgressFinish::AndClear)
     }
 }

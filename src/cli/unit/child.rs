@@ -1,15 +1,20 @@
 //! Gives a child program the decrypted values and the checked context.
 
 use std::env;
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::path::PathBuf;
 use std::process::Command;
 
-use miette::{Context, IntoDiagnostic};
+use miette::{Context, IntoDiagnostic, miette};
 
-use crate::cli::{Invocation, Result, Target, ValuesFd, connect};
-use crate::cluster::{Kubeconfig, Purpose};
-use crate::model::EnvName;
-use crate::repo::Repository;
+use crate::adopt::{Operation, counted};
+use crate::cli::{
+    ChangeSet, Hint, Invocation, Result, Target, connect, from_any_folder, open_repository,
+};
+use crate::cluster::{Kubeconfig, Purpose, VerifiedCluster};
+use crate::model::{EnvName, SecretBytes, Secrets, StoredEnvironment};
+use crate::repo::{Access, Editor, Repository};
+use crate::terraform::PrivateFile;
 
 /// What would lead the Kubernetes provider somewhere other than the checked context.
 const PROVIDER_OVERRIDES: [&str; 15] = [
@@ -30,42 +35,122 @@ const PROVIDER_OVERRIDES: [&str; 15] = [
     "KUBE_PASSWORD",
 ];
 
-/// Checks the cluster, decrypts the values, and sets the variables of `command`. The values can be
-/// read for as long as the result, or the program, lives.
-pub fn prepare_child(
+/// An environment, ready for Terraform. It holds no lock on the repository, since Terragrunt may
+/// run sadopt in its turn.
+pub struct ChildEnvironment {
+    pub env: EnvName,
+    pub cluster: VerifiedCluster,
+    pub stored: StoredEnvironment,
+    pub fingerprint: String,
+    variables: Vec<(String, OsString)>,
+    _values: PrivateFile,
+}
+
+impl ChildEnvironment {
+    /// Checks the cluster, and decrypts the values. They can be read for as long as the result, or
+    /// a program that it has started, lives.
+    pub fn open(cx: &Invocation<'_>, repository: &Repository, env: EnvName) -> Result<Self> {
+        let cluster = connect(cx, repository, &env, Purpose::Use)?;
+        let decrypted = repository.values_file()?.decrypt(&cx.keyring)?;
+        cx.ui.note(Target::of_cluster(&env, &cluster));
+        // sadopt's module reads this comment, and stops if it is another environment's.
+        let comment = format!("# sadopt exec: {env}\n");
+        let text = [comment.as_bytes(), decrypted.sops.to_clear_yaml().expose()].concat().into();
+        let values = PrivateFile::new(&text, &format!("{env}-values")).into_diagnostic();
+        let values = values.context("cannot hand over the values")?;
+        Ok(Self {
+            variables: variables(cx, &env, &cluster, &values)?,
+            stored: repository.stored_with(&env, decrypted.stored(&env)?)?,
+            fingerprint: repository.fingerprint(&env)?,
+            env,
+            cluster,
+            _values: values,
+        })
+    }
+
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        for name in PROVIDER_OVERRIDES {
+            command.env_remove(name);
+        }
+        command.envs(self.variables.iter().cloned());
+        command
+    }
+
+    pub fn target(&self) -> Target {
+        Target::of_cluster(&self.env, &self.cluster)
+    }
+
+    /// The repository, unless it has changed since Terraform was given its values.
+    pub fn reopen(&self, cx: &Invocation<'_>, access: Access) -> Result<Repository> {
+        let repository = open_repository(cx, access)?;
+        if repository.fingerprint(&self.env)? != self.fingerprint {
+            let error =
+                miette!("the repository has changed since the plan began, so nothing was applied");
+            return Err(error.hint("run the command again"));
+        }
+        Ok(repository)
+    }
+
+    /// Saves `live` Secrets, and the `state`, before something changes them. Gives the file.
+    pub fn back_up(
+        &self,
+        cx: &Invocation<'_>,
+        operation: Operation,
+        live: &Secrets,
+        state: Option<SecretBytes>,
+    ) -> Result<Option<PathBuf>> {
+        if live.is_empty() && state.is_none() {
+            return Ok(None);
+        }
+        let repository = self.reopen(cx, Access::Write)?;
+        let editor = Editor::open(&repository, &self.env, &cx.keyring)?;
+        let entries = live.keys().filter_map(|secret| editor.stored.entries.of(secret));
+        let edits = Vec::from_iter(entries.map(|entry| editor.stored.start_edit(entry)));
+        let change_set = ChangeSet::new(&editor, operation, &edits, []).saving(self.target(), live);
+        let path = change_set.saving_state(state).back_up(cx)?;
+        let what = if live.is_empty() {
+            "the state".to_owned()
+        } else {
+            counted(live.len(), "live Secret")
+        };
+        cx.ui.note(format!("Backed up {what} to {}", path.display()));
+        Ok(Some(path))
+    }
+}
+
+fn variables(
     cx: &Invocation<'_>,
-    command: &mut Command,
-    repository: &Repository,
     env: &EnvName,
-) -> Result<ValuesFd> {
-    let cluster = connect(cx, repository, env, Purpose::Use)?;
-    let values = repository.values_file()?.decrypt(&cx.keyring)?.sops.to_clear_yaml();
-    cx.ui.note(Target::of_cluster(env, &cluster));
-    // sadopt's module reads this comment, and stops if it is another environment's.
-    let values = [format!("# sadopt exec: {env}\n").as_bytes(), values.expose()].concat().into();
-    let values_fd =
-        ValuesFd::new(&values, env).into_diagnostic().context("cannot hand over the values")?;
-    command.env("SADOPT_ENV", env.as_str());
-    for name in PROVIDER_OVERRIDES {
-        command.env_remove(name);
+    cluster: &VerifiedCluster,
+    values: &PrivateFile,
+) -> Result<Vec<(String, OsString)>> {
+    let mut variables = Vec::new();
+    let mut set = |name: &str, value: &OsStr| variables.push((name.to_owned(), value.to_owned()));
+    set("SADOPT_ENV", env.as_str().as_ref());
+    if let Some(program) = cx.global.tf_path() {
+        set("TG_TF_PATH", from_any_folder(cx, program).as_ref());
     }
     // In a Pod there is no context, and the provider finds the service account by itself.
-    let context = cluster.identity().observed.context.clone();
-    if let Some(context) = &context {
-        let paths = env::join_paths(Kubeconfig::load(cx.global.kubeconfig.as_deref())?.paths())
-            .into_diagnostic()?;
-        command.env("KUBECONFIG", &paths).env("KUBE_CONFIG_PATHS", &paths).env("KUBE_CTX", context);
+    let context = cluster.identity().observed.context.as_deref();
+    if let Some(context) = context {
+        let kubeconfig = Kubeconfig::load(cx.global.kubeconfig.as_deref())?;
+        let paths = env::join_paths(kubeconfig.paths()).into_diagnostic()?;
+        set("KUBECONFIG", &paths);
+        set("KUBE_CONFIG_PATHS", &paths);
+        set("KUBE_CTX", context.as_ref());
     }
     // Terragrunt reads each under its own name; a plain root module can only read TF_VAR_ ones.
-    let mut set = |name: &str, variable: &str, value: &OsStr| {
-        command.env(name, value).env(format!("TF_VAR_{variable}"), value);
+    let mut set_input = |name: &str, variable: &str, value: &OsStr| {
+        set(name, value);
+        set(&format!("TF_VAR_{variable}"), value);
     };
-    set("KUBE_CONTEXT", "kube_context", context.unwrap_or_default().as_ref());
-    set("INFRA_SECRET_VALUES_FILE", "secret_values_file", values_fd.path().as_ref());
+    set_input("KUBE_CONTEXT", "kube_context", context.unwrap_or_default().as_ref());
+    set_input("INFRA_SECRET_VALUES_FILE", "secret_values_file", values.path().as_ref());
     for name in ["DOCKER_REGISTRY_USERNAME", "DOCKER_REGISTRY_PASSWORD"] {
         if let Some(value) = env::var_os(name) {
-            set(name, &name.to_lowercase(), &value);
+            set_input(name, &name.to_lowercase(), &value);
         }
     }
-    Ok(values_fd)
+    Ok(variables)
 }

@@ -2,5 +2,6 @@
 
 pub(super) mod child;
 pub(super) mod plan_input;
+pub(super) mod pull_state;
 pub(super) mod runner;
-pub(super) mod values_fd;
+pub(super) mod terraform;

@@ -29,6 +29,10 @@ impl PlanInput {
     /// The plan, unless it shows that it is another environment's.
     pub fn parse(self, repository: &Repository, env: &EnvName) -> Result<Plan> {
         let plan = Plan::read(self.json).context(format!("cannot use {} as a plan", self.name))?;
+        if plan.is_partial {
+            return Err(PlanError::Unfinished)
+                .context(format!("cannot use {} as a plan", self.name));
+        }
         check_plan(env, &repository.bindings, &plan)?;
         Ok(plan)
     }

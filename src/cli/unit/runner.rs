@@ -1,9 +1,12 @@
-//! The program that runs a unit, and the command line for it.
+//! Chooses the program that runs a unit.
 
-use crate::cli::{Invocation, shell_command};
+use std::env;
+use std::path::{Path, PathBuf};
+
+use crate::cli::Invocation;
 use crate::model::EnvName;
-use crate::repo::{Repository, Root};
-use crate::terraform::{Runner, Unit};
+use crate::repo::Repository;
+use crate::terraform::{Engine, Runner, Unit};
 
 /// The command that applies `env`, as the user would type it.
 pub fn apply_command(repository: &Repository, env: &EnvName) -> String {
@@ -14,35 +17,37 @@ pub fn apply_command(repository: &Repository, env: &EnvName) -> String {
     }
 }
 
-/// The command that runs Terraform with `arguments` in an environment's unit.
-pub fn terraform_command(
-    cx: &Invocation<'_>,
-    root: &Root,
-    env: &EnvName,
-    unit: &Unit,
-    arguments: &[&str],
-) -> String {
-    let folder = cx.shown(root, &unit.folder).display().to_string();
-    let folder = shell_command([if folder.is_empty() { "." } else { &folder }]);
-    let option = match unit.runner {
-        Runner::Terraform => "-chdir",
-        Runner::Terragrunt => "--working-dir",
-    };
-    let start =
-        shell_command(["sadopt", "exec", "-e", env.as_str(), "--", program_of(unit.runner)]);
-    format!("{start} {option}={folder} {}", shell_command(arguments.iter().copied()))
-}
-
-/// The program that runs a unit. It is `tofu` where that is installed and `terraform` is not.
-pub fn program_of(runner: Runner) -> &'static str {
-    match runner {
-        Runner::Terragrunt => "terragrunt",
-        Runner::Terraform if !is_on_path("terraform") && is_on_path("tofu") => "tofu",
-        Runner::Terraform => "terraform",
+/// The engine that runs `unit`: the one that the user names, or that its files are for, or else
+/// the one that is installed. Of two, Terragrunt takes OpenTofu.
+pub fn engine_of(cx: &Invocation<'_>, unit: &Unit) -> Engine {
+    let is_terragrunt = unit.runner == Runner::Terragrunt;
+    let for_terragrunt = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"].into_iter().find_map(env::var_os);
+    let named =
+        cx.global.tf_path().or(for_terragrunt.as_deref().filter(|_| is_terragrunt).map(Path::new));
+    match (named, unit.engine) {
+        (Some(program), _) => Engine::of_program(program),
+        (None, Some(engine)) if !is_terragrunt && is_on_path(engine.program()) => engine,
+        (None, Some(Engine::OpenTofu)) => Engine::OpenTofu,
+        _ if is_on_path("tofu") && (is_terragrunt || !is_on_path("terraform")) => Engine::OpenTofu,
+        _ => Engine::Terraform,
     }
 }
 
+/// The program that is started in the folder of `unit`.
+pub fn program_of(cx: &Invocation<'_>, unit: &Unit) -> PathBuf {
+    match (unit.runner, cx.global.tf_path()) {
+        (Runner::Terragrunt, _) => "terragrunt".into(),
+        (Runner::Terraform, Some(program)) => from_any_folder(cx, program),
+        (Runner::Terraform, None) => engine_of(cx, unit).program().into(),
+    }
+}
+
+/// A relative path is meant from the working folder, not from the unit.
+pub fn from_any_folder(cx: &Invocation<'_>, program: &Path) -> PathBuf {
+    if program.components().count() > 1 { cx.folder.join(program) } else { program.into() }
+}
+
 pub fn is_on_path(program: &str) -> bool {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&path).any(|folder| folder.join(program).is_file())
+    let path = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&path).any(|folder| folder.join(program).is_file())
 }

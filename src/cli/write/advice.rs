@@ -1,9 +1,9 @@
 //! What is left to do by hand after a change.
 
-use crate::cli::{Invocation, Result, Ui, terraform_command};
+use crate::cli::{Invocation, Result, Ui, apply_command};
 use crate::model::{Entry, SecretEdit};
 use crate::repo::Editor;
-use crate::terraform::{Blocks, GuardForm};
+use crate::terraform::Blocks;
 
 /// For entries that were taken out or moved. `blocks` are those that `edits` have led to.
 pub fn advise_on_state(
@@ -25,36 +25,12 @@ pub fn advise_on_state(
             }
         }
     }
-    let guarded = blocks.guards().map(|(_, from)| from);
-    let released =
-        Vec::from_iter(guarded.filter(|from| !earlier.blocks().moves().contains_key(from)));
-    if released.is_empty() {
-        return Ok(());
-    } else if earlier.unit.guard_form() == GuardForm::Removed {
-        cx.ui.next("plan and apply; Terraform then forgets the Secrets and leaves them alive");
-        return Ok(());
+    if blocks.guards().any(|(_, from)| !earlier.blocks().moves().contains_key(from)) {
+        let apply = apply_command(editor.repository, editor.env);
+        cx.ui.next(format!(
+            "`{apply}` makes Terraform forget released Secrets, and leaves them alive"
+        ));
     }
-    let addresses = released
-        .iter()
-        .flat_map(|from| [(*from).clone()].into_iter().chain(blocks.former_addresses(from)));
-    let commands = addresses.map(|address| {
-        terraform_command(
-            cx,
-            root,
-            editor.env,
-            &earlier.unit,
-            &["state", "rm", &address.to_string()],
-        )
-    });
-    cx.ui.next(format!(
-        "if the state holds a released Secret, the plan now stops with \"Instance cannot be \
-         destroyed\". This makes Terraform forget the Secret and leaves it alive:\n{}",
-        Vec::from_iter(commands).join("\n")
-    ));
-    cx.ui.note(
-        "If the unit runs Terraform 1.7 or later, set `terraform_version` in sadopt.yaml, and \
-         later guards need no such step.",
-    );
     Ok(())
 }
 
@@ -63,6 +39,6 @@ pub fn advise_on_apply(ui: &Ui, entry: &Entry) {
     if entry.ignores_data() {
         ui.warn("the entry has `lifecycle.ignore_changes`, so no apply changes the live Secret");
     } else {
-        ui.next("plan and apply, to bring the change to the cluster");
+        ui.next("`sadopt apply` brings the change to the cluster");
     }
 }

@@ -4,18 +4,19 @@
 //! [`ChangeSet::finish`]. That adds the backup and the blocks, asks if need be, and writes.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use miette::{Context, miette};
 
-use crate::adopt::{Operation, blocks_after, counted};
+use crate::adopt::{BlocksError, Operation, blocks_after, counted};
 use crate::cli::{
-    Hint, Invocation, RestoreResult, Result, Summary, SummaryLine, Target, Ui, WriteArgs,
-    advise_on_state, describe,
+    Hint, Invocation, NeedsState, RestoreResult, Result, Summary, SummaryLine, Target, Ui,
+    WriteArgs, advise_on_state, describe, engine_of,
 };
 use crate::cluster::{RestoreStep, VerifiedCluster};
 use crate::model::{Binding, SecretBytes, SecretEdit, Secrets};
-use crate::repo::{Backup, Editor, RepoChange, RepoFile, backup_copy};
+use crate::repo::{Backup, Editor, RepoChange, RepoFile, Transaction, backup_copy};
+use crate::terraform::Blocks;
 
 #[must_use = "nothing happens until the change set is finished"]
 pub struct ChangeSet<'a> {
@@ -82,20 +83,17 @@ impl<'a> ChangeSet<'a> {
         let mut blocks = None;
         if operation.needs_blocks(edits) {
             let current = editor.unit_blocks()?;
-            blocks = Some(blocks_after(current.blocks(), &current.unit, operation, edits)?);
+            let state = cx.state_addresses.get();
+            blocks = Some(
+                match blocks_after(current.blocks(), &current.unit, state, operation, edits) {
+                    Err(reason @ BlocksError::NeedsState(_)) => {
+                        return Err(NeedsState { env: editor.env.clone(), reason }.into());
+                    }
+                    blocks => blocks?,
+                },
+            );
         }
-        let transaction = editor.stage(&RepoChange {
-            backup: &Backup {
-                origin: self.target.origin(operation.command()),
-                secrets: Cow::Borrowed(&self.live),
-                edits: Cow::Borrowed(edits),
-                state: self.state.clone(),
-            },
-            always_backs_up: operation.always_backs_up(),
-            backup_copy: self.backup_copy(cx)?,
-            blocks: blocks.as_ref(),
-            binding: self.binding.as_ref(),
-        })?;
+        let transaction = self.stage(cx, blocks.as_ref())?;
         if let Some((cluster, steps)) = self.restores {
             cluster.dry_run(steps).context("nothing was changed, because a dry run failed")?;
         }
@@ -119,6 +117,33 @@ impl<'a> ChangeSet<'a> {
             return Err(error.hint("run the same command again: it does only what is left"));
         }
         Ok(wrote)
+    }
+
+    /// Writes the backup of an operation that changes no file, and gives its path.
+    pub fn back_up(self, cx: &Invocation<'_>) -> Result<PathBuf> {
+        let (transaction, root) = (self.stage(cx, None)?, &self.editor.repository.root);
+        let path = transaction.paths().first().map(|path| cx.shown(root, path));
+        transaction.commit(root)?;
+        Ok(path.unwrap_or_default())
+    }
+
+    fn stage(&self, cx: &Invocation<'_>, blocks: Option<&Blocks>) -> Result<Transaction<'static>> {
+        let blocks = match blocks {
+            Some(blocks) => Some((blocks, engine_of(cx, &self.editor.unit_blocks()?.unit))),
+            None => None,
+        };
+        Ok(self.editor.stage(&RepoChange {
+            backup: &Backup {
+                origin: self.target.origin(self.operation.command()),
+                secrets: Cow::Borrowed(&self.live),
+                edits: Cow::Borrowed(self.edits),
+                state: self.state.clone(),
+            },
+            always_backs_up: self.operation.always_backs_up(),
+            backup_copy: self.backup_copy(cx)?,
+            blocks,
+            binding: self.binding.as_ref(),
+        })?)
     }
 
     fn backup_copy(&self, cx: &Invocation<'_>) -> Result<Option<RepoFile>> {

@@ -64,6 +64,11 @@ impl<'a> Git<'a> {
         self.paths(["ls-files", "-z", "--", pattern])
     }
 
+    /// Likewise for the files that git neither tracks nor ignores.
+    pub fn untracked(&self, pattern: &str) -> Result<Vec<PathBuf>, GitError> {
+        self.paths(["ls-files", "--others", "--exclude-standard", "-z", "--", pattern])
+    }
+
     /// The tracked files below the folder that differ from what is staged, or are deleted.
     pub fn modified(&self) -> Result<Vec<PathBuf>, GitError> {
         self.paths(["ls-files", "-z", "--modified"])

@@ -22,7 +22,7 @@ const RELEASED: &str = "# released: ";
 pub enum GuardForm {
     /// Terraform 1.5 and later: the plan stops until the Secret is removed from the state.
     PreventDestroy,
-    /// Terraform 1.7 and later: the next apply forgets the Secret.
+    /// From Terraform 1.7 and OpenTofu 1.10: the next apply forgets the Secret.
     Removed,
 }
 

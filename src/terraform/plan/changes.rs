@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use miette::Diagnostic;
 use serde::Serialize;
 
-use crate::model::Namespace;
-use crate::terraform::{Instance, PlannedSecret};
+use crate::model::SecretRef;
+use crate::terraform::{Instance, Object, PlannedSecret};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum PlanError {
@@ -59,6 +59,18 @@ pub enum Action {
 }
 
 impl Action {
+    pub fn creates(self) -> bool {
+        matches!(self, Self::Create | Self::Replace)
+    }
+
+    pub fn deletes(self) -> bool {
+        matches!(self, Self::Delete | Self::Replace)
+    }
+
+    pub fn reaches_cluster(self) -> bool {
+        !matches!(self, Self::None | Self::Forget)
+    }
+
     pub(super) fn of(actions: &[&str]) -> Self {
         let has = |action| actions.contains(&action);
         match (has("create"), has("delete")) {
@@ -98,6 +110,18 @@ pub struct SecretChange {
     pub replaced_for: Vec<String>,
 }
 
+impl SecretChange {
+    /// The Secret, unless its name is computed.
+    pub fn secret(&self) -> Option<&SecretRef> {
+        [&self.before, &self.after].into_iter().find_map(|side| side.as_ref()?.secret.as_ref())
+    }
+
+    /// The Secret that the apply leaves at this address.
+    pub fn secret_after(&self) -> Option<&SecretRef> {
+        self.after.as_ref()?.secret.as_ref()
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Plan {
     /// When it was made, to the second.
@@ -106,17 +130,26 @@ pub struct Plan {
     pub environment: Option<String>,
     /// Every Secret, changed or not.
     pub secrets: Vec<SecretChange>,
-    /// The namespaces that it deletes or replaces, which are among `others` too.
-    pub deleted_namespaces: Vec<(ResourceChange, Namespace)>,
+    /// Those of `others` that may write or delete Secrets.
+    pub objects: Vec<(ResourceChange, Object)>,
+    /// Whether it lacks a Secret that the state has, and Terraform does not say that it failed.
+    pub is_partial: bool,
+    /// Whether an apply would save new outputs, or what the refresh found, in the state.
+    pub updates_state: bool,
     /// Whether the configuration has a Secret resource, even one with no instances.
     pub configures_secrets: bool,
     /// The other resources to which something happens.
     pub others: Vec<ResourceChange>,
     /// The addresses of Secrets in the state, before and after the plan's moves.
-    pub(super) addresses_in_state: Vec<String>,
+    pub addresses_in_state: Vec<String>,
 }
 
 impl Plan {
+    /// Whether an apply would do anything to a resource, if only import or move it.
+    pub fn has_changes(&self) -> bool {
+        !self.others.is_empty() || self.secrets.iter().any(|planned| !planned.change.is_idle())
+    }
+
     /// The addresses at which the state holds a Secret, or will once the plan's moves are made.
     pub fn instances_in_state(&self) -> HashSet<Instance> {
         self.addresses_in_state.iter().filter_map(|address| Instance::parse(address)).collect()
@@ -124,6 +157,10 @@ impl Plan {
 }
 
 impl ResourceChange {
+    pub fn is_idle(&self) -> bool {
+        self.action == Action::None && !self.importing && self.previous_address.is_none()
+    }
+
     pub fn verb(&self) -> &'static str {
         match self.action {
             Action::None | Action::Update if self.importing => "import",

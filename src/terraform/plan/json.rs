@@ -11,11 +11,10 @@ use serde_json::value::RawValue;
 
 use crate::model::SecretBytes;
 use crate::terraform::{
-    Action, Plan, PlanError, PlannedSecret, ResourceChange, SECRET_TYPES, SecretChange,
+    Action, Object, Plan, PlanError, PlannedSecret, ResourceChange, SECRET_TYPES, SecretChange,
+    find_document,
 };
 use crate::text;
-
-const NAMESPACE_TYPES: [&str; 2] = ["kubernetes_namespace", "kubernetes_namespace_v1"];
 
 const ZIP: &[u8] = b"PK\x03\x04";
 
@@ -32,7 +31,8 @@ impl Plan {
         }
         let text = text::decode(SecretBytes::from(bytes).expose());
         let text = SecretBytes::from(text.map_err(|_| PlanError::NotAPlan("a binary plan"))?);
-        let json = text.expose().trim_ascii();
+        let output = text.expose().trim_ascii();
+        let json = find_document(output, "format_version").unwrap_or(output);
         match json {
             [] => Err(PlanError::NotAPlan("empty")),
             _ if json.starts_with(b"{\"@level\"") => {
@@ -61,6 +61,8 @@ pub(super) struct WirePlan<'a> {
     resource_changes: Vec<WireResource<'a>>,
     #[serde(default, borrow)]
     resource_drift: Vec<WireResource<'a>>,
+    #[serde(default, borrow)]
+    output_changes: HashMap<String, WireChange<'a>>,
     #[serde(default)]
     prior_state: WireState,
     #[serde(borrow)]
@@ -169,16 +171,20 @@ impl WireResource<'_> {
 }
 
 impl WirePlan<'_> {
-    /// Whether a precondition failed, or a Secret in the state has no change, not even a no-op.
-    fn is_unfinished(&self) -> bool {
+    fn has_failed_precondition(&self) -> bool {
         let has_failed = |check: &Json| {
             check["address"]["kind"] == "resource"
                 && (check["status"] == "fail" || check["status"] == "error")
         };
+        self.checks.iter().any(has_failed)
+    }
+
+    /// Whether a Secret in the state has no change, not even a no-op.
+    fn leaves_out_secrets(&self) -> bool {
         let planned: HashSet<_> =
             self.resource_changes.iter().map(|resource| &resource.address).collect();
         let mut secrets = self.prior_state.values.root_module.secrets().into_iter();
-        self.checks.iter().any(has_failed) || secrets.any(|address| !planned.contains(address))
+        secrets.any(|address| !planned.contains(address))
     }
 }
 
@@ -196,14 +202,20 @@ impl TryFrom<WirePlan<'_>> for Plan {
                 ));
             }
         }
-        if wire.errored.is_none() && wire.is_unfinished() {
-            return Err(PlanError::Unfinished);
+        if wire.errored.is_none() && wire.has_failed_precondition() {
+            return Err(PlanError::Errored);
         }
         let drift = wire.resource_drift.iter().filter(|resource| resource.is_secret());
         let drift: HashMap<_, _> =
             drift.map(|resource| (&*resource.address, resource.change.before)).collect();
         let mut plan = Self {
             timestamp: wire.timestamp,
+            is_partial: wire.errored.is_none() && wire.leaves_out_secrets(),
+            updates_state: !wire.resource_drift.is_empty()
+                || wire
+                    .output_changes
+                    .values()
+                    .any(|change| Action::of(&change.actions) != Action::None),
             configures_secrets: wire
                 .configuration
                 .is_some_and(|json| json.get().contains("\"kubernetes_secret")),
@@ -227,20 +239,18 @@ impl TryFrom<WirePlan<'_>> for Plan {
         plan.addresses_in_state.extend(drift.keys().map(|address| (*address).to_owned()));
 
         for resource in wire.resource_changes {
-            let (is_secret, is_namespace) =
-                (resource.is_secret(), NAMESPACE_TYPES.contains(&&*resource.kind));
-            let WireResource { address, previous_address, change: wire, .. } = resource;
+            let is_secret = resource.is_secret();
+            let WireResource { address, previous_address, kind, change: wire, .. } = resource;
             let change = ResourceChange {
                 action: Action::of(&wire.actions),
                 importing: wire.importing.is_some(),
                 address,
                 previous_address,
             };
-            if is_namespace && matches!(change.action, Action::Delete | Action::Replace) {
-                let before: Json = serde_json::from_str(wire.before.map_or("null", RawValue::get))?;
-                let name =
-                    before["metadata"][0]["name"].as_str().and_then(|name| name.parse().ok());
-                plan.deleted_namespaces.extend(name.map(|name| (change.clone(), name)));
+            if change.action.reaches_cluster() && Object::RESOURCE_TYPES.contains(&&*kind) {
+                let attributes = wire.before.or(wire.after).map_or("null", RawValue::get);
+                let object = Object::of(&kind, &serde_json::from_str(attributes)?);
+                plan.objects.extend(object.map(|object| (change.clone(), object)));
             }
             if is_secret {
                 let read = |json: Option<&RawValue>, unknown| {
@@ -255,10 +265,7 @@ impl TryFrom<WirePlan<'_>> for Plan {
                     replaced_for: wire.replace_paths.iter().filter_map(attribute).collect(),
                     change,
                 });
-            } else if change.action != Action::None
-                || change.importing
-                || change.previous_address.is_some()
-            {
+            } else if !change.is_idle() {
                 plan.others.push(change);
             }
         }

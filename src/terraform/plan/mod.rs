@@ -2,4 +2,5 @@
 
 pub(super) mod changes;
 pub(super) mod json;
+pub(super) mod objects;
 pub(super) mod secret;

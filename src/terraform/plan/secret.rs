@@ -8,7 +8,9 @@ use serde_json::value::RawValue;
 use unicode_normalization::UnicodeNormalization;
 use zeroize::Zeroizing;
 
-use crate::model::{Base64Value, SecretBytes, SecretKeyName, SecretRef, SecretType, is_text};
+use crate::model::{
+    Base64Value, Secret, SecretBytes, SecretData, SecretKeyName, SecretRef, SecretType, is_text,
+};
 
 /// One value of a planned Secret.
 #[derive(Clone, Debug)]
@@ -22,6 +24,11 @@ pub enum PlannedValue {
 }
 
 impl PlannedValue {
+    pub fn of_data(data: &SecretData) -> BTreeMap<SecretKeyName, Self> {
+        let exact = |value: &Base64Value| value.decode().map_or(Self::Unknown, Self::Binary);
+        data.iter().map(|(key, value)| (key.clone(), exact(value))).collect()
+    }
+
     /// The bytes, if they are known.
     pub fn bytes(&self) -> Option<&SecretBytes> {
         match self {
@@ -60,6 +67,8 @@ pub struct PlannedSecret {
     pub values: BTreeMap<SecretKeyName, PlannedValue>,
     /// Whether even the set of keys is computed during the apply.
     pub has_unknown_keys: bool,
+    /// Whether the values go through `data_wo`, and so are in neither the plan nor the state.
+    pub is_write_only: bool,
     /// The labels that the provider shows. A computed one has no text.
     pub labels: BTreeMap<String, Option<String>>,
     /// The annotations, likewise.
@@ -126,9 +135,41 @@ impl PlannedSecret {
             immutable: wire.immutable.unwrap_or_default(),
             values: values.collect(),
             has_unknown_keys,
+            is_write_only,
+
             labels: with_unknown(metadata.labels, &unknown["metadata"][0]["labels"]),
             annotations: with_unknown(metadata.annotations, &unknown["metadata"][0]["annotations"]),
         })
+    }
+
+    /// The live Secret with exact values. It has all labels and annotations, hidden ones too.
+    pub fn of_live(live: &Secret) -> Self {
+        let texts = |map: &BTreeMap<String, String>| {
+            map.iter().map(|(key, text)| (key.clone(), Some(text.clone()))).collect()
+        };
+        Self {
+            secret: Some(live.reference.clone()),
+            uid: live.metadata.uid.clone(),
+            secret_type: Some(live.secret_type.clone()),
+            immutable: live.immutable,
+            values: PlannedValue::of_data(&live.data),
+            labels: texts(&live.metadata.labels),
+            annotations: texts(&live.metadata.annotations),
+            ..Self::default()
+        }
+    }
+
+    /// The value of `key`, if it has one that is known.
+    pub fn bytes(&self, key: &SecretKeyName) -> Option<&SecretBytes> {
+        self.values.get(key)?.bytes()
+    }
+
+    /// Whether, as far as a plan can tell, `key` is the same here and in `live`.
+    pub fn may_equal(&self, live: &Self, key: &SecretKeyName) -> bool {
+        match (self.values.get(key), live.bytes(key)) {
+            (Some(value), Some(live)) => value.bytes() == Some(live) || value.may_have_been(live),
+            (value, live) => value.is_none() && live.is_none(),
+        }
     }
 
     /// The keys of this Secret and of `other`.

@@ -6,8 +6,8 @@ use std::{fs, io};
 use hcl_edit::structure::Body;
 
 use crate::terraform::{
-    BLOCKS_FILE, ImportBlock, Location, Runner, TerragruntFile, Unit, UnitError, UnitSettings,
-    parse_hcl,
+    BLOCKS_FILE, Engine, ImportBlock, Location, Runner, TerragruntFile, Unit, UnitError,
+    UnitSettings, parse_hcl,
 };
 use crate::text;
 
@@ -29,6 +29,11 @@ impl Unit {
             unit.read_terragrunt(root)?;
         }
         unit.read_module(root, folder, "", 0)?;
+        if let Ok(locked) = read_text(root, &folder.join(".terraform.lock.hcl")) {
+            let is_tofu = locked.contains("tofu init") || locked.contains("opentofu.org/");
+            unit.engine.get_or_insert(if is_tofu { Engine::OpenTofu } else { Engine::Terraform });
+        }
+
         Ok(unit)
     }
 
@@ -63,6 +68,9 @@ impl Unit {
         self.facts.data_flow.add_definitions(&body);
         self.facts.read_version(&body, "terraform_version_constraint");
         let mut file = TerragruntFile::read(&body);
+        self.engine = self.engine.or(file.engine);
+        self.mocks.append(&mut file.mocks);
+
         for template in std::mem::take(&mut file.templates) {
             let beside = || locate(root, path.parent()?, &template);
             if let Some(template) = locate(root, &self.folder, &template).or_else(beside) {
@@ -100,6 +108,9 @@ impl Unit {
                 self.facts.read_terraform_json(&json);
                 self.credit_imports(&file, &text);
             } else if name.ends_with(".tf") || name.ends_with(".tofu") {
+                if name.ends_with(".tofu") {
+                    self.engine.get_or_insert(Engine::OpenTofu);
+                }
                 let text = read_text(root, &file)?;
                 let calls = self.facts.read_terraform(&read_hcl(&file, &text)?, modules);
                 self.credit_imports(&file, &text);

@@ -1,7 +1,7 @@
 //! What a unit's HCL says about Secrets: its resources, modules, imports and version floor.
 
 use hcl_edit::Span;
-use hcl_edit::expr::Expression;
+use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::Element;
 use serde_json::Value as Json;
@@ -111,7 +111,11 @@ impl UnitFacts {
 
     fn read_import(&mut self, block: &Block) {
         let id = block.body.get_attribute("id");
-        let secret = id.and_then(|id| id.value.as_str()?.parse().ok());
+        let secret = match block.body.get_attribute("identity") {
+            Some(identity) => secret_of_identity(&identity.value),
+            None => id.and_then(|id| id.value.as_str()?.parse().ok()),
+        };
+
         if let Some(to) = block.body.get_attribute("to") {
             self.add_import(&to.value, secret, block.span().map_or(0, |span| span.start));
         }
@@ -138,6 +142,18 @@ impl UnitFacts {
     }
 }
 
+fn secret_of_identity(identity: &Expression) -> Option<SecretRef> {
+    let field = |name: &str| {
+        let mut fields = identity.as_object()?.iter();
+        let (_, value) = fields.find(|(key, _)| match key {
+            ObjectKey::Ident(key) => key.as_str() == name,
+            ObjectKey::Expression(key) => key.as_str() == Some(name),
+        })?;
+        value.expr().as_str()
+    };
+    format!("{}/{}", field("namespace").unwrap_or("default"), field("name")?).parse().ok()
+}
+
 fn ignores_data(resource: &Block) -> bool {
     let names =
         |ignored: &Expression, name| ignored.as_variable().is_some_and(|v| v.as_str() == name);
@@ -161,6 +177,11 @@ mod tests {
         facts.read_terraform(&text.parse().unwrap(), "");
         assert_eq!(facts.imports, [("a/b".parse().unwrap(), None, 0)]);
         assert!(!facts.generates_imports);
+
+        let by_identity =
+            text.replace("id = \"a/b\"", "identity = { namespace = \"a\", name = \"b\" }");
+        facts.read_terraform(&by_identity.parse().unwrap(), "");
+        assert_eq!(facts.imports[1], facts.imports[0]);
 
         facts.read_terraform(&text.replace("aws_thing", "kubernetes_secret").parse().unwrap(), "");
         assert!(facts.generates_imports);

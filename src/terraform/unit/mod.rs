@@ -1,6 +1,6 @@
 //! An environment's secrets unit: a root module, or a Terragrunt unit.
 
-pub(super) mod decoding;
+pub(super) mod data_flow;
 pub(super) mod discover;
 pub(super) mod hcl;
 pub(super) mod placement;

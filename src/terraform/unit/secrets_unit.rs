@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use miette::Diagnostic;
 
-use crate::model::{Entry, SecretRef};
+use crate::model::{Entry, Feature, SecretRef};
 use crate::terraform::{
-    Addresses, Decoding, GuardForm, Instance, Placement, Resource, SyntaxError, UnitFacts, Version,
+    Addresses, Decoding, GuardForm, Instance, Keying, Placement, Resource, SyntaxError, UnitFacts,
+    Version,
 };
 use crate::text::EncodingError;
 
@@ -52,6 +53,28 @@ pub enum Runner {
     Terragrunt,
 }
 
+/// The program that plans and applies, alone or beneath Terragrunt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Terraform,
+    OpenTofu,
+}
+
+impl Engine {
+    pub fn of_program(program: &Path) -> Self {
+        let is_tofu =
+            program.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"));
+        if is_tofu { Self::OpenTofu } else { Self::Terraform }
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::OpenTofu => "tofu",
+        }
+    }
+}
+
 /// An import block of one Secret, and where it is written.
 #[derive(Clone, Debug)]
 pub struct ImportBlock {
@@ -70,6 +93,11 @@ pub struct Unit {
     /// The folder, from the repository's root.
     pub folder: PathBuf,
     pub runner: Runner,
+    /// The engine that its files are written for, if they show it.
+    pub engine: Option<Engine>,
+    /// The texts in its Terragrunt `mock_outputs`.
+    pub mocks: Vec<String>,
+
     /// The file that writes import blocks for adopted entries by itself, if one does.
     pub import_generator: Option<PathBuf>,
     /// Import blocks outside `sadopt.tf`.
@@ -87,6 +115,9 @@ impl Unit {
         Self {
             folder: folder.to_owned(),
             runner: Runner::Terraform,
+            engine: None,
+            mocks: Vec::new(),
+
             import_generator: None,
             foreign_imports: BTreeMap::new(),
             import_blocks: settings.import_blocks,
@@ -98,6 +129,20 @@ impl Unit {
     /// Where the state holds the Secret of this entry.
     pub fn address(&self, entry: &Entry) -> Result<Instance, UnitError> {
         Ok(self.resource(Placement::of(entry))?.instance(entry.key()))
+    }
+
+    /// Whether the module is known to use the entry's resource key as the `for_each` key. If not,
+    /// only the state can confirm [`Self::address`].
+    pub fn is_address_certain(&self, entry: &Entry) -> bool {
+        let keying = self
+            .resource(Placement::of(entry))
+            .map(|resource| self.facts.data_flow.keying(&resource));
+        self.facts.resources.configured.module.supports(Feature::ResourceKey)
+            || match keying {
+                Ok(Keying::ByResourceKey) => true,
+                Ok(Keying::ByName) => entry.key().as_str() == entry.secret.name.as_str(),
+                _ => false,
+            }
     }
 
     /// The file that imports `secret` without sadopt. A second block would fail the plan.
@@ -141,10 +186,10 @@ impl Unit {
         placements.into_iter().filter_map(|placement| self.resource(placement).ok()).collect()
     }
 
-    /// The guard that the unit's Terraform is known to understand.
-    pub fn guard_form(&self) -> GuardForm {
+    /// The guard that the unit's release of `engine` is known to understand.
+    pub fn guard_form(&self, engine: Engine) -> GuardForm {
         match self.version.or(self.facts.version_floor) {
-            Some(version) if version >= Version::WITH_REMOVED => GuardForm::Removed,
+            Some(version) if version >= Version::with_removed(engine) => GuardForm::Removed,
             _ => GuardForm::PreventDestroy,
         }
     }

@@ -4,7 +4,7 @@ use hcl_edit::expr::Expression;
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::visit::Visit;
 
-use crate::terraform::{Location, Resource};
+use crate::terraform::{Engine, Location, Resource};
 
 /// The endings of the files that a `generate` block may take its text from.
 const TEMPLATES: [&str; 4] = [".tftpl", ".tpl", ".tmpl", ".tf"];
@@ -14,6 +14,11 @@ pub(crate) struct TerragruntFile {
     /// The module that it runs.
     pub source: Option<Location>,
     pub includes: Vec<Location>,
+    /// Its `terraform_binary`.
+    pub engine: Option<Engine>,
+    /// The texts in its `mock_outputs`. Numbers are left out, since a mock port is often the real one.
+    pub mocks: Vec<String>,
+
     /// Files that its generators may read.
     pub templates: Vec<Location>,
     /// The text that its generators may write, without white space. It may be built in `locals`.
@@ -42,7 +47,19 @@ impl TerragruntFile {
             .filter(|text| TEMPLATES.iter().any(|ending| text.ends_with(ending)));
         let attribute =
             |block: &Block, name| Some(Location::of(&block.body.get_attribute(name)?.value));
+        let mut mocks = Strings::default();
+        let outputs = body
+            .get_blocks("dependency")
+            .filter_map(|block| block.body.get_attribute("mock_outputs"));
+        for outputs in outputs.filter_map(|outputs| outputs.value.as_object()) {
+            outputs.iter().for_each(|(_, value)| mocks.visit_expr(value.expr()));
+        }
+        mocks.texts.retain(|text| !text.bytes().all(|byte| byte.is_ascii_digit()));
+        let binary =
+            body.get_attribute("terraform_binary").and_then(|binary| binary.value.as_str());
         Self {
+            engine: binary.map(|binary| Engine::of_program(binary.as_ref())),
+            mocks: mocks.texts,
             source: body.get_blocks("terraform").find_map(|block| attribute(block, "source")),
             includes: body
                 .get_blocks("include")
@@ -59,8 +76,18 @@ impl TerragruntFile {
         self.generated.extend(text.split_whitespace());
     }
 
+    /// Whether it may write import blocks for Secrets.
     pub fn generates_imports(&self) -> bool {
-        self.is_named_for_imports || self.generated.contains("import{")
+        let mut targets = self.generated.split("import{").skip(1).peekable();
+        if targets.peek().is_none() {
+            return self.is_named_for_imports;
+        }
+        // A target that is interpolated may be a Secret too.
+        targets.any(|block| {
+            let target = block.split_once("to=").map_or("", |(_, rest)| rest);
+            let resource = target.split(['[', '=']).next().unwrap_or_default();
+            resource.contains("kubernetes_secret") || !resource.contains('_')
+        })
     }
 
     /// The resources that its generated import blocks aim at.
@@ -134,6 +161,9 @@ generate "adopt" {
             "kubernetes_secret.this"
         );
         assert!(!read(&text.replace("false", "true")).generates_imports());
+        let other =
+            text.replace("kubernetes_secret", "aws_s3_bucket").replace("\"adopt\"", "\"imports\"");
+        assert!(!read(&other).generates_imports());
     }
 
     #[test]

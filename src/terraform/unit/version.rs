@@ -2,6 +2,8 @@
 
 use serde::Deserialize;
 
+use crate::terraform::Engine;
+
 /// A Terraform or OpenTofu release, to the minor number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
@@ -11,8 +13,13 @@ pub struct Version {
 }
 
 impl Version {
-    /// The first release with `removed` blocks.
-    pub(crate) const WITH_REMOVED: Self = Self { major: 1, minor: 7 };
+    /// The first release whose `removed` blocks take `lifecycle`.
+    pub(crate) fn with_removed(engine: Engine) -> Self {
+        match engine {
+            Engine::Terraform => Self { major: 1, minor: 7 },
+            Engine::OpenTofu => Self { major: 1, minor: 10 },
+        }
+    }
 
     fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.trim().trim_start_matches('v').split('.');

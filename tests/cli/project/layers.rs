@@ -8,7 +8,7 @@ use std::path::Path;
 use regex::Regex;
 
 /// Every top-level module. Each may use only those after it.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 12] = [
     "cli",
     "check",
     "adopt",
@@ -19,7 +19,8 @@ const LAYERS: [&str; 11] = [
     "yaml",
     "model",
     "text",
-    "threads",
+    "signals",
+"threads",
 ];
 
 /// What reaches files, the network, the terminal or other programs.

@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::adopt::prune;
 use crate::cli::{
     Exit, Impact, Invocation, PlanInput, Result, Summary, SummaryLine, Target, WriteArgs,
-    choose_environment, open_repository,
+    choose_environment, engine_of, open_repository,
 };
 use crate::repo::{Access, Transaction};
 
@@ -27,7 +27,7 @@ pub fn run(cx: &Invocation<'_>, path: &Path, args: &WriteArgs) -> Result<Exit> {
         None => SummaryLine::new(Impact::Adds, "prune", from, "its moved block"),
     });
     let mut transaction = Transaction::default();
-    unit_blocks.stage(after, &mut transaction);
+    unit_blocks.stage(after, engine_of(cx, &unit_blocks.unit), &mut transaction);
     Summary::new(Some(Target::offline(&env)), imports.chain(moves)).finish(
         cx,
         args,

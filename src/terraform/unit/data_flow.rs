@@ -1,25 +1,32 @@
-//! Whether a module decodes the stored base64 before it hands it to the provider.
-//!
-//! The provider encodes whatever it gets as `data`. So under a module that does not decode, the
-//! base64 that sadopt stores would reach the cluster encoded twice.
-//!
-//! This follows `local.x` and `var.x` by name from a Secret resource's `data`, across the unit and
-//! its modules, until it meets `base64decode`.
+//! Follows `local.x` and `var.x` by name from a Secret resource, across the unit and its modules, to
+//! see how its instances are keyed and whether it decodes the stored base64.
 
 use std::collections::HashSet;
 
-use hcl_edit::expr::{Expression, FuncCall, ObjectKey, Traversal, TraversalOperator};
+use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, Traversal, TraversalOperator};
 use hcl_edit::structure::{Block, Body};
-use hcl_edit::visit::{Visit, visit_func_call, visit_traversal};
+use hcl_edit::visit::{Visit, visit_for_expr, visit_func_call, visit_traversal};
 
 use crate::terraform::Resource;
 
 /// What the HCL shows of the way from the stored values to a Secret's data.
+///
+/// The provider encodes whatever it gets as `data`. So under a module that does not decode, the
+/// base64 that sadopt stores would reach the cluster encoded twice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decoding {
     Decodes,
     PassesAsIs,
     /// The module is remote, or the data comes from where sadopt cannot follow it.
+    Unknown,
+}
+
+/// What the HCL shows of a resource's `for_each` keys.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keying {
+    ByResourceKey,
+    /// By the Secret's name, even if the entry has a `resource_key`.
+    ByName,
     Unknown,
 }
 
@@ -31,6 +38,8 @@ const ANY_VARIABLE: &str = "var";
 struct Uses {
     decodes: bool,
     names: Vec<String>,
+    /// The keys that its `for` expressions make, as written.
+    keys: Vec<String>,
 }
 
 impl Uses {
@@ -45,6 +54,13 @@ impl Visit for Uses {
     fn visit_func_call(&mut self, call: &FuncCall) {
         self.decodes |= ["base64decode", "textdecodebase64"].contains(&call.name.name.as_str());
         visit_func_call(self, call);
+    }
+
+    fn visit_for_expr(&mut self, expression: &ForExpr) {
+        let is_text = |value: &&Expression| value.is_traversal() || value.is_template();
+        let key = expression.key_expr.as_ref().or(Some(&expression.value_expr).filter(is_text));
+        self.keys.extend(key.map(ToString::to_string));
+        visit_for_expr(self, expression);
     }
 
     fn visit_traversal(&mut self, traversal: &Traversal) {
@@ -63,12 +79,14 @@ impl Visit for Uses {
 #[derive(Debug, Default)]
 pub struct DataFlow {
     secrets: Vec<(Resource, Uses)>,
+    for_each: Vec<(Resource, Uses)>,
     definitions: Vec<(String, Uses)>,
 }
 
 impl DataFlow {
     pub fn add_secret(&mut self, resource: Resource, block: &Block) {
         let value = |name| Some(&block.body.get_attribute(name)?.value);
+        self.for_each.push((resource.clone(), Uses::of(value("for_each"))));
         let mut uses = Uses::of(["data", "for_each"].into_iter().filter_map(value));
         uses.decodes |= value("binary_data").is_some();
         if uses.decodes || value("data").is_some() {
@@ -100,15 +118,44 @@ impl DataFlow {
     }
 
     pub fn decoding(&self, resource: &Resource) -> Decoding {
-        let Some((_, start)) = self.secrets.iter().find(|(found, _)| found == resource) else {
-            return Decoding::Unknown;
+        let (reached, is_complete) = self.reached_from(&self.secrets, resource);
+        match reached.iter().any(|uses| uses.decodes) {
+            true => Decoding::Decodes,
+            false if is_complete => Decoding::PassesAsIs,
+            false => Decoding::Unknown,
+        }
+    }
+
+    pub fn keying(&self, resource: &Resource) -> Keying {
+        let (reached, _) = self.reached_from(&self.for_each, resource);
+        let keys = reached.iter().flat_map(|uses| &uses.keys);
+        let keys =
+            Vec::from_iter(keys.filter(|key| key.contains("name") || key.contains("resource_key")));
+        let is_built = |key: &&String| {
+            ["namespace", "${", "format(", "join(", "replace("]
+                .iter()
+                .any(|part| key.contains(part))
         };
-        let (mut pending, mut seen) = (vec![start], HashSet::new());
-        let mut decoding = Decoding::PassesAsIs;
+        if keys.is_empty() || keys.iter().any(is_built) {
+            Keying::Unknown
+        } else if keys.iter().any(|key| key.contains("resource_key")) {
+            Keying::ByResourceKey
+        } else {
+            Keying::ByName
+        }
+    }
+
+    /// The expressions that the one for `resource` reads, and whether all of them were found.
+    fn reached_from<'a>(
+        &'a self,
+        starts: &'a [(Resource, Uses)],
+        resource: &Resource,
+    ) -> (Vec<&'a Uses>, bool) {
+        let start = starts.iter().find(|(found, _)| found == resource).map(|(_, uses)| uses);
+        let (mut pending, mut is_complete) = (Vec::from_iter(start), start.is_some());
+        let (mut reached, mut seen) = (Vec::new(), HashSet::new());
         while let Some(uses) = pending.pop() {
-            if uses.decodes {
-                return Decoding::Decodes;
-            }
+            reached.push(uses);
             for name in uses.names.iter().filter(|name| seen.insert(*name)) {
                 let is_variable = name.starts_with("var.");
                 let count = pending.len();
@@ -118,12 +165,10 @@ impl DataFlow {
                     }
                 }
                 // A variable that nothing here sets is given the values file as it is.
-                if pending.len() == count && !is_variable {
-                    decoding = Decoding::Unknown;
-                }
+                is_complete &= pending.len() > count || is_variable;
             }
         }
-        decoding
+        (reached, is_complete)
     }
 }
 

@@ -1,4 +1,4 @@
-//! Hands the decrypted values to the program that this process becomes.
+//! Hands values in clear, or a plan that holds them, to another program.
 //!
 //! The file lasts as long as a descriptor that the program inherits, so nothing has to clean up,
 //! even after SIGKILL. Its path is the same in every run, because a saved plan records it.
@@ -15,22 +15,27 @@ use std::{env, thread};
 
 use rustix::io::{FdFlags, fcntl_setfd};
 
-use crate::model::{EnvName, SecretBytes};
+use crate::model::SecretBytes;
 
-/// A file of values, readable until this and every program that inherited it have ended.
-pub struct ValuesFd {
+/// A file that is readable until this and every program that inherited it have ended.
+pub struct PrivateFile {
     path: PathBuf,
     _lifeline: OwnedFd,
 }
 
-impl ValuesFd {
-    /// Keeps the values in memory where the system allows, and in a private file elsewhere.
-    pub fn new(values: &SecretBytes, env: &EnvName) -> io::Result<Self> {
+impl PrivateFile {
+    /// Keeps the content in memory where the system allows. Elsewhere it is in a file that only the
+    /// user can read, with `name` in its name.
+    pub fn new(content: &SecretBytes, name: &str) -> io::Result<Self> {
         #[cfg(target_os = "linux")]
-        if let Ok(values_fd) = Self::in_memory(values) {
-            return Ok(values_fd);
+        if let Ok(file) = Self::in_memory(content) {
+            return Ok(file);
         }
-        Self::on_disk(values, &env::temp_dir(), env)
+        Self::on_disk(content, &env::temp_dir(), name)
+    }
+
+    pub fn read(&self) -> io::Result<SecretBytes> {
+        std::fs::read(&self.path).map(SecretBytes::from)
     }
 
     pub fn path(&self) -> &Path {
@@ -38,7 +43,7 @@ impl ValuesFd {
     }
 
     #[cfg(target_os = "linux")]
-    fn in_memory(values: &SecretBytes) -> io::Result<Self> {
+    fn in_memory(content: &SecretBytes) -> io::Result<Self> {
         use std::os::fd::AsRawFd;
 
         use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
@@ -46,9 +51,9 @@ impl ValuesFd {
         /// Above what shells and CI runners leave open, so that it is free in every run.
         const DESCRIPTOR: i32 = 217;
 
-        let mut file = File::from(memfd_create("sadopt-values", MemfdFlags::CLOEXEC)?);
-        file.write_all(values.expose())?;
-        fchmod(&file, Mode::RUSR)?;
+        let mut file = File::from(memfd_create("sadopt", MemfdFlags::CLOEXEC)?);
+        file.write_all(content.expose())?;
+        fchmod(&file, Mode::RUSR | Mode::WUSR)?;
         let descriptor = rustix::io::fcntl_dupfd_cloexec(&file, DESCRIPTOR)?;
         let path = PathBuf::from(format!("/dev/fd/{}", descriptor.as_raw_fd()));
         // Some sandboxes have no /proc for this path to lead through.
@@ -56,8 +61,8 @@ impl ValuesFd {
         Self::inherited(path, descriptor)
     }
 
-    fn on_disk(values: &SecretBytes, folder: &Path, env: &EnvName) -> io::Result<Self> {
-        let (path, mut file) = claim_file(folder, env)?;
+    fn on_disk(content: &SecretBytes, folder: &Path, name: &str) -> io::Result<Self> {
+        let (path, mut file) = claim_file(folder, name)?;
         // Its own process group keeps Ctrl-C from ending the remover first.
         let mut remover = Command::new("/bin/sh")
             .args(["-c", r#"trap '' HUP INT TERM; read -r _; /bin/rm -f "$0""#])
@@ -67,7 +72,7 @@ impl ValuesFd {
             .stderr(Stdio::null())
             .process_group(0)
             .spawn()?;
-        file.write_all(values.expose())?;
+        file.write_all(content.expose())?;
         let lifeline = remover.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
         Self::inherited(path, lifeline.into())
     }
@@ -79,12 +84,12 @@ impl ValuesFd {
 }
 
 /// Creates the first file of a numbered series that no other run is using.
-fn claim_file(folder: &Path, env: &EnvName) -> io::Result<(PathBuf, File)> {
+fn claim_file(folder: &Path, name: &str) -> io::Result<(PathBuf, File)> {
     /// The run just before may still be removing its file.
     const TRIES_EACH: u32 = 5;
     let mut attempt = 0;
     loop {
-        let path = folder.join(format!("sadopt-{env}-values-{}.yaml", attempt / TRIES_EACH));
+        let path = folder.join(format!("sadopt-{name}-{}.yaml", attempt / TRIES_EACH));
         match OpenOptions::new().write(true).create_new(true).mode(0o600).open(&path) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 thread::sleep(Duration::from_millis(40))
@@ -106,8 +111,7 @@ mod tests {
     fn a_file_on_disk_is_private_and_goes_with_its_holder() {
         let folder = tempfile::tempdir().unwrap();
         let hand_over = |text: &str| {
-            ValuesFd::on_disk(&text.to_owned().into(), folder.path(), &"stage".parse().unwrap())
-                .unwrap()
+            PrivateFile::on_disk(&text.to_owned().into(), folder.path(), "stage-values").unwrap()
         };
         let (first, second) = (hand_over("first"), hand_over("second"));
         assert_eq!(fs::read_to_string(first.path()).unwrap(), "first");

@@ -1,0 +1,82 @@
+//! Finds the changes made in the cluster that an update would overwrite.
+
+use std::collections::BTreeSet;
+
+use crate::adopt::{Hazard, Side, Writes, side_of_key};
+use crate::model::{FieldManager, Secret, SecretData, SecretHistory, SecretKeyName};
+use crate::terraform::PlannedSecret;
+
+/// An update of one Secret, and the evidence of who changed what.
+pub struct Update<'a> {
+    /// As the last apply left it. An import has none.
+    pub applied: Option<&'a PlannedSecret>,
+    /// As it is in the cluster, or else as the plan found it.
+    pub present: &'a PlannedSecret,
+    pub after: &'a PlannedSecret,
+    pub writes: &'a Writes,
+    /// The values that the repository stores for it.
+    pub stored: Option<&'a SecretData>,
+    pub history: Option<(&'a Secret, &'a SecretHistory)>,
+}
+
+impl Update<'_> {
+    pub fn hazards(&self) -> Vec<Hazard> {
+        let overwritten = self.overwritten_keys();
+        let (mut hazards, mut keys, mut capturable) = (Vec::new(), Vec::new(), Vec::new());
+        let mut changed_in = Side::Cluster;
+        match self.applied {
+            None if overwritten.is_empty() => {}
+            None => hazards.push(Hazard::ChangesOnImport { keys: overwritten }),
+            Some(applied) => {
+                keys.extend(overwritten.iter().map(ToString::to_string));
+                if overwritten.iter().any(|key| !applied.may_equal(self.after, key)) {
+                    changed_in = Side::Both;
+                } else if self.stored.is_some() {
+                    capturable = overwritten;
+                }
+            }
+        }
+        keys.extend(self.writes.metadata.iter().filter(|key| self.is_live_metadata(key)).cloned());
+        if !keys.is_empty() {
+            hazards.push(Hazard::UndoesLiveChange { keys, changed_in, capturable });
+        }
+        hazards
+    }
+
+    /// The written keys whose live value comes from neither the last apply nor the repository.
+    fn overwritten_keys(&self) -> Vec<SecretKeyName> {
+        let written: BTreeSet<_> = match self.applied {
+            Some(applied) if self.writes.unknown => applied.keys_with(self.present),
+            _ => self.writes.data_keys().collect(),
+        };
+        let is_as_applied = |key| match self.applied {
+            // The state has no values, so the last writer is all that there is to go by.
+            Some(applied) if applied.is_write_only => self.history.is_none_or(|(live, _)| {
+                live.metadata.writer_of(key).is_none_or(FieldManager::is_terraform)
+            }),
+            Some(applied) => applied.may_equal(self.present, key),
+            None => false,
+        };
+        written
+            .into_iter()
+            .filter(|key| !is_as_applied(key) && !self.was_captured(key))
+            .cloned()
+            .collect()
+    }
+
+    /// Whether the live value was stored once, so that the user has seen it and replaced it.
+    fn was_captured(&self, key: &SecretKeyName) -> bool {
+        self.stored.zip(self.history).is_some_and(|(stored, (live, history))| {
+            side_of_key(key, stored.get(key), live, history) == Side::Repository
+        })
+    }
+
+    /// Whether this label or annotation was set in the cluster.
+    fn is_live_metadata(&self, key: &str) -> bool {
+        let of = |side: &PlannedSecret| {
+            [&side.labels, &side.annotations].map(|map| map.get(key).cloned())
+        };
+        let present = of(self.present);
+        present != of(self.after) && present != self.applied.map(of).unwrap_or_default()
+    }
+}

@@ -1,0 +1,148 @@
+//! Gathers what the gate needs, and has it judge a plan. Every command that judges one comes here.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use miette::miette;
+
+use crate::adopt::{
+    Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan, listed,
+    mark_allowed,
+};
+use crate::cli::{
+    AllowArgs, ChildEnvironment, Hint, Invocation, Result, Ui, Verification, get_secrets,
+    select_secrets,
+};
+use crate::cluster::VerifiedCluster;
+use crate::model::{EnvName, Histories, Secrets, StoredEnvironment};
+use crate::repo::{Access, Repository, read_histories};
+use crate::terraform::{Plan, Unit, UnitError};
+
+/// A plan to judge, and what to judge it against.
+pub struct Review<'a> {
+    pub repository: &'a Repository,
+    pub env: &'a EnvName,
+    pub stored: &'a StoredEnvironment,
+    /// `None` if the user has no access to any cluster.
+    pub cluster: Option<&'a VerifiedCluster>,
+    /// `None` if the plan is the user's, and must itself show what it is of.
+    pub scope: Option<&'a Scope>,
+    pub allow: &'a AllowArgs,
+}
+
+/// A plan that has been judged.
+pub struct Reviewed {
+    pub report: Verification,
+    /// The Secrets that the apply would write or delete, as they were when it was judged.
+    pub versions: LiveVersions,
+}
+
+impl Review<'_> {
+    pub fn of(&self, cx: &Invocation<'_>, plan: &Plan) -> Result<Reviewed> {
+        let unit = match self.repository.unit(self.env) {
+            Err(UnitError::Missing(_)) => None,
+            unit => Some(unit?),
+        };
+        let resources = unit.as_ref().map(Unit::entry_resources).unwrap_or_default();
+        let scope = self.scope.cloned().unwrap_or_else(|| Scope::of(plan, &resources));
+        let reach = Reach::of(plan, &self.stored.entries);
+        let live = self.cluster.map(|cluster| read_live(cx.ui, cluster, &reach)).transpose()?;
+        let gate = Gate {
+            stored: self.stored,
+            resources: &resources,
+            mocks: unit.as_ref().map_or(&[], |unit| &unit.mocks),
+            scope: &scope,
+            live: live.as_ref(),
+            histories: &Histories::new(),
+        };
+        let mut verdicts = gate.judge(plan);
+
+        // git and the backups are read only where they could clear a Secret.
+        let overwrites =
+            |verdict: &&Verdict<'_>| verdict.hazards.iter().any(Hazard::overwrites_live_change);
+        let in_doubt = BTreeSet::from_iter(
+            verdicts.iter().filter(overwrites).filter_map(|verdict| verdict.secret.cloned()),
+        );
+        let histories = read_histories(self.repository, self.env, &in_doubt, &cx.keyring)?;
+        if !histories.is_empty() {
+            verdicts = Gate { histories: &histories, ..gate }.judge(plan);
+        }
+        for name in &self.allow.names {
+            if !mark_allowed(&mut verdicts, name)? {
+                cx.ui.warn(format!(
+                    "--allow {name} is not needed: the plan has no finding that it accepts"
+                ));
+            }
+        }
+
+        let affected = verdicts.iter().flat_map(Verdict::affected_secrets);
+        let versions = LiveVersions::of(affected, live.as_ref().unwrap_or(&Secrets::new()));
+        let mut report = Verification::new(self.env.clone(), verdicts, &plan.others);
+        if live.is_none() && !reach.is_empty() {
+            report.could_not_check(
+                "the live Secrets, because no kubeconfig context is set for the environment",
+            );
+        }
+        match scope {
+            Scope::WholeUnit => {}
+            Scope::Selected(_) => report.note("Secrets that were not selected were not looked at."),
+            Scope::Part => report.note("The plan is not of the whole secrets unit, and what it leaves out was not looked at."),
+        }
+        Ok(Reviewed { report, versions })
+    }
+}
+
+/// Judges a plan that Terraform made, or was given, under `child`.
+pub fn review_for_child(
+    cx: &Invocation<'_>,
+    child: &ChildEnvironment,
+    plan: &Plan,
+    scope: Option<&Scope>,
+    allow: &AllowArgs,
+) -> Result<Reviewed> {
+    let (repository, env) = (&child.reopen(cx, Access::Apply)?, &child.env);
+    check_plan(env, &repository.bindings, plan)?;
+    Review { repository, env, stored: &child.stored, cluster: Some(&child.cluster), scope, allow }
+        .of(cx, plan)
+}
+
+impl Reviewed {
+    /// Backs up the Secrets that the apply will change, unless one has changed since the plan.
+    pub fn back_up(
+        &self,
+        cx: &Invocation<'_>,
+        child: &ChildEnvironment,
+    ) -> Result<Option<PathBuf>> {
+        let live = require_unchanged(cx.ui, &child.cluster, &self.versions)?;
+        if live.is_empty() {
+            return child.reopen(cx, Access::Apply).map(|_| None);
+        }
+        child.back_up(cx, Operation::Apply, &live, None)
+    }
+}
+
+/// The live Secrets of `versions`, if they are still at those versions.
+pub fn require_unchanged(
+    ui: &Ui,
+    cluster: &VerifiedCluster,
+    versions: &LiveVersions,
+) -> Result<Secrets> {
+    let live = get_secrets(ui, cluster, &versions.secrets())?;
+    match &versions.changed_in(&live)[..] {
+        [] => Ok(live),
+        changed => Err(miette!(
+            "{} changed in the cluster since the plan, so nothing was applied",
+            listed(changed)
+        )
+        .hint("plan again")),
+    }
+}
+
+fn read_live(ui: &Ui, cluster: &VerifiedCluster, reach: &Reach) -> Result<Secrets> {
+    let mut live = get_secrets(ui, cluster, &Vec::from_iter(reach.secrets.iter().cloned()))?;
+    if !reach.namespaces.is_empty() {
+        let selector = Selector::new(Vec::new(), reach.namespaces.clone(), None, Vec::new())?;
+        live.append(&mut select_secrets(ui, cluster, &selector)?.secrets);
+    }
+    Ok(live)
+}

@@ -1,0 +1,191 @@
+//! Runs Terraform's commands in a unit, and shows how they are getting on.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use miette::{Context, IntoDiagnostic};
+
+use crate::cli::{ChildEnvironment, Result, Ui};
+use crate::model::SecretBytes;
+use crate::terraform::{
+    ApplyCommand, Finished, Plan, PrivateFile, Progress, RunError, State, run_to_end,
+};
+
+/// How often a log without a terminal is told that the work goes on.
+const HEARTBEAT: Duration = Duration::from_secs(30);
+
+/// Where a command's own output goes. Its errors are shown in any case.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Echo {
+    /// It holds values in clear.
+    Never,
+    IfVerbose,
+    /// The user gave the command, and expects its output in the usual place.
+    Always,
+}
+
+/// Terraform, OpenTofu or Terragrunt, at one unit.
+pub struct Terraform<'a> {
+    ui: &'a Ui,
+    child: &'a ChildEnvironment,
+    program: PathBuf,
+    folder: PathBuf,
+    /// The command of the user's that is being carried out in steps.
+    given: Option<&'a ApplyCommand>,
+}
+
+impl<'a> Terraform<'a> {
+    pub fn in_folder(
+        ui: &'a Ui,
+        child: &'a ChildEnvironment,
+        program: PathBuf,
+        folder: PathBuf,
+    ) -> Self {
+        Self { ui, child, program, folder, given: None }
+    }
+
+    pub fn following(self, command: &'a ApplyCommand) -> Self {
+        Self { given: Some(command), ..self }
+    }
+
+    /// A plan, in a file that has no name in any folder.
+    pub fn plan(&self, options: &[OsString]) -> Result<PrivateFile> {
+        let file = self.plan_file(&SecretBytes::default())?;
+        let mut out = OsString::from("-out=");
+        out.push(file.path());
+        let echo = if self.given.is_some() { Echo::Always } else { Echo::IfVerbose };
+        self.run("Planning", &["plan"], &[options, &["-input=false".into(), out]].concat(), echo)?;
+        Ok(file)
+    }
+
+    pub fn plan_file(&self, content: &SecretBytes) -> Result<PrivateFile> {
+        let file = PrivateFile::new(content, &format!("{}-plan", self.child.env));
+        file.into_diagnostic().context("cannot make a file for the plan")
+    }
+
+    pub fn show(&self, plan: &Path) -> Result<Plan> {
+        let json =
+            self.run("Reading the plan", &["show"], &["-json".into(), plan.into()], Echo::Never)?;
+        Plan::read(json.expose().to_vec()).context("cannot read the plan")
+    }
+
+    pub fn apply(&self, plan: &Path) -> Result<(), RunError> {
+        self.run("Applying", &["apply"], &["-input=false".into(), plan.into()], Echo::IfVerbose)
+            .map(drop)
+    }
+
+    pub fn state(&self) -> Result<State> {
+        Ok(State::read(&self.run("Reading the state", &["state", "pull"], &[], Echo::Never)?)?)
+    }
+
+    /// Takes `addresses` out of the state, and leaves their Secrets alive.
+    pub fn forget(&self, addresses: impl Iterator<Item = String>) -> Result<(), RunError> {
+        // Terraform's own backup would be a copy in clear.
+        let options = Vec::from_iter(
+            ["-backup=/dev/null".to_owned()].into_iter().chain(addresses).map(OsString::from),
+        );
+        self.run("Forgetting released Secrets", &["state", "rm"], &options, Echo::IfVerbose)
+            .map(drop)
+    }
+
+    /// The command for one step, with the words that the user gave for every step.
+    pub fn command(&self, subcommand: &[&str], options: &[OsString]) -> std::process::Command {
+        let mut command = self.child.command(&self.program);
+        command.current_dir(&self.folder);
+        match self.given {
+            Some(given) => {
+                command.args(&given.leading).args(subcommand).args(&given.for_all);
+                command.env_remove("TF_CLI_ARGS_apply")
+            }
+            None => {
+                command.args(subcommand).env("TF_IN_AUTOMATION", "1").env("TG_NO_COLOR", "true")
+            }
+        };
+        command.args(options);
+        command
+    }
+
+    /// Runs a step, after `init` if it turns out to need that. Gives its standard output.
+    fn run(
+        &self,
+        doing: &str,
+        subcommand: &[&str],
+        options: &[OsString],
+        echo: Echo,
+    ) -> Result<SecretBytes, RunError> {
+        let mut finished = self.attempt(doing, subcommand, options, echo)?;
+        if finished.needs_init() && self.given.is_none() {
+            let init =
+                self.attempt("Initialising", &["init"], &["-input=false".into()], Echo::IfVerbose)?;
+            self.require_success(&["init"], &init, Echo::IfVerbose)?;
+            finished = self.attempt(doing, subcommand, options, echo)?;
+        }
+        self.require_success(subcommand, &finished, echo)?;
+        Ok(finished.stdout)
+    }
+
+    fn attempt(
+        &self,
+        doing: &str,
+        subcommand: &[&str],
+        options: &[OsString],
+        echo: Echo,
+    ) -> Result<Finished, RunError> {
+        let no_color = (self.given.is_none() && subcommand.len() == 1).then(|| "-no-color".into());
+        let mut command = self.command(subcommand, &[no_color.as_slice(), options].concat());
+        if echo != Echo::Always {
+            // Otherwise Terragrunt may wrap each line that Terraform prints in a log record.
+            command
+                .env("TG_TF_FORWARD_STDOUT", "true")
+                .env("TG_LOG_FORMAT", "pretty")
+                .env_remove("TG_LOG_CUSTOM_FORMAT");
+        }
+        let is_echoed = self.is_echoed(echo);
+        let spinner = self.ui.spinner(doing, !is_echoed);
+        let (mut last_note, mut has_said_stopping) = (Instant::now(), false);
+        let finished = run_to_end(&mut command, |Progress { stdout, stderr, is_stopping }| {
+            spinner.tick();
+            if is_echoed {
+                let _ = match echo {
+                    Echo::Always => io::stdout().write_all(stdout),
+                    _ => io::stderr().write_all(stdout),
+                };
+                let _ = io::stderr().write_all(stderr);
+            } else if spinner.is_hidden() && last_note.elapsed() > HEARTBEAT {
+                last_note = Instant::now();
+                self.ui.note(format!("{doing}: {}s so far", spinner.elapsed().as_secs()));
+            }
+            if is_stopping && !std::mem::replace(&mut has_said_stopping, true) {
+                spinner
+                    .suspend(|| self.ui.warn("waiting for Terraform to stop and unlock its state"));
+            }
+        });
+        finished.map_err(|error| RunError::Start(self.program.display().to_string(), error))
+    }
+
+    fn is_echoed(&self, echo: Echo) -> bool {
+        echo == Echo::Always || (echo == Echo::IfVerbose && self.ui.is_verbose())
+    }
+
+    fn require_success(
+        &self,
+        subcommand: &[&str],
+        finished: &Finished,
+        echo: Echo,
+    ) -> Result<(), RunError> {
+        let program = self.program.file_name().map(OsStr::to_string_lossy).unwrap_or_default();
+        let name = format!("{program} {}", subcommand.join(" "));
+        match finished.error(name.clone()) {
+            Some(error) => {
+                if !self.is_echoed(echo) {
+                    self.ui.aside(&String::from_utf8_lossy(finished.stderr.expose()));
+                }
+                Err(error)
+            }
+            None if finished.was_interrupted => Err(RunError::Interrupted(name)),
+            None => Ok(()),
+        }
+    }
+}
