@@ -11,7 +11,7 @@ use crate::{Filter, rivals};
 
 const BUDGET: Budget = Budget { time: Duration::from_millis(500), fewest_runs: 3 };
 /// A ratio of two medians needs more runs than one median.
-const GROWTH_BUDGET: Budget = Budget { time: Duration::from_secs(15), ..BUDGET };
+const GROWTH_BUDGET: Budget = Budget { time: Duration::from_secs(4), ..BUDGET };
 const INVENTORY: &str = "infrastructure.yaml";
 
 type Row = (&'static str, fn(&Workload) -> Job<'_>);
@@ -61,34 +61,38 @@ pub struct Column {
     pub costs: Vec<(&'static str, Option<Cost>)>,
 }
 
+/// What one command took at one of the sizes that are compared.
+pub struct GrowthRow {
+    pub name: &'static str,
+    /// With memory at hand.
+    pub cost: Cost,
+    /// One more run, after the machine was idle.
+    pub after_pause: Duration,
+}
+
 /// Times every command.
 pub fn measure(workload: Workload, filter: &Filter) -> Column {
-    let rows = [&GROWING[..], &OTHERS].concat();
-    column(&workload, &rows, filter, None, |row| format!("commands/{row}/{}", workload.shape.name))
-}
-
-/// Times the commands whose growth is reported: with memory at hand, and after a pause.
-pub fn growth(workload: Workload, filter: &Filter) -> [Column; 2] {
-    let rows = [&GROWING[..], &[FLOOR]].concat();
-    [Memory::AtHand, Memory::GivenBack].map(|memory| {
-        column(&workload, &rows, filter, Some(memory), |row| format!("growth/{row}/"))
-    })
-}
-
-fn column(
-    w: &Workload,
-    rows: &[Row],
-    filter: &Filter,
-    memory: Option<Memory>,
-    name: impl Fn(&str) -> String,
-) -> Column {
-    let budget = if memory.is_some() { GROWTH_BUDGET } else { BUDGET };
-    let costs = rows.iter().map(|&(row, setup)| {
-        let name = name(row);
-        let measure = || job::measure(&name, &[&setup(w).with_memory(memory)], budget)[0];
+    let costs = GROWING.into_iter().chain(OTHERS).map(|(row, setup)| {
+        let name = format!("commands/{row}/{}", workload.shape.name);
+        let measure = || job::measure(&name, &[&setup(&workload)], BUDGET)[0];
         (row, filter.wants(&name).then(measure))
     });
-    Column { shape: w.shape, costs: costs.collect() }
+    Column { shape: workload.shape, costs: costs.collect() }
+}
+
+/// Times the commands whose growth is reported.
+pub fn growth(workload: Workload, filter: &Filter) -> Vec<GrowthRow> {
+    let mut rows = Vec::new();
+    for (row, setup) in GROWING.into_iter().chain([FLOOR]) {
+        let name = format!("growth/{row}/");
+        if filter.wants(&name) {
+            let job = setup(&workload).with_memory(Memory::AtHand);
+            let cost = job::measure(&name, &[&job], GROWTH_BUDGET)[0];
+            let after_pause = job.with_memory(Memory::GivenBack).time_once();
+            rows.push(GrowthRow { name: row, cost, after_pause });
+        }
+    }
+    rows
 }
 
 fn online(w: &Workload) -> &Workload {

@@ -71,8 +71,8 @@ impl<'a> Job<'a> {
     }
 
     /// Starts each run from this state of memory, rather than from whatever the last one left.
-    pub fn with_memory(self, memory: Option<Memory>) -> Self {
-        Self { memory, ..self }
+    pub fn with_memory(self, memory: Memory) -> Self {
+        Self { memory: Some(memory), ..self }
     }
 
     /// Expects the exit code for differences.
@@ -81,6 +81,10 @@ impl<'a> Job<'a> {
     }
 
     /// Times one run, from the start of the process to its end.
+    pub fn time_once(&self) -> Duration {
+        self.run("")
+    }
+
     fn run(&self, wrapper: &str) -> Duration {
         self.preparations.iter().for_each(|prepare| prepare());
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| self.workload.path(name));
@@ -124,7 +128,7 @@ pub fn measure(name: &str, jobs: &[&Job<'_>], budget: Budget) -> Vec<Cost> {
             break;
         }
         for (job, times) in jobs.iter().zip(&mut times) {
-            times.push(job.run(""));
+            times.push(job.time_once());
         }
     }
     let cost = |(mut times, peak_bytes): (Vec<_>, _)| {

@@ -59,5 +59,5 @@ fn main() {
     report::commands(&columns);
 
     let shapes = [Shape::LARGE, Shape::TENFOLD];
-    report::growth(&shapes.map(|shape| commands::growth(Workload::new(shape), &filter)));
+    report::growth(shapes, &shapes.map(|shape| commands::growth(Workload::new(shape), &filter)));
 }

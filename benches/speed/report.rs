@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use crate::commands::Column;
+use crate::commands::{Column, GrowthRow};
+use crate::inputs::Shape;
 use crate::job::Cost;
 use crate::rivals::{Outcome, Target};
 
@@ -54,27 +55,24 @@ pub fn commands(columns: &[Column]) {
     }
 }
 
-pub fn growth([[fewer, fewer_idle], [more, more_idle]]: &[[Column; 2]; 2]) {
-    let rows = fewer.costs.iter().enumerate().filter_map(|(row, &(name, before))| {
-        let cost_in = |column: &Column| column.costs[row].1;
-        let (before, after) = (before?, cost_in(more)?);
-        let (idle_before, idle_after) = (cost_in(fewer_idle)?.median, cost_in(more_idle)?.median);
-        Some(vec![
-            name.to_owned(),
-            cost(before),
-            cost(after),
-            format!("{:.1}x", after.median.div_duration_f64(before.median)),
-            format!("{:.1}x", after.peak_bytes as f64 / before.peak_bytes as f64),
+pub fn growth([fewer, more]: [Shape; 2], [small, large]: &[Vec<GrowthRow>; 2]) {
+    let rows = small.iter().zip(large).map(|(before, after)| {
+        vec![
+            before.name.to_owned(),
+            cost(before.cost),
+            cost(after.cost),
+            format!("{:.1}x", after.cost.median.div_duration_f64(before.cost.median)),
+            format!("{:.1}x", after.cost.peak_bytes as f64 / before.cost.peak_bytes as f64),
             format!(
                 "{} to {}, {:.1}x",
-                time(idle_before),
-                time(idle_after),
-                idle_after.div_duration_f64(idle_before)
+                time(before.after_pause),
+                time(after.after_pause),
+                after.after_pause.div_duration_f64(before.after_pause)
             ),
-        ])
+        ]
     });
-    let (fewer, more) = (fewer.shape.title, more.shape.title);
-    table(&["Command", fewer, more, "Time", "Memory", "Time after a pause"], rows.collect());
+    let header = ["Command", fewer.title, more.title, "Time", "Memory", "Time after a pause"];
+    table(&header, rows.collect());
 }
 
 fn table(header: &[&str], rows: Vec<Vec<String>>) {

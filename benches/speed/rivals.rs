@@ -10,7 +10,8 @@ use crate::job::{self, Budget, Cost, Job};
 use crate::workload::{self, NEW_VALUE, Repository, VALUES, Workload};
 use crate::{Filter, delay, rops};
 
-const BUDGET: Budget = Budget { time: Duration::from_secs(6), fewest_runs: 7 };
+const BUDGET: Budget = Budget { time: Duration::from_secs(4), fewest_runs: 5 };
+const BUDGET_WITHOUT_TARGET: Budget = Budget { fewest_runs: 3, ..BUDGET };
 const ROUND_TRIP: Duration = Duration::from_millis(40);
 /// Where the values are, as sops spells it.
 const INDEX: &str = r#"["environments"]["stage"]["secret_values"]"#;
@@ -62,7 +63,9 @@ pub fn measure(workload: &Workload, filter: &Filter) -> Vec<Outcome> {
             let Contest { ours, rivals } = setup(workload);
             let mut jobs = vec![&ours];
             jobs.extend(rivals.iter().map(|(_, job, _)| job));
-            let costs = job::measure(&name, &jobs, BUDGET);
+            let has_target = rivals.iter().any(|(_, _, target)| !matches!(target, Target::None));
+            let budget = if has_target { BUDGET } else { BUDGET_WITHOUT_TARGET };
+            let costs = job::measure(&name, &jobs, budget);
             for (&(rival, _, target), &theirs) in rivals.iter().zip(&costs[1..]) {
                 outcomes.push(Outcome { work, ours: costs[0], rival, theirs, target });
             }
