@@ -5,7 +5,10 @@ use std::path::Path;
 
 use base64::prelude::*;
 
-use crate::support::{ApiServer, Grant, MARKER, Sandbox, holds_marker, secrets};
+use crate::support::replica::{Backend, Replica};
+use crate::support::{
+    ApiServer, Grant, HttpBackend, MARKER, Sandbox, Stack, holds_marker, secrets,
+};
 
 fn assert_declared(parent: &Path) {
     let declarations = fs::read_to_string(parent).unwrap();
@@ -62,4 +65,58 @@ fn a_limited_user_has_only_the_rights_given() {
     let get = |name| sandbox.kubectl(&["--context=stage", "-n", &namespace, "get", "secret", name]);
     get("plain").success();
     get("tls").code(1).stderr_has("Forbidden");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn terraform_stores_and_locks_its_state_on_the_http_backend() {
+    let (sandbox, backend) = (Sandbox::with_stack(Stack::Legacy), HttpBackend::start());
+    sandbox.write("backend.tf", backend.hcl("stage"));
+    sandbox.terraform("", &["init"]).success();
+    let apply = |value: &str| {
+        sandbox.write("main.tf", format!("output \"word\" {{ value = {value:?} }}"));
+        sandbox.terraform("", &["apply", "-auto-approve"])
+    };
+    apply("first").success();
+    assert!(!backend.is_locked("stage"));
+
+    backend.lock("stage");
+    apply("locked out").code(1).stderr_has(HttpBackend::OTHER_LOCK_ID);
+    assert!(backend.is_locked("stage"));
+    backend.unlock("stage");
+
+    backend.fail_writes("stage", 1);
+    apply("refused").code(1).stderr_has("Failed to save state");
+    apply("second").success();
+
+    backend.delete("stage");
+    assert_eq!(sandbox.terraform("", &["output", "-json"]).success().stdout, "{}\n");
+    let versions = backend.versions("stage");
+    let words = Vec::from_iter(versions.iter().map(|state| &state["outputs"]["word"]["value"]));
+    assert_eq!(words, ["first", "second"]);
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_replica_applies_and_a_lost_state_brings_in_the_mocks() {
+    let replica = Replica::applied(Backend::Http);
+    let all = replica.server.call("GET", "/api/v1/secrets", &serde_json::Value::Null);
+    assert_eq!(all["items"].as_array().unwrap().len(), 35 + 9);
+    assert!(replica.state("secrets").unwrap().to_string().contains("proc/legacy-smtp"));
+    assert!(!replica.http().versions("stage/secrets").is_empty());
+    assert_eq!(replica.git(&["status", "--porcelain"]).success().stdout, "");
+    replica.sadopt(&["get", "--env=stage", "legacy-smtp", "user"]).success().stdout_has("noreply");
+
+    replica.delete_state("database");
+    let plan = replica.in_unit("secrets", &["plan"]).success();
+    plan.stdout_has(r#"["pulse-postgresql-secret"] will be updated"#).stdout_has(" 1 to change");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_replica_plans_with_the_mocks_of_a_unit_that_is_left_out() {
+    let replica = Replica::without(Backend::Local, "database");
+    assert!(replica.state("s3").is_some() && replica.state("database").is_none());
+    let plan = replica.in_unit("secrets", &["plan"]).success();
+    plan.stderr_has("mock outputs provided").stdout_has("1 to import");
 }

@@ -152,7 +152,7 @@ fn serve(
     }
 }
 
-fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<(Request, Vec<u8>)> {
+pub(super) fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<(Request, Vec<u8>)> {
     let mut lines = reader.lines().map_while(Result::ok).take_while(|line| !line.is_empty());
     let first = lines.next().ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut words = first.split(' ').map(str::to_owned);
@@ -169,7 +169,7 @@ fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<(Request, Vec<
     Ok((request, body))
 }
 
-fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
+pub(super) fn response(status: u16, headers: &str, body: &[u8]) -> Vec<u8> {
     let length = body.len();
     let head = format!(
         "HTTP/1.1 {status} -\r\ncontent-type: application/json\r\ncontent-length: {length}\r\n{headers}\r\n"
