@@ -20,7 +20,7 @@ const LAYERS: [&str; 12] = [
     "model",
     "text",
     "signals",
-"threads",
+    "threads",
 ];
 
 /// What reaches files, the network, the terminal or other programs.

@@ -77,7 +77,9 @@ impl Environments {
     fn table(&self, with_equal: bool) -> Table {
         let mut states: BTreeMap<&SecretRef, Vec<Option<&[Drift]>>> = BTreeMap::new();
         for (column, report) in self.environments.iter().enumerate() {
-            for DiffRow { compared: Compared { comparison, differences }, .. } in &report.secrets {
+            for DiffRow { compared: Compared { comparison, differences, .. }, .. } in
+                &report.secrets
+            {
                 let row = states
                     .entry(&comparison.secret)
                     .or_insert_with(|| vec![None; self.environments.len()]);

@@ -112,7 +112,8 @@ impl DiffReport {
 
     fn table(&self, with_equal: bool) -> Table {
         let mut rows = Vec::new();
-        for DiffRow { compared: Compared { comparison, differences }, values } in &self.secrets {
+        for DiffRow { compared: Compared { comparison, differences, .. }, values } in &self.secrets
+        {
             let name = || Cell::name(&comparison.secret);
             if with_equal && differences.is_empty() {
                 rows.push([name(), Cell::styled("none", FAINT), Cell::default()]);
