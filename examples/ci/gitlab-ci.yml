@@ -1,11 +1,11 @@
-# Checks every merge request, posts the report on it, and leaves the apply to a person.
+# Checks every merge request and posts the report on it. On the default branch it saves a plan, and
+# a person who has read that starts the apply.
 #
 # CI/CD variables: SOPS_AGE_KEY (masked), KUBECONFIG (a file), and REPORT_TOKEN (masked; a project
 # access token with the `api` scope). SADOPT_IMAGE is built from sadopt's Dockerfile, with
-# Terraform added. For Terragrunt, set TF to `terragrunt --working-dir=live/stage/secrets`.
+# Terraform, OpenTofu or Terragrunt added. Commit the unit's .terraform.lock.hcl.
 #
-# A saved plan holds every value in clear, so it never becomes an artifact: the apply job plans
-# and verifies again.
+# The plan and the backups are encrypted for the readers of the values file.
 
 stages: [review, apply]
 
@@ -13,8 +13,8 @@ stages: [review, apply]
   image: $SADOPT_IMAGE
   variables:
     SADOPT_ENV: stage
-    TF: terraform -chdir=live/stage/secrets
-    TF_INPUT: "0"
+    # The history of the values file shows which side of a difference changed.
+    GIT_DEPTH: "0"
   resource_group: secrets-stage
 
 secrets:review:
@@ -26,28 +26,40 @@ secrets:review:
     - sadopt check -o markdown > check.md
     # A difference is for the report. Only a failure to compare stops the job.
     - sadopt diff -o markdown > diff.md || [ $? -eq 1 ]
-    - sadopt exec -- $TF init
-    - sadopt exec -- $TF plan -out=plan.tfplan
-    - sadopt exec -- $TF show -json plan.tfplan | sadopt verify -o markdown > verify.md
+    - sadopt plan -o markdown > plan.md
   after_script:
     - |
-      for report in verify.md diff.md check.md; do
+      for report in plan.md diff.md check.md; do
         [ -s "$report" ] || continue
         printf 'PRIVATE-TOKEN: %s' "$REPORT_TOKEN" |
           curl --fail --silent --show-error --output /dev/null --header @- --data-urlencode "body@$report" \
             "$CI_API_V4_URL/projects/$CI_PROJECT_ID/merge_requests/$CI_MERGE_REQUEST_IID/notes"
       done
 
+secrets:plan:
+  extends: .secrets
+  stage: review
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  script:
+    - sadopt check
+    - sadopt plan --out stage.plan
+  artifacts:
+    paths: [stage.plan]
+    expire_in: 1 week
+
 secrets:apply:
   extends: .secrets
   stage: apply
+  needs: ["secrets:plan"]
   rules:
     - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
       when: manual
   environment: stage
   script:
-    - sadopt check
-    - sadopt exec -- $TF init
-    - sadopt exec -- $TF plan -out=plan.tfplan
-    - sadopt exec -- $TF show -json plan.tfplan | sadopt verify
-    - sadopt exec -- $TF apply plan.tfplan
+    - sadopt apply --plan stage.plan --yes
+  # A backup may be the only copy of a value that the apply overwrote, also when the job fails.
+  artifacts:
+    when: always
+    paths: [.sadopt/backups/]
+    expire_in: never

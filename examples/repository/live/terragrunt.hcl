@@ -1,4 +1,4 @@
-# What every unit includes: its state, and the cluster. `sadopt exec` sets KUBE_CONTEXT.
+# What every unit includes: its state, and the cluster. sadopt sets KUBE_CONTEXT.
 generate "provider" {
   path      = "provider.tf"
   if_exists = "overwrite_terragrunt"

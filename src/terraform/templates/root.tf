@@ -1,4 +1,4 @@
-# The Secrets of one environment. Run Terraform here through `sadopt exec --`, which sets the
+# The Secrets of one environment. `sadopt apply` and `sadopt exec --` run Terraform here, and set the
 # variables below. The state holds every value in clear: give it a backend that is kept private.
 
 variable "kube_context" {

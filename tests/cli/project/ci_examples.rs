@@ -35,24 +35,41 @@ fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
     for (name, value) in pipeline[".secrets"]["variables"].as_object().unwrap() {
         sandbox.set_env(name, value.as_str().unwrap());
     }
+    // Each job starts in a new checkout, in which the unit is not initialised.
     let job = |name: &str| {
         let lines =
             pipeline[name]["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap());
-        let script = format!("PATH=${{0%/*}}:$PATH\n{}", lines.collect::<Vec<_>>().join("\n"));
+        let script = format!(
+            "PATH=${{0%/*}}:$PATH\nrm -rf .sadopt live/stage/secrets/.terraform\n{}",
+            lines.collect::<Vec<_>>().join("\n")
+        );
         sandbox.run("bash", &["-eo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
     };
+    let artifact = |name: &str| pipeline[name]["artifacts"]["paths"][0].as_str().unwrap();
     server.create_secret(&marked(&namespace, "db"));
     sandbox.sadopt(&["init", "--yes"]).success();
     sandbox.sadopt(&["capture", "-n", &namespace, "--yes"]).success();
     job("secrets:review").success().no_marker();
-    assert!(sandbox.read("verify.md").starts_with("### Safe to apply"));
-    job("secrets:apply").success().stdout_has("1 imported").no_marker();
+    assert!(sandbox.read("plan.md").starts_with("### Safe to apply"));
+    job("secrets:plan").success().no_marker();
+    sandbox.run("cat", &[artifact("secrets:plan")]).success().stdout_has("ENC[").no_marker();
+    job("secrets:apply").success().stdout_has("No Secret was written to").no_marker();
 
+    sandbox.sadopt(&["set", "db", "password", "--generate", "32", "--yes"]).success();
+    job("secrets:plan").success();
+    job("secrets:apply").success().stdout_has("read back as planned").no_marker();
+    let backups = format!("cat {}*.yaml", artifact("secrets:apply"));
+    sandbox.run("bash", &["-c", &backups]).success().stdout_has("ENC[").no_marker();
+
+    sandbox.sadopt(&["set", "db", "password", "--generate", "32", "--yes"]).success();
+    job("secrets:plan").success();
     server.set_value(&namespace, "db", "password", "rotated");
     let rotated = server.secret(&namespace, "db");
+    job("secrets:apply").code(2).stderr_has("changed in the cluster since the plan");
     job("secrets:review").code(1);
     assert!(sandbox.read("diff.md").contains("`password` changed"));
-    assert!(sandbox.read("verify.md").contains("undoes a change made in the cluster"));
+    assert!(sandbox.read("plan.md").contains("undoes a change made in the cluster"));
+    job("secrets:plan").code(1);
     job("secrets:apply").code(1);
     assert_eq!(server.secret(&namespace, "db"), rotated);
 }

@@ -12,8 +12,9 @@ fn the_tour_runs_to_its_end_and_leaves_nothing() {
     sandbox
         .run(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tour"), &[])
         .success()
-        .stdout_has("3 to import, 0 to add")
+        .stdout_has("Secrets: 3 in the plan, 0 written to")
         .stdout_has("No Secret changed")
+        .stdout_has("undoes a change made in the cluster")
         .stdout_has("The Secret is byte for byte what it was.");
     assert!(!sandbox.snapshot().keys().any(|path| path.starts_with("tmp")));
 }
