@@ -55,8 +55,9 @@ fn the_examples_run_in_order_on_a_real_cluster() {
     );
     server.create_secrets(&[marked("proc", "checklists-kafka-secret"), marked("proc", "db"), tls]);
     let live = server.secrets("proc");
-    for page in ["docs/adopting.md", "docs/ci.md", "docs/check.md", "docs/rollback.md"] {
-        let script = format!("PATH=${{0%/*}}:$PATH\n{}", blocks(page, "sh").concat());
+    for page in ["adopting", "applying", "ci", "check", "rollback"] {
+        let commands = blocks(&format!("docs/{page}.md"), "sh").concat();
+        let script = format!("PATH=${{0%/*}}:$PATH\n{commands}");
         sandbox
             .run("bash", &["-exo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
             .success()
