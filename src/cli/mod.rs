@@ -62,7 +62,6 @@ Examples:
   sadopt capture proc/checklists-kafka-secret
   sadopt apply
   sadopt diff
-
   sadopt rollback backup.yaml"
 )]
 pub struct Cli {

@@ -33,8 +33,6 @@ pub(crate) use self::unit::data_flow::{DataFlow, Decoding, Keying};
 pub(crate) use self::unit::discover::{TERRAGRUNT_FILE, TERRAGRUNT_PARENTS};
 pub(crate) use self::unit::hcl::{Location, UnitFacts};
 pub(crate) use self::unit::placement::{Addresses, Placement, Resources, SecretResource};
-pub(crate) use self::unit::secrets_unit::{
-    Engine, ImportBlock, Runner, Unit, UnitError, UnitSettings,
-};
+pub(crate) use self::unit::secrets_unit::{ImportBlock, Runner, Unit, UnitError, UnitSettings};
 pub(crate) use self::unit::terragrunt::TerragruntFile;
-pub(crate) use self::unit::version::Version;
+pub(crate) use self::unit::version::{Engine, Version};

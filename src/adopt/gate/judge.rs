@@ -9,7 +9,7 @@ use crate::adopt::{
     ignored_fields,
 };
 use crate::model::{
-    Entry, Histories, Module, SecretHistory, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
+    Entry, Histories, SecretHistory, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
 };
 use crate::terraform::{
     Action, Instance, Object, Plan, PlannedSecret, Resource, ResourceChange, SecretChange,
@@ -248,6 +248,7 @@ fn is_at(resources: &[Resource], address: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Module;
     use crate::repo::examples::*;
 
     #[test]

@@ -99,9 +99,7 @@ impl<'a> Terraform<'a> {
                 command.args(&given.leading).args(subcommand).args(&given.for_all);
                 command.env_remove("TF_CLI_ARGS_apply")
             }
-            None => {
-                command.args(subcommand).env("TF_IN_AUTOMATION", "1").env("TG_NO_COLOR", "true")
-            }
+            None => command.args(subcommand).env("TG_NO_COLOR", "true"),
         };
         command.args(options);
         command

@@ -19,6 +19,9 @@ pub enum RunError {
         "wait for the run that holds the lock; if that has died, `force-unlock` with the ID above frees it"
     ))]
     Locked(String),
+    #[error("`{0}` found no outputs in a unit that this one depends on, and may not use mocks")]
+    #[diagnostic(help("apply that unit first"))]
+    NoOutputs(String),
     #[error("`{0}` failed with exit code {1}")]
     Failed(String, u8),
     #[error("`{0}` was interrupted")]
@@ -35,7 +38,7 @@ impl RunError {
     /// The code that the command exited with, if it ended by itself.
     pub fn exit_code(&self) -> Option<u8> {
         match self {
-            Self::Locked(_) => Some(1),
+            Self::Locked(_) | Self::NoOutputs(_) => Some(1),
             Self::Failed(_, code) => Some(*code),
             _ => None,
         }
@@ -50,6 +53,9 @@ impl Finished {
             Ending::Exited(_) if self.complains_of("acquiring the state lock") => {
                 RunError::Locked(command)
             }
+            Ending::Exited(_) if self.complains_of("but detected no outputs") => {
+                RunError::NoOutputs(command)
+            }
             Ending::Exited(code) => RunError::Failed(command, code),
             Ending::Killed => RunError::Killed(command),
             Ending::Interrupted => RunError::Interrupted(command),
@@ -59,8 +65,16 @@ impl Finished {
 
     /// Whether it failed for lack of a backend, a module or a provider.
     pub fn needs_init(&self) -> bool {
+        // With TF_IN_AUTOMATION, and in `show`, the advice to run `init` is left out.
+        const SIGNS: [&str; 5] = [
+            "terraform init",
+            "tofu init",
+            "there is no package for",
+            "Failed to load plugin schemas",
+            "Inconsistent dependency lock file",
+        ];
         matches!(self.ending, Ending::Exited(1..))
-            && ["terraform init", "tofu init"].iter().any(|advice| self.complains_of(advice))
+            && SIGNS.iter().any(|sign| self.complains_of(sign))
     }
 
     fn complains_of(&self, words: &str) -> bool {

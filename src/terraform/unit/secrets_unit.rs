@@ -8,8 +8,8 @@ use miette::Diagnostic;
 
 use crate::model::{Entry, Feature, SecretRef};
 use crate::terraform::{
-    Addresses, Decoding, GuardForm, Instance, Keying, Placement, Resource, SyntaxError, UnitFacts,
-    Version,
+    Addresses, Decoding, Engine, GuardForm, Instance, Keying, Placement, Resource, SyntaxError,
+    UnitFacts, Version,
 };
 use crate::text::EncodingError;
 
@@ -51,28 +51,6 @@ pub enum Runner {
     /// Terraform or OpenTofu, on a plain root module.
     Terraform,
     Terragrunt,
-}
-
-/// The program that plans and applies, alone or beneath Terragrunt.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Engine {
-    Terraform,
-    OpenTofu,
-}
-
-impl Engine {
-    pub fn of_program(program: &Path) -> Self {
-        let is_tofu =
-            program.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"));
-        if is_tofu { Self::OpenTofu } else { Self::Terraform }
-    }
-
-    pub fn program(self) -> &'static str {
-        match self {
-            Self::Terraform => "terraform",
-            Self::OpenTofu => "tofu",
-        }
-    }
 }
 
 /// An import block of one Secret, and where it is written.

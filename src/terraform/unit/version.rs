@@ -1,8 +1,30 @@
-//! Terraform versions, as far as they decide which blocks sadopt may write.
+//! Terraform, OpenTofu and their versions, as far as they decide which blocks sadopt may write.
+
+use std::path::Path;
 
 use serde::Deserialize;
 
-use crate::terraform::Engine;
+/// The program that plans and applies, alone or beneath Terragrunt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    Terraform,
+    OpenTofu,
+}
+
+impl Engine {
+    pub fn of_program(program: &Path) -> Self {
+        let is_tofu =
+            program.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"));
+        if is_tofu { Self::OpenTofu } else { Self::Terraform }
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Terraform => "terraform",
+            Self::OpenTofu => "tofu",
+        }
+    }
+}
 
 /// A Terraform or OpenTofu release, to the minor number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]

@@ -1,5 +1,6 @@
 //! Each command, in a file that has its name.
 
+mod apply;
 mod capture;
 mod check;
 mod diff;

@@ -169,7 +169,7 @@ fn random_sequence(stack: Stack, setting: &str, seed: u64) {
     let uids = secrets.map(uid);
     team.sadopt(&["capture", "-n", &team.namespace, "--yes"]).success();
 
-    let (mut random, mut done, mut advice) = (Seeded(seed), Vec::new(), Vec::new());
+    let (mut random, mut done) = (Seeded(seed), Vec::new());
     for round in 0..8 {
         for _ in 0..7 {
             let (namespace, name) = random.pick(&secrets);
@@ -189,21 +189,18 @@ fn random_sequence(stack: Stack, setting: &str, seed: u64) {
             let command = random.pick(&commands);
             let output = team.sadopt(&[command, &["--yes"][..]].concat());
             assert!(matches!(output.status, Some(0..=2)), "{output}");
-            advice.extend(
-                output
-                    .stderr
-                    .lines()
-                    .filter(|line| line.contains("state rm"))
-                    .filter_map(|line| shlex::split(line)?.pop()),
-            );
             done.extend(output.stdout.contains("Wrote").then(|| command[0].to_owned()));
         }
         let mut applied = team.apply();
         if applied.stderr.contains("Instance cannot be destroyed") {
-            let state = team.terraform(UNIT, &["state", "list"]).stdout;
-            let advised = state.lines().filter(|address| advice.contains(&(*address).to_owned()));
-            team.terraform(UNIT, &["state", "rm"].into_iter().chain(advised).collect::<Vec<_>>())
-                .success();
+            let mut state = team.terraform(UNIT, &["state", "pull"]).json();
+            for instance in state["resources"][0]["instances"].take().as_array().unwrap() {
+                let (id, key) = (&instance["attributes"]["id"], &instance["index_key"]);
+                if team.read(BLOCKS).contains(&format!("sadopt_released[{id}]")) {
+                    let address = format!("module.secrets.kubernetes_secret.this[{key}]");
+                    team.terraform(UNIT, &["state", "rm", &address]).success();
+                }
+            }
             applied = team.apply();
         }
         assert_eq!(secrets.map(uid), uids, "round {round} after {done:?}");
@@ -234,6 +231,9 @@ fn a_guard_is_never_written_for_a_guessed_address() {
     team.configure("address: kubernetes_secret.this");
     team.refuses(&["release", "app-settings"], "`ignore_changes_address`");
     team.configure("ignore_changes_address: kubernetes_secret.filled");
+    team.refuses(&["release", "app-settings"], "`supports: [resource_key]`");
+    team.configure("supports: [resource_key]");
+
     team.sadopt(&["release", "app-settings"]).success();
     assert!(team.read(BLOCKS).contains("from = kubernetes_secret.filled["));
 }
@@ -241,8 +241,8 @@ fn a_guard_is_never_written_for_a_guessed_address() {
 #[test]
 fn a_secret_is_guarded_where_it_was_imported_too() {
     let (team, _) = captured(&["a"]);
-    team.configure("address: kubernetes_secret.other");
-    team.sadopt(&["release", "a"]).success().stderr_has(r#"'kubernetes_secret.this["a"]'"#);
+    team.configure("address: kubernetes_secret.other\nsupports: [resource_key]");
+    team.sadopt(&["release", "a"]).success();
     assert!(
         team.read(BLOCKS)
             .contains("from = kubernetes_secret.this[\"a\"]\n  to   = kubernetes_secret.other[")

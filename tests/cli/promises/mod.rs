@@ -1,6 +1,7 @@
 //! The promises of docs/safety.md, each across all commands.
 
 mod all_or_nothing;
+mod no_change_is_lost;
 mod no_leaks;
 mod no_lock_in;
 mod one_rule;

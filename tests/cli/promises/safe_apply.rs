@@ -27,7 +27,7 @@ fn an_applied_adoption_is_rolled_back_and_the_secret_lives() {
     team.sadopt(&["capture", &team.reference(NAME)])
         .success()
         .stdout_has("context `stage`, server `https://127.0.0.1:")
-        .stderr_has("terragrunt --working-dir=live/stage/secrets plan");
+        .stderr_has("`sadopt apply -e stage`");
     terragrunt(&team, &["apply", "-auto-approve"])
         .success()
         .stdout_has("1 to import, 0 to add, 0 to change, 0 to destroy");
@@ -38,7 +38,7 @@ fn an_applied_adoption_is_rolled_back_and_the_secret_lives() {
     team.rotate(NAME, "added", "later");
     team.sadopt(&["diff"]).code(1).stdout_has("`password` changed").stdout_has("`added` only live");
 
-    let rollback = team.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
+    team.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
     let restored = team.live(NAME).unwrap();
     assert_eq!(
         (&restored["data"], &restored["metadata"]["uid"]),
@@ -49,9 +49,7 @@ fn an_applied_adoption_is_rolled_back_and_the_secret_lives() {
     terragrunt(&team, &["apply", "-auto-approve"])
         .code(1)
         .stderr_has("Instance cannot be destroyed");
-    let advice = rollback.stderr.lines().find(|line| line.contains("state rm")).unwrap();
-    let words = shlex::split(advice).unwrap();
-    team.sadopt(&words[1..].iter().map(String::as_str).collect::<Vec<_>>()).success();
+    team.sadopt(&["apply", "--yes"]).success();
     terragrunt(&team, &["apply", "-auto-approve"])
         .success()
         .stdout_has("0 added, 0 changed, 0 destroyed");

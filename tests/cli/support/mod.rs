@@ -12,6 +12,7 @@ pub mod replica;
 mod sandbox;
 pub mod secrets;
 mod seeded;
+pub mod stage;
 pub mod team;
 mod terminal;
 pub mod tools;
