@@ -41,7 +41,7 @@ pub(crate) use self::environment::{
     check_backup, check_dump, check_dump_not_foreign, check_plan, evident_environment,
 };
 pub(crate) use self::gate::computed::hazards_of_computed;
-pub(crate) use self::gate::declared::{against_stored, ignored_fields};
+pub(crate) use self::gate::declared::{against_stored, ignored_fields, unseen_changes};
 pub(crate) use self::gate::hazard::Hazard;
 pub use self::gate::judge::{Gate, Scope};
 pub(crate) use self::gate::live_change::Update;

@@ -80,6 +80,7 @@ impl Hazard {
                 | Self::CreatesAdopted
                 | Self::DeletesRelease { .. }
                 | Self::NotInPlan
+                | Self::DropsMetadata { .. }
                 | Self::WritesDeclared
                 | Self::Empties { .. }
                 | Self::WritesMock { .. }
@@ -149,9 +150,7 @@ Self::UnknownData | Self::DiffersFromStored { .. } => {
             }
             Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
             Self::DropsMetadata { .. } => {
-                "make the module pass or ignore them; if they are to go, remove them with kubectl \
-                 first"
-                    .to_owned()
+                format!("declare them in the entry, or make the module ignore them, or pass `--allow {name}`")
             }
             Self::IgnoresFields { .. } => {
                 "make the module use them, or take them out of the entry".to_owned()

@@ -141,10 +141,6 @@ impl<'a> Gate<'a> {
                     }),
                 };
                 verdict.hazards.extend(update.hazards());
-                let keys = verdict.writes.dropped_metadata.clone();
-                verdict
-                    .hazards
-                    .extend((!keys.is_empty()).then_some(Hazard::DropsMetadata { keys }));
             }
             (_, Some(after)) => {
                 verdict.writes = Writes::of_creation(after);

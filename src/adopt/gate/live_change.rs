@@ -40,6 +40,9 @@ impl Update<'_> {
         if !keys.is_empty() {
             hazards.push(Hazard::UndoesLiveChange { keys, changed_in, capturable });
         }
+        let dropped = self.writes.dropped_metadata.iter().filter(|key| self.is_live_metadata(key));
+        let keys = Vec::from_iter(dropped.cloned());
+        hazards.extend((!keys.is_empty()).then_some(Hazard::DropsMetadata { keys }));
         hazards
     }
 

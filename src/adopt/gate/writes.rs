@@ -89,6 +89,9 @@ impl Writes {
             self.unknown.then(|| "sets computed data".to_owned()),
             (!self.metadata.is_empty())
                 .then(|| format!("sets the labels or annotations {}", listed(&self.metadata))),
+            (!self.dropped_metadata.is_empty()).then(|| {
+                format!("removes the labels or annotations {}", listed(&self.dropped_metadata))
+            }),
             self.makes_immutable.then(|| "makes it immutable".to_owned()),
         ];
         joined(data.into_iter().chain(rest).flatten())

@@ -7,7 +7,7 @@ use miette::miette;
 
 use crate::adopt::{
     Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan, listed,
-    mark_allowed,
+    mark_allowed, unseen_changes,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Hint, Invocation, Result, Ui, Verification, get_secrets,
@@ -73,6 +73,10 @@ impl Review<'_> {
                     "--allow {name} is not needed: the plan has no finding that it accepts"
                 ));
             }
+        }
+
+        for (secret, key) in unseen_changes(plan, self.stored) {
+            cx.ui.warn(format!("Terraform does not see that `{key}` of {secret} is now empty; unset it and apply, then set it and apply"));
         }
 
         let affected = verdicts.iter().flat_map(Verdict::affected_secrets);

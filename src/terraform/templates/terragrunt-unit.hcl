@@ -1,4 +1,5 @@
-# The Secrets of one environment. Run Terragrunt here through `sadopt exec --`.
+# The Secrets of one environment. `sadopt apply` applies it, and `sadopt exec --` runs any other
+# Terragrunt command here.
 
 include "root" {
   path = "${get_terragrunt_dir()}/@PARENT@"

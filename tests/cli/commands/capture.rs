@@ -55,8 +55,7 @@ fn it_adds_to_the_inventory_and_keeps_every_other_byte() {
           live/stage/secrets/sadopt.tf
         --- stderr
         warning: `proc/api.example.test`: your module may drop the labels and annotations `tier`; `sadopt verify` fails a plan that does
-        Next: plan, and expect nothing to add or destroy:
-          sadopt exec -e stage -- terragrunt --working-dir=live/stage/secrets plan
+        Next: `sadopt apply -e stage` plans, and asks before it applies
         --- exit 0
         "#);
     });
@@ -466,12 +465,15 @@ fn an_exclusion_that_may_mean_a_namespace_is_refused() {
 }
 
 #[test]
-fn a_bulk_capture_names_the_stored_values_that_it_replaces() {
+fn a_bulk_capture_leaves_a_pending_change() {
     let (team, secrets) = (Team::offline(), [marked("proc", "db"), marked("proc", "cache")]);
     let capture = || team.with_dump(&["capture", "-A", "--yes"], &secrets).success();
-    assert!(!capture().stderr.contains("replace"));
+        capture();
+
     team.set("db", "pending", "value");
-    capture().stderr_has("replace the stored ones of `proc/db`, and");
+    let before = team.snapshot();
+    capture().stdout_has("`pending` only stored (changed in: repository)");
+    team.assert_unchanged(&before);
 }
 
 #[test]

@@ -41,19 +41,21 @@ fn every_difference_is_named_and_no_value_is_shown() {
     assert_snapshot!(team.with_dump(&["diff"], &live), @r#"
     --- stdout
     Environment `stage`, dump `standard input`
-    SECRET             DIFFERENCE
-    proc/app-settings  `LOG_LEVEL` changed
-    proc/db            `changed` changed
-    proc/db            `gone` only stored
-    proc/db            `newline` changed: the live value has a trailing newline
-    proc/db            `pw` changed: the stored value is empty, a change that Terraform's plan will not show
-    proc/db            `new` only live
-    proc/deleted       the Secret is missing
-    proc/retyped       type is `example.com/x`, declared `Opaque`
-    proc/retyped       it is immutable, declared mutable
+    SECRET             DIFFERENCE                                                                             CHANGED IN
+    proc/app-settings  `LOG_LEVEL` changed                                                                    unknown
+    proc/db            `changed` changed                                                                      cluster
+    proc/db            `gone` only stored                                                                     cluster
+    proc/db            `newline` changed: the live value has a trailing newline                               cluster
+    proc/db            `pw` changed: the stored value is empty, a change that Terraform's plan will not show  cluster
+    proc/db            `new` only live                                                                        cluster
+    proc/deleted       the Secret is missing                                                                  cluster
+    proc/retyped       type is `example.com/x`, declared `Opaque`                                             cluster
+    proc/retyped       it is immutable, declared mutable                                                      cluster
     Differences in 4 of 5 Secrets (1 with computed or ignored data, compared in part).
     --- stderr
-    Next: `sadopt capture NAMESPACE/NAME` keeps the live values; an apply puts back the stored ones
+    Next: `sadopt capture proc/db` keeps the cluster's change; `sadopt apply --allow proc/db` undoes it
+    Next: `sadopt rollback --cluster-only` restores proc/deleted from a backup, and `sadopt apply` creates a new Secret
+    Next: `sadopt plan proc/app-settings` reads Terraform's state, which shows the side that changed
     --- exit 1
     "#);
     assert_snapshot!(team.with_dump(&["diff", "proc/re*", "-o", "markdown"], &live).stdout, @r#"
@@ -61,10 +63,10 @@ fn every_difference_is_named_and_no_value_is_shown() {
 
     Environment `stage`, dump `standard input`
 
-    | Secret | Difference |
-    |---|---|
-    | `proc/retyped` | type is `example.com/x`, declared `Opaque` |
-    | `proc/retyped` | it is immutable, declared mutable |
+    | Secret | Difference | Changed in |
+    |---|---|---|
+    | `proc/retyped` | type is `example.com/x`, declared `Opaque` | cluster |
+    | `proc/retyped` | it is immutable, declared mutable | cluster |
     "#);
     let report = team.with_dump(&["diff", "proc/db", "-o", "json"], &live).code(1).json();
     assert_eq!(
@@ -123,7 +125,7 @@ fn all_environments_are_compared_each_with_its_own_cluster() {
     let output = team.sadopt(&["diff", "--all-envs"]).code(1);
     let row: Vec<_> =
         output.stdout.lines().find(|line| line.contains("/db")).unwrap().split("  ").collect();
-    assert_eq!(row[1..], ["`password` changed", "same"]);
+    assert!(row[1].starts_with("`password` changed (changed in: cluster") && row[2] == "same", "{row:?}");
 
     team.write_kubeconfig(&ApiServer::shared().kubeconfig("stage"));
     team.sadopt(&["diff", "--all-envs"])

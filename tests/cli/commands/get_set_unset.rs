@@ -29,7 +29,7 @@ fn a_value_goes_in_and_comes_out_byte_for_byte() {
       infrastructure-secrets.yaml
     --- stderr
     warning: the value ends in a newline, which is stored too; `printf %s` adds none, unlike `echo`
-    Next: plan and apply, to bring the change to the cluster
+    Next: `sadopt apply` brings the change to the cluster
     --- exit 0
     ");
     team.sadopt(&[

@@ -67,7 +67,7 @@ fn a_release_is_undone_by_its_backup() {
     let release = team
         .sadopt(&["release", "proc/a", "-o", "json"])
         .success()
-        .stderr_has(r#"state rm 'kubernetes_secret.this["a"]'"#);
+        .stderr_has("makes Terraform forget");
     assert_snapshot!(team.read(BLOCKS), @r#"
     # Written by sadopt (format 1). `sadopt imports --prune` removes finished blocks.
 
@@ -148,7 +148,8 @@ fn prune_removes_what_a_fresh_plan_proves_finished() {
         .stderr_has("not those that the environment declares");
     prune(&plan).success();
     assert_eq!(count("{"), 0);
-    team.sadopt(&["capture", &team.reference("kept")]).success().stdout_has("Nothing to write");
+    let capture_all = team.sadopt(&["capture", "-n", &team.namespace, "--yes"]).success();
+    capture_all.stdout_has("it was released").stdout_has("Nothing to write");
     team.terraform(UNIT, &["plan", "-detailed-exitcode"]).success();
     assert_eq!(["kept", "moved", "released"].map(|name| team.live(name).unwrap()), originals);
 }

@@ -298,7 +298,7 @@ fn the_state_is_saved_encrypted_and_comes_out_with_sops() {
         let state: Value =
             serde_json::from_str(&team.read(format!("{UNIT}/terraform.tfstate"))).unwrap();
         assert_eq!(saved["resources"], state["resources"]);
-        team.refuses(&["backup", "--state=absent"], "cannot run `absent state pull`");
+        team.refuses(&["backup", "--state=absent"], "cannot run `absent`");
         team.assert_no_marker();
     }
 }

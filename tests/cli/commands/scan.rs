@@ -51,15 +51,15 @@ fn it_shows_each_state_and_user_and_says_what_it_could_not_see() {
     );
 
     let scan = |format| team.sadopt(&["scan", "-n", namespace, "-o", format]).success();
-    insta::with_settings!({filters => vec![(namespace, "ns-0000"), (r"127.0.0.1:\d+", "SERVER")]}, {
+    insta::with_settings!({filters => vec![(namespace, "ns-0000"), (r"127.0.0.1:\d+", "SERVER"), (r"at \d{4}.*UTC", "at TIME")]}, {
         assert_snapshot!(scan("text").stdout, @r#"
         Environment `stage`, context `stage`, server `https://SERVER`
         SECRET                           STATE      DETAIL
         ns-0000/adopted                  adopted    used by `ServiceAccount/web`
         ns-0000/app-settings             declared
-        ns-0000/drifted                  drifted    `password` changed
+        ns-0000/drifted                  drifted    `password` changed (changed in: cluster, by `kubectl-create` at TIME)
         ns-0000/free                     adoptable  used by `Deployment/web`, `passwordSource/app`
-        ns-0000/gone                     missing
+        ns-0000/gone                     missing    the Secret is missing (changed in: cluster)
         ns-0000/issued                   owned      cert-manager (annotation cert-manager.io/certificate-name); used by `Ingress/web`
         ns-0000/locked                   blocked    the module would replace or corrupt it: it is immutable
         ns-0000/sh.helm.release.v1.r.v1  owned      Helm release record

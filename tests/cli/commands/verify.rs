@@ -84,7 +84,7 @@ fn imports_are_judged(stack: Stack) {
     let expected = [
         ("app-settings", vec![]),
         ("binary", vec![]),
-        ("blockless", vec!["creates_adopted"]),
+        ("blockless", vec!["creates_existing"]),
         ("clean", vec![]),
         ("decomposed", vec![]),
         ("hidden", vec!["drops_metadata"]),
@@ -94,7 +94,7 @@ fn imports_are_judged(stack: Stack) {
         ("marked", vec![]),
         ("rotated", vec!["changes_on_import"]),
         ("twice", vec!["two_addresses"]),
-        ("typed", vec!["replaces", "ignores_fields"]),
+        ("typed", vec!["ignores_fields", "replaces"]),
         ("unknown", vec!["unknown_data"]),
         ("waits", vec![]),
     ];
@@ -145,7 +145,7 @@ fn later_plans_are_judged(stack: Stack) {
     team.sadopt_with_input(&["verify", "--allow", "removed"], &plan)
         .success()
         .stdout_has("changes `password`")
-        .stdout_has("Safe to apply");
+        .stdout_has("could not check the computed data of 1 Secret");
 
     let as_prod = || team.sadopt_with_input(&["verify", "-e", "prod"], &plan);
     as_prod().code(2).stderr_has("the plan is for environment stage");

@@ -45,6 +45,8 @@ const RUNS: &[(&str, i32)] = &[
     ("decrypt -C /", 2),
     ("exec -- true", 0),
     ("exec -- absent", 2),
+        ("plan --tf-path=absent", 2),
+    ("apply --plan broken.yaml", 2),
     ("verify plan.json", 1),
     ("verify broken.json", 2),
     ("verify misshapen.json", 2),
@@ -103,7 +105,7 @@ fn write_inputs(team: &Team, echo: &FaultProxy) {
     ] {
         team.write(path, text);
     }
-    team.write_script("state", &format!("echo '{{\"value\": \"{MARKER}\"}}'"));
+    team.write_script("state", &format!("echo '{{\"version\": 4, \"value\": \"{MARKER}\"}}'"));
     team.write_script("failing", &format!("echo {MARKER}; exit 1"));
 }
 
@@ -111,14 +113,14 @@ fn write_inputs(team: &Team, echo: &FaultProxy) {
 #[cfg(target_os = "linux")]
 fn traced<'a>(team: &Team, command: impl IntoIterator<Item = &'a str>) -> (Output, Option<String>) {
     let trace = tempfile::NamedTempFile::new().unwrap();
-    // Every write counts, so that a temporary file cannot hide. Only `exec` hands values over.
+    // Every write counts, so that a temporary file cannot hide. Terraform gets values in memory.
     let mut strace = team.command(tools::everyday("strace"));
     strace.args(["-fy", "-s1000000", "-etrace=execve,write,writev,pwrite64", "-o"]);
     let output = Output::of(strace.arg(trace.path()).args(command));
     let calls = fs::read_to_string(trace.path()).unwrap();
     let leak = calls
         .lines()
-        .filter(|call| !call.contains("<pipe:") && !call.contains("memfd:sadopt-values"))
+        .filter(|call| !call.contains("<pipe:") && !call.contains("memfd:sadopt"))
         .find(|call| holds_marker(call.as_bytes()));
     (output, leak.map(str::to_owned))
 }
