@@ -468,7 +468,7 @@ fn an_exclusion_that_may_mean_a_namespace_is_refused() {
 fn a_bulk_capture_leaves_a_pending_change() {
     let (team, secrets) = (Team::offline(), [marked("proc", "db"), marked("proc", "cache")]);
     let capture = || team.with_dump(&["capture", "-A", "--yes"], &secrets).success();
-        capture();
+    capture();
 
     team.set("db", "pending", "value");
     let before = team.snapshot();

@@ -71,7 +71,7 @@ fn every_difference_is_named_and_no_value_is_shown() {
     let report = team.with_dump(&["diff", "proc/db", "-o", "json"], &live).code(1).json();
     assert_eq!(
         report["secrets"][0]["differences"][2],
-        json!({"kind": "changed", "key": "newline", "slip": "live_trailing_newline"})
+        json!({"kind": "changed", "key": "newline", "slip": "live_trailing_newline", "changed_in": "cluster"})
     );
     team.with_dump(&["diff", "proc/equal"], &live).success();
     team.assert_no_marker();
@@ -125,7 +125,10 @@ fn all_environments_are_compared_each_with_its_own_cluster() {
     let output = team.sadopt(&["diff", "--all-envs"]).code(1);
     let row: Vec<_> =
         output.stdout.lines().find(|line| line.contains("/db")).unwrap().split("  ").collect();
-    assert!(row[1].starts_with("`password` changed (changed in: cluster") && row[2] == "same", "{row:?}");
+    assert!(
+        row[1].starts_with("`password` changed (changed in: cluster") && row[2] == "same",
+        "{row:?}"
+    );
 
     team.write_kubeconfig(&ApiServer::shared().kubeconfig("stage"));
     team.sadopt(&["diff", "--all-envs"])

@@ -45,7 +45,7 @@ const RUNS: &[(&str, i32)] = &[
     ("decrypt -C /", 2),
     ("exec -- true", 0),
     ("exec -- absent", 2),
-        ("plan --tf-path=absent", 2),
+    ("plan --tf-path=absent", 2),
     ("apply --plan broken.yaml", 2),
     ("verify plan.json", 1),
     ("verify broken.json", 2),

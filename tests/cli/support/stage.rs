@@ -42,10 +42,7 @@ impl Stage {
     /// Keeps the state on a new backend, under the name `stage`.
     pub fn use_http_backend(&self) -> HttpBackend {
         let backend = HttpBackend::start();
-        self.write(
-            format!("{UNIT}/backend.tf"),
-            backend.hcl("stage"),
-        );
+        self.write(format!("{UNIT}/backend.tf"), backend.hcl("stage"));
         backend
     }
 

@@ -58,12 +58,11 @@ fn a_rotation_that_was_captured_may_be_replaced() {
     stage.sadopt(&["capture", &stage.reference("db"), "--yes"]).success();
     stage.set("db", "user", "chosen");
     stage.apply(&[]).success();
-        assert_eq!(stage.value("db", "user"), "chosen");
+    assert_eq!(stage.value("db", "user"), "chosen");
 
     let path = r#"["environments"]["stage"]["secret_values"]["db"]["user"]"#;
     stage.sops(&["set", "infrastructure-secrets.yaml", path, r#""""#]).success();
     stage.sadopt(&["plan"]).success().stderr_has("Terraform does not see that `user`");
-
 }
 
 #[test]

@@ -80,7 +80,7 @@ fn the_usual_days_on_opentofu_which_gets_no_removed_block_before_1_10() {
 #[test]
 #[ignore = "needs the real tools"]
 fn a_saved_plan_is_encrypted_and_applies_only_what_was_reviewed() {
-        let mut stage = Stage::new(Stack::Current);
+    let mut stage = Stage::new(Stack::Current);
     stage.set_env("TF_IN_AUTOMATION", "1");
     stage.adopt(&["db"]);
     stage.set("db", "user", "root");

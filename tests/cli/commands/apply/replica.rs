@@ -45,9 +45,12 @@ fn it_works_on_an_http_backend_and_stops_at_mocks_and_unset_variables() {
 
     let before = replica.server.secrets("pulse");
     replica.delete_state("rabbitmq");
-        replica.sadopt(&["plan"]).code(2).stderr_has("hint: apply that unit first");
+    replica.sadopt(&["plan"]).code(2).stderr_has("hint: apply that unit first");
     let unit = format!("{ROOT}/live/stage/secrets/terragrunt.hcl");
-    replica.write(&unit, replica.read(&unit).replace("mock_outputs_allowed", "# mock_outputs_allowed"));
+    replica.write(
+        &unit,
+        replica.read(&unit).replace("mock_outputs_allowed", "# mock_outputs_allowed"),
+    );
     replica.set_env("DOCKER_REGISTRY_PASSWORD", "");
     replica
         .sadopt(&["apply", "--yes"])

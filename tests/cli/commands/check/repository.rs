@@ -110,7 +110,7 @@ fn import_blocks_are_held_against_the_entries() {
         [("# imported: proc/gone\n", "`proc/gone` was imported"), (moved, "is moved to")]
     {
         team.write(BLOCKS, sound.clone() + more);
-team.git(&["add", BLOCKS]).success();
+        team.git(&["add", BLOCKS]).success();
         assert_finding(&team, &[], (BLOCKS, "Written by"), "dangling-import", words);
     }
     team.write(BLOCKS, "");
@@ -147,7 +147,7 @@ fn an_entry_put_back_under_its_guard_is_found() {
     let team = adopted();
     let inventory = team.read(INVENTORY);
     team.sadopt(&["release", "app-settings"]).success();
-        team.write(INVENTORY, inventory);
+    team.write(INVENTORY, inventory);
     team.git(&["add", BLOCKS]).success();
     assert_finding(&team, &[], (INVENTORY, "app-settings"), "moved-away", "fails the plan");
 }

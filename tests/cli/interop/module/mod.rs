@@ -45,11 +45,11 @@ impl Project {
     }
 
     /// Runs Terraform through `sadopt exec`, with its messages each on one line.
-        /// These tests are of the module, so the gate lets through all that it can.
+    /// These tests are of the module, so the gate lets through all that it can.
     fn run(&self, arguments: &[&str]) -> Output {
-        let mut output = self
-            .sandbox
-            .sadopt(&[&["exec", "--allow=*/*", "--", &self.runner[0], &self.runner[1]], arguments].concat());
+        let mut output = self.sandbox.sadopt(
+            &[&["exec", "--allow=*/*", "--", &self.runner[0], &self.runner[1]], arguments].concat(),
+        );
         output.stderr = Vec::from_iter(output.stderr.split_whitespace()).join(" ");
         output
     }
