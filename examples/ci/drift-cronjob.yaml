@@ -1,8 +1,8 @@
 # Runs `sadopt diff` every hour. A drift fails the Job, which is the thing to alert on.
 #
 # Set the image and the repository's address, and give each namespace with declared Secrets a
-# Role and RoleBinding like those below. The Secret `sadopt-drift` holds `age-key` and
-# `git-credentials` (one line: https://USER:TOKEN@HOST).
+# Role and RoleBinding like those below. The Secret `sadopt-drift` holds `age-key`, for this
+# environment only, and `git-credentials` (one line: https://USER:TOKEN@HOST).
 apiVersion: v1
 kind: ServiceAccount
 metadata: { name: sadopt-drift, namespace: sadopt }

@@ -1,38 +1,76 @@
-# Checks every pull request and posts the report on it. Started by hand on the default branch, it
-# saves a plan and applies it. Give the environment `stage` required reviewers, so that a person
-# reads the plan in between.
+# On a pull request, a job with no key posts what changed, and another posts the plan for stage.
+# Started by hand on the default branch, it saves a plan for one environment and applies it.
 #
-# Secrets: SOPS_AGE_KEY and KUBECONFIG_YAML. The variable SADOPT_IMAGE is built from sadopt's
-# Dockerfile, with Terraform, OpenTofu or Terragrunt added. Commit the unit's .terraform.lock.hcl.
+# Give each of sadopt's environments a values file of its own, and two environments on GitHub, such
+# as `prod-plan` and `prod`. Those two hold its secrets SOPS_AGE_KEY and KUBECONFIG_YAML; define
+# neither for the whole repository. Give `stage` and `prod` required reviewers, so that a person
+# reads the plan. Limit `prod-plan` and `prod` to the default branch, or any branch could ask for
+# their secrets.
 #
-# The plan and the backups are encrypted for the readers of the values file.
+# The variable SADOPT_IMAGE is built from sadopt's Dockerfile, with Terraform, OpenTofu or
+# Terragrunt added. Commit each unit's .terraform.lock.hcl.
+#
+# A plan and the backups are encrypted for the readers of their environment's values.
 
 name: secrets
 
 on:
   pull_request:
   workflow_dispatch:
+    inputs:
+      environment:
+        description: The environment to plan and apply
+        type: choice
+        options: [stage, prod]
 
 permissions:
   contents: read
   pull-requests: write
 
-concurrency: secrets-stage
+concurrency: secrets-${{ inputs.environment || 'stage' }}
 
 defaults:
   run:
     shell: bash
 
-env:
-  SADOPT_ENV: stage
-  SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
-
 jobs:
-  plan:
+  # It names no environment, so it gets no key and no cluster.
+  review:
+    if: github.event_name == 'pull_request'
     runs-on: ubuntu-latest
     container:
       image: ${{ vars.SADOPT_IMAGE }}
       # The runner owns the workspace.
+      options: --user root
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - name: Compare and check
+        run: |
+          git config --global --add safe.directory "$PWD"
+          # A difference is for the report. Only a failure to compare stops the job.
+          sadopt diff --base "origin/$GITHUB_BASE_REF" -o markdown > changes.md || [ $? -eq 1 ]
+          sadopt check -o markdown > check.md
+      - name: Post the report
+        if: ${{ !cancelled() }}
+        uses: actions/github-script@v7
+        with:
+          script: |
+            const fs = require("fs");
+            for (const file of ["changes.md", "check.md"].filter(fs.existsSync)) {
+              const body = fs.readFileSync(file, "utf8");
+              if (body) await github.rest.issues.createComment({ ...context.repo, issue_number: context.issue.number, body });
+            }
+
+  plan:
+    environment: ${{ inputs.environment || 'stage' }}-plan
+    env:
+      SADOPT_ENV: ${{ inputs.environment || 'stage' }}
+      SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
+    runs-on: ubuntu-latest
+    container:
+      image: ${{ vars.SADOPT_IMAGE }}
       options: --user root
     steps:
       - uses: actions/checkout@v4
@@ -48,17 +86,16 @@ jobs:
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
       - name: Check, diff and plan
         run: |
-          sadopt check -o markdown > check.md
-          # A difference is for the report. Only a failure to compare stops the job.
+          sadopt check
           sadopt diff -o markdown > diff.md || [ $? -eq 1 ]
-          sadopt plan --out stage.plan -o markdown | tee plan.md >> "$GITHUB_STEP_SUMMARY"
+          sadopt plan --out secrets.plan -o markdown | tee plan.md >> "$GITHUB_STEP_SUMMARY"
       - name: Post the report
         if: ${{ !cancelled() && github.event_name == 'pull_request' }}
         uses: actions/github-script@v7
         with:
           script: |
             const fs = require("fs");
-            for (const file of ["plan.md", "diff.md", "check.md"].filter(fs.existsSync)) {
+            for (const file of ["plan.md", "diff.md"].filter(fs.existsSync)) {
               const body = fs.readFileSync(file, "utf8");
               if (body) await github.rest.issues.createComment({ ...context.repo, issue_number: context.issue.number, body });
             }
@@ -66,13 +103,16 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: plan
-          path: stage.plan
+          path: secrets.plan
           retention-days: 7
 
   apply:
     needs: plan
     if: github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch
-    environment: stage
+    environment: ${{ inputs.environment }}
+    env:
+      SADOPT_ENV: ${{ inputs.environment }}
+      SOPS_AGE_KEY: ${{ secrets.SOPS_AGE_KEY }}
     runs-on: ubuntu-latest
     container:
       image: ${{ vars.SADOPT_IMAGE }}
@@ -92,7 +132,7 @@ jobs:
           (umask 077 && printf '%s' "$KUBECONFIG_YAML" > "$RUNNER_TEMP/kubeconfig")
           echo "KUBECONFIG=$RUNNER_TEMP/kubeconfig" >> "$GITHUB_ENV"
       - name: Apply
-        run: sadopt apply --plan stage.plan --yes
+        run: sadopt apply --plan secrets.plan --yes
       # A backup may be the only copy of a value that the apply overwrote, also when the job fails.
       - if: always()
         uses: actions/upload-artifact@v4

@@ -4,14 +4,33 @@ use std::path::Path;
 use std::{env, fs};
 
 use sadopt::yaml::Document;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::secrets::marked;
 use crate::support::team::{INVENTORY, Team};
-use crate::support::{ApiServer, Sandbox, Stack, tools};
+use crate::support::{ApiServer, Person, Sandbox, Stack, tools};
 
 fn example(name: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(name)).unwrap()
+}
+
+/// A job of the GitLab example, with the fields of the template that it extends.
+fn gitlab_job(name: &str) -> Value {
+    let pipeline =
+        Document::parse(example("examples/ci/gitlab-ci.yml")).unwrap().root().unwrap().to_json();
+    let mut job = pipeline[pipeline[name]["extends"].as_str().unwrap()].clone();
+    job.as_object_mut().unwrap().extend(pipeline[name].as_object().unwrap().clone());
+    job
+}
+
+#[test]
+fn each_gitlab_job_asks_for_the_variables_of_its_own_environment_only() {
+    assert!(gitlab_job("secrets:review")["environment"].is_null());
+    for name in ["stage:preview", "stage:plan", "stage:apply", "prod:plan", "prod:apply"] {
+        let job = gitlab_job(name);
+        assert_eq!(job["environment"]["name"], "$SADOPT_ENV");
+        assert_eq!(job["variables"]["SADOPT_ENV"], name.split_once(':').unwrap().0);
+    }
 }
 
 #[test]
@@ -27,50 +46,62 @@ fn the_workflows_pass_actionlint() {
 #[test]
 #[ignore = "needs the real tools"]
 fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
-    let pipeline =
-        Document::parse(example("examples/ci/gitlab-ci.yml")).unwrap().root().unwrap().to_json();
     let (mut sandbox, server) = (Sandbox::with_stack(Stack::Legacy), ApiServer::shared());
     let namespace = server.namespace();
     sandbox.write_kubeconfig(&server.kubeconfig("stage"));
-    for (name, value) in pipeline[".secrets"]["variables"].as_object().unwrap() {
-        sandbox.set_env(name, value.as_str().unwrap());
-    }
+    sandbox.set_env("SADOPT_ENV", "stage");
+    sandbox.set_env("CI_MERGE_REQUEST_DIFF_BASE_SHA", "HEAD");
     // Each job starts in a new checkout, in which the unit is not initialised.
     let job = |name: &str| {
-        let lines =
-            pipeline[name]["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap());
+        let job = gitlab_job(name);
+        let lines = job["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap());
+        let scope = match job["environment"] {
+            Value::Null => {
+                "unset SADOPT_ENV SOPS_AGE_KEY_FILE KUBECONFIG XDG_CONFIG_HOME; HOME=$PWD/no-home"
+            }
+            _ => "",
+        };
         let script = format!(
-            "PATH=${{0%/*}}:$PATH\nrm -rf .sadopt live/stage/secrets/.terraform\n{}",
+            "PATH=${{0%/*}}:$PATH\n{scope}\nrm -rf .sadopt live/stage/secrets/.terraform\n{}",
             lines.collect::<Vec<_>>().join("\n")
         );
         sandbox.run("bash", &["-eo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
     };
-    let artifact = |name: &str| pipeline[name]["artifacts"]["paths"][0].as_str().unwrap();
+    let artifact =
+        |name: &str| gitlab_job(name)["artifacts"]["paths"][0].as_str().unwrap().to_owned();
     server.create_secret(&marked(&namespace, "db"));
+    sandbox.git(&["init"]).success();
     sandbox.sadopt(&["init", "--yes"]).success();
+    // No job below holds the key of prod.
+    sandbox.sadopt(&["init", "-e", "prod", "--age", &Person::new().recipient, "--yes"]).success();
+    sandbox.git(&["add", "."]).success();
+    sandbox.git(&["commit", "-m", "Start"]).success();
     sandbox.sadopt(&["capture", "-n", &namespace, "--yes"]).success();
     job("secrets:review").success().no_marker();
+    assert!(sandbox.read("changes.md").contains(&format!("{namespace}/db")));
+    assert!(sandbox.read("check.md").contains("infrastructure-secrets.yaml, since no key"));
+    job("stage:preview").success().no_marker();
     assert!(sandbox.read("plan.md").starts_with("### Safe to apply"));
-    job("secrets:plan").success().no_marker();
-    sandbox.run("cat", &[artifact("secrets:plan")]).success().stdout_has("ENC[").no_marker();
-    job("secrets:apply").success().stdout_has("No Secret was written to").no_marker();
+    job("stage:plan").success().no_marker();
+    sandbox.run("cat", &[&artifact("stage:plan")]).success().stdout_has("ENC[").no_marker();
+    job("stage:apply").success().stdout_has("Applied.").no_marker();
 
     sandbox.sadopt(&["set", "db", "password", "--generate", "32", "--yes"]).success();
-    job("secrets:plan").success();
-    job("secrets:apply").success().stdout_has("read back as planned").no_marker();
-    let backups = format!("cat {}*.yaml", artifact("secrets:apply"));
+    job("stage:plan").success();
+    job("stage:apply").success().stdout_has("read back as planned").no_marker();
+    let backups = format!("cat {}*.yaml", artifact("stage:apply"));
     sandbox.run("bash", &["-c", &backups]).success().stdout_has("ENC[").no_marker();
 
     sandbox.sadopt(&["set", "db", "password", "--generate", "32", "--yes"]).success();
-    job("secrets:plan").success();
+    job("stage:plan").success();
     server.set_value(&namespace, "db", "password", "rotated");
     let rotated = server.secret(&namespace, "db");
-    job("secrets:apply").code(2).stderr_has("changed in the cluster since the plan");
-    job("secrets:review").code(1);
+    job("stage:apply").code(2).stderr_has("changed in the cluster since the plan");
+    job("stage:preview").code(1);
     assert!(sandbox.read("diff.md").contains("`password` changed"));
     assert!(sandbox.read("plan.md").contains("undoes a change made in the cluster"));
-    job("secrets:plan").code(1);
-    job("secrets:apply").code(1);
+    job("stage:plan").code(1);
+    job("stage:apply").code(1);
     assert_eq!(server.secret(&namespace, "db"), rotated);
 }
 
