@@ -1,6 +1,7 @@
 //! Runs the rules of the inventory, the values and the units, one environment at a time.
 
 use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use crate::check::{
     CheckedValues, Checker, EntryNode, FileDiagnostics, START, StoredData, check_duplicates,
@@ -8,7 +9,7 @@ use crate::check::{
     inventory, read_entries, unless_not_text, validate, values_maps,
 };
 use crate::model::EnvName;
-use crate::repo::{Error, UnitBlocks, ValuesFile};
+use crate::repo::{Error, SopsRules, UnitBlocks, ValuesFile};
 use crate::sops::Keyring;
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
@@ -17,53 +18,79 @@ use crate::yaml::{Document, Node, Position};
 /// Each environment's values by resource key. The name is `None` where the file has no such level.
 type ValuesByEnvironment<'a> = BTreeMap<Option<&'a str>, BTreeMap<&'a str, StoredData>>;
 
+struct ReadValues {
+    path: PathBuf,
+    diagnostics: FileDiagnostics,
+    values: Option<CheckedValues>,
+}
+
 impl Checker<'_> {
     pub fn check_inventory(&mut self, keyring: &Keyring) -> Result<(), Error> {
-        let (values, inventory) =
-            concurrently(|| self.read_values(keyring), || self.read_inventory());
-        let ((values_diagnostics, values), (diagnostics, document)) = (values?, inventory?);
-        if values.as_ref().is_some_and(CheckedValues::is_locked) {
-            let part = "the MAC and the base64 of the values, since no key decrypts them";
-            self.result.left_out.push(part.to_owned());
+        let layout = &self.config.layout;
+        let read_shared =
+            || layout.shared_values().map(|path| self.read_values(path, keyring)).transpose();
+        let (shared, inventory) = concurrently(read_shared, || self.read_inventory());
+        let (mut files, (diagnostics, document)) = (Vec::from_iter(shared?), inventory?);
+        let environments = document.as_ref().map(|document| check_document(&diagnostics, document));
+        let names = environments.iter().flatten().filter_map(|(name, _)| (*name)?.parse().ok());
+        for path in
+            layout.values_files(self.config.bindings_with(names.collect())?.keys()).into_keys()
+        {
+            if files.iter().all(|file| file.path != path) {
+                files.push(self.read_values(&path, keyring)?);
+            }
         }
-        let mut stored = match &values {
-            Some(file) => Some(self.check_values(&values_diagnostics, file)),
-            // A file that is absent holds nothing, and one that is broken may hold anything.
-            None => (values_diagnostics.count() == 0).then(ValuesByEnvironment::new),
-        };
+        let mut stored = Vec::new();
+        for ReadValues { path, diagnostics, values } in &files {
+            if values.as_ref().is_some_and(CheckedValues::is_locked) {
+                let of =
+                    if files.len() > 1 { format!(" in {}", path.display()) } else { String::new() };
+                self.result.left_out.push(format!(
+                    "the MAC and the base64 of the values{of}, since no key decrypts them"
+                ));
+            }
+            stored.push(match values {
+                Some(file) => Some(self.check_values(path, diagnostics, file)),
+                // A file that is absent holds nothing, and one that is broken may hold anything.
+                None => (diagnostics.count() == 0).then(ValuesByEnvironment::new),
+            });
+        }
 
-        if let Some(document) = document {
-            let environments = check_document(&diagnostics, &document);
-            let names = environments.iter().filter_map(|(name, _)| (*name)?.parse().ok());
-            self.config.bindings_with(names.collect())?;
-            for (name, environment) in environments {
-                let own = stored.as_mut().map(|stored| {
-                    stored.remove(&name).or_else(|| stored.remove(&None)).unwrap_or_default()
-                });
-                self.check_secrets(
-                    [&diagnostics, &values_diagnostics],
-                    name,
-                    environment,
-                    own.as_ref(),
-                )?;
-            }
-            for of_unknown_environment in stored.iter().flat_map(BTreeMap::values) {
-                check_orphans(&values_diagnostics, &[], of_unknown_environment);
+        for (name, environment) in environments.iter().flatten().copied() {
+            let path = name.and_then(|name| name.parse().ok()).map(|env| layout.values(&env));
+            let index =
+                files.iter().position(|file| Some(&file.path) == path.as_ref()).unwrap_or_default();
+            let own = stored.get_mut(index).and_then(Option::as_mut).map(|stored| {
+                stored.remove(&name).or_else(|| stored.remove(&None)).unwrap_or_default()
+            });
+            let values_diagnostics =
+                files.get(index).map_or(&diagnostics, |file| &file.diagnostics);
+            self.check_secrets(
+                [&diagnostics, values_diagnostics],
+                name,
+                environment,
+                own.as_ref(),
+            )?;
+        }
+        for (file, stored) in files.iter().zip(&stored).filter(|_| environments.is_some()) {
+            for of_no_environment in stored.iter().flat_map(BTreeMap::values) {
+                check_orphans(&file.diagnostics, &[], of_no_environment);
             }
         }
-        self.finish([diagnostics, values_diagnostics]);
+        drop(stored);
+        self.finish(
+            [diagnostics].into_iter().chain(files.into_iter().map(|file| file.diagnostics)),
+        );
         Ok(())
     }
 
-    fn read_values(
-        &self,
-        keyring: &Keyring,
-    ) -> Result<(FileDiagnostics, Option<CheckedValues>), Error> {
-        let diagnostics = FileDiagnostics::of_values(self.config.layout.values());
-        let read =
-            || unless_not_text(ValuesFile::read(self.root, &self.config.layout), &diagnostics);
-        let file = CheckedValues::read(&diagnostics, read, keyring)?;
-        Ok((diagnostics, file))
+    fn read_values(&self, path: &Path, keyring: &Keyring) -> Result<ReadValues, Error> {
+        let diagnostics = FileDiagnostics::of_values(path);
+        let read = || {
+            unless_not_text(ValuesFile::read(self.root, &self.config.layout, path), &diagnostics)
+        };
+        let values = CheckedValues::read(&diagnostics, read, keyring)?;
+        Ok(ReadValues { path: path.to_owned(), diagnostics, values })
     }
 
     fn read_inventory(&self) -> Result<(FileDiagnostics, Option<Document>), Error> {
@@ -74,9 +101,15 @@ impl Checker<'_> {
 
     fn check_values<'a>(
         &self,
+        path: &Path,
         diagnostics: &FileDiagnostics,
         file: &'a CheckedValues,
     ) -> ValuesByEnvironment<'a> {
+        if let Ok(Some(configured)) =
+            SopsRules::read(self.root, path).and_then(|rules| rules.key_groups())
+        {
+            file.check_recipients(diagnostics, &configured);
+        }
         let roots = file.document().root().into_iter();
         let maps = roots.flat_map(|root| values_maps(root, self.config.layout.values_path()));
         maps.map(|(env, map)| (env, file.check(diagnostics, map))).collect()

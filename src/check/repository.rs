@@ -60,7 +60,7 @@ impl Checker<'_> {
         paths.sort();
         paths.dedup();
         // An editor or a hook may name the files that have been checked already.
-        paths.retain(|path| !self.config.layout.merged_files().contains(&&**path));
+        paths.retain(|path| !self.config.layout.is_own_file(path));
         let mut files = Vec::new();
         for path in &paths {
             let (diagnostics, text) = self.read(path)?;

@@ -27,6 +27,9 @@ pub struct GlobalArgs {
         value_name = "NAME"
     )]
     env: Option<String>,
+    /// Whether the environment was given on the command line, and not just exported.
+    #[arg(skip)]
+    pub is_env_typed: bool,
     /// The kubeconfig context; the current one is never used
     #[arg(long, global = true, env = "KUBE_CONTEXT", hide_env_values = true, value_name = "NAME")]
     context: Option<String>,

@@ -9,7 +9,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("Look before you act", &["scan", "plan", "verify", "check"]),
     ("Change what is stored", &["get", "set", "unset", "mv", "release"]),
     ("Work with Terraform by hand", &["exec", "decrypt", "imports", "backup"]),
-    ("Set up", &["init", "keys", "merge-driver"]),
+    ("Set up", &["init", "keys", "migrate", "merge-driver"]),
     ("Generate", &["schema", "completions", "man"]),
 ];
 

@@ -15,6 +15,7 @@ mod write;
 
 use std::process::ExitCode;
 
+use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
 pub(crate) use self::args::{AllowArgs, Format, GlobalArgs, OutputArgs, SelectorArgs, WriteArgs};
@@ -28,7 +29,7 @@ pub(crate) use self::invocation::{Invocation, input_name, read_input};
 pub(crate) use self::live::connect::{connect, connect_through, has_context};
 pub(crate) use self::live::drift::{Compared, advise_on_drift, compare_all, histories_for_capture};
 pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
-pub(crate) use self::open::{choose_environment, lock_root, open_repository};
+pub(crate) use self::open::{choose_environment, choose_values_file, lock_root, open_repository};
 pub(crate) use self::output::hidden_input::RawTerminal;
 pub(crate) use self::output::markdown::Markdown;
 pub(crate) use self::output::table::{Cell, Table};
@@ -45,7 +46,7 @@ pub(crate) use self::unit::runner::{
     apply_command, engine_of, from_any_folder, is_on_path, program_of,
 };
 pub(crate) use self::unit::terraform::Terraform;
-pub(crate) use self::write::advice::{advise_on_apply, advise_on_state};
+pub(crate) use self::write::advice::{advise_on_apply, advise_on_state, warn_of_kept_backups};
 pub(crate) use self::write::change_set::ChangeSet;
 pub(crate) use self::write::summary::{Impact, RestoreResult, Summary, SummaryLine};
 
@@ -74,8 +75,9 @@ pub struct Cli {
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
     let matches = help::group_commands(Cli::command()).get_matches();
-    let Cli { command, global } =
+    let Cli { command, mut global } =
         Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    global.is_env_typed = matches.value_source("env") == Some(ValueSource::CommandLine);
     let ui = Ui::new(&global);
     let outcome = Invocation::start(global, &ui)
         .and_then(|cx| with_state_if_needed(&cx, || command.run(&cx)));

@@ -59,3 +59,13 @@ pub fn choose_environment(cx: &Invocation<'_>, repository: &Repository) -> Resul
             .hint("pass --env or set SADOPT_ENV")
     })
 }
+
+/// The values file that a command for a whole file means. Among several, the environment decides.
+pub fn choose_values_file(cx: &Invocation<'_>, repository: &Repository) -> Result<PathBuf> {
+    let mut files = repository.values_files().into_keys();
+    match (files.next(), files.next(), repository.layout().shared_values()) {
+        (Some(only), None, _) => Ok(only),
+        (None, _, Some(shared)) => Ok(shared.to_owned()),
+        _ => Ok(repository.layout().values(&choose_environment(cx, repository)?)),
+    }
+}

@@ -147,6 +147,10 @@ impl VerifiedCluster {
         self.runtime.block_on(self.api.secret_users(namespaces))
     }
 
+    pub fn remove_last_applied(&self, secret: &SecretRef) -> Result<(), Error> {
+        self.runtime.block_on(self.api.remove_last_applied(secret))
+    }
+
     pub fn restart(&self, namespace: &Namespace, workload: &User) -> Result<(), Error> {
         self.runtime.block_on(self.api.restart(namespace, workload))
     }

@@ -184,6 +184,7 @@ impl Identity {
         }
         let ObservedCluster { context, server, id, .. } = self.observed.clone();
         Binding {
+            values: None,
             context: binding.context.clone().or(context),
             server: binding.server.clone().or(Some(server)),
             cluster: binding.cluster.clone().or(id),

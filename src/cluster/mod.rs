@@ -6,8 +6,8 @@ mod connect;
 mod dump;
 mod error;
 mod identity;
+mod patch;
 mod read;
-mod restart;
 mod restore;
 
 pub(crate) use self::client::VerifyError;
@@ -18,6 +18,7 @@ pub use self::dump::read_dump;
 pub use self::error::Error;
 pub(crate) use self::identity::{Evidence, Identity, ObservedCluster, WrongCluster};
 pub use self::identity::{ExpectedCluster, Purpose};
+pub(crate) use self::patch::LAST_APPLIED;
 pub use self::read::list::{Listing, Query};
 pub(crate) use self::read::usage::{Usage, User};
 pub use self::restore::plan::Restoration;

@@ -1,6 +1,7 @@
 //! What `sadopt.yaml` records of an environment's cluster.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -21,6 +22,8 @@ pub struct Binding {
     pub cluster: Option<ClusterId>,
     /// UIDs of Secrets, which identify the cluster to users who may not read `kube-system`.
     pub witnesses: BTreeMap<SecretRef, String>,
+    /// A values file of its own, which stands beside its cluster in the settings.
+    pub values: Option<PathBuf>,
 }
 
 impl Binding {

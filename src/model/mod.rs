@@ -38,5 +38,7 @@ pub(crate) use self::kubernetes::secret_type::{
 };
 pub(crate) use self::module::{Feature, Module};
 pub(crate) use self::secret_bytes::SecretBytes;
-pub(crate) use self::stored::{SecretEdit, StoredEnvironment, StoredSecret, StoredValues};
+pub(crate) use self::stored::{
+    ANNOTATIONS_KEY, SecretEdit, StoredEnvironment, StoredSecret, StoredValues, annotations_name,
+};
 pub(crate) use self::terraform_string::{is_text, quote, survives_hcl};

@@ -2,10 +2,21 @@
 
 use std::collections::HashMap;
 
-use crate::model::{Entries, Entry, Module, ResourceKey, SecretData, SecretRef};
+use crate::model::{
+    Base64Value, Entries, Entry, Module, ResourceKey, SecretData, SecretKeyName, SecretRef,
+};
 
 /// One environment's stored values. A key may have values and no entry.
 pub type StoredValues = HashMap<ResourceKey, SecretData>;
+
+/// What stands among the resource keys in the values file, and holds annotations. It has to be there
+/// for the rule that encrypts the values to cover it.
+pub const ANNOTATIONS_KEY: &str = "sadopt:annotations";
+
+/// The key of one Secret's annotations below that. A namespace has no dots.
+pub fn annotations_name(secret: &SecretRef) -> String {
+    format!("{}.{}", secret.namespace, secret.name)
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct StoredSecret {
@@ -13,6 +24,8 @@ pub struct StoredSecret {
     pub key: ResourceKey,
     pub entry: Option<Entry>,
     pub values: Option<SecretData>,
+    /// Those of its annotations that are kept encrypted, as a JSON object.
+    pub annotations: Option<Base64Value>,
 }
 
 /// One Secret's entry and values, before and after a command. Every command that changes either
@@ -48,12 +61,18 @@ impl StoredEnvironment {
 
     /// A copy of what is stored for a declared Secret.
     pub fn declared(&self, entry: &Entry) -> StoredSecret {
-        StoredSecret { entry: Some(entry.clone()), ..self.undeclared(entry.key()) }
+        let all = ANNOTATIONS_KEY.parse().ok().and_then(|key: ResourceKey| self.values.get(&key));
+        let annotations = all
+            .and_then(|all| {
+                all.get(&annotations_name(&entry.secret).parse::<SecretKeyName>().ok()?)
+            })
+            .cloned();
+        StoredSecret { entry: Some(entry.clone()), annotations, ..self.undeclared(entry.key()) }
     }
 
     /// A copy of what is stored under a key that no entry has.
     pub fn undeclared(&self, key: ResourceKey) -> StoredSecret {
-        StoredSecret { values: self.values.get(&key).cloned(), entry: None, key }
+        StoredSecret { values: self.values.get(&key).cloned(), entry: None, annotations: None, key }
     }
 
     /// An edit of a declared Secret that changes nothing yet.

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use crate::model::{Binding, Bindings, EnvName, Feature, Module};
 use crate::repo::{
     CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Error, Layout, Root, YamlFile,
+    read_from_git,
 };
 use crate::terraform::{Addresses, Resource, Unit, UnitError, UnitSettings, Version};
 use crate::yaml::{Document, Edit, Path, Value};
@@ -60,10 +61,23 @@ struct Settings {
 impl Config {
     /// Reads `sadopt.yaml`. Without that file, the defaults hold.
     pub fn read(root: &Root) -> Result<Self, Error> {
-        Self::parse(&YamlFile::read(root, CONFIG_FILE.as_ref(), "")?.document)
+        Self::of(root, &YamlFile::read(root, CONFIG_FILE.as_ref(), "")?.document)
     }
 
-    pub fn parse(document: &Document) -> Result<Self, Error> {
+    /// The settings at a commit, if they can be read.
+    pub fn at_commit(root: &Root, commit: &str) -> Option<Self> {
+        let (file, text) = read_from_git(root, commit, CONFIG_FILE.as_ref()).ok()?;
+        Self::of(root, &YamlFile::parse(file, text.unwrap_or_default()).ok()?.document).ok()
+    }
+
+    /// The settings in `document`, for the repository at `root`.
+    pub fn of(root: &Root, document: &Document) -> Result<Self, Error> {
+        let mut config = Self::parse(document)?;
+        config.layout.keep_literal_values(root.path());
+        Ok(config)
+    }
+
+    fn parse(document: &Document) -> Result<Self, Error> {
         let root = document.root().filter(|root| !root.is_null());
         // The version comes first, since a later format may have fields that this one lacks.
         if let Some(version) = root.and_then(|root| root.get("version")?.as_str())
@@ -87,7 +101,7 @@ impl Config {
             ignoring: settings.ignore_changes_address,
         };
         let environments = settings.environments.into_iter().flatten();
-        Ok(Self {
+        let mut config = Self {
             layout: Layout::new(
                 &settings.inventory.unwrap_or(DEFAULT_INVENTORY.into()),
                 &settings.values.unwrap_or("infrastructure-secrets.yaml".into()),
@@ -102,7 +116,13 @@ impl Config {
             },
             manifests: settings.manifests,
             bindings: environments.map(|(env, own)| (env, own.unwrap_or_default())).collect(),
-        })
+        };
+        for (env, binding) in &config.bindings {
+            if let Some(path) = &binding.values {
+                config.layout.give_own_values(env, path)?;
+            }
+        }
+        Ok(config)
     }
 
     /// The bindings of these environments and of the configured ones, if the layout suits so many.
@@ -116,6 +136,14 @@ impl Config {
     pub fn read_unit(&self, root: &Root, env: &EnvName) -> Result<Unit, UnitError> {
         Unit::discover(root.path(), &self.layout.unit(env), self.unit.clone())
     }
+}
+
+/// The edit that records `path` as the values file of `env`.
+pub fn own_values_edit(env: &EnvName, path: &std::path::Path) -> Edit {
+    Edit::Set(
+        Path::keys(["environments", env.as_str(), "values"]),
+        Value::Str(path.to_string_lossy().into_owned()),
+    )
 }
 
 /// The edits that add to the recorded binding what `new` has more.
@@ -172,7 +200,10 @@ mod tests {
 
     #[test]
     fn what_editing_by_hand_leaves_is_read() {
-        assert_eq!(read("values: ./v//x.yaml").unwrap().layout.values().as_os_str(), "v/x.yaml");
+        assert_eq!(
+            read("values: ./v//x.yaml").unwrap().layout.values(&"a".parse().unwrap()).as_os_str(),
+            "v/x.yaml"
+        );
         assert_eq!(read("version: '1'\nenvironments:\n  stage:\n").unwrap().bindings.len(), 1);
     }
 
@@ -186,6 +217,16 @@ mod tests {
     }
 
     #[test]
+    fn each_environment_may_have_its_own_values_file() {
+        let layout =
+            read("values: v/{env}.yaml\nenvironments: {prod: {values: ./p.yaml}}").unwrap().layout;
+        let files = ["stage", "prod"].map(|env| layout.values(&env.parse().unwrap()));
+        assert_eq!(files, ["v/stage.yaml", "p.yaml"].map(PathBuf::from));
+        assert!(files.iter().all(|file| layout.is_values_file(file)));
+        assert!(!layout.is_values_file("v/a/b.yaml".as_ref()));
+    }
+
+    #[test]
     fn a_binding_reads_back() {
         let env: EnvName = "no".parse().unwrap();
         let binding = Binding {
@@ -193,6 +234,7 @@ mod tests {
             server: Some("https://127.0.0.1:6443".into()),
             cluster: "1234".parse().ok(),
             witnesses: [("a/b".parse().unwrap(), "1e3".into())].into(),
+            values: None,
         };
         let empty = Document::parse("# ours\n".to_owned()).unwrap();
         let text =

@@ -43,7 +43,7 @@ impl<'a> Editor<'a> {
         env: &'a EnvName,
         keyring: &Keyring,
     ) -> Result<Self, Error> {
-        let values = repository.values_file()?.decrypt_or_create(keyring)?;
+        let values = repository.values_file(env)?.decrypt_or_create(keyring)?;
         let stored = repository.stored_with(env, values.stored(env)?)?;
         Ok(Self { repository, env, stored, values, unit_blocks: OnceLock::new() })
     }
@@ -96,7 +96,8 @@ impl<'a> Editor<'a> {
             self.unit_blocks()?.stage(blocks, engine, &mut transaction);
         }
         let removes_values = |SecretEdit { before, after, .. }: &SecretEdit| {
-            before.values.is_some() && (after.values.is_none() || after.key != before.key)
+            (before.values.is_some() && (after.values.is_none() || after.key != before.key))
+                || (before.annotations.is_some() && after.annotations.is_none())
         };
         if edits.iter().any(removes_values)
             && let Some(text) = self.values.text_after(self.env, edits, OldValues::Remove)?

@@ -83,9 +83,7 @@ pub enum Error {
     #[error("cannot tell your age recipient ({0})")]
     #[diagnostic(help("name it with --age"))]
     NoOwnKey(String),
-    #[error("the rule for {0} in .sops.yaml would leave values in clear")]
-    #[diagnostic(help("give it `encrypted_regex: ^secret_values$`"))]
-    RuleLeavesClear(PathBuf),
+
     #[error("{0} is broken, and the last commit that changed it is no merge that could be redone")]
     #[diagnostic(help("restore it with git and repeat the change"))]
     NoMerge(PathBuf),
@@ -128,7 +126,7 @@ impl Error {
     }
 
     /// For `map_err`: a failure of the sops file at `path`.
-    pub(super) fn sops(path: impl Into<PathBuf>) -> impl FnOnce(sops::Error) -> Self {
+    pub fn sops(path: impl Into<PathBuf>) -> impl FnOnce(sops::Error) -> Self {
         move |source| {
             let more = match &source {
                 sops::Error::NoKey(_) => Some(JOIN_HINT),

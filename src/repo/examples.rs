@@ -34,17 +34,17 @@ pub fn live(pairs: &str) -> Secret {
 /// An entry with this data stored, or with none if `pairs` is empty.
 pub fn stored(entry: Entry, pairs: &str) -> StoredSecret {
     let values = (!pairs.is_empty()).then(|| data(pairs));
-    StoredSecret { key: entry.key(), entry: Some(entry), values }
+    StoredSecret { key: entry.key(), entry: Some(entry), values, annotations: None }
 }
 
 /// What is stored for `app/db` while it is not declared.
 pub fn undeclared() -> StoredSecret {
-    StoredSecret { key: "db".parse().unwrap(), entry: None, values: None }
+    StoredSecret { key: "db".parse().unwrap(), entry: None, values: None, annotations: None }
 }
 
 pub fn environment(secrets: &[StoredSecret], module: Module) -> StoredEnvironment {
     let mut environment = StoredEnvironment { module, ..StoredEnvironment::default() };
-    for StoredSecret { key, entry, values } in secrets.iter().cloned() {
+    for StoredSecret { key, entry, values, .. } in secrets.iter().cloned() {
         environment.values.extend(values.map(|values| (key, values)));
         entry.into_iter().for_each(|entry| environment.entries.push(entry).unwrap());
     }

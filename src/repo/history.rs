@@ -25,7 +25,7 @@ pub fn read_histories(
     if secrets.is_empty() {
         return Ok(Histories::new());
     }
-    let values_modified = repository.values_file()?.modified();
+    let values_modified = repository.values_file(env)?.modified();
     let mut commits =
         CommitReader { repository, env, secrets, keyring, read: BTreeMap::new(), bytes_read: 0 };
     let (has_all_commits, histories) =
@@ -104,7 +104,7 @@ impl CommitReader<'_> {
         if git.work_tree().is_none() {
             return Ok(false);
         }
-        let commits = git.commits_of(self.repository.layout().values())?;
+        let commits = git.commits_of(&self.repository.layout().values(self.env))?;
         let mut ranges = Vec::from_iter(commits.len().checked_sub(1).map(|last| (0, last)));
         while let Some((first, last)) = ranges.pop() {
             if self.bytes_read > MAX_BYTES_READ {
@@ -128,7 +128,7 @@ impl CommitReader<'_> {
     fn snapshot(&mut self, commit: &str) -> Result<Option<Snapshot>, Error> {
         let (root, layout) = (&self.repository.root, self.repository.layout());
         let read = || {
-            let file = ValuesFile::at_commit(root, layout, commit)?;
+            let file = ValuesFile::at_commit(root, layout, &layout.values(self.env), commit)?;
             let (size, modified) = (file.size(), file.modified());
             let values = file.decrypt(self.keyring)?;
             // A Secret's resource key may have been another then.

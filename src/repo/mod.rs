@@ -21,7 +21,7 @@ mod values;
 pub(crate) use self::backup::format::{Backup, BackupError, BackupOrigin, MARKER};
 pub(crate) use self::backup::record::EditRecord;
 pub(crate) use self::backup::store::{BackupFile, backup_copy, backup_files, stage_backup};
-pub(crate) use self::config::{Config, binding_edits};
+pub(crate) use self::config::{Config, binding_edits, own_values_edit};
 pub(crate) use self::editor::{Editor, RepoChange};
 pub(crate) use self::error::Error;
 pub(crate) use self::files::journal::{JOURNAL_FILE, Journal, Recovery, Replacement, recover};
@@ -32,7 +32,10 @@ pub(crate) use self::files::yaml_file::{YamlFile, map_at};
 pub(crate) use self::git::branches::Branches;
 pub(crate) use self::git::command::{Git, GitError};
 pub(crate) use self::git::history::{MergeInput, read_from_git};
-pub(crate) use self::git::merge::{MERGE_DRIVER, is_encrypted, merge, with_merge_attributes};
+pub(crate) use self::git::merge::{
+    ATTRIBUTES_FILE, MERGE_DRIVER, is_encrypted, merge, stage_merge_attributes,
+    with_merge_attributes,
+};
 pub(crate) use self::git::patterns::{IGNORE_FILE, pattern, with_lines};
 pub(crate) use self::git::work_tree::{is_in_gitignore, stage_exclude, unmerged_own_files};
 pub(crate) use self::history::{read_backups, read_histories};
@@ -47,5 +50,6 @@ pub(crate) use self::scaffold::files::Scaffold;
 pub(crate) use self::unit_blocks::UnitBlocks;
 pub(crate) use self::values::decrypted::{DecryptedValues, OldValues};
 pub(crate) use self::values::file::{ValuesFile, VisibleValues};
-pub(crate) use self::values::rekey::stage_rekey;
+pub(crate) use self::values::migrate::ValuesMigration;
+pub(crate) use self::values::rekey::stage_backups_rekey;
 pub(crate) use self::values::sops_rules::SopsRules;

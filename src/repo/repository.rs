@@ -1,6 +1,7 @@
 //! A locked repository, with its settings and inventory read.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
@@ -19,7 +20,7 @@ pub struct Repository {
     pub inventory: Inventory,
     /// Every environment that the inventory or the settings name.
     pub bindings: Bindings,
-    config_file: YamlFile,
+    pub(super) config_file: YamlFile,
 }
 
 impl Repository {
@@ -27,7 +28,7 @@ impl Repository {
     /// be in conflict: git leaves such a file looking clean, with only our side in it.
     pub fn open(root: Root, access: Access) -> Result<Self, Error> {
         let config_file = YamlFile::read(&root, CONFIG_FILE.as_ref(), "")?;
-        let config = Config::parse(&config_file.document)?;
+        let config = Config::of(&root, &config_file.document)?;
         let unmerged = || match access {
             Access::Read => Ok(Vec::new()),
             Access::Apply | Access::Write => unmerged_own_files(&root, &config.layout),
@@ -58,8 +59,17 @@ impl Repository {
         self.bindings.get(env).cloned().unwrap_or_default()
     }
 
-    pub fn values_file(&self) -> Result<ValuesFile<'_>, Error> {
-        ValuesFile::read(&self.root, self.layout())
+    pub fn values_file(&self, env: &EnvName) -> Result<ValuesFile<'_>, Error> {
+        self.values_file_at(&self.layout().values(env))
+    }
+
+    pub fn values_file_at(&self, path: &Path) -> Result<ValuesFile<'_>, Error> {
+        ValuesFile::read(&self.root, self.layout(), path)
+    }
+
+    /// Each values file, with the environments whose values it holds.
+    pub fn values_files(&self) -> BTreeMap<PathBuf, Vec<EnvName>> {
+        self.layout().values_files(self.bindings.keys())
     }
 
     /// An environment's unit, without its `sadopt.tf`.
@@ -73,7 +83,7 @@ impl Repository {
 
     /// An environment's entries and decrypted values.
     pub fn stored(&self, env: &EnvName, keyring: &Keyring) -> Result<StoredEnvironment, Error> {
-        self.stored_with(env, self.values_file()?.stored(env, keyring)?)
+        self.stored_with(env, self.values_file(env)?.stored(env, keyring)?)
     }
 
     /// An environment's entries, with `values` that have been decrypted already.
@@ -90,7 +100,7 @@ impl Repository {
     pub fn fingerprint(&self, env: &EnvName) -> Result<String, Error> {
         let (layout, mut hash) = (self.layout(), Sha256::new());
         let blocks = layout.unit(env).join(BLOCKS_FILE);
-        for path in [&self.inventory.yaml.file.path, layout.values(), &blocks] {
+        for path in [&self.inventory.yaml.file.path, &layout.values(env), &blocks] {
             hash.update(self.root.read(path)?.1.unwrap_or_default());
         }
         Ok(Base64Value::encode(&hash.finalize()).text().expose().escape_ascii().to_string())

@@ -66,6 +66,10 @@ impl EncryptedFile {
             .collect())
     }
 
+    pub fn can_decrypt(&self, keyring: &Keyring) -> bool {
+        self.key(keyring).is_ok()
+    }
+
     pub(super) fn key(&self, keyring: &Keyring) -> Result<DataKey, NoKey> {
         keyring.data_key(&self.metadata.master_keys, |key| {
             self.metadata.stored_mac.decrypt(key).is_some()

@@ -21,7 +21,7 @@ mod rule;
 pub(crate) use cipher::{ValueType, type_and_length};
 pub(crate) use compare::{Delta, FileComparison, MaybeDecrypted};
 pub(crate) use config::CONFIG_FILE;
-pub use config::{CreationRule, SopsConfig};
+pub use config::{CreationRule, RuleChanges, SopsConfig};
 pub use decrypted::DecryptedFile;
 pub(crate) use decrypted::DecryptedValue;
 pub use edit::{Content, ValueEdit};

@@ -22,7 +22,7 @@ pub(crate) use self::plan::objects::Object;
 pub(crate) use self::plan::secret::{PlannedSecret, PlannedValue};
 pub(crate) use self::provider::is_hidden_metadata;
 pub(crate) use self::run::apply_command::ApplyCommand;
-pub(crate) use self::run::command_line::{runs_every_unit, working_folder};
+pub(crate) use self::run::command_line::CommandLine;
 pub(crate) use self::run::output::{RunError, find_document};
 pub(crate) use self::run::private_file::PrivateFile;
 pub(crate) use self::run::process::{Ending, Finished, Progress, run_to_end};

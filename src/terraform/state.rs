@@ -56,7 +56,7 @@ struct WireInstance<'a> {
 
 impl State {
     pub fn read(output: &SecretBytes) -> Result<Self, StateError> {
-        let Some(json) = find_document(output.expose(), "version") else {
+        let Some(json) = find_document(output.expose(), "version", "lineage") else {
             return Ok(Self::default());
         };
         let secrets = secrets_in(json).map_err(|error| StateError(error.line()))?;

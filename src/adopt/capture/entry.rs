@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use crate::adopt::listed;
+use crate::adopt::{free_text_annotations, listed};
 use crate::model::{
     AdoptPolicy, Entry, Feature, Module, Owner, Secret, SecretBytes, is_text, owner_of,
 };
@@ -21,6 +21,8 @@ pub enum CaptureWarning {
     MayDrop(Vec<String>),
     /// These labels and annotations are not in the entry, since they give a value away.
     Withheld(Vec<String>),
+    /// These annotations are not in the entry, and the module gets them from nowhere else.
+    FreeText(Vec<String>),
 }
 
 impl fmt::Display for CaptureWarning {
@@ -35,6 +37,11 @@ impl fmt::Display for CaptureWarning {
                  that does",
                 listed(keys)
             ),
+            Self::FreeText(keys) => write!(
+                f,
+                "the annotations {} stay out of the inventory, and a plan that drops them is stopped; if they hold no secret, pass --annotations",
+                listed(keys)
+            ),
             Self::Withheld(keys) => write!(
                 f,
                 "{} may repeat or hash a value, so it is kept out of the inventory",
@@ -44,8 +51,13 @@ impl fmt::Display for CaptureWarning {
     }
 }
 
-/// Makes `entry` adopt `secret`.
-pub(crate) fn declare(entry: &mut Entry, secret: &Secret, module: &Module) -> Vec<CaptureWarning> {
+/// Makes `entry` adopt `secret`. Annotations with free text are copied only if `copies_free_text`.
+pub(crate) fn declare(
+    entry: &mut Entry,
+    secret: &Secret,
+    module: &Module,
+    copies_free_text: bool,
+) -> Vec<CaptureWarning> {
     let decoded = || secret.data.values().filter_map(|value| value.decode().ok());
     entry.adopt = true;
     if entry.secret_type() != secret.secret_type {
@@ -68,7 +80,12 @@ pub(crate) fn declare(entry: &mut Entry, secret: &Secret, module: &Module) -> Ve
         kept
     };
     entry.labels = shown(&secret.metadata.labels);
-    entry.annotations = shown(&secret.metadata.annotations);
+    let (mut annotations, mut free_text) = (secret.metadata.annotations.clone(), Vec::new());
+    if !copies_free_text {
+        free_text.extend(free_text_annotations(secret, Some(entry)).into_keys().cloned());
+        annotations.retain(|key, _| !free_text.contains(key));
+    }
+    entry.annotations = shown(&annotations);
 
     let copies = secret.metadata.withheld_annotations.keys().filter(|key| !is_hidden_metadata(key));
     withheld.extend(copies.cloned());
@@ -78,6 +95,9 @@ pub(crate) fn declare(entry: &mut Entry, secret: &Secret, module: &Module) -> Ve
     let keys = Vec::from_iter(keys.cloned());
     if !keys.is_empty() && !module.supports(Feature::Metadata) {
         warnings.push(CaptureWarning::MayDrop(keys));
+    }
+    if !free_text.is_empty() && *module != Module::Sadopt {
+        warnings.push(CaptureWarning::FreeText(free_text));
     }
     if !withheld.is_empty() {
         warnings.push(CaptureWarning::Withheld(withheld));
@@ -98,7 +118,12 @@ fn leakable_values(
 }
 
 fn may_reveal_value(key: &str, text: &str, values: &[SecretBytes]) -> bool {
-    let key = key.to_ascii_lowercase();
+    // A prefix with dots is a vendor's domain, as in `vault.hashicorp.com/role`.
+    let name = key
+        .split_once('/')
+        .filter(|(prefix, _)| prefix.contains('.'))
+        .map_or(key, |(_, name)| name);
+    let key = name.to_ascii_lowercase();
     let is_named_so = ["checksum", "digest", "hash", "md5", "sha1", "sha2", "sha5"]
         .iter()
         .any(|word| key.contains(word));
@@ -124,16 +149,18 @@ mod tests {
         let secret = Secret::example(json!({
             "stringData": {"password": "correct-horse\n", "port": "5432"},
             "metadata": {
-                "labels": {"port": "5432", "kubernetes.io/legacy": "x"},
+                "labels": {"port": "5432", "vault.hashicorp.com/role": "web", "kubernetes.io/legacy": "x"},
                 "annotations": {"dsn": "pg://u:correct-horse@h", "old": "Y29ycmVjdC1ob3JzZQo=",
                                 "secretHash": "ab12", "x": "v1:0123456789abcdef0123456789abcdef", "note": "kept"},
             },
         }));
         let mut entry = examples::entry("");
-        let warnings = declare(&mut entry, &secret, &Module::default());
+        let warnings = declare(&mut entry, &secret, &Module::default(), true);
         assert_eq!(
             entry,
-            examples::entry("adopt: true, labels: {port: 5432}, annotations: {note: kept}")
+            examples::entry(
+                "adopt: true, labels: {port: 5432, vault.hashicorp.com/role: web}, annotations: {note: kept}"
+            )
         );
         assert!(warnings.contains(&CaptureWarning::Withheld(
             ["dsn", "old", "secretHash", "x"].map(String::from).into()
@@ -147,7 +174,7 @@ mod tests {
         {
             let secret = Secret::example(json!({"immutable": immutable, "data": {"k": value}}));
             let mut entry = examples::entry("");
-            declare(&mut entry, &secret, &Module::default());
+            declare(&mut entry, &secret, &Module::default(), true);
             assert_eq!((entry.immutable, entry.frozen), (immutable, frozen));
         }
     }

@@ -1,5 +1,6 @@
 //! Which live Secrets can be adopted, and what adopting them stores.
 
+pub(super) mod annotations;
 pub(super) mod effect;
 pub(super) mod entry;
 pub(super) mod key_chooser;

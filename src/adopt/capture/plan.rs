@@ -5,12 +5,12 @@ use std::collections::{BTreeSet, HashSet};
 use miette::Diagnostic;
 
 use crate::adopt::{
-    CaptureWarning, ExpectsPlainText, KeyChooser, Operation, Selector, SkipReason, check_secret,
-    declare, pending_changes, require_decoding, take_keys,
+    CaptureWarning, ExpectsPlainText, KeyChooser, Operation, Selector, SkipReason,
+    annotations_to_encrypt, check_secret, declare, pending_changes, require_decoding, take_keys,
 };
 use crate::model::{
-    Entry, Histories, ResourceKey, Secret, SecretEdit, SecretHistory, SecretKeyName, SecretRef,
-    Secrets, StoredEnvironment, StoredSecret,
+    Entry, Histories, Module, ResourceKey, Secret, SecretEdit, SecretHistory, SecretKeyName,
+    SecretRef, Secrets, StoredEnvironment, StoredSecret,
 };
 use crate::sops::Rule;
 use crate::terraform::{Blocks, Decoding};
@@ -55,6 +55,9 @@ pub struct Capture<'a> {
     pub key: Option<&'a ResourceKey>,
     /// Whether to take Secrets that a controller owns.
     pub include_owned: bool,
+    /// Whether the user has agreed to annotations with free text in the inventory.
+    pub copies_annotations: bool,
+
     /// Whether the user chose every Secret, as in the picker, even if the selector names none.
     pub is_chosen: bool,
     /// If not empty, only these keys are taken from the cluster.
@@ -240,7 +243,8 @@ impl Capture<'_> {
             None => (self.stored.undeclared(key.clone()), Entry::new(name.clone(), key.clone())),
         };
         let may_be_in_state = before.entry.is_some() || was_released;
-        let mut warnings = declare(&mut entry, secret, &self.stored.module);
+        let mut warnings =
+            declare(&mut entry, secret, &self.stored.module, self.copies_annotations);
         // If the Secret may be in our own state, Terraform as its field manager is us, so do not
         // warn of another owner.
         if may_be_in_state {
@@ -251,7 +255,14 @@ impl Capture<'_> {
         if before.entry.as_ref() != Some(&entry) {
             plan.warnings.extend(warnings.into_iter().map(|warning| (name.clone(), warning)));
         }
-        let after = StoredSecret { key, entry: Some(entry), values: Some(secret.data.clone()) };
+        let annotations =
+            annotations_to_encrypt(secret, &entry).filter(|_| self.stored.module == Module::Sadopt);
+        let after = StoredSecret {
+            key,
+            entry: Some(entry),
+            values: Some(secret.data.clone()),
+            annotations,
+        };
         plan.edits.push(SecretEdit { secret: name.clone(), before, after, may_be_in_state });
         Ok(())
     }
@@ -260,7 +271,6 @@ impl Capture<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Module;
     use crate::repo::examples::*;
     use crate::terraform::Instance;
 
@@ -280,6 +290,7 @@ mod tests {
             selector: &Selector::default(),
             key: None,
             include_owned: false,
+            copies_annotations: false,
             is_chosen: false,
             only_keys: &[],
             histories: &Histories::new(),

@@ -91,6 +91,19 @@ impl<'a> Review<'a> {
         review
     }
 
+    /// Adds the review of the values file of `environments`. `label` follows each name in that file.
+    pub fn add(&mut self, mut other: Self, environments: &[&EnvName], label: &str) {
+        other.secrets.retain(|env, _| environments.contains(env));
+        self.secrets.append(&mut other.secrets);
+        let labelled = |(name, delta): (String, Delta)| (name + label, delta);
+        self.other_values.extend(other.other_values.into_iter().map(labelled));
+        self.recipients.extend(other.recipients.into_iter().map(labelled));
+        self.regrouped |= other.regrouped;
+        self.rotated |= other.rotated;
+        self.decrypted &= other.decrypted;
+        self.rule = self.rule.take().or(other.rule);
+    }
+
     pub fn is_empty(&self) -> bool {
         let has_readers =
             !self.recipients.is_empty() || self.regrouped || self.rule.is_some() || self.rotated;

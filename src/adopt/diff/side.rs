@@ -34,10 +34,20 @@ pub fn side_of_key(
     live: &Secret,
     history: &SecretHistory,
 ) -> Side {
+    let was_applied = live.data.contains_key(key)
+        && live.metadata.writer_of(key).is_some_and(FieldManager::is_terraform);
+    if was_applied { Side::Repository } else { side_by_history(key, stored, live, history) }
+}
+
+/// Likewise, without assuming that what Terraform wrote came from this repository.
+pub fn side_by_history(
+    key: &SecretKeyName,
+    stored: Option<&Base64Value>,
+    live: &Secret,
+    history: &SecretHistory,
+) -> Side {
     let (live_value, writer) = (live.data.get(key), live.metadata.writer_of(key));
-    if live_value.is_some() && writer.is_some_and(FieldManager::is_terraform) {
-        return Side::Repository;
-    }
+
     let past = KeyHistory::of(key, stored, history);
     let Some(since) = past.stored_since else {
         return Side::Unknown;

@@ -21,7 +21,13 @@ pub enum Hazard {
     DeletesRelease {
         secrets: Vec<SecretRef>,
     },
+    /// A resource of another type deletes the Secret, or the keys that it wrote.
+    RemovedWithResource {
+        address: String,
+        is_whole: bool,
+    },
     CreatesAdopted,
+
     CreatesExisting,
     /// The live Secret is not the object that the plan was made for.
     Stale,
@@ -80,6 +86,7 @@ impl Hazard {
                 | Self::CreatesAdopted
                 | Self::DeletesRelease { .. }
                 | Self::NotInPlan
+                | Self::RemovedWithResource { .. }
                 | Self::DropsMetadata { .. }
                 | Self::WritesDeclared
                 | Self::Empties { .. }
@@ -106,6 +113,7 @@ impl Hazard {
                  if not, `sadopt capture {name}` writes its import block"
             ),
             Self::CreatesExisting => format!("`sadopt capture {name}` imports it instead"),
+                        Self::RemovedWithResource { address, .. } => format!("make the state forget `{address}`, with a `removed` block or `state rm`, or pass `--allow {name}`"),
             Self::Stale => "plan again".to_owned(),
             Self::NotInPlan => format!(
                 "plan the whole unit, and mend any error in it; if the module leaves the entry out \
@@ -190,6 +198,8 @@ impl fmt::Display for Hazard {
             Self::DeletesRelease { secrets } => {
                 write!(f, "uninstalls the Helm release, and with it {}", listed(secrets))
             }
+            Self::RemovedWithResource { is_whole: true, .. } => f.write_str("deletes the Secret"),
+            Self::RemovedWithResource { .. } => f.write_str("removes the keys that it wrote"),
             Self::CreatesExisting => f.write_str("creates a Secret that exists"),
             Self::Stale => {
                 f.write_str("the Secret has been deleted or re-created since it was read")

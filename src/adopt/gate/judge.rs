@@ -176,6 +176,17 @@ impl<'a> Gate<'a> {
         let source = entry.map(|entry| {
             DataSource::at_creation(entry, self.stored.values_of(entry), &self.stored.module)
         });
+        if after.is_write_only && !matches!(source, Some(DataSource::Missing)) {
+            // No plan shows such data. An import passes only if the stored values are the live ones.
+            let live = verdict.secret.and_then(|secret| self.live?.get(secret));
+            let is_as_stored =
+                live.is_some_and(|live| source == Some(DataSource::Stored(&live.data)));
+            verdict
+                .hazards
+                .extend((change.importing && !is_as_stored).then_some(Hazard::UnknownData));
+            verdict.is_computed = true;
+            return;
+        }
         verdict.hazards.extend(match entry.zip(source) {
             _ if verdict.writes.unknown && change.importing => Some(Hazard::UnknownData),
             Some((entry, _)) if entry.ignores_data() && !entry.adopt => None,
@@ -197,9 +208,11 @@ impl<'a> Gate<'a> {
         let mut verdict = Verdict { change: Some(change), ..Verdict::default() };
         let declared = self.stored.entries.iter().map(|entry| &entry.secret);
         match object {
-            Object::Secret(secret) if change.action.deletes() => {
+            Object::Secret(secret) | Object::SecretData(secret) if change.action.deletes() => {
+                let (address, is_whole) =
+                    (change.address.clone(), matches!(object, Object::Secret(_)));
                 verdict.secret = Some(secret);
-                verdict.hazards.push(Hazard::Deletes);
+                verdict.hazards.push(Hazard::RemovedWithResource { address, is_whole });
             }
             Object::Secret(secret) | Object::SecretData(secret) => {
                 (verdict.secret, verdict.is_computed, verdict.writes.unknown) =
@@ -208,16 +221,15 @@ impl<'a> Gate<'a> {
                     verdict.hazards.push(Hazard::WritesDeclared);
                 }
             }
-            _ if !change.action.deletes() => return None,
+            Object::Namespace(_) if !change.action.deletes() => return None,
             Object::Namespace(namespace) => {
                 let all: BTreeSet<_> =
                     declared.chain(self.live.into_iter().flat_map(Secrets::keys)).collect();
                 let secrets = Vec::from_iter(
                     all.into_iter().filter(|secret| secret.namespace == *namespace).cloned(),
                 );
-                verdict
-                    .hazards
-                    .push((!secrets.is_empty()).then_some(Hazard::DeletesNamespace { secrets })?);
+                verdict.held = Some(secrets.clone()).filter(|secrets| !secrets.is_empty())?;
+                verdict.hazards.push(Hazard::DeletesNamespace { secrets });
             }
             Object::HelmRelease { namespace, name } => {
                 let is_of_release = |secret: &&SecretRef| {
@@ -228,9 +240,13 @@ impl<'a> Gate<'a> {
                     secret.namespace == *namespace && release == Some(name)
                 };
                 let secrets = Vec::from_iter(declared.filter(is_of_release).cloned());
-                verdict
-                    .hazards
-                    .push((!secrets.is_empty()).then_some(Hazard::DeletesRelease { secrets })?);
+                verdict.held = Some(secrets.clone()).filter(|secrets| !secrets.is_empty())?;
+                if change.action.deletes() {
+                    verdict.hazards.push(Hazard::DeletesRelease { secrets });
+                } else {
+                    // An upgrade may rewrite or drop them, and the plan does not show the chart.
+                    (verdict.is_computed, verdict.writes.unknown) = (true, true);
+                }
             }
         }
         Some(verdict)

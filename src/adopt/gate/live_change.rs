@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::adopt::{Hazard, Side, Writes, side_of_key};
+use crate::adopt::{Hazard, Side, Writes, side_by_history};
 use crate::model::{FieldManager, Secret, SecretData, SecretHistory, SecretKeyName};
 use crate::terraform::PlannedSecret;
 
@@ -70,7 +70,7 @@ impl Update<'_> {
     /// Whether the live value was stored once, so that the user has seen it and replaced it.
     fn was_captured(&self, key: &SecretKeyName) -> bool {
         self.stored.zip(self.history).is_some_and(|(stored, (live, history))| {
-            side_of_key(key, stored.get(key), live, history) == Side::Repository
+            side_by_history(key, stored.get(key), live, history) == Side::Repository
         })
     }
 

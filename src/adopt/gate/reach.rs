@@ -36,7 +36,7 @@ impl Reach {
                 Object::Secret(secret) | Object::SecretData(secret) => {
                     _ = reach.secrets.insert(secret.clone())
                 }
-                _ if !change.action.deletes() => {}
+                Object::Namespace(_) if !change.action.deletes() => {}
                 Object::Namespace(namespace) => reach.namespaces.push(namespace.clone()),
                 Object::HelmRelease { namespace, .. } => {
                     let declared = entries.iter().map(|entry| entry.secret.clone());

@@ -14,7 +14,10 @@ pub struct Verdict<'a> {
     pub change: Option<&'a ResourceChange>,
     /// `None` if its name is computed, or the resource holds several Secrets.
     pub secret: Option<&'a SecretRef>,
+    /// The Secrets in the namespace or the Helm release that it changes.
+    pub held: Vec<SecretRef>,
     pub writes: Writes,
+
     /// Why not to apply.
     pub hazards: Vec<Hazard>,
     /// Whether it writes data that the repository does not store, and the gate so cannot check.
@@ -32,14 +35,8 @@ pub struct AmbiguousAllow(String);
 impl Verdict<'_> {
     /// The Secrets that the apply would overwrite or delete.
     pub fn affected_secrets(&self) -> Vec<&SecretRef> {
-        let held = self.hazards.iter().flat_map(|hazard| match hazard {
-            Hazard::DeletesNamespace { secrets } | Hazard::DeletesRelease { secrets } => {
-                &secrets[..]
-            }
-            _ => &[],
-        });
         let is_written = self.change.is_some_and(|change| change.action.reaches_cluster());
-        self.secret.filter(|_| is_written).into_iter().chain(held).collect()
+        self.secret.filter(|_| is_written).into_iter().chain(&self.held).collect()
     }
 
     fn is_named(&self, name: &str, pattern: Option<&Pattern>) -> bool {

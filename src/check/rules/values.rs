@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use crate::check::{FileDiagnostics, START};
-use crate::model::{Base64Value, MAX_DATA_BYTES, SecretData, SecretKeyName};
+use crate::model::{ANNOTATIONS_KEY, Base64Value, MAX_DATA_BYTES, SecretData, SecretKeyName};
 use crate::repo::{Error, ValuesFile};
 use crate::sops;
-use crate::sops::{EncryptedFile, Keyring, MaybeDecrypted, ValueType};
+use crate::sops::{EncryptedFile, KeyGroups, Keyring, MaybeDecrypted, ValueType};
 use crate::yaml::{Document, Node, Position};
 
 /// The values file, read as far as it could be.
@@ -51,6 +51,24 @@ impl CheckedValues {
     /// Whether only the lack of a key hides the values.
     pub fn is_locked(&self) -> bool {
         matches!(self, Self::Sound(reading) if matches!(**reading, MaybeDecrypted::Locked(_)))
+    }
+
+    /// Holds the file's recipients against those of its rule in `.sops.yaml`.
+    pub fn check_recipients(&self, diagnostics: &FileDiagnostics, configured: &KeyGroups) {
+        let Self::Sound(file) = self else { return };
+        let in_file = file.encrypted().key_groups();
+        let fix = "`sadopt keys remove` shuts it out, and `sadopt keys add` lets it in";
+        for recipient in configured.missing_from(&in_file) {
+            let message = format!(
+                "`{recipient}` is only in .sops.yaml, and `sops updatekeys` would let it in"
+            );
+            diagnostics.report_at(START, "recipient", message, fix);
+        }
+        for recipient in in_file.missing_from(configured) {
+            let message =
+                format!("`{recipient}` is not in .sops.yaml, and can still read the values");
+            diagnostics.report_at(START, "recipient", message, fix);
+        }
     }
 
     pub fn document(&self) -> &Document {
@@ -106,7 +124,7 @@ impl CheckedValues {
                     ),
                 }
             }
-            if size > MAX_DATA_BYTES {
+            if size > MAX_DATA_BYTES && resource_key != ANNOTATIONS_KEY {
                 let message = format!("the values of `{resource_key}` come to over 1 MiB");
                 diagnostics.report(
                     name,
@@ -115,7 +133,9 @@ impl CheckedValues {
                     "Kubernetes refuses that; split the Secret",
                 );
             }
-            stored.insert(resource_key, StoredData { at: name.position(), data, hidden });
+            if resource_key != ANNOTATIONS_KEY {
+                stored.insert(resource_key, StoredData { at: name.position(), data, hidden });
+            }
         }
         stored
     }

@@ -28,7 +28,7 @@ pub fn check_work_tree(root: &Root, layout: &Layout) -> Result<CheckResult, Erro
         Ok::<_, Error>(versions.find_map(|bytes| find_leak(layout, path, &bytes)))
     };
     let tracked = git.tracked(".")?;
-    let others = tracked.iter().filter(|path| *path != layout.values());
+    let others = tracked.iter().filter(|path| !layout.is_values_file(path));
     let mut report = |path: &Path, at, rule, message, fix| {
         let diagnostics = FileDiagnostics::of_values(path);
         diagnostics.report_at(at, rule, message, fix);

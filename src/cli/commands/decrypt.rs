@@ -1,6 +1,6 @@
 //! `sadopt decrypt`
 
-use crate::cli::{Exit, Invocation, Result, open_repository};
+use crate::cli::{Exit, Invocation, Result, choose_values_file, open_repository};
 use crate::repo::Access;
 
 /// Print the values file in clear
@@ -14,12 +14,11 @@ Examples:
 pub struct DecryptArgs {}
 
 pub fn run(cx: &Invocation<'_>, _: &DecryptArgs) -> Result<Exit> {
+    let repository = open_repository(cx, Access::Apply)?;
+    let file = repository.values_file_at(&choose_values_file(cx, &repository)?)?;
+    let values = file.decrypt(&cx.keyring)?.sops.to_clear_yaml();
     // The lock is let go before a slow reader can hold it up.
-    let values = open_repository(cx, Access::Apply)?
-        .values_file()?
-        .decrypt(&cx.keyring)?
-        .sops
-        .to_clear_yaml();
+    drop(repository);
     cx.ui.raw(values.expose())?;
     Ok(Exit::DONE)
 }

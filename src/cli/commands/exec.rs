@@ -16,7 +16,7 @@ use crate::cli::{
 };
 use crate::model::EnvName;
 use crate::repo::{Access, Repository, read_backups};
-use crate::terraform::{ApplyCommand, RunError, runs_every_unit, working_folder};
+use crate::terraform::{ApplyCommand, CommandLine, RunError};
 
 /// Run a command with the decrypted values and the checked context
 ///
@@ -45,19 +45,18 @@ pub struct ExecArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &ExecArgs) -> Result<Exit> {
     let repository = open_repository(cx, Access::Apply)?;
-    let env = environment(cx, &repository, &args.arguments)?;
+    let variable = &|name: &str| env::var_os(name);
+    let line = CommandLine { program: &args.program, arguments: &args.arguments, variable };
+    let env = environment(cx, &repository, line)?;
     let unit_folder = repository.root.path().join(repository.layout().unit(&env));
     let child = ChildEnvironment::open(cx, &repository, env)?;
     drop(repository);
-    let Some(apply) =
-        ApplyCommand::recognise(&args.program, &args.arguments, words_from_environment)
-    else {
+    let Some(apply) = ApplyCommand::recognise(line) else {
         back_up_differing(cx, &child)
             .context("cannot back up the live Secrets, so the command was not run")?;
         return become_command(child.command(&args.program).args(&args.arguments));
     };
-    let is_of_unit =
-        folder_of(cx, &args.arguments) == unit_folder.canonicalize().unwrap_or(unit_folder);
+    let is_of_unit = folder_of(cx, line) == unit_folder.canonicalize().unwrap_or(unit_folder);
     let scope = if is_of_unit && !apply.is_narrowed { Scope::WholeUnit } else { Scope::Part };
     apply_through_gate(cx, args, &child, &apply, &scope).or_else(|error| {
         // A script sees the exit code that Terraform would have given it.
@@ -73,12 +72,6 @@ fn become_command(command: &mut Command) -> Result<Exit> {
     Err(command.exec())
         .into_diagnostic()
         .context(format!("cannot run {}", command.get_program().display()))
-}
-
-fn words_from_environment(subcommand: &str) -> Vec<OsString> {
-    let words =
-        env::var(format!("TF_CLI_ARGS_{subcommand}")).ok().and_then(|line| shlex::split(&line));
-    words.into_iter().flatten().map(OsString::from).collect()
 }
 
 fn apply_through_gate(
@@ -146,8 +139,8 @@ fn back_up_differing(cx: &Invocation<'_>, child: &ChildEnvironment) -> Result<()
 }
 
 /// The folder that the command works in.
-fn folder_of(cx: &Invocation<'_>, arguments: &[OsString]) -> PathBuf {
-    let folder = cx.folder.join(working_folder(arguments).unwrap_or_default());
+fn folder_of(cx: &Invocation<'_>, line: CommandLine<'_>) -> PathBuf {
+    let folder = cx.folder.join(line.working_folder());
     folder.canonicalize().unwrap_or(folder)
 }
 
@@ -155,16 +148,16 @@ fn folder_of(cx: &Invocation<'_>, arguments: &[OsString]) -> PathBuf {
 fn environment(
     cx: &Invocation<'_>,
     repository: &Repository,
-    arguments: &[OsString],
+    line: CommandLine<'_>,
 ) -> Result<EnvName> {
-    let owner = repository.environment_at(&folder_of(cx, arguments)).cloned();
+    let owner = repository.environment_at(&folder_of(cx, line)).cloned();
     match (owner, cx.global.env()?) {
         (Some(owner), Some(named)) if owner != named => {
             Err(miette!("the command runs in a folder of {owner}, but the environment is {named}")
                 .hint(format!("pass --env {owner}, or run it in the folder of {named}")))
         }
         (Some(owner), _) => Ok(owner),
-        (None, _) if runs_every_unit(arguments) && repository.bindings.len() > 1 => {
+        (None, _) if line.runs_many_units() && repository.bindings.len() > 1 => {
             Err(miette!("this would run the units of every environment against one cluster")
                 .hint("add --working-dir with one environment's folder, such as live/stage"))
         }

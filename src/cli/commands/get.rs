@@ -27,7 +27,7 @@ pub fn run(cx: &Invocation<'_>, args: &GetArgs) -> Result<Exit> {
     let repository = open_repository(cx, Access::Read)?;
     let env = choose_environment(cx, &repository)?;
     let (values, entries) = concurrently(
-        || repository.values_file()?.decrypt(&cx.keyring),
+        || repository.values_file(&env)?.decrypt(&cx.keyring),
         || repository.inventory.entries(&env),
     );
     let values = values?;

@@ -25,6 +25,7 @@ use crate::terraform::Runner;
 Examples:
   sadopt init --env stage --yes
   sadopt init --env prod --context prod-admin --terragrunt
+  sadopt init --env prod --age age1...
   sadopt init --module")]
 pub struct InitArgs {
     /// Write a Terragrunt unit instead of a plain root module
@@ -33,7 +34,8 @@ pub struct InitArgs {
     /// Write the Terraform module alone
     #[arg(long, conflicts_with_all = ["terragrunt", "age"])]
     module: bool,
-    /// The age recipients of a new .sops.yaml rule, separated by commas, instead of your own key
+    /// The age recipients who may read the values, separated by commas, instead of your own key; a new
+    /// environment with other readers than the rest gets a values file of its own
     #[arg(long, value_name = "RECIPIENTS")]
     age: Option<String>,
     #[command(flatten)]
@@ -101,8 +103,16 @@ fn add_everything(
         }
     };
     for env in &environments {
+        if let Some(recipients) = &args.age
+            && !scaffold.separate_values(env, recipients)?
+        {
+            cx.ui.warn(format!(
+                "{env} keeps its readers; `sadopt migrate values` and `sadopt keys` change them"
+            ));
+        }
         scaffold.include_unit(env)?;
     }
+
     let new_key = scaffold.add_encryption(&environments, args.age.as_deref(), &cx.keyring)?;
 
     let lacking = Vec::from_iter(environments.iter().filter(|env| !scaffold.has_unit(env)));

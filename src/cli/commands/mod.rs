@@ -14,6 +14,7 @@ mod init;
 mod keys;
 mod man;
 mod merge_driver;
+mod migrate;
 mod mv;
 mod plan;
 mod release;
@@ -48,6 +49,7 @@ pub enum Command {
     Set(set::SetArgs),
     Unset(unset::UnsetArgs),
     Keys(keys::KeysArgs),
+    Migrate(migrate::MigrateArgs),
     MergeDriver(merge_driver::MergeDriverArgs),
     Imports(imports::ImportsArgs),
     Check(check::CheckArgs),
@@ -76,6 +78,7 @@ impl Command {
             Self::Set(args) => set::run(cx, args),
             Self::Unset(args) => unset::run(cx, args),
             Self::Keys(args) => keys::run(cx, args),
+            Self::Migrate(args) => migrate::run(cx, args),
             Self::MergeDriver(args) => merge_driver::run(cx, args),
             Self::Imports(args) => imports::run(cx, args),
             Self::Check(args) => check::run(cx, args),

@@ -56,7 +56,7 @@ fn save(cx: &Invocation<'_>, planner: &Planner<'_>, planned: &Planned, path: &Pa
     let content = SavedPlan { review: planner.record(&planned.reviewed), terraform }.to_content();
     let repository = planner.child.reopen(cx, Access::Read)?;
     let text = repository
-        .values_file()?
+        .values_file(&planner.child.env)?
         .decrypt(&cx.keyring)?
         .encrypt_alike(&content.into_diagnostic()?)?;
     let path = cx.folder.join(path);

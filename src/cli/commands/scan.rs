@@ -53,7 +53,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         Ok::<_, Error>((found?, usage.transpose()?.unwrap_or_default()))
     };
     let (live, visible) =
-        concurrently(read_live, || repository.values_file()?.visible(&env, &cx.keyring));
+        concurrently(read_live, || repository.values_file(&env)?.visible(&env, &cx.keyring));
     let ((found, usage), VisibleValues { rule, values }) = (live?, visible?);
     selector.require_clear_exclusions(found.secrets.keys())?;
     // With part of the cluster out of sight, absence proves nothing.
@@ -95,6 +95,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         key: None,
         include_owned: false,
         is_chosen: false,
+        copies_annotations: false,
         only_keys: &[],
         histories: &histories,
         stored: &stored,

@@ -55,7 +55,7 @@ pub struct Verification {
 
 impl SecretRow {
     fn new(verdict: Verdict<'_>) -> Self {
-        let Verdict { change, secret, writes, hazards, is_computed, is_allowed } = verdict;
+        let Verdict { change, secret, writes, hazards, is_computed, is_allowed, .. } = verdict;
         let address = change.map(|change| change.address.clone());
         let name = secret.map_or_else(|| shell_command(address.as_deref()), ToString::to_string);
         let findings = hazards.into_iter().map(|hazard| Finding {

@@ -25,12 +25,14 @@ impl Ui {
             )
             .hint("pass --yes to go ahead"));
         }
+        if self.agrees(question)? { Ok(()) } else { Err(cancelled()) }
+    }
+
+    /// Whether the answer, on a terminal, is yes.
+    pub fn agrees(&self, question: &str) -> Result<bool> {
         signals::watch();
         let prompt = dialoguer::Confirm::new().with_prompt(printable(question));
-        match answered(prompt.default(false).wait_for_newline(true).interact_opt())? {
-            Some(true) => Ok(()),
-            _ => Err(cancelled()),
-        }
+        answered(prompt.default(false).wait_for_newline(true).interact_opt())?.ok_or_else(cancelled)
     }
 
     /// Asks for a line until it parses.

@@ -51,13 +51,18 @@ impl ChildEnvironment {
     /// a program that it has started, lives.
     pub fn open(cx: &Invocation<'_>, repository: &Repository, env: EnvName) -> Result<Self> {
         let cluster = connect(cx, repository, &env, Purpose::Use)?;
-        let decrypted = repository.values_file()?.decrypt(&cx.keyring)?;
+        let decrypted = repository.values_file(&env)?.decrypt(&cx.keyring)?;
         cx.ui.note(Target::of_cluster(&env, &cluster));
         // sadopt's module reads this comment, and stops if it is another environment's.
         let comment = format!("# sadopt exec: {env}\n");
-        let text = [comment.as_bytes(), decrypted.sops.to_clear_yaml().expose()].concat().into();
+        let text =
+            [comment.as_bytes(), decrypted.clear_yaml_for(&env, &repository.bindings).expose()]
+                .concat()
+                .into();
         let values = PrivateFile::new(&text, &format!("{env}-values")).into_diagnostic();
         let values = values.context("cannot hand over the values")?;
+        // A local state, a plan and a crash log all hold values in clear.
+        rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
         Ok(Self {
             variables: variables(cx, &env, &cluster, &values)?,
             stored: repository.stored_with(&env, decrypted.stored(&env)?)?,

@@ -97,7 +97,10 @@ impl<'a> Terraform<'a> {
         match self.given {
             Some(given) => {
                 command.args(&given.leading).args(subcommand).args(&given.for_all);
-                command.env_remove("TF_CLI_ARGS_apply")
+                // An ephemeral variable is not in the plan, and Terraform 1.5 refuses -var beside one.
+                command
+                    .envs(given.variables().map(|(name, value)| (format!("TF_VAR_{name}"), value)));
+                command.env_remove("TF_CLI_ARGS_apply").env_remove("TF_CLI_ARGS_plan")
             }
             None => command.args(subcommand).env("TG_NO_COLOR", "true"),
         };

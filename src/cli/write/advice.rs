@@ -1,6 +1,6 @@
 //! What is left to do by hand after a change.
 
-use crate::cli::{Invocation, Result, Ui, apply_command};
+use crate::cli::{Error, Invocation, Result, Ui, apply_command};
 use crate::model::{Entry, SecretEdit};
 use crate::repo::Editor;
 use crate::terraform::Blocks;
@@ -40,5 +40,15 @@ pub fn advise_on_apply(ui: &Ui, entry: &Entry) {
         ui.warn("the entry has `lifecycle.ignore_changes`, so no apply changes the live Secret");
     } else {
         ui.next("`sadopt apply` brings the change to the cluster");
+    }
+}
+
+pub fn warn_of_kept_backups(cx: &Invocation<'_>, failures: Vec<crate::repo::Error>) {
+    for failure in failures {
+        let reason = format!("{:#}", Error::from(failure));
+        cx.ui.warn(format!(
+            "a backup stays as it is: {}",
+            reason.lines().next().unwrap_or_default()
+        ));
     }
 }

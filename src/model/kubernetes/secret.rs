@@ -70,9 +70,10 @@ pub struct FieldManager {
 }
 
 impl FieldManager {
-    /// Whether it is Terraform's Kubernetes provider, under Terraform or OpenTofu.
+    /// Whether it is a Secret resource of the Kubernetes provider, under Terraform or OpenTofu. The
+    /// provider's other resources write under the name `Terraform`.
     pub fn is_terraform(&self) -> bool {
-        ["HashiCorp", "Terraform"].contains(&self.name.as_str())
+        self.name == "HashiCorp"
     }
 }
 

@@ -26,6 +26,8 @@ struct StoredRecord {
     key: ResourceKey,
     entry: Option<EntryRecord>,
     values: Option<ValuesRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    annotations: Option<Zeroizing<String>>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -91,19 +93,24 @@ impl EditRecord {
 
 impl StoredRecord {
     fn new(stored: &StoredSecret, live: Option<&SecretData>) -> Self {
+        let text = |value: &Base64Value| {
+            String::from_utf8_lossy(value.text().expose()).into_owned().into()
+        };
         let values = stored.values.as_ref().map(|data| {
             if Some(data) == live {
                 return ValuesRecord::Live;
             }
-            let text = |value: &Base64Value| {
-                String::from_utf8_lossy(value.text().expose()).into_owned().into()
-            };
             ValuesRecord::Other(
                 data.iter().map(|(key, value)| (key.clone(), text(value))).collect(),
             )
         });
         let entry = stored.entry.clone().map(|entry| convert_entry!(entry, Entry => EntryRecord));
-        Self { key: stored.key.clone(), entry, values }
+        Self {
+            key: stored.key.clone(),
+            entry,
+            values,
+            annotations: stored.annotations.as_ref().map(text),
+        }
     }
 
     fn into_stored(self, live: Option<&SecretData>) -> Option<StoredSecret> {
@@ -116,6 +123,8 @@ impl StoredRecord {
             Some(ValuesRecord::Other(values)) => Some(values.into_iter().map(value).collect()),
         };
         let entry = self.entry.map(|entry| convert_entry!(entry, EntryRecord => Entry));
-        Some(StoredSecret { key: self.key, entry, values })
+        let annotations =
+            self.annotations.map(|text| Base64Value::from_text(text.to_string().into()));
+        Some(StoredSecret { key: self.key, entry, values, annotations })
     }
 }

@@ -15,7 +15,15 @@ pub struct MergeInput {
 impl MergeInput {
     /// For a file that a merge or rebase in progress has left in conflict.
     pub fn in_progress(root: &Root, path: &Path) -> Result<Self, Error> {
-        let branches = Branches::into_head(Git::at(root.path()).incoming()?);
+        let git = Git::at(root.path());
+        let mut incoming = git.incoming()?;
+        // A squash that was given up leaves its message behind, and this conflict may be another's.
+        if let Some(commit) = &incoming
+            && git.read(commit, path)? != git.read(":3", path)?
+        {
+            incoming = None;
+        }
+        let branches = Branches::into_head(incoming);
         Self::read(root, path, Versions { base: ":1", ours: ":2", theirs: ":3" }, branches)
     }
 

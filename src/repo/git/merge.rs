@@ -4,7 +4,7 @@ use std::path::Path;
 
 use miette::Diagnostic;
 
-use crate::repo::{CONFIG_FILE, Layout, pattern, with_lines};
+use crate::repo::{CONFIG_FILE, Error, Layout, Root, Transaction, with_lines};
 use crate::sops::{Keyring, RecipientFilter};
 use crate::terraform::{BLOCKS_FILE, BlocksFile, SyntaxError};
 use crate::yaml::{ConflictResolver, Node, Policy, Versions};
@@ -79,9 +79,25 @@ fn first_binding(keys: &[&str], texts: Versions<Option<&str>>) -> Option<String>
     if is_new_route { texts.ours.map(str::to_owned) } else { None }
 }
 
+pub const ATTRIBUTES_FILE: &str = ".gitattributes";
+
+/// Adds a new values file to `.gitattributes`, if the repository uses the merge driver.
+pub fn stage_merge_attributes(
+    root: &Root,
+    layout: &Layout,
+    transaction: &mut Transaction<'_>,
+) -> Result<(), Error> {
+    let (file, text) = root.read(ATTRIBUTES_FILE.as_ref())?;
+    let text = text.filter(|text| text.contains(&format!("merge={MERGE_DRIVER}")));
+    if let Some(text) = text.and_then(|text| with_merge_attributes(layout, &text)) {
+        transaction.write(&file, text);
+    }
+    Ok(())
+}
+
 /// `.gitattributes` with the lines that `text` lacks, or `None` if it has them all.
 pub fn with_merge_attributes(layout: &Layout, text: &str) -> Option<String> {
-    let patterns = layout.merged_files().map(pattern).into_iter().chain([BLOCKS_FILE.to_owned()]);
+    let patterns = layout.merged_patterns().into_iter();
     with_lines(text, patterns.map(|pattern| format!("{pattern} merge={MERGE_DRIVER}")))
 }
 

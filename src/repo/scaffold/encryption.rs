@@ -1,97 +1,120 @@
 //! Plans the encrypted part of a new repository: a key, the rule for it, and the values file.
 
+use std::collections::BTreeSet;
+
 use crate::model::EnvName;
-use crate::repo::{Error, Scaffold, SopsRules, ValuesFile, YamlFile};
+use crate::repo::{
+    Error, Scaffold, SopsRules, ValuesFile, map_at, own_values_edit, stage_merge_attributes,
+};
 use crate::sops::{
     Content, CreationRule, DecryptedFile, EncryptedFile, Keyring, NewKey, OwnKey, Recipient,
-    ValueEdit,
+    RuleChanges, ValueEdit,
 };
-use crate::yaml::{Edit, Value};
-use crate::{sops, yaml};
-
-const NEW_RULES: &str = "creation_rules: []\nstores:\n  yaml:\n    indent: 2\n";
+use crate::yaml;
 
 impl Scaffold<'_> {
-    /// Adds whichever is missing of the rule in `.sops.yaml` and the values file. A new rule is
-    /// for `recipient`, else for the user's age key, else for a new key, which is returned.
+    /// Gives `env` a values file of its own, unless the one that it would share is for `recipients`.
+    /// An environment that has values there already stays: `false` says so.
+    pub fn separate_values(&mut self, env: &EnvName, recipients: &str) -> Result<bool, Error> {
+        let layout = &self.config.layout;
+        let file = ValuesFile::read(self.root, layout, &layout.values(env))?;
+        if !file.exists() {
+            return Ok(true);
+        }
+        let file = file.parse()?;
+        let sorted = |list: &str| {
+            BTreeSet::from_iter(list.split(',').map(|recipient| recipient.trim().to_owned()))
+        };
+        if age_recipients(&file).is_some_and(|known| sorted(&known) == sorted(recipients)) {
+            return Ok(true);
+        }
+        let section = map_at(&layout.values(env), file.document(), &layout.values_keys(env))?;
+        if section.is_some() || layout.shared_values() != Some(&layout.values(env)) {
+            return Ok(false);
+        }
+        let path = layout.new_values_file(env);
+        self.config.layout.give_own_values(env, &path)?;
+        self.settings.push(own_values_edit(env, &path));
+        stage_merge_attributes(self.root, &self.config.layout, &mut self.transaction)?;
+        Ok(true)
+    }
+
+    /// Adds whichever is missing of the values files and their rules in `.sops.yaml`. A new rule is
+    /// for `recipients`, else for the user's age key, else for a new key, which is returned.
     pub fn add_encryption(
         &mut self,
         environments: &[EnvName],
-        recipient: Option<&str>,
+        recipients: Option<&str>,
         keyring: &Keyring,
     ) -> Result<Option<NewKey>, Error> {
         let layout = self.config.layout.clone();
-        let (file, values) =
-            (self.root.observe(layout.values())?, ValuesFile::read(self.root, &layout)?);
-        let rule = match values.creation_rule() {
-            Err(sops::Error::NoConfig { .. } | sops::Error::NoCreationRule { .. }) => None,
-            rule => Some(rule.map_err(Error::sops(&file.path))?),
-        };
-        if values.exists() {
-            if rule.is_none()
-                && let Some(recipients) = age_recipients(&values.parse()?)
-            {
-                self.add_rule(&recipients)?;
-            }
-            return Ok(None);
-        }
-
-        let mut new_key = None;
-        let rule = match (rule, recipient) {
-            (Some(rule), _) => rule,
-            (None, Some(recipient)) => self.add_rule(recipient)?,
-            (None, None) => match keyring.own_key().map_err(Error::NoOwnKey)? {
-                OwnKey::Found(recipient) => self.add_rule(&recipient)?,
-                OwnKey::New(key) => {
-                    let key = new_key.insert(key);
-                    self.transaction.write_private(&self.root.observe(&key.path)?, key.file_text());
-                    self.note(&key.path, "a new age key");
-                    self.add_rule(&key.recipient)?
+        let (mut new_key, mut rules) = (None, None::<SopsRules>);
+        for (path, environments) in layout.values_files(environments) {
+            let rules = match &mut rules {
+                Some(rules) => rules,
+                none => none.insert(SopsRules::read(self.root, &path)?),
+            };
+            rules.values = self.root.path().join(&path);
+            let (model, pattern) = (rules.values.clone(), layout.encrypted_regex());
+            let own_rule = |age| RuleChanges { age, encrypted_regex: Some(&pattern) };
+            let values = ValuesFile::read(self.root, &layout, &path)?;
+            if values.exists() {
+                if rules.rule()?.is_none()
+                    && let Some(recipients) = age_recipients(&values.parse()?)
+                {
+                    rules.add_own_rule(
+                        &model,
+                        RuleChanges { age: Some(&recipients), ..own_rule(None) },
+                    )?;
                 }
-            },
-        };
-        let paths =
-            Vec::from_iter(environments.iter().map(|env| self.config.layout.values_keys(env)));
-        if !paths.iter().all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str))) {
-            return Err(Error::RuleLeavesClear(file.path));
+                continue;
+            }
+            let sections = Vec::from_iter(environments.iter().map(|env| layout.values_keys(env)));
+            let covers = |rule: &CreationRule| {
+                sections.iter().all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str)))
+            };
+            let rule = match (rules.rule()?, recipients) {
+                (Some(rule), None) if covers(&rule) => rule,
+                (None, None) => {
+                    let own = self.own_recipient(keyring, &mut new_key)?;
+                    rules.add_own_rule(&model, RuleChanges { age: Some(&own), ..own_rule(None) })?
+                }
+                (Some(rule), Some(_)) if covers(&rule) && layout.shared_values() == Some(&path) => {
+                    rule
+                }
+                (_, recipients) => rules.add_own_rule(&model, own_rule(recipients))?,
+            };
+            let empty = sections
+                .iter()
+                .map(|keys| ValueEdit::Set(yaml::Path::keys(keys), Content::Map(Vec::new())));
+            let text = DecryptedFile::create(&rule, keyring)
+                .and_then(|file| file.apply(&Vec::from_iter(empty)));
+            if let Some(text) = text.map_err(Error::sops(&path))? {
+                self.add(&self.root.observe(&path)?, text, "the encrypted values");
+            }
         }
-        let empty = paths
-            .iter()
-            .map(|keys| ValueEdit::Set(yaml::Path::keys(keys), Content::Map(Vec::new())));
-        let text = DecryptedFile::create(&rule, keyring)
-            .and_then(|file| file.apply(&Vec::from_iter(empty)));
-        if let Some(text) = text.map_err(Error::sops(&file.path))? {
-            self.add(&file, text, "the encrypted values");
+        if let Some(rules) = rules.filter(|rules| rules.stage(&mut self.transaction)) {
+            self.note(rules.path(), "who may read the values");
         }
         Ok(new_key)
     }
 
-    fn add_rule(&mut self, recipients: &str) -> Result<CreationRule, Error> {
-        let (root, values) = (self.root.path(), self.config.layout.values());
-        // A new .sops.yaml would hide the rules of one further up, so that one gets the rule.
-        let path = SopsRules::locate(self.root, &self.config.layout)
-            .unwrap_or_else(|| root.join(sops::CONFIG_FILE));
-        let rules_file = YamlFile::read(self.root, self.root.relative(&path), NEW_RULES)?;
-        let file = root.join(values);
-        let seen_as =
-            path.parent().and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(values);
-        let mut rule =
-            vec![("path_regex", format!("(^|/){}$", regex::escape(&seen_as.to_string_lossy())))];
-        // Without a rule of its own, sops leaves keys that end in `_unencrypted` in clear.
-        let section = self.config.layout.values_section();
-        rule.push((
-            "encrypted_regex",
-            section.map_or(".*".to_owned(), |key| format!("^{}$", regex::escape(key))),
-        ));
-        rule.push(("age", recipients.to_owned()));
-        let rule = Value::map(rule.into_iter().map(|(field, text)| (field, Value::Str(text))));
-
-        let append = Edit::Append(yaml::Path::keys(["creation_rules"]), rule);
-        let text = rules_file.edited(&[append])?.unwrap_or_default();
-        let rules = sops::SopsConfig::parse(text.clone(), &path);
-        let rule = rules.and_then(|rules| rules.rule_for(&file));
-        self.add(&rules_file.file, text, "who may read the values");
-        rule.map_err(Error::sops(sops::CONFIG_FILE))
+    fn own_recipient(
+        &mut self,
+        keyring: &Keyring,
+        new_key: &mut Option<NewKey>,
+    ) -> Result<String, Error> {
+        if let Some(key) = new_key {
+            return Ok(key.recipient.clone());
+        }
+        match keyring.own_key().map_err(Error::NoOwnKey)? {
+            OwnKey::Found(recipient) => Ok(recipient),
+            OwnKey::New(key) => {
+                self.transaction.write_private(&self.root.observe(&key.path)?, key.file_text());
+                self.note(&key.path, "a new age key");
+                Ok(new_key.insert(key).recipient.clone())
+            }
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::yaml::{Edit, Value};
 const MODULE_FOLDERS: [&str; 2] = ["modules/k8s-secret", "modules/sadopt-k8s-secret"];
 
 /// Patterns for what holds values in clear or is a cache, each with a path that it must cover.
-const IGNORED: [(&str, &str); 8] = [
+const IGNORED: [(&str, &str); 12] = [
     (".sadopt/", ".sadopt/"),
     ("/backup.yaml", "backup.yaml"),
     (".terraform/", "unit/.terraform/"),
@@ -26,6 +26,10 @@ const IGNORED: [(&str, &str); 8] = [
     ("*.tfstate.*", "unit/any.tfstate.any"),
     ("*.tfplan", "unit/any.tfplan"),
     ("tfplan", "unit/tfplan"),
+    ("plan.out", "unit/plan.out"),
+    ("plan.json", "unit/plan.json"),
+    ("*tfplan.json", "unit/tfplan.json"),
+    ("crash*.log", "unit/crash.log"),
 ];
 const SCHEMA_FILE: &str = ".sadopt.schema.json";
 const MODELINE: &str = "# yaml-language-server: $schema=";
@@ -50,7 +54,10 @@ pub struct Scaffold<'a> {
     pub environments: BTreeSet<EnvName>,
     pub config: Config,
     pub(crate) root: &'a Root,
+    /// The edits of `sadopt.yaml` so far.
+    pub(super) settings: Vec<Edit>,
     config_file: YamlFile,
+
     inventory: Inventory,
     units: Vec<Unit>,
 }
@@ -59,7 +66,7 @@ impl<'a> Scaffold<'a> {
     /// Reads what is there.
     pub fn survey(root: &'a Root) -> Result<Self, Error> {
         let config_file = YamlFile::read(root, CONFIG_FILE.as_ref(), NEW_CONFIG)?;
-        let config = Config::parse(&config_file.document)?;
+        let config = Config::of(root, &config_file.document)?;
         let (file, text) = root.read_utf8(config.layout.inventory())?;
         let text = text.unwrap_or_else(|| format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"));
         let inventory = Inventory { yaml: YamlFile::parse(file, text)? };
@@ -70,6 +77,7 @@ impl<'a> Scaffold<'a> {
             environments,
             config,
             root,
+            settings: Vec::new(),
             config_file,
             inventory,
             units: Vec::new(),
@@ -192,7 +200,7 @@ impl<'a> Scaffold<'a> {
 
     /// Records an environment's context and, once every unit runs it, that the module is sadopt's.
     pub fn add_settings(&mut self, context: Option<(&EnvName, String)>) -> Result<(), Error> {
-        let mut edits = Vec::new();
+        let mut edits = std::mem::take(&mut self.settings);
         if self.config.module != Module::Sadopt && self.foreign_unit().is_none() {
             edits.push(Edit::Set(yaml::Path::keys(["module"]), Value::Str("sadopt".to_owned())));
         }

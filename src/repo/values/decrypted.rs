@@ -3,7 +3,10 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use crate::model::{Base64Value, EnvName, ResourceKey, SecretData, SecretEdit, StoredValues};
+use crate::model::{
+    ANNOTATIONS_KEY, Base64Value, Bindings, EnvName, ResourceKey, SecretBytes, SecretData,
+    SecretEdit, StoredValues, annotations_name,
+};
 use crate::repo::{Error, Layout, RepoFile, map_at};
 use crate::sops::{Content, DecryptedFile, ValueEdit};
 use crate::yaml::{Node, Path};
@@ -36,6 +39,33 @@ impl DecryptedValues<'_> {
     pub fn of(&self, env: &EnvName, key: &str) -> Result<Option<SecretData>, Error> {
         let data = self.section(env)?.and_then(|map| map.get(key)).filter(|data| !data.is_null());
         data.map(|data| self.data(data)).transpose()
+    }
+
+    /// The file in clear, without the parts of other environments than `env`.
+    pub fn clear_yaml_for(&self, env: &EnvName, environments: &Bindings) -> SecretBytes {
+        self.sops.to_clear_yaml_without(&self.other_environments(env, environments))
+    }
+
+    /// The keys beside that of `env` under which other environments have their parts.
+    pub(super) fn other_environments(&self, env: &EnvName, known: &Bindings) -> Vec<Node<'_>> {
+        let path = self.layout.values_path();
+        let Some(level) = path.iter().position(|key| key.contains("{env}")) else {
+            return Vec::new();
+        };
+        let [above, below] = [&path[..level], &path[level + 1..]]
+            .map(|keys| Vec::from_iter(keys.iter().map(String::as_str)));
+        let is_environment = |name: &str, part: Node<'_>| {
+            above == ["environments"]
+                || part.at(&below).is_some()
+                || known.keys().any(|other| other.fill(&path[level]) == name)
+        };
+        let parts = self.sops.document().root().and_then(|root| root.at(&above));
+        let others = parts.into_iter().flat_map(Node::entries).filter(|(key, part)| {
+            key.text().is_some_and(|name| {
+                name != env.fill(&path[level]) && name != "sops" && is_environment(name, *part)
+            })
+        });
+        others.map(|(key, _)| key).collect()
     }
 
     fn section(&self, env: &EnvName) -> Result<Option<Node<'_>>, Error> {
@@ -77,7 +107,18 @@ impl DecryptedValues<'_> {
         let section = Path::keys(self.layout.values_keys(env));
         let at = |key: &ResourceKey| section.key(key.as_str());
         let mut value_edits = Vec::new();
-        for SecretEdit { before, after, .. } in edits {
+        for SecretEdit { before, after, secret, .. } in edits {
+            let annotations = section.key(ANNOTATIONS_KEY).key(annotations_name(secret));
+            match &after.annotations {
+                _ if before.annotations == after.annotations => {}
+                Some(json) => value_edits
+                    .push(ValueEdit::Set(annotations, Content::Text(json.text().clone()))),
+                None if old_values == OldValues::Remove => {
+                    value_edits.push(ValueEdit::Remove(annotations))
+                }
+                None => {}
+            }
+
             let (same_key, same_values) = (before.key == after.key, before.values == after.values);
             let gives_up_key = before.values.is_some() && (!same_key || after.values.is_none());
             if gives_up_key && old_values == OldValues::Remove {

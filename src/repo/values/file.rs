@@ -1,5 +1,7 @@
 //! The one way to open the values file.
 
+use std::path::Path;
+
 use jiff::Timestamp;
 
 use crate::model::{EnvName, StoredValues};
@@ -26,14 +28,19 @@ pub struct VisibleValues {
 }
 
 impl<'a> ValuesFile<'a> {
-    pub fn read(root: &'a Root, layout: &'a Layout) -> Result<Self, Error> {
-        let (file, text) = root.read(layout.values())?;
+    pub fn read(root: &'a Root, layout: &'a Layout, path: &Path) -> Result<Self, Error> {
+        let (file, text) = root.read(path)?;
         Ok(Self { root, layout, file, text })
     }
 
     /// The file as it was at a commit.
-    pub fn at_commit(root: &'a Root, layout: &'a Layout, commit: &str) -> Result<Self, Error> {
-        let (file, text) = read_from_git(root, commit, layout.values())?;
+    pub fn at_commit(
+        root: &'a Root,
+        layout: &'a Layout,
+        path: &Path,
+        commit: &str,
+    ) -> Result<Self, Error> {
+        let (file, text) = read_from_git(root, commit, path)?;
         Ok(Self { root, layout, file, text })
     }
 
@@ -64,6 +71,11 @@ impl<'a> ValuesFile<'a> {
     pub fn parse(self) -> Result<EncryptedFile, Error> {
         let text = self.text.ok_or_else(|| Error::Missing(self.file.path.clone()))?;
         EncryptedFile::parse(text).map_err(Error::sops(self.file.path))
+    }
+
+    /// Whether it exists, and the user holds no key for it.
+    pub fn lacks_key(self, keyring: &Keyring) -> Result<bool, Error> {
+        Ok(self.exists() && !self.parse()?.can_decrypt(keyring))
     }
 
     /// Decrypts every value, and verifies the MAC.

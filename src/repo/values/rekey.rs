@@ -1,24 +1,34 @@
-//! Puts the values file and the backups under other recipients or another data key.
+//! Puts backups under other recipients or another data key.
 
 use std::path::Path;
 
-use crate::repo::{DecryptedValues, Error, RepoFile, Root, Transaction, backup_copy, backup_files};
+use crate::model::EnvName;
+use crate::repo::{
+    Backup, DecryptedValues, Error, RepoFile, Root, Transaction, backup_copy, backup_files,
+};
 use crate::sops::{DecryptedFile, EncryptedFile, Keyring, WrappedDataKey};
 
-/// Adds the writes that put the values and every backup under `key`. Returns the reason for each
-/// backup that has to stay as it is.
-pub fn stage_rekey<'a>(
+/// Adds the writes that put the backups of some environments under `key`, which is that of their
+/// `values` from now on. Returns the reason for each backup that has to stay as it is.
+pub fn stage_backups_rekey<'a>(
     root: &'a Root,
     values: &DecryptedValues<'_>,
+    is_included: impl Fn(&EnvName) -> bool,
     key: &'a WrappedDataKey,
     keyring: &'a Keyring,
     transaction: &mut Transaction<'a>,
 ) -> Result<Vec<Error>, Error> {
-    let text = values.sops.rekey(key).map_err(Error::sops(&values.file.path))?;
-    transaction.write(&values.file, text);
-
-    let mut paths = Vec::from_iter(backup_files(root)?.into_iter().map(|backup| backup.path));
-    paths.extend(backup_copy(root, None)?.filter(RepoFile::exists).map(|copy| copy.path));
+    let mut backups = backup_files(root)?;
+    backups.retain(|backup| backup.environment.parse().is_ok_and(|env| is_included(&env)));
+    let mut paths = Vec::from_iter(backups.into_iter().map(|backup| backup.path));
+    // The copy's name does not tell its environment. One that cannot be opened is another's.
+    if let Some(copy) = backup_copy(root, None)?.filter(RepoFile::exists)
+        && let Ok((_, file)) = open(root, &copy.path, keyring)
+        && Backup::read(&file, |_| false)
+            .is_ok_and(|backup| is_included(&backup.origin.environment))
+    {
+        paths.push(copy.path);
+    }
     let mut failures = Vec::new();
     for path in paths {
         let checked = open(root, &path, keyring).and_then(|(file, backup)| {

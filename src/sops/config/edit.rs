@@ -64,7 +64,7 @@ impl SopsConfig {
         let (path, entry) = self.entry_path(file)?;
         let mut changes = ConfigEdits::default();
         changes.remove(&path, entry, false, recipient);
-        let edited = self.edited(changes)?;
+        let edited = self.edited(changes)?.without_unused_name(recipient)?;
         edited.rule_for(file).map(|_| edited)
     }
 

@@ -1,8 +1,12 @@
 //! `.sops.yaml`: who may read a new file, and what in it is encrypted.
 
 mod edit;
+mod names;
+mod own_rule;
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
+
+pub use self::own_rule::RuleChanges;
 use std::{env, fs};
 
 use regex::Regex;
@@ -184,8 +188,16 @@ fn read_recipients(node: Node<'_>, key_type: KeyType) -> Result<Vec<Recipient>, 
         .ok_or_else(|| Error::malformed(node, format!("an invalid `{}` key", key_type.field())))
 }
 
+/// As in sops, `..` takes back the name before it, and links are not followed.
 fn absolute(path: &Path) -> PathBuf {
-    std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
+    let mut cleaned = PathBuf::new();
+    for part in std::path::absolute(path).unwrap_or_else(|_| path.to_owned()).components() {
+        match part {
+            Component::ParentDir => _ = cleaned.pop(),
+            part => cleaned.push(part),
+        }
+    }
+    cleaned
 }
 
 fn unusable(path: &Path, cause: impl Into<Error>) -> Error {

@@ -33,6 +33,14 @@ impl KeyGroups {
             .is_some_and(|group| group.iter().any(|known| known.is_named_like(recipient)))
     }
 
+    /// The recipients that are in none of the groups of `other`.
+    pub fn missing_from(&self, other: &Self) -> Vec<&Recipient> {
+        let is_known = |recipient: &Recipient| {
+            other.members().any(|(_, known)| known.is_named_like(recipient))
+        };
+        self.recipients().into_iter().filter(|recipient| !is_known(recipient)).collect()
+    }
+
     /// Whether both have the same recipients in the same groups, in whatever order within them.
     pub fn is_like(&self, other: &Self) -> bool {
         self.is_within(other) && other.is_within(self)

@@ -32,7 +32,7 @@ impl Plan {
         let text = text::decode(SecretBytes::from(bytes).expose());
         let text = SecretBytes::from(text.map_err(|_| PlanError::NotAPlan("a binary plan"))?);
         let output = text.expose().trim_ascii();
-        let json = find_document(output, "format_version").unwrap_or(output);
+        let json = find_document(output, "format_version", "planned_values").unwrap_or(output);
         match json {
             [] => Err(PlanError::NotAPlan("empty")),
             _ if json.starts_with(b"{\"@level\"") => {

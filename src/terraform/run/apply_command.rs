@@ -1,9 +1,8 @@
 //! Takes a user's `apply` or `destroy` apart, so that its plan can be judged before it is applied.
 
-use std::ffi::{OsStr, OsString};
-use std::path::Path;
+use std::ffi::OsString;
 
-use crate::terraform::runs_every_unit;
+use crate::terraform::CommandLine;
 
 /// The options that a saved plan has fixed, and that its apply refuses.
 const FOR_PLAN: [&str; 9] = [
@@ -70,20 +69,14 @@ pub struct ApplyCommand {
 }
 
 impl ApplyCommand {
-    /// `None` unless this applies or destroys one unit. `from_environment` gives the words of
-    /// `TF_CLI_ARGS_apply` or `TF_CLI_ARGS_destroy`.
-    pub fn recognise(
-        program: &OsStr,
-        arguments: &[OsString],
-        from_environment: impl Fn(&str) -> Vec<OsString>,
-    ) -> Option<Self> {
-        let name = Path::new(program).file_name()?.to_str()?;
-        let is_known =
-            ["terraform", "tofu", "terragrunt"].iter().any(|tool| name.starts_with(tool));
-        if !is_known || runs_every_unit(arguments) {
+    /// `None` unless this applies or destroys one unit.
+    pub fn recognise(line: CommandLine<'_>) -> Option<Self> {
+        if !["terraform", "tofu", "terragrunt"].iter().any(|tool| line.runs(tool))
+            || line.runs_many_units()
+        {
             return None;
         }
-        let mut words = Words(arguments);
+        let mut words = Words(line.arguments);
         let mut command = Self::default();
         let subcommand = loop {
             match words.next()? {
@@ -95,7 +88,9 @@ impl ApplyCommand {
         if subcommand == "destroy" {
             command.for_plan.push("-destroy".into());
         }
-        let rest = [&from_environment(subcommand), words.0].concat();
+        let more = (line.variable)(&format!("TF_CLI_ARGS_{subcommand}")).unwrap_or_default();
+        let more = shlex::split(more.to_str()?)?.into_iter().map(OsString::from);
+        let rest = Vec::from_iter(more.chain(words.0.iter().cloned()));
         for (option, words) in Words(&rest) {
             match option {
                 Some("h" | "help" | "refresh-only") => return None,
@@ -104,7 +99,26 @@ impl ApplyCommand {
                 None => command.plan_file = words.first().cloned(),
             }
         }
+        // The user's Terraform decides which of these it takes beside a saved plan.
+        if command.plan_file.is_some() {
+            command.for_apply = [command.options_only_for_plan(), command.for_apply].concat();
+        }
         Some(command)
+    }
+
+    fn options_only_for_plan(&self) -> Vec<OsString> {
+        let options = Words(&self.for_plan)
+            .filter(|(option, _)| option.is_some_and(|option| FOR_PLAN.contains(&option)));
+        options.flat_map(|(_, words)| words.to_vec()).collect()
+    }
+
+    /// The name and value of each `-var`.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        Words(&self.for_plan).filter_map(|found| match found {
+            (Some("var"), [joined]) => joined.to_str()?.split_once('=')?.1.split_once('='),
+            (Some("var"), [_, assignment]) => assignment.to_str()?.split_once('='),
+            _ => None,
+        })
     }
 
     fn add_option(&mut self, option: &str, words: &[OsString]) {
@@ -151,7 +165,9 @@ mod tests {
 
     fn recognise(line: &str, from_environment: &str) -> Option<ApplyCommand> {
         let line = words(line);
-        ApplyCommand::recognise(&line[0], &line[1..], |_| words(from_environment))
+        let variable =
+            &|name: &str| name.starts_with("TF_CLI_ARGS_").then(|| from_environment.into());
+        ApplyCommand::recognise(CommandLine { program: &line[0], arguments: &line[1..], variable })
     }
 
     #[test]
@@ -167,6 +183,7 @@ mod tests {
             is_approved: true,
             is_narrowed: true,
         };
+        assert_eq!(Vec::from_iter(expected.variables()), [("a", "b")]);
         assert_eq!(recognise(line, "--auto-approve -target=t"), Some(expected));
         let saved = recognise("tofu -chdir=x apply -parallelism 2 my.plan", "").unwrap();
         assert_eq!((saved.plan_file, saved.is_approved), (Some("my.plan".into()), false));

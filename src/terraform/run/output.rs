@@ -84,15 +84,16 @@ impl Finished {
     }
 }
 
-/// The JSON document that has the field `field` first, among whatever Terragrunt's hooks and logs
-/// printed around it.
-pub fn find_document<'a>(output: &'a [u8], field: &str) -> Option<&'a [u8]> {
+/// The JSON document that begins with `field` and has the field `sign` too, among whatever
+/// Terragrunt's hooks and logs printed around it.
+pub fn find_document<'a>(output: &'a [u8], field: &str, sign: &str) -> Option<&'a [u8]> {
     memmem::find_iter(output, &format!("\"{field}\"")).find_map(|at| {
         let start = output[..at].trim_ascii_end().strip_suffix(b"{")?.len();
         let is_nested = output[..start].ends_with(b":") || output[..start].ends_with(b"[");
         let mut values = serde_json::Deserializer::from_slice(&output[start..]).into_iter();
         let _: IgnoredAny = values.next().filter(|_| !is_nested)?.ok()?;
-        Some(&output[start..start + values.byte_offset()])
+        let document = &output[start..start + values.byte_offset()];
+        memmem::find(document, format!("\"{sign}\"").as_bytes()).map(|_| document)
     })
 }
 
@@ -102,13 +103,19 @@ mod tests {
 
     #[test]
     fn a_document_is_found_among_other_output() {
-        let state = "{\n  \"version\": 4, \"a\": {\"version\": 1}\n}";
-        for noise in
-            ["", "hook ran\n", "no line end", "{\"level\":\"info\",\"a\":{\"version\":1}}\n"]
-        {
+        let state = "{\n  \"version\": 4, \"lineage\": {\"version\": 1}\n}";
+        for noise in [
+            "",
+            "{\"version\":\"1.2\"}\n",
+            "no line end",
+            "{\"level\":\"info\",\"a\":{\"version\":1}}\n",
+        ] {
             let output = format!("{noise}{state}\n{noise}");
-            assert_eq!(find_document(output.as_bytes(), "version"), Some(state.as_bytes()));
-            assert_eq!(find_document(noise.as_bytes(), "version"), None);
+            assert_eq!(
+                find_document(output.as_bytes(), "version", "lineage"),
+                Some(state.as_bytes())
+            );
+            assert_eq!(find_document(noise.as_bytes(), "version", "lineage"), None);
         }
     }
 }

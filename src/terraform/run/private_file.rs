@@ -24,14 +24,13 @@ pub struct PrivateFile {
 }
 
 impl PrivateFile {
-    /// Keeps the content in memory where the system allows. Elsewhere it is in a file that only the
-    /// user can read, with `name` in its name.
+    /// On Linux the content stays in memory. Elsewhere it is in a file that only the user can read,
+    /// with `name` in its name.
     pub fn new(content: &SecretBytes, name: &str) -> io::Result<Self> {
-        #[cfg(target_os = "linux")]
-        if let Ok(file) = Self::in_memory(content) {
-            return Ok(file);
+        match Self::in_memory(content) {
+            Some(file) => file,
+            None => Self::on_disk(content, &env::temp_dir(), name),
         }
-        Self::on_disk(content, &env::temp_dir(), name)
     }
 
     pub fn read(&self) -> io::Result<SecretBytes> {
@@ -42,8 +41,18 @@ impl PrivateFile {
         &self.path
     }
 
+    #[cfg(not(target_os = "linux"))]
+    fn in_memory(_: &SecretBytes) -> Option<io::Result<Self>> {
+        None
+    }
+
     #[cfg(target_os = "linux")]
-    fn in_memory(content: &SecretBytes) -> io::Result<Self> {
+    fn in_memory(content: &SecretBytes) -> Option<io::Result<Self>> {
+        Some(Self::in_memfd(content))
+    }
+
+    #[cfg(target_os = "linux")]
+    fn in_memfd(content: &SecretBytes) -> io::Result<Self> {
         use std::os::fd::AsRawFd;
 
         use rustix::fs::{MemfdFlags, Mode, fchmod, memfd_create};
@@ -54,7 +63,8 @@ impl PrivateFile {
         let mut file = File::from(memfd_create("sadopt", MemfdFlags::CLOEXEC)?);
         file.write_all(content.expose())?;
         fchmod(&file, Mode::RUSR | Mode::WUSR)?;
-        let descriptor = rustix::io::fcntl_dupfd_cloexec(&file, DESCRIPTOR)?;
+        // Under a low `ulimit -n` that number is out of range, and the file keeps its own.
+        let descriptor = rustix::io::fcntl_dupfd_cloexec(&file, DESCRIPTOR).unwrap_or(file.into());
         let path = PathBuf::from(format!("/dev/fd/{}", descriptor.as_raw_fd()));
         // Some sandboxes have no /proc for this path to lead through.
         File::open(&path)?;

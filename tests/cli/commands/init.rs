@@ -112,14 +112,15 @@ fn files_that_are_there_only_gain_what_they_lack() {
 }
 
 #[test]
-fn refuses_a_rule_that_would_leave_values_in_clear() {
+fn a_rule_that_would_leave_values_in_clear_gets_another_above_it() {
     let sandbox = Sandbox::new();
     let rule =
         json!({"creation_rules": [{"encrypted_regex": "^data$", "age": sandbox.recipient()}]});
     sandbox.write(".sops.yaml", rule.to_string());
-    let before = sandbox.snapshot();
-    sandbox.sadopt(INIT).code(2).stderr_has("would leave values in clear");
-    sandbox.assert_unchanged(&before);
+    sandbox.sadopt(INIT).success();
+    let rules: serde_json::Value = serde_json::from_str(&sandbox.read(".sops.yaml")).unwrap();
+    assert_eq!(rules["creation_rules"][0]["encrypted_regex"], "^secret_values$");
+    assert_eq!(rules["creation_rules"][1], rule["creation_rules"][0]);
 }
 
 #[test]

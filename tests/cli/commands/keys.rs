@@ -229,3 +229,29 @@ fn thousands_of_backups_are_rotated_in_little_memory() {
     assert_ne!(team.read(last), backup);
     team.sadopt(&["rollback", last, "--repo-only", "--dry-run"]).success();
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_config_that_is_named_from_below_picks_the_rule_that_sops_picks() {
+    let (mut team, catch_all) = (Team::offline(), Person::new());
+    let rule = format!("path_regex: ^{VALUES}$\n    age: {}", team.recipient());
+    team.write(
+        ".sops.yaml",
+        format!("creation_rules:\n  - {rule}\n  - age: {}\n", catch_all.recipient),
+    );
+    team.set_env("SOPS_CONFIG", "../.sops.yaml");
+    let dump = crate::support::secrets::marked("proc", "db").to_string();
+    team.sadopt_with_input(&["-C", "live", "capture", "--from", "-"], dump).success();
+    team.write("live/plain.yaml", "a: b\n");
+    let mut sops = team.command(tools::current("sops"));
+    sops.current_dir(team.path("live"));
+    let by_sops = Output::of(sops.args([
+        "encrypt",
+        "--filename-override",
+        &format!("../{VALUES}"),
+        "plain.yaml",
+    ]));
+    for text in [by_sops.success().stdout, team.read(VALUES)] {
+        assert!(text.contains(team.recipient()) && !text.contains(&catch_all.recipient));
+    }
+}

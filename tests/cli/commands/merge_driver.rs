@@ -420,3 +420,26 @@ fn terraform_does_not_start_on_half_a_merge() {
     team.git(&["merge", "topic"]).code(1);
     assert_eq!(team.refuses(&exec, "in conflict").stdout, "");
 }
+
+#[test]
+fn a_squash_that_was_given_up_lets_no_removed_recipient_return() {
+    let (team, leaver) = (with_driver(), Person::new());
+    let add = |side| {
+        team.sadopt(&["keys", "add", &leaver.recipient]).success();
+        team.set("db", "user", side);
+    };
+    team.diverge(|| add("ours"), || add("theirs"));
+    team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success();
+    team.commit();
+    team.git(&["switch", "-qc", "later"]).success();
+    team.set("db", "other", "value");
+    team.commit();
+    team.git(&["switch", "-q", "main"]).success();
+    team.git(&["merge", "--squash", "later"]).success();
+    team.git(&["restore", "--staged", "--worktree", "."]).success();
+
+    team.git(&["cherry-pick", "topic"]).code(1);
+    team.sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"])
+        .stderr_has("has removed it");
+    leaver.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("you hold no key");
+}

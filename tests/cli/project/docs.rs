@@ -178,6 +178,9 @@ fn the_picture_is_of_a_real_run() {
     let screen = Regex::new(r"\d{8}T[\d.]+Z")
         .unwrap()
         .replace_all(screen.trim_end(), "20270102T120000.000000Z");
+    let screen = Regex::new(r"\d{4}-\d\d-\d\d(\s+)\d\d:\d\d:\d\d")
+        .unwrap()
+        .replace_all(&screen, "2027-01-02${1}12:00:00");
     assert_current(
         "docs/terminal.svg",
         &anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE).render_svg(&screen),

@@ -1,6 +1,8 @@
 //! The promises of docs/safety.md, each across all commands.
 
 mod all_or_nothing;
+mod annotations;
+mod environments_apart;
 mod no_change_is_lost;
 mod no_leaks;
 mod no_lock_in;

@@ -61,6 +61,7 @@ const RUNS: &[(&str, i32)] = &[
     ("merge-driver VALUES VALUES VALUES VALUES", 0),
     ("merge-driver --repair --yes", 0),
     ("check stringdata.yaml broken.yaml broken.json", 1),
+    ("migrate values --age KEY --yes", 2),
     ("init --yes", 0),
     ("schema", 0),
     ("completions bash", 0),
@@ -105,7 +106,7 @@ fn write_inputs(team: &Team, echo: &FaultProxy) {
     ] {
         team.write(path, text);
     }
-    team.write_script("state", &format!("echo '{{\"version\": 4, \"value\": \"{MARKER}\"}}'"));
+    team.write_script("state", &format!("echo '{{\"version\": 4, \"lineage\": \"{MARKER}\"}}'"));
     team.write_script("failing", &format!("echo {MARKER}; exit 1"));
 }
 

@@ -18,6 +18,7 @@ fn format_1() {
             project.join("tests/fixtures/format-1").join(Path::new(path).file_name().unwrap());
         team.write(path, fs::read(fixture).unwrap());
     }
+    fs::remove_file(team.path(".sops.yaml")).unwrap();
     let password = |key| team.sadopt(&["get", key, "password"]).success().stdout;
     team.sadopt(&["check"]).success();
     assert_eq!(["added", "elsewhere", "rotated"].map(password), ["first", "first", "second"]);

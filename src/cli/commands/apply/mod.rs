@@ -91,7 +91,11 @@ pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
     let report =
         ApplyReport { plan: &planned.reviewed.report, dry_run: args.write.dry_run, outcome };
     cx.ui.report(&report, args.write.output)?;
-    report.outcome.conclude(cx.ui, failure)?;
+    report.outcome.conclude(
+        cx,
+        planner.child.cluster.identity().observed.context.as_deref(),
+        failure,
+    )?;
     Ok(Exit::findings_if(report.plan.stopped))
 }
 

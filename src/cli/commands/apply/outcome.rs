@@ -9,9 +9,9 @@ use serde::Serialize;
 use crate::adopt::{counted, is_as_planned, listed};
 use crate::cli::{
     BAD, Cell, Error, GOOD, Hint, Invocation, Markdown, Planned, Report, Result, Table, Ui,
-    Verification, describe, get_secrets,
+    Verification, describe, get_secrets, shell_command,
 };
-use crate::cluster::{Usage, User, VerifiedCluster};
+use crate::cluster::{LAST_APPLIED, Usage, User, VerifiedCluster};
 use crate::model::{Namespace, SecretRef};
 use crate::terraform::RunError;
 
@@ -70,6 +70,16 @@ impl Outcome {
             if is_written { &mut self.written } else { &mut self.not_as_planned }
                 .insert(secret.clone());
         }
+        let has_old_copy = |secret: &&SecretRef| {
+            self.written.contains(secret)
+                && live.get(secret).is_some_and(|live| {
+                    live.metadata.withheld_annotations.contains_key(LAST_APPLIED)
+                })
+        };
+        for secret in planned.reviewed.report.secrets_with_new_data().filter(has_old_copy) {
+            cluster.remove_last_applied(secret).unwrap_or_else(|error| cx.ui.warn(describe(error)));
+        }
+
         Ok(())
     }
 
@@ -111,17 +121,28 @@ impl Outcome {
     }
 
     /// Says what is left to do, and fails unless all went as planned.
-    pub fn conclude(&self, ui: &Ui, failure: Option<RunError>) -> Result<()> {
+    pub fn conclude(
+        &self,
+        cx: &Invocation<'_>,
+        context: Option<&str>,
+        failure: Option<RunError>,
+    ) -> Result<()> {
         let waiting = self
             .workloads
             .iter()
             .filter(|workload| workload.user.can_restart() && !workload.restarted);
         let commands = waiting.map(|Workload { namespace, user, .. }| {
-            format!("kubectl rollout restart -n {namespace} {}", user.to_string().to_lowercase())
+            let kubeconfig =
+                cx.global.kubeconfig.iter().map(|path| format!("--kubeconfig={}", path.display()));
+            let options =
+                Vec::from_iter(kubeconfig.chain(context.map(|name| format!("--context={name}"))));
+            let workload = user.to_string().to_lowercase();
+            let words = ["kubectl", "rollout", "restart", "-n", namespace.as_str(), &workload];
+            shell_command(words.into_iter().chain(options.iter().map(String::as_str)))
         });
         let commands = Vec::from_iter(commands);
         if !commands.is_empty() {
-            ui.next(format!(
+            cx.ui.next(format!(
                 "these keep the old values until they restart:\n{}",
                 commands.join("\n")
             ));
@@ -160,7 +181,7 @@ impl Outcome {
     fn sentence(&self) -> Option<String> {
         let is_done = self.applied && self.not_as_planned.is_empty();
         is_done.then(|| match self.written.len() {
-            0 => "Applied. No Secret was written to.".to_owned(),
+            0 => "Applied.".to_owned(),
             written => {
                 format!("Applied, and read back as planned: {}.", counted(written, "Secret"))
             }

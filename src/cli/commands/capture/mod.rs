@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use miette::miette;
 
 use self::messages::{explain_imports, explain_skips, summary_lines, warn_of};
-use crate::adopt::{Capture, Operation};
+use crate::adopt::{Capture, CapturePlan, CaptureWarning, Operation, listed};
 use crate::cli::{
     ChangeSet, Dump, Exit, Hint, Invocation, LiveSource, Result, SelectorArgs, WriteArgs,
     apply_command, choose_environment, histories_for_capture, open_repository,
@@ -48,6 +48,10 @@ pub struct CaptureArgs {
     /// Also take Secrets that a controller or Helm owns
     #[arg(long)]
     include_owned: bool,
+    /// Copy the text of annotations into the inventory, where it is not encrypted
+    #[arg(long)]
+    annotations: bool,
+
     #[command(flatten)]
     write: WriteArgs,
 }
@@ -88,6 +92,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         selector: &selector,
         key: args.key.as_ref(),
         include_owned: args.include_owned,
+        copies_annotations: args.annotations,
         stored: &editor.stored,
         rule: editor.values.sops.encrypted().rule(),
         values_keys: &repository.layout().values_keys(&env),
@@ -98,7 +103,11 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         pick(cx, &capture, &mut found.secrets)?;
         found.release_records.clear();
     }
-    let plan = capture.plan(&found.secrets)?;
+    let mut plan = capture.plan(&found.secrets)?;
+    if !args.write.yes && !args.write.dry_run && agrees_to_annotations(cx, &plan)? {
+        plan = Capture { copies_annotations: true, ..capture }.plan(&found.secrets)?;
+    }
+
     let taken: BTreeSet<_> = plan.edits.iter().map(|edit| &edit.secret).collect();
     found.secrets.retain(|secret, _| taken.contains(secret));
 
@@ -132,6 +141,22 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     }
     explain_skips(cx, &plan);
     Ok(Exit::DONE)
+}
+
+/// Asks about the annotations that the user's own module gets only from the inventory.
+fn agrees_to_annotations(cx: &Invocation<'_>, plan: &CapturePlan) -> Result<bool> {
+    let names = plan.warnings.iter().flat_map(|(_, warning)| match warning {
+        CaptureWarning::FreeText(names) => &names[..],
+        _ => &[],
+    });
+    let names = BTreeSet::from_iter(names);
+    if names.is_empty() || !cx.ui.is_interactive() {
+        return Ok(false);
+    }
+    cx.ui.agrees(&format!(
+        "Your module may drop the annotations {}. Copy their text into the inventory, in clear?",
+        listed(names)
+    ))
 }
 
 /// Narrows `secrets` to those that the user picks from the ones with something to capture.

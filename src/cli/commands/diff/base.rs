@@ -1,6 +1,7 @@
 //! `sadopt diff --base`: the repository against its own past, for a reviewer.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -10,8 +11,8 @@ use crate::cli::{
     Ui, choose_environment, open_repository, printable,
 };
 use crate::model::Entries;
-use crate::repo::{Access, Git, Inventory, ValuesFile};
-use crate::sops::Delta;
+use crate::repo::{Access, Config, Git, Inventory, Root, SopsRules, ValuesFile, read_from_git};
+use crate::sops::{Delta, SopsConfig};
 use crate::threads::concurrently;
 
 pub fn run(
@@ -23,12 +24,6 @@ pub fn run(
     let (selector, repository) = (selection.selector()?, open_repository(cx, Access::Read)?);
     let (root, layout) = (&repository.root, repository.layout());
     let commit = Git::at(root.path()).commit(revision)?;
-    // Today's data key comes first: for a new recipient, it may be the only way into the past.
-    let (values, past_file) = concurrently(
-        || repository.values_file()?.decrypt_if_possible(&cx.keyring),
-        || ValuesFile::at_commit(root, layout, &commit),
-    );
-    let (values, past_values) = (values?, past_file?.decrypt_if_possible(&cx.keyring)?);
     let entries = repository.inventory.all_entries()?;
     let past_entries = Inventory::at_commit(root, layout, &commit)?.all_entries()?;
     let declared = entries.values().chain(past_entries.values()).flat_map(Entries::iter);
@@ -37,9 +32,40 @@ pub fn run(
         "declared Secret",
     )?;
 
-    let old = RepoVersion { entries: &past_entries, values: past_values.as_ref() };
-    let mut review =
-        Review::new(old, RepoVersion { entries: &entries, values: values.as_ref() }, layout);
+    // An environment may have had another file then.
+    let past_config = Config::at_commit(root, &commit);
+    let past_layout = past_config.as_ref().map_or(layout, |config| &config.layout);
+    let mut pairs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for env in BTreeSet::from_iter(entries.keys().chain(past_entries.keys())) {
+        pairs.entry((layout.values(env), past_layout.values(env))).or_default().push(env);
+    }
+    if let Some(shared) = layout.shared_values().filter(|_| pairs.is_empty()) {
+        pairs.insert((shared.to_owned(), shared.to_owned()), Vec::new());
+    }
+    let mut files = Vec::new();
+    for ((path, past_path), environments) in &pairs {
+        // Today's data key comes first: for a new recipient, it may be the only way into the past.
+        let (values, past_file) = concurrently(
+            || repository.values_file_at(path)?.decrypt_if_possible(&cx.keyring),
+            || ValuesFile::at_commit(root, layout, past_path, &commit),
+        );
+        files.push((path, environments, values?, past_file?.decrypt_if_possible(&cx.keyring)?));
+    }
+    let (mut review, mut names) =
+        (Review { decrypted: true, ..Review::default() }, BTreeMap::new());
+    for (path, environments, values, past_values) in &files {
+        let old = RepoVersion { entries: &past_entries, values: past_values.as_ref() };
+        let of_file =
+            Review::new(old, RepoVersion { entries: &entries, values: values.as_ref() }, layout);
+        let label = if files.len() > 1 { format!(" in {}", path.display()) } else { String::new() };
+        for recipient in of_file.recipients.keys() {
+            names.extend(
+                name_of(root, path, &commit, recipient)
+                    .map(|name| (format!("{recipient}{label}"), name)),
+            );
+        }
+        review.add(of_file, environments, &label);
+    }
     if let Some(env) = cx.global.env()? {
         let env = if past_entries.contains_key(&env) {
             env
@@ -55,9 +81,19 @@ pub fn run(
             })
         });
     }
-    let changes = Changes { base: revision, commit: &commit, review };
+    let changes = Changes { base: revision, commit: &commit, review, names };
     cx.ui.report(&changes, format)?;
     Ok(Exit::findings_if(!changes.review.is_empty()))
+}
+
+/// What `.sops.yaml` calls `recipient`, now or else at `commit`.
+fn name_of(root: &Root, values: &Path, commit: &str, recipient: &str) -> Option<String> {
+    let (rules, recipient) = (SopsRules::read(root, values).ok()?, recipient.parse().ok()?);
+    let in_the_past = || {
+        let (_, text) = read_from_git(root, commit, rules.path()).ok()?;
+        SopsConfig::parse(text?, rules.path()).ok()?.name_of(&recipient).map(str::to_owned)
+    };
+    rules.config.name_of(&recipient).map(str::to_owned).or_else(in_the_past)
 }
 
 #[derive(Serialize)]
@@ -66,6 +102,8 @@ struct Changes<'a> {
     commit: &'a str,
     #[serde(flatten)]
     review: Review<'a>,
+    /// Of the recipients that came or went.
+    names: BTreeMap<String, String>,
 }
 
 /// The deltas that are sure, and their words.
@@ -100,7 +138,12 @@ impl Changes<'_> {
         let named = |deltas: &BTreeMap<String, Delta>, noun: &str| {
             let rows = deltas.iter().filter_map(|(name, delta)| {
                 let (_, verb) = VERBS.iter().find(|(sure, _)| sure == delta)?;
-                Some(of_file(name, &format!("{noun} {verb}")))
+                let known_as = self
+                    .names
+                    .get(name)
+                    .map(|known_as| format!(" `{known_as}`"))
+                    .unwrap_or_default();
+                Some(of_file(name, &format!("{noun}{known_as} {verb}")))
             });
             rows.collect::<Vec<_>>()
         };

@@ -33,6 +33,13 @@ pub fn all_environments(
             cx.ui.note(format!("{env} declares no Secret, and is left out."));
             continue;
         }
+        if repository.values_files().len() > 1
+            && repository.values_file(env)?.lacks_key(&cx.keyring)?
+        {
+            cx.ui.warn(format!("{env} is left out, since you hold no key for its values"));
+            report.left_out.push(env.clone());
+            continue;
+        }
         let find = || {
             let binding = repository.binding(env);
             let context = binding.context.ok_or_else(|| {
@@ -51,6 +58,9 @@ pub fn all_environments(
             }
         }
     }
+    if report.environments.is_empty() {
+        report.failed.append(&mut report.left_out);
+    }
     cx.ui.report(&report, format)?;
     let differs = report.environments.iter().any(|report| report.differing > 0);
     Ok(if report.failed.is_empty() { Exit::findings_if(differs) } else { Exit::FAILED })
@@ -61,12 +71,17 @@ pub fn all_environments(
 struct Environments {
     environments: Vec<DiffReport>,
     failed: Vec<EnvName>,
+    /// Those for whose own values file the user holds no key.
+    left_out: Vec<EnvName>,
 }
 
 impl Environments {
     fn verdict(&self) -> String {
         let differing = self.environments.iter().filter(|report| report.differing > 0).count();
-        let verdict = tally(differing, self.environments.len(), "environment");
+        let mut verdict = tally(differing, self.environments.len(), "environment");
+        if !self.left_out.is_empty() {
+            verdict += &format!(", leaving out {}", listed(&self.left_out));
+        }
         match self.failed.as_slice() {
             [] => verdict,
             failed => format!("Could not compare {}. {verdict}", listed(failed)),

@@ -2,25 +2,27 @@
 
 use serde::Serialize;
 
-use crate::adopt::counted;
+use crate::adopt::{counted, listed};
 use crate::cli::{
     Cell, Exit, GOOD, Invocation, Markdown, NOTABLE, OutputArgs, Report, Result, Table, Ui,
-    open_repository,
+    choose_values_file, open_repository,
 };
 use crate::repo::{Access, SopsRules};
 use crate::sops::KeyGroups;
 
 pub fn run(cx: &Invocation<'_>, output: &OutputArgs) -> Result<Exit> {
     let repository = open_repository(cx, Access::Read)?;
-    let file = repository.values_file()?.parse()?;
+    let path = choose_values_file(cx, &repository)?;
+    let file = repository.values_file_at(&path)?.parse()?;
     let (key_groups, held) = (file.key_groups(), file.held_recipients(&cx.keyring));
-    let configured =
-        SopsRules::read(&repository.root, repository.layout())?.map(|rules| rules.key_groups);
+    let rules = SopsRules::read(&repository.root, &path)?;
+    let configured = rules.key_groups()?;
 
     let in_config = configured.iter().flat_map(KeyGroups::members);
     let only_in_config = in_config.filter(|&(group, recipient)| !key_groups.has(group, recipient));
     let rows = key_groups.members().chain(only_in_config).map(|(group, recipient)| Row {
         recipient: recipient.to_string(),
+        name: rules.config.name_of(recipient).map(str::to_owned),
         r#type: recipient.type_name(),
         group: group + 1,
         held: held.contains(recipient),
@@ -34,6 +36,15 @@ pub fn run(cx: &Invocation<'_>, output: &OutputArgs) -> Result<Exit> {
         agrees_with_config: configured.as_ref().map(|configured| configured.is_like(&key_groups)),
     };
     cx.ui.report(&listing, output.output)?;
+    for (other, environments) in
+        repository.values_files().iter().filter(|(other, _)| **other != path)
+    {
+        cx.ui.note(format!(
+            "{} is left out; it holds the values of {}.",
+            other.display(),
+            listed(environments)
+        ));
+    }
     let differs = listing.agrees_with_config == Some(false);
     if differs {
         cx.ui.next("`sadopt keys add` or `sadopt keys remove` settles a recipient in both places");
@@ -53,6 +64,7 @@ struct Listing {
 #[derive(Serialize)]
 struct Row {
     recipient: String,
+    name: Option<String>,
     r#type: &'static str,
     group: usize,
     held: bool,
@@ -84,10 +96,15 @@ impl Listing {
                 (true, _) => None,
             };
             let group = (self.groups > 1).then(|| format!("group {}", row.group));
-            let notes: Vec<_> = [group.as_deref(), row.held.then_some("you hold it"), difference]
-                .into_iter()
-                .flatten()
-                .collect();
+            let notes: Vec<_> = [
+                row.name.as_deref(),
+                group.as_deref(),
+                row.held.then_some("you hold it"),
+                difference,
+            ]
+            .into_iter()
+            .flatten()
+            .collect();
             [
                 Cell::prose(row.r#type),
                 Cell::name(&row.recipient),

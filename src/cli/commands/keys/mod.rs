@@ -5,17 +5,21 @@ mod rekey;
 
 use std::path::Path;
 
+use miette::miette;
+
 use self::rekey::Rekey;
-use crate::adopt::{add_recipients, key_group, remove_recipients};
+use crate::adopt::{add_recipients, key_group, listed, remove_recipients};
 use crate::cli::{
-    Exit, Impact, Invocation, OutputArgs, Result, Summary, SummaryLine, WriteArgs, open_repository,
+    Exit, Hint, Impact, Invocation, OutputArgs, Result, Summary, SummaryLine, WriteArgs,
+    open_repository, printable,
 };
 use crate::repo::{Access, Transaction};
 use crate::sops::{Recipient, SopsConfig, WrappedDataKey};
 
 /// List and change who can read the values
 ///
-/// The values file, its rule in .sops.yaml and the backups in this clone change together.
+/// The values file, its rule in .sops.yaml and the backups in this clone change together. Where
+/// environments have files of their own, --env says which is meant.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -37,7 +41,7 @@ enum Action {
     /// Let more recipients read the values
     #[command(after_help = "\
 Examples:
-  sadopt keys add age1...
+  sadopt keys add age1... --name ci
   sadopt keys add --group 2 https://vault.example.com/v1/sops/keys/ci")]
     Add {
         #[command(flatten)]
@@ -45,11 +49,16 @@ Examples:
         /// The key group to add them to, from 1, if the file has several
         #[arg(long, value_name = "NUMBER")]
         group: Option<usize>,
+        /// Whose key it is, kept as a comment in .sops.yaml
+        #[arg(long, value_parser = name)]
+        name: Option<String>,
         #[command(flatten)]
         write: WriteArgs,
     },
     /// Shut recipients out, and encrypt everything under a new data key
-    #[command(after_help = "Examples:\n  sadopt keys remove age1...")]
+    #[command(
+        after_help = "Examples:\n  sadopt keys remove age1...\n  sadopt keys remove -e prod ci"
+    )]
     Remove {
         #[command(flatten)]
         recipients: RecipientArgs,
@@ -64,7 +73,7 @@ Examples:
 #[derive(clap::Args)]
 struct RecipientArgs {
     /// An age or SSH public key, a PGP fingerprint, a KMS ARN or resource ID, or the URL of an
-    /// Azure or Vault key
+    /// Azure or Vault key; `remove` also takes a name from .sops.yaml
     #[arg(value_name = "RECIPIENT", required = true)]
     texts: Vec<String>,
 }
@@ -76,11 +85,19 @@ impl RecipientArgs {
     }
 }
 
+fn name(text: &str) -> Result<String, &'static str> {
+    let name = text.trim();
+    let is_plain = !name.is_empty() && printable(name) == name;
+    if is_plain { Ok(name.to_owned()) } else { Err("expected one line of text") }
+}
+
 pub fn run(cx: &Invocation<'_>, args: &KeysArgs) -> Result<Exit> {
     match &args.action {
         Action::List(output) => return list::run(cx, output),
-        Action::Add { recipients, group, write } => add(cx, &recipients.parse()?, *group, write)?,
-        Action::Remove { recipients, write } => remove(cx, &recipients.parse()?, write)?,
+        Action::Add { recipients, group, name, write } => {
+            add(cx, &recipients.parse()?, *group, name.as_deref(), write)?
+        }
+        Action::Remove { recipients, write } => remove(cx, &recipients.texts, write)?,
         Action::Rotate(write) => rotate(cx, write)?,
     }
     Ok(Exit::DONE)
@@ -90,10 +107,18 @@ fn add(
     cx: &Invocation<'_>,
     recipients: &[Recipient],
     group: Option<usize>,
+    name: Option<&str>,
     args: &WriteArgs,
 ) -> Result<()> {
     let repository = open_repository(cx, Access::Write)?;
-    let rekey = Rekey::open(cx, &repository)?;
+    let mut rekey = Rekey::open(cx, &repository)?;
+    let reach = format!("can read every value{}", rekey.of_environments());
+    if let Some(env) = cx.global.env()?.filter(|_| cx.global.is_env_typed)
+        && rekey.environments.iter().any(|other| *other != env)
+    {
+        let error = miette!("{env} shares its values file, and a recipient {reach}");
+        return Err(error.hint(format!("`sadopt migrate values -e {env}` gives it a file of its own; to add the key for all who share it, name {env} in SADOPT_ENV instead")));
+    }
     let group = key_group(&rekey.key_groups, group)?;
     let wider = add_recipients(&rekey.key_groups, recipients, group);
     let key = rekey.values.sops.wrapped_data_key().with_more_recipients(&wider, &cx.keyring)?;
@@ -102,24 +127,29 @@ fn add(
         rekey.stage_files(&key, &mut transaction)?;
     }
     let add = |config: &SopsConfig, values: &Path, recipient: &Recipient| {
-        config.with_recipient(values, recipient, group)
+        let config = config.with_recipient(values, recipient, group)?;
+        match name {
+            Some(name) => config.with_name(values, recipient, name),
+            None => Ok(config),
+        }
     };
     rekey.stage_rules(recipients, add, &mut transaction)?;
     let lines = recipients.iter().map(|recipient| {
         if transaction.is_empty() {
             SummaryLine::new(Impact::Idle, "unchanged", recipient, "is a recipient already")
         } else {
-            SummaryLine::new(Impact::Adds, "add", recipient, "can read every value")
+            SummaryLine::new(Impact::Adds, "add", recipient, &reach)
         }
     });
     Summary::new(None, lines).finish(cx, args, None, &repository.root, transaction).map(drop)
 }
 
-fn remove(cx: &Invocation<'_>, recipients: &[Recipient], args: &WriteArgs) -> Result<()> {
+fn remove(cx: &Invocation<'_>, texts: &[String], args: &WriteArgs) -> Result<()> {
     let repository = open_repository(cx, Access::Write)?;
-    let rekey = Rekey::open(cx, &repository)?;
-    let configured = rekey.rules.as_ref().map(|rules| &rules.key_groups);
-    let narrower = remove_recipients(&rekey.key_groups, configured, recipients)?;
+    let mut rekey = Rekey::open(cx, &repository)?;
+    let recipients =
+        &texts.iter().map(|text| rekey.recipient_called(text)).collect::<Result<Vec<_>>>()?;
+    let narrower = remove_recipients(&rekey.key_groups, rekey.configured.as_ref(), recipients)?;
     let key = WrappedDataKey::new(&narrower, &cx.keyring)?;
     let mut transaction = Transaction::default();
     rekey.stage_files(&key, &mut transaction)?;
@@ -133,9 +163,10 @@ fn remove(cx: &Invocation<'_>, recipients: &[Recipient], args: &WriteArgs) -> Re
     if open_groups.count() < narrower.threshold {
         cx.ui.warn("the keys that you hold will no longer open the values or the backups");
     }
-    let lines = recipients.iter().map(|recipient| {
-        SummaryLine::new(Impact::Replaces, "remove", recipient, "cannot read later versions")
-    });
+    let detail = format!("cannot read later versions{}", rekey.of_environments());
+    let lines = recipients
+        .iter()
+        .map(|recipient| SummaryLine::new(Impact::Replaces, "remove", recipient, &detail));
     let summary = Summary::new(None, lines.chain([rekey.rotation_line()]));
     if summary.finish(cx, args, Some("Remove them?"), &repository.root, transaction)? {
         cx.ui.warn(
@@ -143,12 +174,26 @@ fn remove(cx: &Invocation<'_>, recipients: &[Recipient], args: &WriteArgs) -> Re
              any backup that was copied elsewhere; change the values that it must not know",
         );
     }
+    for path in rekey.other_files_for(recipients) {
+        cx.ui.warn(format!(
+            "{} is still open to them; remove them from its environment too",
+            path.display()
+        ));
+    }
     Ok(())
 }
 
 fn rotate(cx: &Invocation<'_>, args: &WriteArgs) -> Result<()> {
     let repository = open_repository(cx, Access::Write)?;
     let rekey = Rekey::open(cx, &repository)?;
+    if let Some(configured) = &rekey.configured
+        && let leavers @ [_, ..] = &rekey.key_groups.missing_from(configured)[..]
+    {
+        let error =
+            miette!("{} is gone from .sops.yaml, but would get the new data key", listed(leavers));
+        return Err(error
+            .hint("`sadopt keys remove` shuts a recipient out, and `sadopt keys add` keeps one"));
+    }
     let key = WrappedDataKey::new(&rekey.key_groups, &cx.keyring)?;
     let mut transaction = Transaction::default();
     rekey.stage_files(&key, &mut transaction)?;

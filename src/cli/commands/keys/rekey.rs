@@ -1,11 +1,20 @@
 //! The writes that `add`, `remove` and `rotate` share.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-use crate::cli::{Error, Impact, Invocation, Result, SummaryLine};
-use crate::repo::{DecryptedValues, Repository, SopsRules, Transaction, stage_rekey};
-use crate::sops;
-use crate::sops::{KeyGroups, Recipient, SopsConfig, WrappedDataKey};
+use miette::miette;
+
+use crate::adopt::listed;
+use crate::cli::{
+    Hint, Impact, Invocation, Result, SummaryLine, choose_values_file, warn_of_kept_backups,
+};
+use crate::model::EnvName;
+use crate::repo::{
+    DecryptedValues, Repository, SopsRules, Transaction, ValuesFile, stage_backups_rekey,
+};
+use crate::sops::{KeyGroups, Recipient, RuleChanges, SopsConfig, WrappedDataKey};
+use crate::{repo, sops};
 
 /// The values file and its rule, opened in order to change who can read them.
 pub struct Rekey<'a> {
@@ -13,55 +22,118 @@ pub struct Rekey<'a> {
     repository: &'a Repository,
     pub values: DecryptedValues<'a>,
     pub key_groups: KeyGroups,
-    pub rules: Option<SopsRules>,
+    /// The environments whose values the file holds.
+    pub environments: Vec<EnvName>,
+    pub rules: SopsRules,
+    /// The recipients of the rule for the file, if there is one.
+    pub configured: Option<KeyGroups>,
 }
 
 impl<'a> Rekey<'a> {
     pub fn open(cx: &'a Invocation<'a>, repository: &'a Repository) -> Result<Self> {
-        let values = repository.values_file()?.decrypt_or_create(&cx.keyring)?;
-        let rules = SopsRules::read(&repository.root, repository.layout())?;
-        Ok(Self { cx, repository, key_groups: values.sops.encrypted().key_groups(), values, rules })
+        let path = choose_values_file(cx, repository)?;
+        let values = repository.values_file_at(&path)?.decrypt_or_create(&cx.keyring)?;
+        let rules = SopsRules::read(&repository.root, &path)?;
+        Ok(Self {
+            cx,
+            repository,
+            key_groups: values.sops.encrypted().key_groups(),
+            environments: repository.values_files().remove(&path).unwrap_or_default(),
+            configured: rules.key_groups()?,
+            values,
+            rules,
+        })
     }
 
-    /// Adds the writes that put the values and the backups under `key`.
+    /// Adds the writes that put the values, and the backups of their environments, under `key`.
     pub fn stage_files(
         &self,
         key: &'a WrappedDataKey,
         transaction: &mut Transaction<'a>,
     ) -> Result<()> {
-        let root = &self.repository.root;
-        for failure in stage_rekey(root, &self.values, key, &self.cx.keyring, transaction)? {
-            let reason = format!("{:#}", Error::from(failure));
-            self.cx.ui.warn(format!(
-                "a backup stays as it is: {}",
-                reason.lines().next().unwrap_or_default()
-            ));
-        }
+        let Self { cx, repository, values, .. } = self;
+        let text = values.sops.rekey(key).map_err(repo::Error::sops(&values.file.path))?;
+        transaction.write(&values.file, text);
+        let is_included = |env: &EnvName| repository.layout().values(env) == values.file.path;
+        warn_of_kept_backups(
+            cx,
+            stage_backups_rekey(
+                &repository.root,
+                values,
+                is_included,
+                key,
+                &cx.keyring,
+                transaction,
+            )?,
+        );
         Ok(())
     }
 
     /// Adds the write of `.sops.yaml` after `edit` for each of `recipients`.
     pub fn stage_rules(
-        &self,
+        &mut self,
         recipients: &[Recipient],
         edit: impl Fn(&SopsConfig, &Path, &Recipient) -> Result<SopsConfig, sops::Error>,
         transaction: &mut Transaction<'_>,
     ) -> Result<()> {
-        let Some(rules) = &self.rules else {
+        if self.configured.is_none() {
             self.cx
                 .ui
                 .warn("no rule in a .sops.yaml matches the values file, so only the file changes");
             return Ok(());
-        };
-        let mut edited = None;
+        }
+        let (rules, root) = (&mut self.rules, self.repository.root.path());
+        let values = rules.values.clone();
+        let mut others = self.repository.values_files().into_keys().map(|other| root.join(other));
+        if others.any(|other| other != values && rules.config.has_one_rule_for([&other, &values])) {
+            rules.add_own_rule(&values, RuleChanges::default())?;
+        }
         for recipient in recipients {
-            edited =
-                Some(edit(edited.as_ref().unwrap_or(&rules.config), &rules.values, recipient)?);
+            rules.config = edit(&rules.config, &values, recipient)?;
         }
-        if let Some(config) = edited.filter(|config| config.text() != rules.config.text()) {
-            transaction.write(&rules.file, config.text().to_owned());
-        }
+        rules.stage(transaction);
         Ok(())
+    }
+
+    /// The recipient that `text` is, or that `.sops.yaml` calls so.
+    pub fn recipient_called(&self, text: &str) -> Result<Recipient> {
+        let known = [Some(&self.key_groups), self.configured.as_ref()]
+            .into_iter()
+            .flatten()
+            .flat_map(KeyGroups::recipients);
+        let mut named = BTreeSet::from_iter(
+            known.filter(|recipient| self.rules.config.name_of(recipient) == Some(text)),
+        );
+        match (named.pop_first(), named.is_empty()) {
+            (Some(recipient), true) => Ok(recipient.clone()),
+            (Some(_), false) => Err(miette!("several recipients are called `{text}`")
+                .hint("give the key; `sadopt keys list` shows them")),
+            (None, _) => Ok(text.parse()?),
+        }
+    }
+
+    /// The other values files that one of `recipients` can read.
+    pub fn other_files_for(&self, recipients: &[Recipient]) -> Vec<PathBuf> {
+        let can_read = |path: &PathBuf| {
+            let file = self.repository.values_file_at(path).and_then(ValuesFile::parse);
+            file.is_ok_and(|file| {
+                file.recipients().iter().any(|reader| recipients.contains(reader))
+            })
+        };
+        self.repository
+            .values_files()
+            .into_keys()
+            .filter(|path| *path != self.values.file.path && can_read(path))
+            .collect()
+    }
+
+    /// ` of stage, prod`, or nothing in a repository with one environment.
+    pub fn of_environments(&self) -> String {
+        if self.repository.bindings.len() > 1 {
+            format!(" of {}", listed(&self.environments))
+        } else {
+            String::new()
+        }
     }
 
     pub fn rotation_line(&self) -> SummaryLine {

@@ -9,16 +9,14 @@ use crate::cli::{
     Exit, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, is_on_path, open_repository,
     shell_command,
 };
-use crate::repo::{Access, Git, MERGE_DRIVER, Transaction, with_merge_attributes};
-
-const ATTRIBUTES: &str = ".gitattributes";
+use crate::repo::{ATTRIBUTES_FILE, Access, Git, MERGE_DRIVER, Transaction, with_merge_attributes};
 
 pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
     let repository = open_repository(cx, Access::Write)?;
     let (root, setting) = (&repository.root, format!("merge.{MERGE_DRIVER}.driver"));
     let command = format!("{} merge-driver -- %O %A %B %P", program()?);
     let is_configured = Git::at(root.path()).config(&setting)?.as_ref() == Some(&command);
-    let (source, text) = root.read(Path::new(ATTRIBUTES))?;
+    let (source, text) = root.read(Path::new(ATTRIBUTES_FILE))?;
     let mut transaction = Transaction::default();
     if let Some(text) = with_merge_attributes(repository.layout(), &text.unwrap_or_default()) {
         transaction.write(&source, text);
@@ -28,7 +26,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         false => SummaryLine::new(Impact::Adds, "install", subject, detail),
     };
     let steps = [
-        step(transaction.is_empty(), ATTRIBUTES, "names the files that sadopt merges"),
+        step(transaction.is_empty(), ATTRIBUTES_FILE, "names the files that sadopt merges"),
         step(is_configured, &setting, "tells git in this clone how to call sadopt"),
     ];
     if !is_configured && !args.dry_run {

@@ -58,9 +58,24 @@ fn merge_anew(
     choices: &ConflictChoices<'_>,
 ) -> Result<(Transaction<'static>, Vec<Conflict>)> {
     let unmerged = Git::at(root.path()).unmerged()?;
-    let units = Git::at(root.path()).tracked(&format!(":(glob)**/{BLOCKS_FILE}"))?;
+    let mut paths = Git::at(root.path()).tracked(".")?;
+    paths.retain(|path| config.layout.is_own_file(path));
+    paths.sort_by_key(|path| {
+        (!config.layout.is_values_file(path), path.ends_with(BLOCKS_FILE), path.clone())
+    });
+    paths.dedup();
+    let has_several = paths.iter().filter(|path| config.layout.is_values_file(path)).count() > 1;
     let (mut transaction, mut conflicts) = (Transaction::default(), Vec::new());
-    for path in config.layout.merged_files().map(Path::to_owned).into_iter().chain(units) {
+    for path in paths {
+        if has_several
+            && config.layout.is_values_file(&path)
+            && ValuesFile::read(root, &config.layout, &path)?
+                .lacks_key(&cx.keyring)
+                .unwrap_or_default()
+        {
+            cx.ui.warn(format!("{} is left out, since you hold no key for it", path.display()));
+            continue;
+        }
         let (source, text) = root.read(&path)?;
         let MergeInput { texts, branches } = match text {
             _ if unmerged.contains(&path) => MergeInput::in_progress(root, &path)?,
@@ -93,7 +108,8 @@ fn merge_anew(
 fn check_result(cx: &Invocation<'_>, root: &Root) -> Result<Exit> {
     let findings = check(root, &[], &cx.keyring)?.0.findings;
     let mut errors = findings.iter().filter(|finding| finding.severity == Severity::Error);
-    let first = errors.find(|finding| finding.rule != "unmerged");
+    // The other side would mend neither of these, and both have been mentioned.
+    let first = errors.find(|finding| !["unmerged", "recipient"].contains(&finding.rule));
     if let Some(Finding { message, .. }) = first {
         cx.ui.warn(format!(
             "the result does not pass `sadopt check`: {message}; repair again with the other \
@@ -114,7 +130,7 @@ fn config(root: &Root) -> Result<Config> {
         }
         _ => MergeInput::last_merge(root, path)?.texts.ours,
     };
-    Ok(Config::parse(&YamlFile::parse(source, text)?.document)?)
+    Ok(Config::of(root, &YamlFile::parse(source, text)?.document)?)
 }
 
 fn is_broken(
@@ -124,10 +140,10 @@ fn is_broken(
     path: &Path,
     text: &str,
 ) -> Result<bool> {
-    if path != layout.values() {
+    if !layout.is_values_file(path) {
         return Ok(yaml::conflict_marker(text).is_some());
     }
-    match ValuesFile::read(root, layout)?.decrypt(&cx.keyring) {
+    match ValuesFile::read(root, layout, path)?.decrypt(&cx.keyring) {
         Ok(_) => Ok(false),
         Err(error) if error.suggests_bad_merge() => Ok(true),
         Err(error) => Err(error).context("cannot check the values file"),

@@ -17,6 +17,13 @@ locals {
     { for key in keys(local.secrets) : key => null },
     try(local.values_file.environments[var.environment].secret_values, null),
   )
+  # Annotations are free text, so `sadopt capture` keeps most of them encrypted, beside the values.
+  annotations_by_secret = try(local.values_file.environments[var.environment].secret_values["sadopt:annotations"], {})
+  stored_annotations = {
+    for key, secret in local.secrets : key =>
+    jsondecode(base64decode(try(local.annotations_by_secret["${secret.namespace}.${secret.name}"], base64encode("{}"))))
+  }
+
   stored_values = {
     for key, values in local.stored : key => { for name, value in merge(values, {}) : name => value if value != null }
   }

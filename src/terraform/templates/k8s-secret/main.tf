@@ -92,7 +92,7 @@ resource "kubernetes_secret_v1" "adopted" {
     name        = local.secrets[each.key].name
     namespace   = local.secrets[each.key].namespace
     labels      = local.secrets[each.key].labels
-    annotations = local.secrets[each.key].annotations
+    annotations = merge(local.stored_annotations[each.key], local.secrets[each.key].annotations)
   }
   type        = local.secrets[each.key].k8s_type
   immutable   = local.secrets[each.key].immutable
@@ -121,7 +121,7 @@ resource "kubernetes_secret_v1" "frozen" {
     name        = local.secrets[each.key].name
     namespace   = local.secrets[each.key].namespace
     labels      = local.secrets[each.key].labels
-    annotations = local.secrets[each.key].annotations
+    annotations = merge(local.stored_annotations[each.key], local.secrets[each.key].annotations)
   }
   type        = local.secrets[each.key].k8s_type
   immutable   = local.secrets[each.key].immutable

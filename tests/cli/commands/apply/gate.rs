@@ -191,15 +191,8 @@ fn a_write_only_secret_is_not_emptied() {
     stage.write("sadopt.yaml", "supports: [base64]\n");
     stage.set("db", "user", "admin");
     stage.exec(&[], &["init"]).success();
-    stage
-        .sadopt(&[
-            "exec",
-            "--",
-            "sh",
-            "-c",
-            &format!("terraform -chdir={UNIT} apply -auto-approve"),
-        ])
-        .success();
+    stage.apply(&[]).success().stdout_has("could not check");
+    assert_eq!(stage.value("db", "user"), "admin");
     stage.edit(&format!("{UNIT}/main.tf"), &write_only, DECODED_DATA);
     stage.stops(1, "empties the Secret", || stage.apply(&[]));
 }
@@ -247,4 +240,21 @@ fn computed_data_is_never_called_safe_and_an_edit_of_it_is_seen() {
     stage.rotate("app", "token", "edited");
     stage.sadopt(&["diff"]).code(1).stdout_has("`token` is computed, and was edited");
     stage.stops(1, UNDOES, || stage.apply(&[]));
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn what_another_state_writes_is_a_change_in_the_cluster() {
+    let (stage, other) = (Stage::new(Stack::Current), Stage::new(Stack::Current));
+    stage.adopt(&["db"]);
+    let data = format!(
+        "resource \"kubernetes_secret_v1_data\" \"more\" {{\n  metadata {{\n    name = \"db\"\n    namespace = \"{}\"\n  }}\n  data = {{ user = \"theirs\" }}\n  force = true\n}}\n",
+        stage.namespace
+    );
+    let file = other.write(format!("{UNIT}/other.tf"), data);
+    other.apply(&[]).success();
+    stage.sadopt(&["diff"]).code(1).stdout_has("cluster, by `Terraform`");
+    stage.stops(1, UNDOES, || stage.apply(&[]));
+    fs::remove_file(file).unwrap();
+    stage.stops(1, "removes the keys that it wrote", || other.apply(&[]));
 }

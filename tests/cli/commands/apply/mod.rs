@@ -151,7 +151,8 @@ fn selectors_narrow_the_apply_and_its_workloads_restart() {
         .success()
         .stdout_has("were not looked at")
         .stdout_has("Deployment/web")
-        .stderr_has("kubectl rollout restart");
+        .stderr_has("deployment/web")
+        .stderr_has("--context=stage");
     assert_eq!([stage.value("db", "user"), stage.value("other", "user")], ["first", "rotated"]);
     assert!(annotations().is_null());
 

@@ -126,6 +126,8 @@ fn a_saved_plan_is_kept_out_of_git_and_passes_for_no_other_environment() {
 
         sandbox.git(&["init", "-q"]).success();
         sandbox.git(&["add", "-A"]).success();
+        sandbox.sadopt(&["check"]).success();
+        sandbox.git(&["add", "--force", "*plan.out"]).success();
         sandbox.sadopt(&["check"]).code(1).stdout_has("plan.out:1:1: error: git tracks this file");
     }
 }

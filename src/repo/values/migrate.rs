@@ -1,0 +1,127 @@
+//! Moves one environment's values out of a shared file, into a file with readers of its own.
+
+use std::fs;
+use std::path::PathBuf;
+
+use crate::model::EnvName;
+use crate::repo::{
+    DecryptedValues, Error, RepoFile, Repository, SopsRules, Transaction, own_values_edit,
+    stage_backups_rekey, stage_merge_attributes,
+};
+use crate::sops::{EncryptedFile, Keyring, RuleChanges, ValueEdit, WrappedDataKey};
+use crate::yaml::Path;
+
+pub struct ValuesMigration<'a> {
+    repository: &'a Repository,
+    env: &'a EnvName,
+    pub shared: DecryptedValues<'a>,
+    /// The new file, from the root.
+    pub file: RepoFile,
+    rules: SopsRules,
+    key: WrappedDataKey,
+}
+
+impl<'a> ValuesMigration<'a> {
+    /// `recipients` are the age recipients of the new file, separated by commas.
+    pub fn new(
+        repository: &'a Repository,
+        env: &'a EnvName,
+        recipients: &str,
+        keyring: &Keyring,
+    ) -> Result<Self, Error> {
+        let (root, layout) = (&repository.root, repository.layout());
+        let shared = repository.values_file(env)?.decrypt(keyring)?;
+        let file = root.observe(&layout.new_values_file(env))?;
+        if file.exists() {
+            return Err(Error::Occupied(file.path));
+        }
+        let mut rules = SopsRules::read(root, &file.path)?;
+        let (model, pattern) = (root.path().join(&shared.file.path), layout.encrypted_regex());
+        let encrypted_regex = rules.config.rule_for(&model).is_err().then_some(&*pattern);
+        let rule =
+            rules.add_own_rule(&model, RuleChanges { age: Some(recipients), encrypted_regex })?;
+        let key =
+            WrappedDataKey::new(&rule.key_groups, keyring).map_err(Error::sops(&file.path))?;
+        Ok(Self { repository, env, shared, file, rules, key })
+    }
+
+    /// Adds the writes, in an order in which the values are never missing from the file that the
+    /// settings name. Returns the reason for each backup that has to stay as it is.
+    pub fn stage(
+        &'a self,
+        keyring: &'a Keyring,
+        transaction: &mut Transaction<'a>,
+    ) -> Result<Vec<Error>, Error> {
+        let Self { repository, env, shared, file, .. } = self;
+        let (root, mut layout) = (&repository.root, repository.layout().clone());
+        let level = layout.values_path().iter().take_while(|key| !key.contains("{env}")).count();
+        let keys = layout.values_keys(env);
+        let above = Path::keys(&keys[..level]);
+        let others = shared.other_environments(env, &repository.bindings);
+        let removals =
+            others.iter().filter_map(|key| Some(ValueEdit::Remove(above.key(key.text()?))));
+        let own_text = || {
+            let text = shared.sops.apply(&Vec::from_iter(removals))?;
+            let text = text.unwrap_or_else(|| shared.sops.document().text().to_owned());
+            EncryptedFile::parse(text)?.decrypt(keyring)?.rekey(&self.key)
+        };
+        self.rules.stage(transaction);
+        transaction.write(file, own_text().map_err(Error::sops(&file.path))?);
+        if let Some(text) = repository.config_file.edited(&[own_values_edit(env, &file.path)])? {
+            transaction.write(&repository.config_file.file, text);
+        }
+        self.stage_unit(transaction)?;
+        let removal = ValueEdit::Remove(Path::keys(keys.iter().take(level + 1)));
+        if let Some(text) = shared.sops.apply(&[removal]).map_err(Error::sops(&shared.file.path))? {
+            transaction.write(&shared.file, text);
+        }
+        layout.give_own_values(env, &file.path)?;
+        stage_merge_attributes(root, &layout, transaction)?;
+        stage_backups_rekey(root, shared, |other| other == *env, &self.key, keyring, transaction)
+    }
+
+    /// A unit that decrypts the shared file by itself would find no values there, and might compute
+    /// others. So its own files get the new name.
+    fn stage_unit(&self, transaction: &mut Transaction<'_>) -> Result<(), Error> {
+        let [old, new] = [&self.shared.file, &self.file]
+            .map(|file| file.path.file_name().unwrap_or_default().to_string_lossy());
+        let folder = self.repository.layout().unit(self.env);
+        for (file, text) in self.files_naming_shared(&folder)? {
+            transaction.write(
+                &file,
+                ["\"", "/"].iter().fold(text, |text, start| {
+                    text.replace(&format!("{start}{old}\""), &format!("{start}{new}\""))
+                }),
+            );
+        }
+        Ok(())
+    }
+
+    /// The files above the unit that name the shared file. Other environments may use them too.
+    pub fn includes_naming_shared(&self) -> Result<Vec<PathBuf>, Error> {
+        let mut paths = Vec::new();
+        for folder in self.repository.layout().unit(self.env).ancestors().skip(1) {
+            paths.extend(self.files_naming_shared(folder)?.into_iter().map(|(file, _)| file.path));
+        }
+        Ok(paths)
+    }
+
+    fn files_naming_shared(
+        &self,
+        folder: &std::path::Path,
+    ) -> Result<Vec<(RepoFile, String)>, Error> {
+        let (root, mut found) = (&self.repository.root, Vec::new());
+        let name = self.shared.file.path.file_name().unwrap_or_default().to_string_lossy();
+        for entry in fs::read_dir(root.path().join(folder)).into_iter().flatten().flatten() {
+            let path = folder.join(entry.file_name());
+            if path.extension().is_some_and(|extension| {
+                ["hcl", "tf", "tofu"].iter().any(|known| extension == *known)
+            }) && let (file, Some(text)) = root.read_utf8(&path)?
+                && ["\"", "/"].iter().any(|start| text.contains(&format!("{start}{name}\"")))
+            {
+                found.push((file, text));
+            }
+        }
+        Ok(found)
+    }
+}
