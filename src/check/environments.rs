@@ -73,8 +73,23 @@ impl Checker<'_> {
             )?;
         }
         for (file, stored) in files.iter().zip(&stored).filter(|_| environments.is_some()) {
-            for of_no_environment in stored.iter().flat_map(BTreeMap::values) {
-                check_orphans(&file.diagnostics, &[], of_no_environment);
+            for (name, left_over) in stored.iter().flatten() {
+                let env = name.and_then(|name| name.parse::<EnvName>().ok());
+                match env.filter(|env| layout.values(env) != file.path) {
+                    Some(env) => {
+                        let message = format!(
+                            "the values of `{env}` are here, and its readers are those of `{}`",
+                            layout.values(&env).display()
+                        );
+                        file.diagnostics.report_at(
+                            START,
+                            "misplaced-values",
+                            message,
+                            "store them there, and take them out here with `sops unset`",
+                        );
+                    }
+                    None => check_orphans(&file.diagnostics, &[], left_over),
+                }
             }
         }
         drop(stored);

@@ -70,7 +70,7 @@ pub fn run(cx: &Invocation<'_>, args: &MigrateArgs) -> Result<Exit> {
         [SummaryLine::new(Impact::Replaces, "move", format!("the values of {env}"), detail)],
     );
     if summary.finish(cx, write, Some("Move them?"), root, transaction)? {
-        cx.ui.warn(format!("git history still holds the present values of {env} for the old readers; change the values that they must not know"));
+        cx.ui.warn(format!("git history still holds the present values of {env} for the old readers, and so does any backup that was copied elsewhere; change the values that they must not know"));
     }
     Ok(Exit::DONE)
 }

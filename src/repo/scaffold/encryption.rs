@@ -1,13 +1,13 @@
 //! Plans the encrypted part of a new repository: a key, the rule for it, and the values file.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::EnvName;
 use crate::repo::{
     Error, Scaffold, SopsRules, ValuesFile, map_at, own_values_edit, stage_merge_attributes,
 };
 use crate::sops::{
-    Content, CreationRule, DecryptedFile, EncryptedFile, Keyring, NewKey, OwnKey, Recipient,
+    Content, CreationRule, DecryptedFile, KeyGroups, Keyring, NewKey, OwnKey, Recipient,
     RuleChanges, ValueEdit,
 };
 use crate::yaml;
@@ -22,10 +22,7 @@ impl Scaffold<'_> {
             return Ok(true);
         }
         let file = file.parse()?;
-        let sorted = |list: &str| {
-            BTreeSet::from_iter(list.split(',').map(|recipient| recipient.trim().to_owned()))
-        };
-        if age_recipients(&file).is_some_and(|known| sorted(&known) == sorted(recipients)) {
+        if is_for(&file.key_groups(), recipients) {
             return Ok(true);
         }
         let section = map_at(&layout.values(env), file.document(), &layout.values_keys(env))?;
@@ -48,19 +45,17 @@ impl Scaffold<'_> {
         keyring: &Keyring,
     ) -> Result<Option<NewKey>, Error> {
         let layout = self.config.layout.clone();
-        let (mut new_key, mut rules) = (None, None::<SopsRules>);
+        let (mut new_key, mut all_rules) = (None, BTreeMap::new());
         for (path, environments) in layout.values_files(environments) {
-            let rules = match &mut rules {
-                Some(rules) => rules,
-                none => none.insert(SopsRules::read(self.root, &path)?),
-            };
+            let found = SopsRules::read(self.root, &path)?;
+            let rules = all_rules.entry(found.path().to_owned()).or_insert(found);
             rules.values = self.root.path().join(&path);
             let (model, pattern) = (rules.values.clone(), layout.encrypted_regex());
             let own_rule = |age| RuleChanges { age, encrypted_regex: Some(&pattern) };
             let values = ValuesFile::read(self.root, &layout, &path)?;
             if values.exists() {
                 if rules.rule()?.is_none()
-                    && let Some(recipients) = age_recipients(&values.parse()?)
+                    && let Some(recipients) = age_recipients(&values.parse()?.key_groups())
                 {
                     rules.add_own_rule(
                         &model,
@@ -79,7 +74,11 @@ impl Scaffold<'_> {
                     let own = self.own_recipient(keyring, &mut new_key)?;
                     rules.add_own_rule(&model, RuleChanges { age: Some(&own), ..own_rule(None) })?
                 }
-                (Some(rule), Some(_)) if covers(&rule) && layout.shared_values() == Some(&path) => {
+                (Some(rule), Some(recipients))
+                    if covers(&rule)
+                        && layout.shared_values() == Some(&path)
+                        && is_for(&rule.key_groups, recipients) =>
+                {
                     rule
                 }
                 (_, recipients) => rules.add_own_rule(&model, own_rule(recipients))?,
@@ -93,8 +92,10 @@ impl Scaffold<'_> {
                 self.add(&self.root.observe(&path)?, text, "the encrypted values");
             }
         }
-        if let Some(rules) = rules.filter(|rules| rules.stage(&mut self.transaction)) {
-            self.note(rules.path(), "who may read the values");
+        for rules in all_rules.values() {
+            if rules.stage(&mut self.transaction) {
+                self.note(rules.path(), "who may read the values");
+            }
         }
         Ok(new_key)
     }
@@ -119,8 +120,7 @@ impl Scaffold<'_> {
 }
 
 /// A file's recipients as a rule's `age` field, if that can say all of them.
-fn age_recipients(file: &EncryptedFile) -> Option<String> {
-    let key_groups = file.key_groups();
+fn age_recipients(key_groups: &KeyGroups) -> Option<String> {
     let [group] = key_groups.groups.as_slice() else {
         return None;
     };
@@ -129,4 +129,12 @@ fn age_recipients(file: &EncryptedFile) -> Option<String> {
         _ => None,
     });
     Some(age.collect::<Option<Vec<_>>>()?.join(","))
+}
+
+/// Whether these are exactly the age `recipients`, which commas separate.
+fn is_for(key_groups: &KeyGroups, recipients: &str) -> bool {
+    let set = |list: &str| {
+        BTreeSet::from_iter(list.split(',').map(|recipient| recipient.trim().to_owned()))
+    };
+    age_recipients(key_groups).is_some_and(|known| set(&known) == set(recipients))
 }

@@ -19,6 +19,9 @@ pub struct ValuesMigration<'a> {
     pub file: RepoFile,
     rules: SopsRules,
     key: WrappedDataKey,
+    /// The shared file's next data key. Its present one opens the moved values in git's history, and
+    /// must not reach those who are added later.
+    shared_key: WrappedDataKey,
 }
 
 impl<'a> ValuesMigration<'a> {
@@ -42,7 +45,9 @@ impl<'a> ValuesMigration<'a> {
             rules.add_own_rule(&model, RuleChanges { age: Some(recipients), encrypted_regex })?;
         let key =
             WrappedDataKey::new(&rule.key_groups, keyring).map_err(Error::sops(&file.path))?;
-        Ok(Self { repository, env, shared, file, rules, key })
+        let shared_key = WrappedDataKey::new(&shared.sops.encrypted().key_groups(), keyring)
+            .map_err(Error::sops(&shared.file.path))?;
+        Ok(Self { repository, env, shared, file, rules, key, shared_key })
     }
 
     /// Adds the writes, in an order in which the values are never missing from the file that the
@@ -60,24 +65,39 @@ impl<'a> ValuesMigration<'a> {
         let others = shared.other_environments(env, &repository.bindings);
         let removals =
             others.iter().filter_map(|key| Some(ValueEdit::Remove(above.key(key.text()?))));
-        let own_text = || {
-            let text = shared.sops.apply(&Vec::from_iter(removals))?;
+        let text_after = |removals: &[ValueEdit], key| {
+            let text = shared.sops.apply(removals)?;
             let text = text.unwrap_or_else(|| shared.sops.document().text().to_owned());
-            EncryptedFile::parse(text)?.decrypt(keyring)?.rekey(&self.key)
+            EncryptedFile::parse(text)?.decrypt(keyring)?.rekey(key)
         };
         self.rules.stage(transaction);
-        transaction.write(file, own_text().map_err(Error::sops(&file.path))?);
+        transaction.write(
+            file,
+            text_after(&Vec::from_iter(removals), &self.key).map_err(Error::sops(&file.path))?,
+        );
         if let Some(text) = repository.config_file.edited(&[own_values_edit(env, &file.path)])? {
             transaction.write(&repository.config_file.file, text);
         }
         self.stage_unit(transaction)?;
         let removal = ValueEdit::Remove(Path::keys(keys.iter().take(level + 1)));
-        if let Some(text) = shared.sops.apply(&[removal]).map_err(Error::sops(&shared.file.path))? {
-            transaction.write(&shared.file, text);
-        }
+        let rest =
+            text_after(&[removal], &self.shared_key).map_err(Error::sops(&shared.file.path))?;
+        transaction.write(&shared.file, rest);
         layout.give_own_values(env, &file.path)?;
         stage_merge_attributes(root, &layout, transaction)?;
-        stage_backups_rekey(root, shared, |other| other == *env, &self.key, keyring, transaction)
+        let mut failures = Vec::new();
+        for (path, key) in [(&file.path, &self.key), (&shared.file.path, &self.shared_key)] {
+            let is_included = |other: &EnvName| layout.values(other) == *path;
+            failures.extend(stage_backups_rekey(
+                root,
+                shared,
+                is_included,
+                key,
+                keyring,
+                transaction,
+            )?);
+        }
+        Ok(failures)
     }
 
     /// A unit that decrypts the shared file by itself would find no values there, and might compute

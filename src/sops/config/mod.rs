@@ -72,6 +72,10 @@ impl SopsConfig {
         self.document.text()
     }
 
+    fn line_break(&self) -> &'static str {
+        ["\r\n", "\r"].into_iter().find(|ending| self.text().contains(ending)).unwrap_or("\n")
+    }
+
     /// The first creation rule that matches `file`.
     pub fn rule_for(&self, file: &Path) -> Result<CreationRule, Error> {
         let (_, entry) = self.entry_for(file)?;

@@ -10,7 +10,9 @@ impl SopsConfig {
     /// a line to itself.
     pub fn name_of(&self, recipient: &Recipient) -> Option<&str> {
         let key = recipient.search_text();
-        let lines = Vec::from_iter(self.text().lines().map(str::trim));
+        let lines = Vec::from_iter(
+            self.text().split(self.line_break()).flat_map(str::lines).map(str::trim),
+        );
         let name_at = |index: usize| {
             let (code, comment) = split_comment(lines[index]);
             if let Some((before, after)) = comment.split_once(key) {
@@ -33,34 +35,34 @@ impl SopsConfig {
             return Self::parse(text.to_owned(), &self.path);
         }
         let (_, entry) = self.entry_for(file)?;
-        let line_start = text[..entry.span().start].rfind('\n').map_or(0, |end| end + 1);
+        let line_start = text[..entry.span().start].rfind(['\r', '\n']).map_or(0, |end| end + 1);
         let indent =
             &text[line_start..text.len() - text[line_start..].trim_start_matches(' ').len()];
-        let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
+        let line_break = self.line_break();
         let (before, after) = text.split_at(line_start);
         let text = format!(
             "{}{indent}# {name}: {key}{line_break}{}",
-            without_comments_on(before, key),
-            without_comments_on(after, key)
+            self.without_comments_on(before, key),
+            self.without_comments_on(after, key)
         );
         Self::parse(text, &self.path)
     }
 
     /// This configuration without the comments that name `recipient`, unless a rule still has it.
     pub(super) fn without_unused_name(self, recipient: &Recipient) -> Result<Self, Error> {
-        let text = without_comments_on(self.text(), recipient.search_text());
+        let text = self.without_comments_on(self.text(), recipient.search_text());
         if text.contains(recipient.search_text()) {
             Ok(self)
         } else {
             Self::parse(text, &self.path)
         }
     }
-}
 
-fn without_comments_on(text: &str, key: &str) -> String {
-    text.split_inclusive('\n')
-        .filter(|line| !(line.trim_start().starts_with('#') && line.contains(key)))
-        .collect()
+    fn without_comments_on(&self, text: &str, key: &str) -> String {
+        text.split_inclusive(self.line_break())
+            .filter(|line| !(line.trim_start().starts_with('#') && line.contains(key)))
+            .collect()
+    }
 }
 
 fn split_comment(line: &str) -> (&str, &str) {

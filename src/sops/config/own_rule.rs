@@ -83,36 +83,31 @@ impl SopsConfig {
 
     fn with_rule_before(&self, first: Node<'_>, rule: Vec<(String, Json)>) -> String {
         let text = self.text();
-        let before = text[..first.span().start].trim_end();
-        let Some(dash) = before
-            .rfind("- ")
-            .into_iter()
-            .chain(before.ends_with('-').then(|| before.len() - 1))
-            .max()
-            .filter(|_| !before.ends_with('['))
+        let (before, after) = text.split_at(first.span().start);
+        let mut lines = Vec::from_iter(before.split_inclusive(self.line_break()));
+        let is_comment = |line: &str| line.trim_start().starts_with('#');
+        let is_remark = |line: &mut &str| is_comment(line) || line.trim().is_empty();
+        while lines.pop_if(is_remark).is_some() {}
+        let Some((indent, _)) = lines
+            .pop()
+            .and_then(|line| line.split_once('-'))
+            .filter(|(indent, _)| indent.trim().is_empty())
         else {
-            return format!(
-                "{before}{}, {}",
-                Json::Object(rule.into_iter().collect()),
-                &text[before.len()..]
-            );
+            // The list is in brackets.
+            return format!("{before}{}, {after}", Json::Object(rule.into_iter().collect()));
         };
-        let line_start = text[..dash].rfind('\n').map_or(0, |end| end + 1);
-        let rule =
-            Value::Map(rule.iter().map(|(name, json)| (name.clone(), to_value(json))).collect());
-        let line_break = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        let yaml = Value::List(vec![rule]).to_yaml();
-        let lines = String::from_iter(
-            yaml.lines().map(|line| [&text[line_start..dash], line, line_break].concat()),
-        );
         // The comments above the first rule are its own.
-        let comments = text[..line_start]
-            .split_inclusive('\n')
-            .rev()
-            .take_while(|line| line.trim_start().starts_with('#'));
-        let at = line_start - comments.map(str::len).sum::<usize>();
-        [&text[..at], &lines, &text[at..]].concat()
+        while lines.pop_if(|line| is_comment(line)).is_some() {}
+        let yaml = Value::List(vec![to_value_map(&rule)]).to_yaml();
+        let added =
+            String::from_iter(yaml.lines().map(|line| [indent, line, self.line_break()].concat()));
+        let (above, below) = text.split_at(lines.concat().len());
+        [above, &added, below].concat()
     }
+}
+
+fn to_value_map(fields: &[(String, Json)]) -> Value {
+    Value::Map(fields.iter().map(|(name, json)| (name.clone(), to_value(json))).collect())
 }
 
 fn to_value(json: &Json) -> Value {
@@ -136,6 +131,7 @@ mod tests {
             "creation_rules:\n  # all\n  - age: age1a\n",
             "creation_rules:\r\n-\r\n  key_groups: [{age: [age1a]}]\r\n",
             "creation_rules: [{age: age1a}]\n",
+            "creation_rules:\r  - # all - of us\r    age: age1a\r",
             "creation_rules:\n- path_regex: old\n  age: age1a\n",
         ] {
             let config = SopsConfig::parse(text.to_owned(), "/r/.sops.yaml".as_ref()).unwrap();

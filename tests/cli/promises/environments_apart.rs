@@ -79,6 +79,8 @@ fn after_a_migration_stages_key_opens_nothing_of_prod() {
     stage.sadopt(&["merge-driver", "--install", "--yes"]).success();
     stage.commit();
     assert!(can_find_marker(&stage));
+    let old_body = stage.read(VALUES).split_once("\nsops:").unwrap().0.to_owned();
+
     stage
         .sadopt(&["migrate", "values", "-e", "prod", "--age", &operator.recipient, "--yes"])
         .success()
@@ -87,6 +89,11 @@ fn after_a_migration_stages_key_opens_nothing_of_prod() {
         stage.read(unit).contains(PROD_VALUES)
             && stage.read(".gitattributes").contains(PROD_VALUES)
     );
+    // Whoever gets stage's data key from now on must not open the past with it.
+    let spliced =
+        format!("{old_body}\nsops:{}", stage.read(VALUES).split_once("\nsops:").unwrap().1);
+    let spliced = stage.write(stage.home("spliced.yaml"), spliced);
+    stage.sops(&["decrypt", "--ignore-mac", spliced.to_str().unwrap()]).no_marker();
     let base = operator.sadopt(&stage, &["diff", "--base", "HEAD"]).code(1).no_marker();
     base.stdout_has(&format!("{} in {PROD_VALUES}", operator.recipient));
     stage.commit();
@@ -193,4 +200,40 @@ fn a_recipient_who_is_in_only_one_place_is_found() {
     stage.sadopt(&["diff", "--base", "HEAD"]).code(1).stdout_has("recipient `old laptop` removed");
     stage.write(".sops.yaml", with_leaver);
     stage.sadopt(&["check"]).code(1).stdout_has("only in .sops.yaml");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_branch_from_before_the_migration_does_not_bring_the_values_back() {
+    let (stage, operator) = (shared_repository(), Person::new());
+    stage.sadopt(&["merge-driver", "--install", "--yes"]).success();
+    stage.commit();
+    stage.git(&["switch", "-qc", "topic"]).success();
+    stage.sadopt(&["set", "-e", "prod", "db", "token", "--generate"]).success();
+    stage.commit();
+    stage.git(&["switch", "-q", "main"]).success();
+    stage
+        .sadopt(&["migrate", "values", "-e", "prod", "--age", &operator.recipient, "--yes"])
+        .success();
+    stage.commit();
+    stage.git(&["merge", "topic"]).code(1);
+    let before = stage.snapshot();
+    stage
+        .sadopt(&["merge-driver", "--repair", "--theirs", "*", "--yes"])
+        .code(2)
+        .stderr_has("values of prod back");
+    stage.assert_unchanged(&before);
+    stage.git(&["checkout", "topic", "--", VALUES]).success();
+    stage.sadopt(&["check"]).code(1).stdout_has("misplaced-values");
+}
+
+#[test]
+fn the_first_environment_gets_the_readers_that_are_named() {
+    let (sandbox, operator) = (Sandbox::new(), Person::new());
+    sandbox.write(".sops.yaml", format!("creation_rules: [{{age: {}}}]\n", sandbox.recipient()));
+    sandbox.sadopt(&["init", "-e", "prod", "--age", &operator.recipient]).success();
+    assert!(
+        sandbox.read(VALUES).contains(&operator.recipient)
+            && !sandbox.read(VALUES).contains(sandbox.recipient())
+    );
 }

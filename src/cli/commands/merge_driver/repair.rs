@@ -2,18 +2,20 @@
 
 use std::path::Path;
 
-use miette::Context;
+use miette::{Context, miette};
 
 use super::recipient_filter::recipient_filter;
 use crate::adopt::{Conflict, ConflictChoices};
 use crate::check::{Finding, Severity, check};
 use crate::cli::{
-    Exit, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, lock_root, printable,
+    Exit, Hint, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, lock_root, printable,
     shell_command,
 };
 use crate::repo::{
     Access, CONFIG_FILE, Config, Git, Layout, MergeInput, Root, Transaction, ValuesFile, YamlFile,
+    map_at,
 };
+use crate::sops::EncryptedFile;
 use crate::terraform::BLOCKS_FILE;
 use crate::yaml::Side;
 use crate::{repo, yaml};
@@ -99,9 +101,26 @@ fn merge_anew(
         let mut recipient_filter = recipient_filter(cx, Git::at(root.path()), branches, &path);
         let merged = repo::merge(&path, texts, &cx.keyring, &mut resolver, &mut recipient_filter);
         failure.map_or(Ok(()), Err)?;
-        transaction.write(&source, merged.context(format!("cannot use {}", path.display()))?);
+        let merged = merged.context(format!("cannot use {}", path.display()))?;
+        if config.layout.is_values_file(&path) {
+            require_only_own_values(config, &path, &merged)?;
+        }
+        transaction.write(&source, merged);
     }
     Ok((transaction, conflicts))
+}
+
+/// A branch from before `migrate values` would bring the moved values back to their old readers.
+fn require_only_own_values(config: &Config, path: &Path, merged: &str) -> Result<()> {
+    let file = EncryptedFile::parse(merged.to_owned())?;
+    for env in config.bindings.keys().filter(|env| config.layout.values(env) != path) {
+        let keys = config.layout.values_keys(env);
+        if keys != config.layout.values_path() && map_at(path, file.document(), &keys)?.is_some() {
+            let error = miette!("that would put the values of {env} back into {}", path.display());
+            return Err(error.hint(format!("take the side without them, and `sadopt capture` or `sadopt set` the other side's changes in {env} again")));
+        }
+    }
+    Ok(())
 }
 
 /// Each file is merged alone, so the sides chosen may not fit together.
