@@ -46,6 +46,7 @@ pub(crate) use self::gate::declared::{against_stored, ignored_fields, unseen_cha
 pub(crate) use self::gate::hazard::Hazard;
 pub use self::gate::judge::{Gate, Scope};
 pub(crate) use self::gate::live_change::Update;
+pub(crate) use self::gate::objects::judge_object;
 pub(crate) use self::gate::reach::{LiveVersions, Reach, is_as_planned};
 pub(crate) use self::gate::verdict::{Verdict, mark_allowed};
 pub(crate) use self::gate::writes::{Writes, needs_live};

@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::adopt::{
     DataSource, Hazard, Update, Verdict, Writes, against_stored, hazards_of_computed,
-    ignored_fields,
+    ignored_fields, judge_object,
 };
 use crate::model::{
     Entry, Histories, SecretHistory, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
 };
 use crate::terraform::{
-    Action, Instance, Object, Plan, PlannedSecret, Resource, ResourceChange, SecretChange,
+    Action, Instance, Plan, PlannedSecret, Resource, ResourceChange, SecretChange,
 };
 use crate::threads::map_all;
 
@@ -88,9 +88,9 @@ impl<'a> Gate<'a> {
             hazards: vec![Hazard::NotInPlan],
             ..Verdict::default()
         }));
-        verdicts.extend(
-            plan.objects.iter().filter_map(|(change, object)| self.judge_object(change, object)),
-        );
+        verdicts.extend(plan.objects.iter().filter_map(|(change, object)| {
+            judge_object(&self.stored.entries, self.live, change, object)
+        }));
         verdicts
     }
 
@@ -202,54 +202,6 @@ impl<'a> Gate<'a> {
             verdict.is_computed = verdict.writes.unknown || !keys.is_empty();
             verdict.hazards.extend(hazards_of_computed(&keys, present, after, self.mocks));
         }
-    }
-
-    fn judge_object(&self, change: &'a ResourceChange, object: &'a Object) -> Option<Verdict<'a>> {
-        let mut verdict = Verdict { change: Some(change), ..Verdict::default() };
-        let declared = self.stored.entries.iter().map(|entry| &entry.secret);
-        match object {
-            Object::Secret(secret) | Object::SecretData(secret) if change.action.deletes() => {
-                let (address, is_whole) =
-                    (change.address.clone(), matches!(object, Object::Secret(_)));
-                verdict.secret = Some(secret);
-                verdict.hazards.push(Hazard::RemovedWithResource { address, is_whole });
-            }
-            Object::Secret(secret) | Object::SecretData(secret) => {
-                (verdict.secret, verdict.is_computed, verdict.writes.unknown) =
-                    (Some(secret), true, true);
-                if self.stored.entries.of(secret).is_some_and(|entry| !entry.ignores_data()) {
-                    verdict.hazards.push(Hazard::WritesDeclared);
-                }
-            }
-            Object::Namespace(_) if !change.action.deletes() => return None,
-            Object::Namespace(namespace) => {
-                let all: BTreeSet<_> =
-                    declared.chain(self.live.into_iter().flat_map(Secrets::keys)).collect();
-                let secrets = Vec::from_iter(
-                    all.into_iter().filter(|secret| secret.namespace == *namespace).cloned(),
-                );
-                verdict.held = Some(secrets.clone()).filter(|secrets| !secrets.is_empty())?;
-                verdict.hazards.push(Hazard::DeletesNamespace { secrets });
-            }
-            Object::HelmRelease { namespace, name } => {
-                let is_of_release = |secret: &&SecretRef| {
-                    let live = self.live.and_then(|live| live.get(*secret));
-                    let release = live.and_then(|live| {
-                        live.metadata.annotations.get("meta.helm.sh/release-name")
-                    });
-                    secret.namespace == *namespace && release == Some(name)
-                };
-                let secrets = Vec::from_iter(declared.filter(is_of_release).cloned());
-                verdict.held = Some(secrets.clone()).filter(|secrets| !secrets.is_empty())?;
-                if change.action.deletes() {
-                    verdict.hazards.push(Hazard::DeletesRelease { secrets });
-                } else {
-                    // An upgrade may rewrite or drop them, and the plan does not show the chart.
-                    (verdict.is_computed, verdict.writes.unknown) = (true, true);
-                }
-            }
-        }
-        Some(verdict)
     }
 }
 

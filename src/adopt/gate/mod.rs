@@ -5,6 +5,7 @@ pub(super) mod declared;
 pub(super) mod hazard;
 pub(super) mod judge;
 pub(super) mod live_change;
+pub(super) mod objects;
 pub(super) mod reach;
 pub(super) mod verdict;
 pub(super) mod writes;

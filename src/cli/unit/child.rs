@@ -2,18 +2,14 @@
 
 use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 use std::process::Command;
 
 use miette::{Context, IntoDiagnostic, miette};
 
-use crate::adopt::{Operation, counted};
-use crate::cli::{
-    ChangeSet, Hint, Invocation, Result, Target, connect, from_any_folder, open_repository,
-};
+use crate::cli::{Hint, Invocation, Result, Target, connect, from_any_folder, open_repository};
 use crate::cluster::{Kubeconfig, Purpose, VerifiedCluster};
-use crate::model::{EnvName, SecretBytes, Secrets, StoredEnvironment};
-use crate::repo::{Access, Editor, Repository};
+use crate::model::{EnvName, StoredEnvironment};
+use crate::repo::{Access, Repository};
 use crate::terraform::PrivateFile;
 
 /// What would lead the Kubernetes provider somewhere other than the checked context.
@@ -95,32 +91,6 @@ impl ChildEnvironment {
             return Err(error.hint("run the command again"));
         }
         Ok(repository)
-    }
-
-    /// Saves `live` Secrets, and the `state`, before something changes them. Gives the file.
-    pub fn back_up(
-        &self,
-        cx: &Invocation<'_>,
-        operation: Operation,
-        live: &Secrets,
-        state: Option<SecretBytes>,
-    ) -> Result<Option<PathBuf>> {
-        if live.is_empty() && state.is_none() {
-            return Ok(None);
-        }
-        let repository = self.reopen(cx, Access::Write)?;
-        let editor = Editor::open(&repository, &self.env, &cx.keyring)?;
-        let entries = live.keys().filter_map(|secret| editor.stored.entries.of(secret));
-        let edits = Vec::from_iter(entries.map(|entry| editor.stored.start_edit(entry)));
-        let change_set = ChangeSet::new(&editor, operation, &edits, []).saving(self.target(), live);
-        let path = change_set.saving_state(state).back_up(cx)?;
-        let what = if live.is_empty() {
-            "the state".to_owned()
-        } else {
-            counted(live.len(), "live Secret")
-        };
-        cx.ui.note(format!("Backed up {what} to {}", path.display()));
-        Ok(Some(path))
     }
 }
 

@@ -1,5 +1,6 @@
 //! Running programs in an environment's unit.
 
+pub(super) mod back_up;
 pub(super) mod child;
 pub(super) mod plan_input;
 pub(super) mod pull_state;

@@ -70,9 +70,7 @@ impl SopsConfig {
         let text = match rules.and_then(|rules| rules.items().next()) {
             Some(first) if self.entry_for(&file).is_ok() => self.with_rule_before(first, rule),
             _ => {
-                let rule = Value::Map(
-                    rule.iter().map(|(name, json)| (name.clone(), to_value(json))).collect(),
-                );
+                let rule = to_value_map(&rule);
                 let append = Edit::Append(yaml::Path::keys(["creation_rules"]), rule);
                 self.document.apply(&[append]).map_err(|error| unusable(&self.path, error))?
             }

@@ -1,7 +1,7 @@
 //! `sadopt diff --base`: the repository against its own past, for a reviewer.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
@@ -10,9 +10,11 @@ use crate::cli::{
     Cell, Exit, Format, GOOD, Invocation, Markdown, NOTABLE, Report, Result, SelectorArgs, Table,
     Ui, choose_environment, open_repository, printable,
 };
-use crate::model::Entries;
-use crate::repo::{Access, Config, Git, Inventory, Root, SopsRules, ValuesFile, read_from_git};
-use crate::sops::{Delta, SopsConfig};
+use crate::model::{Entries, EnvName};
+use crate::repo::{
+    Access, Config, Git, Inventory, Repository, Root, SopsRules, ValuesFile, read_from_git,
+};
+use crate::sops::{Delta, MaybeDecrypted, SopsConfig};
 use crate::threads::concurrently;
 
 pub fn run(
@@ -32,28 +34,11 @@ pub fn run(
         "declared Secret",
     )?;
 
-    // An environment may have had another file then.
-    let past_config = Config::at_commit(root, &commit);
-    let past_layout = past_config.as_ref().map_or(layout, |config| &config.layout);
-    let mut pairs: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for env in BTreeSet::from_iter(entries.keys().chain(past_entries.keys())) {
-        pairs.entry((layout.values(env), past_layout.values(env))).or_default().push(env);
-    }
-    if let Some(shared) = layout.shared_values().filter(|_| pairs.is_empty()) {
-        pairs.insert((shared.to_owned(), shared.to_owned()), Vec::new());
-    }
-    let mut files = Vec::new();
-    for ((path, past_path), environments) in &pairs {
-        // Today's data key comes first: for a new recipient, it may be the only way into the past.
-        let (values, past_file) = concurrently(
-            || repository.values_file_at(path)?.decrypt_if_possible(&cx.keyring),
-            || ValuesFile::at_commit(root, layout, past_path, &commit),
-        );
-        files.push((path, environments, values?, past_file?.decrypt_if_possible(&cx.keyring)?));
-    }
+    let environments = BTreeSet::from_iter(entries.keys().chain(past_entries.keys()));
+    let files = read_values_files(cx, &repository, &commit, environments)?;
     let (mut review, mut names) =
         (Review { decrypted: true, ..Review::default() }, BTreeMap::new());
-    for (path, environments, values, past_values) in &files {
+    for FileVersions { path, environments, values, past_values } in &files {
         let old = RepoVersion { entries: &past_entries, values: past_values.as_ref() };
         let of_file =
             Review::new(old, RepoVersion { entries: &entries, values: values.as_ref() }, layout);
@@ -84,6 +69,43 @@ pub fn run(
     let changes = Changes { base: revision, commit: &commit, review, names };
     cx.ui.report(&changes, format)?;
     Ok(Exit::findings_if(!changes.review.is_empty()))
+}
+
+/// A values file, and the one that held the same environments at the base.
+struct FileVersions<'a> {
+    path: PathBuf,
+    environments: Vec<&'a EnvName>,
+    values: Option<MaybeDecrypted>,
+    past_values: Option<MaybeDecrypted>,
+}
+
+fn read_values_files<'a>(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    commit: &str,
+    environments: BTreeSet<&'a EnvName>,
+) -> Result<Vec<FileVersions<'a>>> {
+    let (root, layout) = (&repository.root, repository.layout());
+    let past_config = Config::at_commit(root, commit);
+    let past_layout = past_config.as_ref().map_or(layout, |config| &config.layout);
+    let mut pairs: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for env in environments {
+        pairs.entry((layout.values(env), past_layout.values(env))).or_default().push(env);
+    }
+    if let Some(shared) = layout.shared_values().filter(|_| pairs.is_empty()) {
+        pairs.insert((shared.to_owned(), shared.to_owned()), Vec::new());
+    }
+    let mut files = Vec::new();
+    for ((path, past_path), environments) in pairs {
+        // Today's data key comes first: for a new recipient, it may be the only way into the past.
+        let (values, past_file) = concurrently(
+            || repository.values_file_at(&path)?.decrypt_if_possible(&cx.keyring),
+            || ValuesFile::at_commit(root, layout, &past_path, commit),
+        );
+        let (values, past_values) = (values?, past_file?.decrypt_if_possible(&cx.keyring)?);
+        files.push(FileVersions { path, environments, values, past_values });
+    }
+    Ok(files)
 }
 
 /// What `.sops.yaml` calls `recipient`, now or else at `commit`.
