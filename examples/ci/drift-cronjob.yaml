@@ -1,4 +1,5 @@
-# Runs `sadopt diff` every hour. A drift fails the Job, which is the thing to alert on.
+# Runs `sadopt diff` and `sadopt audit` every hour. A drift or a finding fails the Job, which is the
+# thing to alert on.
 #
 # Set the image and the repository's address, and give each namespace with declared Secrets a
 # Role and RoleBinding like those below. The Secret `sadopt-drift` holds `age-key`, for this
@@ -21,12 +22,17 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: sadopt-
 subjects:
   - { kind: ServiceAccount, name: sadopt-drift, namespace: sadopt }
 ---
-# `get` on the declared names is enough.
+# `get` on the declared names is enough for Secrets. The other rules let `audit` see what refers to
+# them. With `list` on Secrets, it would also check those that are not declared.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: { name: sadopt-drift, namespace: proc }
 rules:
   - { apiGroups: [""], resources: [secrets], resourceNames: [app-settings, checklists-kafka-secret], verbs: [get] }
+  - { apiGroups: [""], resources: [pods, serviceaccounts], verbs: [list] }
+  - { apiGroups: [apps], resources: [daemonsets, deployments, replicasets, statefulsets], verbs: [list] }
+  - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list] }
+  - { apiGroups: [networking.k8s.io], resources: [ingresses], verbs: [list] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -57,7 +63,8 @@ spec:
           initContainers:
             - name: clone
               image: registry.example.test/sadopt:0.1.0
-              command: [git, -c, credential.helper=store --file=/keys/git-credentials, clone, --depth=1]
+              # The whole history, which shows `audit` the readers who were removed.
+              command: [git, -c, credential.helper=store --file=/keys/git-credentials, clone, --single-branch]
               args: ["https://git.example.test/platform/infrastructure.git", /work/repository]
               securityContext: &locked-down
                 allowPrivilegeEscalation: false
@@ -70,11 +77,18 @@ spec:
             - name: diff
               image: registry.example.test/sadopt:0.1.0
               command: [sadopt, -C, /work/repository, diff, --in-cluster, --env, stage]
-              env:
+              env: &key
                 - { name: SOPS_AGE_KEY_FILE, value: /keys/age-key }
-              resources:
+              resources: &resources
                 requests: { cpu: 50m, memory: 64Mi }
                 limits: { memory: 512Mi }
+              securityContext: *locked-down
+              volumeMounts: *mounts
+            - name: audit
+              image: registry.example.test/sadopt:0.1.0
+              command: [sadopt, -C, /work/repository, audit, --in-cluster, --env, stage]
+              env: *key
+              resources: *resources
               securityContext: *locked-down
               volumeMounts: *mounts
           volumes:

@@ -1,9 +1,11 @@
 //! The decisions: what to capture, what differs, and what to undo. Nothing here does I/O.
 
+mod audit;
 mod before_plan;
 mod blocks;
 mod capture;
 mod conflict_choices;
+mod credentials;
 mod desired;
 mod diff;
 mod edit;
@@ -17,6 +19,14 @@ mod resource_keys;
 mod rollback;
 mod selector;
 
+pub(crate) use self::audit::accept::{Acceptances, Accepted};
+pub(crate) use self::audit::against::ComparedEnvironment;
+pub(crate) use self::audit::expiry::{expiring, keystores};
+pub(crate) use self::audit::finding::{Finding, Severity, most_urgent_first};
+pub(crate) use self::audit::readers::known_to_removed_readers;
+pub(crate) use self::audit::references::broken_references;
+pub(crate) use self::audit::sharing::{shared_with, shared_within};
+pub(crate) use self::audit::values::{AuditedValue, audited_values};
 pub(crate) use self::before_plan::{predict_plan, secrets_to_forget, targets};
 pub(crate) use self::blocks::follow_edits::{BlocksError, StateAddresses, blocks_after};
 pub(crate) use self::blocks::prune::prune;
@@ -29,12 +39,18 @@ pub(crate) use self::capture::plan::{Capture, CapturePlan};
 pub(crate) use self::capture::scan::{Coverage, ScanStatus, scan};
 pub(crate) use self::capture::skip_reason::{SkipReason, check_secret};
 pub(crate) use self::conflict_choices::{Conflict, ConflictChoices};
+pub(crate) use self::credentials::recognise::{
+    credentials_in, is_common, is_credential, is_word, names_password,
+};
+pub(crate) use self::credentials::within_text::{Encoding, passwords_in};
 pub(crate) use self::desired::{DataSource, DesiredData};
 pub(crate) use self::diff::compare::{Basis, Comparison, Difference, compare};
 pub(crate) use self::diff::drift::{Drift, NextStep, capture_only};
 pub(crate) use self::diff::mismatch::MismatchCause;
 pub(crate) use self::diff::review::{EntryChange, RepoVersion, Review, ReviewedSecret};
 pub(crate) use self::diff::side::{Side, side_by_history, side_of_key};
+pub(crate) use self::edit::create::{Creation, InCluster, Template};
+pub(crate) use self::edit::everywhere::{Form, Holder, Obstacle, Rotation};
 pub(crate) use self::edit::release::release;
 pub(crate) use self::edit::rename::rename;
 pub(crate) use self::edit::set::{SetEffect, set, unset};
@@ -45,6 +61,7 @@ pub(crate) use self::gate::computed::hazards_of_computed;
 pub(crate) use self::gate::declared::{against_stored, ignored_fields, unseen_changes};
 pub(crate) use self::gate::hazard::Hazard;
 pub use self::gate::judge::{Gate, Scope};
+pub(crate) use self::gate::key_pair::{check_key_pair, mismatched_key};
 pub(crate) use self::gate::live_change::Update;
 pub(crate) use self::gate::objects::judge_object;
 pub(crate) use self::gate::reach::{LiveVersions, Reach, is_as_planned};

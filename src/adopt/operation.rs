@@ -12,6 +12,7 @@ pub enum Operation {
         is_bulk: bool,
         shares_cluster: bool,
     },
+    Create,
     Set(SetEffect),
     Unset,
     Rename,
@@ -31,6 +32,7 @@ impl Operation {
     pub fn command(self) -> &'static str {
         match self {
             Self::Capture { .. } => "capture",
+            Self::Create => "create",
             Self::Set(_) => "set",
             Self::Unset => "unset",
             Self::Rename => "mv",
@@ -80,6 +82,9 @@ impl Operation {
                 (is_bulk || shares_cluster || replaces)
                     .then(|| format!("Capture {changed} into {env}?"))
             }
+            Self::Set(_) if edits.len() > 1 => {
+                Some(format!("Replace the value in {}?", counted(edits.len(), "Secret")))
+            }
             Self::Set(SetEffect::Overwrites | SetEffect::OverridesComputed) | Self::Unset => {
                 Some("Replace what the Secret has now?".to_owned())
             }
@@ -90,6 +95,7 @@ impl Operation {
                     .then(|| format!("Roll {env} back?"))
             }
             Self::Set(SetEffect::Adds | SetEffect::Unchanged)
+            | Self::Create
             | Self::Rename
             | Self::Release
             | Self::Backup

@@ -2,7 +2,7 @@
 
 use miette::Diagnostic;
 
-use crate::adopt::nearest;
+use crate::adopt::{listed, nearest};
 use crate::model::{Entries, Entry, ResourceKey, SecretRef};
 
 /// A name or a resource key that cannot be used as asked.
@@ -12,13 +12,15 @@ pub enum KeyError {
     Unknown {
         name: String,
         #[help]
-        suggestion: Option<String>,
+        suggestion: String,
     },
     #[error("`{name}` is both a Secret and the resource key of {other}")]
     #[diagnostic(help("`sadopt mv {other} KEY` gives that one another key"))]
     Ambiguous { name: SecretRef, other: SecretRef },
     #[error("the key `{0}` belongs to {1}")]
-    #[diagnostic(help("choose another key; `capture` takes one with --key"))]
+    #[diagnostic(help(
+        "choose another key; `capture` takes one with --key, and `create` with --resource-key"
+    ))]
     Taken(ResourceKey, SecretRef),
     #[error("the key `{0}` would be taken for the Secret of that name")]
     #[diagnostic(help("choose another key"))]
@@ -43,11 +45,27 @@ pub fn find_entry<'a>(entries: &'a Entries, name: &str) -> Result<&'a Entry, Key
         }
         (Some(entry), _) | (None, Some(entry)) => Ok(entry),
         (None, None) => {
-            let meant = nearest(name, entries.iter().map(|entry| entry.key().to_string()));
-            let suggestion = meant.map(|key| format!("did you mean `{key}`?"));
-            Err(KeyError::Unknown { name: name.to_owned(), suggestion })
+            Err(KeyError::Unknown { name: name.to_owned(), suggestion: suggestion(entries, name) })
         }
     }
+}
+
+/// The entries that an unknown `name` may have meant, and how a Secret gets an entry.
+fn suggestion(entries: &Entries, name: &str) -> String {
+    let bare = name.rsplit('/').next().unwrap_or(name);
+    let by_key = nearest(name, entries.iter().map(|entry| entry.key().to_string()));
+    let by_name = entries.iter().filter(|entry| {
+        let other = entry.secret.name.as_str();
+        let is_near = nearest(bare, [other]).is_some() || (bare.len() > 2 && other.contains(bare));
+        is_near && by_key.as_deref() != Some(entry.key().as_str())
+    });
+    let meant =
+        listed(by_key.clone().into_iter().chain(by_name.map(|entry| entry.secret.to_string())));
+    let secret = if name.parse::<SecretRef>().is_ok() { name } else { "NAMESPACE/NAME" };
+    let ways = format!(
+        "`sadopt create {secret}` makes a new Secret, and `sadopt capture {secret}` adopts a live one"
+    );
+    if meant.is_empty() { ways } else { format!("did you mean {meant}?\n{ways}") }
 }
 
 /// Fails unless `secret` can take `key` with no name then meaning two Secrets.
@@ -101,9 +119,13 @@ mod tests {
     fn a_misspelt_key_gets_the_nearest() {
         let mut entries = Entries::default();
         entries.push(entry("resource_key: postgres")).unwrap();
-        let hint =
-            |name| find_entry(&entries, name).unwrap_err().help().map(|hint| hint.to_string());
-        assert_eq!(hint("postgers").unwrap(), "did you mean `postgres`?");
-        assert_eq!(hint("redis"), None);
+        entries.push(entry_of("app/kafka-secret", "")).unwrap();
+        let hint = |name| find_entry(&entries, name).unwrap_err().help().unwrap().to_string();
+        assert!(
+            hint("postgers").starts_with("did you mean `postgres`?\n`sadopt create NAMESPACE/")
+        );
+        assert!(hint("other/db").starts_with("did you mean `app/db`?\n`sadopt create other/db`"));
+        assert!(hint("kafka").starts_with("did you mean `app/kafka-secret`?"));
+        assert!(hint("redis").starts_with("`sadopt create"));
     }
 }

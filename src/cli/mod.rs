@@ -8,6 +8,7 @@ mod gate;
 mod help;
 mod invocation;
 mod live;
+mod new_value;
 mod open;
 mod output;
 mod unit;
@@ -29,7 +30,12 @@ pub(crate) use self::invocation::{Invocation, input_name, read_input};
 pub(crate) use self::live::connect::{connect, connect_through, has_context};
 pub(crate) use self::live::drift::{Compared, advise_on_drift, compare_all, histories_for_capture};
 pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
-pub(crate) use self::open::{choose_environment, choose_values_file, lock_root, open_repository};
+pub(crate) use self::new_value::{
+    GENERATED_LENGTH, ask_or_read, generate, value_in_argument, warn_of_key_pair, warn_of_newline,
+};
+pub(crate) use self::open::{
+    choose_environment, choose_values_file, lock_root, open_repository, require_other_environment,
+};
 pub(crate) use self::output::hidden_input::RawTerminal;
 pub(crate) use self::output::markdown::Markdown;
 pub(crate) use self::output::table::{Cell, Table};

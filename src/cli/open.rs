@@ -69,3 +69,20 @@ pub fn choose_values_file(cx: &Invocation<'_>, repository: &Repository) -> Resul
         _ => Ok(repository.layout().values(&choose_environment(cx, repository)?)),
     }
 }
+
+/// Fails unless `other`, which a command compares `env` with, is another of the environments.
+pub fn require_other_environment(
+    repository: &Repository,
+    env: &EnvName,
+    other: &EnvName,
+) -> Result<()> {
+    if other == env {
+        return Err(
+            miette!("{env} is the environment that is worked on").hint("--env names that one")
+        );
+    } else if !repository.bindings.contains_key(other) {
+        let known = listed(repository.bindings.keys());
+        return Err(miette!("there is no environment `{other}`; the repository has [{known}]"));
+    }
+    Ok(())
+}

@@ -20,6 +20,6 @@ pub(crate) use self::identity::{Evidence, Identity, ObservedCluster, WrongCluste
 pub use self::identity::{ExpectedCluster, Purpose};
 pub(crate) use self::patch::LAST_APPLIED;
 pub use self::read::list::{Listing, Query};
-pub(crate) use self::read::usage::{Usage, User};
+pub(crate) use self::read::usage::{Need, Reference, Usage, User};
 pub use self::restore::plan::Restoration;
 pub use self::restore::write::{RestoreStep, Restored};

@@ -1,7 +1,9 @@
 //! The types that every layer shares. Nothing here does I/O.
 
+mod audit_settings;
 mod base64;
 mod binding;
+mod formats;
 mod history;
 mod inventory;
 mod kubernetes;
@@ -10,9 +12,20 @@ mod secret_bytes;
 mod stored;
 mod terraform_string;
 
+pub(crate) use self::audit_settings::{Acceptance, AuditSettings, FindingKind};
 pub(crate) use self::base64::{LIKE_GO, STRICT};
 pub(crate) use self::binding::Binding;
 pub use self::binding::Bindings;
+pub(crate) use self::formats::certificate::{
+    Certificate, KeyMatch, NotCertificate, TLS_CERT, TLS_KEY,
+};
+pub(crate) use self::formats::docker_config::{
+    DOCKER_CONFIG, Registry, docker_auth, split_docker_auth,
+};
+pub(crate) use self::formats::env_file::read_env_file;
+#[cfg(test)]
+pub(crate) use self::formats::examples;
+pub(crate) use self::formats::jwt::Jwt;
 pub(crate) use self::history::{BackedUp, CommittedValues, Histories, SecretHistory};
 pub(crate) use self::inventory::entries::Entries;
 pub(crate) use self::inventory::entry::{ComputedKeys, Entry};
@@ -34,7 +47,8 @@ pub(crate) use self::kubernetes::secret::{
     FieldManager, Metadata, OwnerReference, Secrets, by_reference,
 };
 pub(crate) use self::kubernetes::secret_type::{
-    BOOTSTRAP_TOKEN, HELM_RELEASE, InvalidData, PartialData, SERVICE_ACCOUNT_TOKEN,
+    BOOTSTRAP_TOKEN, DOCKER_CONFIG_TYPE, HELM_RELEASE, InvalidData, PartialData,
+    SERVICE_ACCOUNT_TOKEN, TLS_TYPE,
 };
 pub(crate) use self::module::{Feature, Module};
 pub(crate) use self::secret_bytes::SecretBytes;

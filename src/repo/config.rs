@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::model::{Binding, Bindings, EnvName, Feature, Module};
+use crate::model::{AuditSettings, Binding, Bindings, EnvName, Feature, Module};
 use crate::repo::{
     CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Error, Layout, Root, YamlFile,
     read_from_git,
@@ -26,6 +26,7 @@ pub struct Config {
     pub manifests: Vec<String>,
     /// Only the environments that the file names.
     pub bindings: Bindings,
+    pub audit: AuditSettings,
 }
 
 #[derive(Default, Deserialize)]
@@ -54,6 +55,7 @@ struct Settings {
     module: ModuleName,
     supports: BTreeSet<Feature>,
     manifests: Vec<String>,
+    audit: Option<AuditSettings>,
     /// Deleting the last line under an environment, or under `environments`, leaves a null.
     environments: Option<BTreeMap<EnvName, Option<Binding>>>,
 }
@@ -115,6 +117,7 @@ impl Config {
                 import_blocks: settings.import_blocks.unwrap_or(true),
             },
             manifests: settings.manifests,
+            audit: settings.audit.unwrap_or_default(),
             bindings: environments.map(|(env, own)| (env, own.unwrap_or_default())).collect(),
         };
         for (env, binding) in &config.bindings {

@@ -52,4 +52,5 @@ pub(crate) use self::values::decrypted::{DecryptedValues, OldValues};
 pub(crate) use self::values::file::{ValuesFile, VisibleValues};
 pub(crate) use self::values::migrate::ValuesMigration;
 pub(crate) use self::values::rekey::stage_backups_rekey;
+pub(crate) use self::values::removed_readers::{Exposure, RemovedReader, read_exposures};
 pub(crate) use self::values::sops_rules::SopsRules;

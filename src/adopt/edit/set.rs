@@ -4,8 +4,8 @@ use miette::Diagnostic;
 
 use crate::adopt::{DataSource, DesiredData, listed};
 use crate::model::{
-    Base64Value, Entry, Feature, InvalidData, Module, SecretBytes, SecretEdit, SecretKeyName,
-    SecretRef, SecretType, StoredEnvironment, is_text,
+    Base64Value, Certificate, Entry, Feature, InvalidData, Module, NotCertificate, SecretBytes,
+    SecretEdit, SecretKeyName, SecretRef, SecretType, StoredEnvironment, TLS_CERT, is_text,
 };
 
 /// Why a value must not be set or unset.
@@ -29,10 +29,13 @@ pub enum SetError {
     ))]
     Computed { secret: SecretRef, keys: String },
     #[error(
-        "the value is binary, or text that Terraform would normalise, and the module would corrupt it"
+        "the value of `{0}` is binary, or text that Terraform would normalise, and the module would corrupt it"
     )]
     #[diagnostic(help("{}", Module::hint_for([Feature::Binary])))]
-    NotText,
+    NotText(SecretKeyName),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    NotCertificate(#[from] NotCertificate),
     #[error("Kubernetes would refuse that: a Secret of type `{0}` {1}")]
     Invalid(SecretType, InvalidData),
     #[error("`{key}` of {secret} is computed, not stored")]
@@ -58,12 +61,35 @@ pub fn set(
     key: &SecretKeyName,
     value: &SecretBytes,
 ) -> Result<(SecretEdit, SetEffect), SetError> {
+    let (edit, old) = (set_all(stored, entry, &[(key, value)])?, stored.values_of(entry));
+    let effect = if !edit.is_change() {
+        SetEffect::Unchanged
+    } else if old.is_some_and(|old| old.contains_key(key)) {
+        SetEffect::Overwrites
+    } else if DesiredData::of(entry, DataSource::of(entry, old, &stored.module))
+        .keys
+        .contains_key(key)
+    {
+        SetEffect::OverridesComputed
+    } else {
+        SetEffect::Adds
+    };
+    Ok((edit, effect))
+}
+
+/// Stores several values of a declared Secret in one edit.
+pub(super) fn set_all(
+    stored: &StoredEnvironment,
+    entry: &Entry,
+    values: &[(&SecretKeyName, &SecretBytes)],
+) -> Result<SecretEdit, SetError> {
     let (module, secret, old) = (&stored.module, entry.secret.clone(), stored.values_of(entry));
     let mut edit = stored.start_edit(entry);
-    let new = edit.after.values.get_or_insert_default();
-    let replaced = new.insert(key.clone(), Base64Value::encode(value.expose()));
+    let encoded =
+        values.iter().map(|&(key, value)| (key.clone(), Base64Value::encode(value.expose())));
+    edit.after.values.get_or_insert_default().extend(encoded);
     if !edit.is_change() {
-        return Ok((edit, SetEffect::Unchanged));
+        return Ok(edit);
     }
     require_mutable(entry)?;
 
@@ -76,22 +102,29 @@ pub fn set(
         return Err(SetError::NotStored(secret));
     } else if replaces_all_data && !before.keys.is_empty() {
         return Err(SetError::Computed { secret, keys: listed(before.keys.keys()) });
-    } else if !is_text(value.expose()) && !module.supports(Feature::Binary) {
-        return Err(SetError::NotText);
     }
+    values.iter().try_for_each(|(key, value)| require_storable(key, value, module))?;
     // A Secret that needs two keys gets them one after the other, so one may still be missing.
     let problems = DesiredData::of(entry, after).problems(&entry.secret_type());
-    if let Some(problem) =
-        problems.iter().find(|problem| !matches!(problem, InvalidData::MissingKey(_)))
-    {
-        return Err(SetError::Invalid(entry.secret_type(), *problem));
+    match problems.into_iter().find(|problem| !matches!(problem, InvalidData::MissingKey(_))) {
+        Some(problem) => Err(SetError::Invalid(entry.secret_type(), problem)),
+        None => Ok(edit),
     }
-    let effect = match replaced {
-        Some(_) => SetEffect::Overwrites,
-        None if before.keys.contains_key(key) => SetEffect::OverridesComputed,
-        None => SetEffect::Adds,
-    };
-    Ok((edit, effect))
+}
+
+/// What holds of every value that the user gives, whichever Secret it is for.
+pub(super) fn require_storable(
+    key: &SecretKeyName,
+    value: &SecretBytes,
+    module: &Module,
+) -> Result<(), SetError> {
+    if key.as_str() == TLS_CERT {
+        Certificate::of_server(value.expose())?;
+    }
+    if !is_text(value.expose()) && !module.supports(Feature::Binary) {
+        return Err(SetError::NotText(key.clone()));
+    }
+    Ok(())
 }
 
 /// Takes one key out of a declared Secret's stored values.
@@ -192,7 +225,8 @@ mod tests {
                 "NotJson",
             ),
             ("k8s_type: kubernetes.io/ssh-auth", "ssh-privatekey", b"", "Empty"),
-            ("k8s_type: kubernetes.io/tls", "tls.crt", b"one of two", "Adds"),
+            ("k8s_type: kubernetes.io/tls", "tls.key", b"one of two", "Adds"),
+            ("", "tls.crt", b"no certificate", "NotCertificate"),
         ] {
             let outcome = outcome(fields, "k=old", &[], key, Some(value));
             assert!(outcome.contains(expected), "{fields}: {outcome}");

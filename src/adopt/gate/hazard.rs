@@ -51,6 +51,7 @@ pub enum Hazard {
         keys: Vec<SecretKeyName>,
     },
     NoStoredValues,
+    MismatchedKey,
     Undeclared,
     UndoesLiveChange {
         /// Keys of the data, then labels and annotations.
@@ -156,6 +157,7 @@ Self::UnknownData | Self::DiffersFromStored { .. } => {
             Self::Undeclared => {
                 "the plan is of another environment or commit; check --env".to_owned()
             }
+            Self::MismatchedKey => format!("store the other of the two with `sadopt set {name}`"),
             Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
             Self::DropsMetadata { .. } => {
                 format!("declare them in the entry, or make the module ignore them, or pass `--allow {name}`")
@@ -200,6 +202,9 @@ impl fmt::Display for Hazard {
             }
             Self::RemovedWithResource { is_whole: true, .. } => f.write_str("deletes the Secret"),
             Self::RemovedWithResource { .. } => f.write_str("removes the keys that it wrote"),
+            Self::MismatchedKey => {
+                f.write_str("leaves a `tls.key` that is not the private key of `tls.crt`")
+            }
             Self::CreatesExisting => f.write_str("creates a Secret that exists"),
             Self::Stale => {
                 f.write_str("the Secret has been deleted or re-created since it was read")

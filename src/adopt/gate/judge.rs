@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::adopt::{
     DataSource, Hazard, Update, Verdict, Writes, against_stored, hazards_of_computed,
-    ignored_fields, judge_object,
+    ignored_fields, judge_object, mismatched_key,
 };
 use crate::model::{
     Entry, Histories, SecretHistory, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
@@ -159,6 +159,8 @@ impl<'a> Gate<'a> {
             && (change.action.creates() || verdict.writes.touches_data())
         {
             self.judge_data(change, entry, present, after, &mut verdict);
+            let stored = entry.and_then(|entry| self.stored.values_of(entry));
+            verdict.hazards.extend(mismatched_key(present, after, stored));
         }
         verdict
     }

@@ -4,6 +4,7 @@ pub(super) mod computed;
 pub(super) mod declared;
 pub(super) mod hazard;
 pub(super) mod judge;
+pub(super) mod key_pair;
 pub(super) mod live_change;
 pub(super) mod objects;
 pub(super) mod reach;

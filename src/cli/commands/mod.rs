@@ -1,10 +1,12 @@
 //! One file for each command: its arguments, and a function that runs it.
 
 mod apply;
+mod audit;
 mod backup;
 mod capture;
 mod check;
 mod completions;
+mod create;
 mod decrypt;
 mod diff;
 mod exec;
@@ -45,6 +47,7 @@ pub enum Command {
     Decrypt(decrypt::DecryptArgs),
     Release(release::ReleaseArgs),
     Mv(mv::MvArgs),
+    Create(create::CreateArgs),
     Get(get::GetArgs),
     Set(set::SetArgs),
     Unset(unset::UnsetArgs),
@@ -53,6 +56,7 @@ pub enum Command {
     MergeDriver(merge_driver::MergeDriverArgs),
     Imports(imports::ImportsArgs),
     Check(check::CheckArgs),
+    Audit(audit::AuditArgs),
     Schema(schema::SchemaArgs),
     Completions(completions::CompletionsArgs),
     Man(man::ManArgs),
@@ -74,6 +78,7 @@ impl Command {
             Self::Decrypt(args) => decrypt::run(cx, args),
             Self::Release(args) => release::run(cx, args),
             Self::Mv(args) => mv::run(cx, args),
+            Self::Create(args) => create::run(cx, args),
             Self::Get(args) => get::run(cx, args),
             Self::Set(args) => set::run(cx, args),
             Self::Unset(args) => unset::run(cx, args),
@@ -82,6 +87,7 @@ impl Command {
             Self::MergeDriver(args) => merge_driver::run(cx, args),
             Self::Imports(args) => imports::run(cx, args),
             Self::Check(args) => check::run(cx, args),
+            Self::Audit(args) => audit::run(cx, args),
             Self::Schema(args) => schema::run(cx, args),
             Self::Completions(args) => completions::run(cx, args),
             Self::Man(args) => man::run(cx, args),

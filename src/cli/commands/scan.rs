@@ -63,8 +63,9 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     if !sees_values {
         unseen.push("drift: no key decrypts the values file".to_owned());
     }
-    for (secret, name) in repository.inventory.password_sources(&env) {
-        users.entry(secret).or_default().push(User { kind: "passwordSource", name });
+    for source in repository.inventory.password_sources(&env) {
+        let user = User { kind: "passwordSource", name: source.user };
+        users.entry(source.secret).or_default().push(user);
     }
 
     let stored = repository.stored_with(&env, values.unwrap_or_default())?;

@@ -58,7 +58,16 @@ impl Ui {
 
     /// Asks for a value twice, without showing it.
     pub fn secret(&self, question: &str) -> Result<SecretBytes> {
+        self.repeated(self.hidden_line(question)?)
+    }
+
+    /// Likewise, but an empty answer is `None`, and is not asked for again.
+    pub fn secret_or_none(&self, question: &str) -> Result<Option<SecretBytes>> {
         let value = self.hidden_line(question)?;
+        (!value.is_empty()).then(|| self.repeated(value)).transpose()
+    }
+
+    fn repeated(&self, value: SecretBytes) -> Result<SecretBytes> {
         if value == self.hidden_line("Once more")? {
             Ok(value)
         } else {

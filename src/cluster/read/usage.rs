@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::pages::list_request;
 use crate::cluster::api::Api;
 use crate::cluster::error::Error;
-use crate::model::{Namespace, SecretRef};
+use crate::model::{Namespace, SecretKeyName, SecretRef};
 
 /// Each kind that is searched: its API root, its resource, and its name.
 const KINDS: [(&str, &str, &str); 9] = [
@@ -34,6 +34,7 @@ const REFERENCE_FIELDS: [&str; 6] =
 pub struct Usage {
     /// The users of each Secret that is referred to, whether or not it exists.
     pub users: BTreeMap<SecretRef, Vec<User>>,
+    pub references: Vec<(User, Reference)>,
     /// What the user's rights hid, each a phrase that can follow "could not see".
     pub unseen: Vec<String>,
 }
@@ -51,12 +52,32 @@ impl fmt::Display for User {
     }
 }
 
+/// One place in an object that names a Secret.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reference {
+    pub secret: SecretRef,
+    /// The keys that it picks, if it does not take the Secret whole.
+    pub keys: Vec<SecretKeyName>,
+    pub need: Need,
+}
+
+/// What happens to an object if a Secret that it names does not exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// Its Pods do not start, or it serves the wrong certificate.
+    Required,
+    /// The kubelet pulls the image without that Secret, which may well work.
+    ImagePull,
+    /// Nothing: the reference is `optional`, or the Pod or Job has finished.
+    Optional,
+}
+
 /// An object of any of the kinds, reduced to what it refers to.
 #[derive(Deserialize)]
 #[serde(from = "WireReferrer")]
 struct Referrer {
     name: String,
-    secrets: BTreeSet<SecretRef>,
+    references: BTreeSet<Reference>,
 }
 
 #[derive(Deserialize)]
@@ -65,6 +86,8 @@ struct WireReferrer {
     metadata: ObjectMeta,
     #[serde(default)]
     spec: Value,
+    #[serde(default)]
+    status: Value,
     #[serde(default)]
     secrets: Value,
     #[serde(default)]
@@ -80,34 +103,68 @@ impl From<WireReferrer> for Referrer {
                     owner.kind == *kind && root.ends_with(&format!("/{}", owner.api_version))
                 })
         });
-        let mut names = Vec::new();
+        let (namespace, mut found) = (wire.metadata.namespace.unwrap_or_default(), Vec::new());
         if !is_shown_by_owner {
-            collect_names("spec", &wire.spec, &mut names);
-            collect_names("secrets", &wire.secrets, &mut names);
-            collect_names("imagePullSecrets", &wire.image_pull_secrets, &mut names);
+            collect_references(&namespace, "spec", &wire.spec, &mut found);
+            collect_references(&namespace, "secrets", &wire.secrets, &mut found);
+            collect_references(
+                &namespace,
+                "imagePullSecrets",
+                &wire.image_pull_secrets,
+                &mut found,
+            );
         }
-        let namespace = wire.metadata.namespace.unwrap_or_default();
+        if has_finished(&wire.status) {
+            found.iter_mut().for_each(|reference| reference.need = Need::Optional);
+        }
         Self {
             name: wire.metadata.name.unwrap_or_default(),
-            secrets: names
-                .iter()
-                .filter_map(|name| format!("{namespace}/{name}").parse().ok())
-                .collect(),
+            references: found.into_iter().collect(),
         }
     }
 }
 
-fn collect_names<'a>(field: &str, value: &'a Value, names: &mut Vec<&'a str>) {
+/// Whether this is the status of a Pod or a Job that will not run again.
+fn has_finished(status: &Value) -> bool {
+    let mut conditions = status["conditions"].as_array().into_iter().flatten();
+    matches!(status["phase"].as_str(), Some("Succeeded" | "Failed"))
+        || conditions.any(|condition| {
+            matches!(condition["type"].as_str(), Some("Complete" | "Failed"))
+                && condition["status"] == "True"
+        })
+}
+
+fn collect_references(namespace: &str, field: &str, value: &Value, found: &mut Vec<Reference>) {
     match value {
-        Value::String(name) if field == "secretName" => names.push(name),
-        Value::Array(items) => items.iter().for_each(|item| collect_names(field, item, names)),
+        Value::Array(items) => {
+            items.iter().for_each(|item| collect_references(namespace, field, item, found));
+        }
         Value::Object(members) if field != "metadata" => {
-            if REFERENCE_FIELDS.contains(&field) {
-                names.extend(value["name"].as_str());
+            found.extend(Reference::read(namespace, field, value));
+            for (field, member) in members {
+                collect_references(namespace, field, member, found);
             }
-            members.iter().for_each(|(field, member)| collect_names(field, member, names));
         }
         _ => {}
+    }
+}
+
+impl Reference {
+    /// The reference that `object`, the value of `field`, is.
+    fn read(namespace: &str, field: &str, object: &Value) -> Option<Self> {
+        let name = object["name"].as_str().filter(|_| REFERENCE_FIELDS.contains(&field));
+        let name = name.or(object["secretName"].as_str())?;
+        let pickers = object["items"].as_array().into_iter().flatten().chain([object]);
+        Some(Self {
+            secret: format!("{namespace}/{name}").parse().ok()?,
+            keys: pickers.filter_map(|picker| picker["key"].as_str()?.parse().ok()).collect(),
+            need: match field {
+                "imagePullSecrets" => Need::ImagePull,
+                "secrets" => Need::Optional,
+                _ if object["optional"] == true => Need::Optional,
+                _ => Need::Required,
+            },
+        })
     }
 }
 
@@ -121,9 +178,14 @@ impl Api {
         let mut usage = Usage::default();
         let mut hidden: BTreeMap<String, Vec<&str>> = BTreeMap::new();
         for ((_, resource, kind), listed) in KINDS.into_iter().zip(lists.await?) {
-            for Referrer { name, secrets } in listed.items {
-                for secret in secrets {
-                    usage.users.entry(secret).or_default().push(User { kind, name: name.clone() });
+            for Referrer { name, references } in listed.items {
+                let user = User { kind, name };
+                for reference in references {
+                    let users = usage.users.entry(reference.secret.clone()).or_default();
+                    if users.last() != Some(&user) {
+                        users.push(user.clone());
+                    }
+                    usage.references.push((user.clone(), reference));
                 }
             }
             let mut places = Vec::from_iter(listed.forbidden.iter().map(Namespace::as_str));

@@ -7,6 +7,8 @@ use serde::de::IgnoredAny;
 use crate::model::{Base64Value, MAX_DATA_BYTES, SecretKeyName, SecretType};
 
 const OPAQUE: &str = "Opaque";
+pub(crate) const TLS_TYPE: &str = "kubernetes.io/tls";
+pub(crate) const DOCKER_CONFIG_TYPE: &str = "kubernetes.io/dockerconfigjson";
 pub(crate) const HELM_RELEASE: &str = "helm.sh/release.v1";
 pub(crate) const SERVICE_ACCOUNT_TOKEN: &str = "kubernetes.io/service-account-token";
 pub(crate) const BOOTSTRAP_TOKEN: &str = "bootstrap.kubernetes.io/token";
@@ -32,10 +34,10 @@ impl SecretType {
     /// Each reason for which the API server would refuse `data` in a Secret of this type.
     pub fn validate(&self, data: &PartialData) -> Vec<InvalidData> {
         let required: &[&'static [&str]] = match self.as_str() {
-            "kubernetes.io/tls" => &[&["tls.crt"], &["tls.key"]],
+            TLS_TYPE => &[&["tls.crt"], &["tls.key"]],
             "kubernetes.io/basic-auth" => &[&["password", "username"]],
             "kubernetes.io/ssh-auth" => &[&["ssh-privatekey"]],
-            "kubernetes.io/dockerconfigjson" => &[&[".dockerconfigjson"]],
+            DOCKER_CONFIG_TYPE => &[&[".dockerconfigjson"]],
             "kubernetes.io/dockercfg" => &[&[".dockercfg"]],
             _ => &[],
         };

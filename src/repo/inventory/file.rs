@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::model::{Entries, Entry, EnvName, SecretEdit, SecretRef};
+use crate::model::{Entries, Entry, EnvName, SecretEdit};
 use crate::repo::{EntryError, Error, Layout, Root, YamlFile, map_at, read_from_git};
 use crate::yaml::{Edit, Node, Path, Value};
 
@@ -62,22 +62,6 @@ impl Inventory {
             entries.push(entry).map_err(|problem| self.error_at(item, problem))?;
         }
         Ok(entries)
-    }
-
-    /// The Secrets from which Kafka users take their passwords, each with the user's name.
-    pub fn password_sources(&self, env: &EnvName) -> Vec<(SecretRef, String)> {
-        let root = self.yaml.document.root();
-        let users =
-            root.and_then(|root| root.at(&["environments", env.as_str(), "kafka", "users"]));
-        let source_of = |user: Node<'_>| {
-            let field = |name| user.at(&["passwordSource", name])?.as_str();
-            let secret = SecretRef {
-                namespace: field("namespace")?.parse().ok()?,
-                name: field("secret")?.parse().ok()?,
-            };
-            Some((secret, user.get("name")?.as_str()?.to_owned()))
-        };
-        users.into_iter().flat_map(|users| users.items()).filter_map(source_of).collect()
     }
 
     fn section(&self, keys: &[&str]) -> Result<Option<Node<'_>>, Error> {

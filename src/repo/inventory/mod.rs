@@ -2,3 +2,4 @@
 
 pub(super) mod entry_yaml;
 pub(super) mod file;
+pub(super) mod password_source;

@@ -1,8 +1,10 @@
 //! Each command, in a file that has its name.
 
 mod apply;
+mod audit;
 mod capture;
 mod check;
+mod create;
 mod diff;
 mod diff_base;
 mod exec;
@@ -13,4 +15,5 @@ mod merge_driver;
 mod mv_release_imports;
 mod rollback;
 mod scan;
+mod set_everywhere;
 mod verify;

@@ -124,6 +124,16 @@ fn the_cronjob_is_accepted_and_its_rights_suffice() {
     let token = kubectl(&["create", "token", "sadopt-drift", "-n", &home]).stdout;
     team.write_kubeconfig(&server.kubeconfig_for("stage", token.trim()));
     team.sadopt(&["diff"]).success().stdout_has("No differences in 2 Secrets");
+    let ingress = ["create", "ingress", "web", "--rule=web.test/=web:80,tls=app-settings"];
+    let admin = team.write(team.home("admin.json"), server.kubeconfig("stage").to_string());
+    kubectl(
+        &[&ingress[..], &["-n", &team.namespace, "--kubeconfig", admin.to_str().unwrap()]].concat(),
+    );
+    team.sadopt(&["audit"]).success().stdout_has("No findings");
+    server.delete_secret(&team.namespace, "app-settings");
+    team.sadopt(&["audit"])
+        .code(1)
+        .stdout_has("`Ingress/web` refers to a Secret that does not exist");
     team.edit(INVENTORY, "name: app-settings", "name: other");
     team.sadopt(&["diff"]).code(2).stderr_has("other");
 }

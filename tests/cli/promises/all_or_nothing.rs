@@ -23,7 +23,7 @@ const JOURNAL: &str = ".sadopt/journal";
 const OTHER_RECIPIENT: &str = "age1s6ezh4mjfajxvm3ezx2n7q4jr62lqzxml9lac8tyu4tv6g7es9eslds7hg";
 
 /// Each writing command, as it applies to [`Scene::new`].
-const COMMANDS: [&str; 14] = [
+const COMMANDS: [&str; 15] = [
     "capture new",
     "capture rotated released",
     "backup",
@@ -32,6 +32,7 @@ const COMMANDS: [&str; 14] = [
     "mv kept elsewhere",
     "imports --prune plan.json",
     "set kept token --from-file .sops.yaml",
+    "create made/up --from-file .sops.yaml",
     "unset kept user",
     "keys add age1y9am2ptaw8zc8j7pypc46rurahl7edyfma9dqlpj34nyy8t0uv8sr0w5nj",
     "keys remove RECIPIENT",

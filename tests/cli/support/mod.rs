@@ -1,6 +1,7 @@
 //! What the tests share: the real tools, an API server, a sandbox, and hard inputs.
 
 mod api_server;
+mod certificate;
 mod daemon;
 mod fault_proxy;
 mod history;
@@ -18,6 +19,7 @@ mod terminal;
 pub mod tools;
 
 pub use api_server::{ApiServer, kubeconfig};
+pub use certificate::KeyPair;
 pub use daemon::{Daemon, free_ports, wait_until};
 pub use fault_proxy::{Fault, FaultProxy, Request};
 pub use history::Person;

@@ -43,8 +43,8 @@ fn entries_are_held_against_the_values() {
 
     let team = values_in("adopt: true", "adopt: true\n        k8s_type: kubernetes.io/tls");
     team.configure("supports: [k8s_type]");
-    team.set("db", "tls.crt", "certificate");
-    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "required-key", "needs `tls.key`");
+    team.set("db", "tls.key", "key");
+    assert_finding(&team, &[], (INVENTORY, "k8s_type"), "required-key", "needs `tls.crt`");
 
     let team = values_in("adopt: true", "adopt: true\n        merge: true");
     assert_finding(&team, &[], (INVENTORY, "merge"), "override", "supports: [merge]");
