@@ -94,12 +94,15 @@ impl<'a> ConflictChoices<'a> {
 /// Refuses different sides for the entry, the values and the import block of one resource key.
 fn require_one_side(settled: &[(&str, Side)], values_path: &[String]) -> Result<(), ChoiceError> {
     let values = values_path.join(".") + ".";
-    let prefixes = [&values, "environments.{env}.secrets.", "import."];
-    let mut first = HashMap::new();
+    let prefixes = [&values, "environments.{env}.secrets.", "{env}.import."];
+    // Without `{env}` in the path of the values, their conflicts do not name an environment.
+    let (is_by_env, mut first) = (values.contains("{env}"), HashMap::new());
     for &(name, side) in settled {
         let subject = prefixes.iter().find_map(|prefix| below(prefix, name));
-        if let Some(key) = subject.and_then(|subject| subject.rsplit('/').next())
-            && let (other, other_side) = *first.entry(key).or_insert((name, side))
+        if let Some(key) =
+            subject.and_then(|(env, subject)| Some((env, subject.rsplit('/').next()?)))
+            && let (other, other_side) =
+                *first.entry((Some(key.0).filter(|_| is_by_env), key.1)).or_insert((name, side))
             && other_side != side
         {
             return Err(ChoiceError::Mixed(other.to_owned(), name.to_owned()));
@@ -108,11 +111,12 @@ fn require_one_side(settled: &[(&str, Side)], values_path: &[String]) -> Result<
     Ok(())
 }
 
-/// The rest of `name`, if it starts with `prefix` for some environment.
-fn below<'a>(prefix: &str, name: &'a str) -> Option<&'a str> {
-    let mut parts = prefix.split("{env}");
-    let rest = name.strip_prefix(parts.next()?)?;
-    parts.try_fold(rest, |rest, part| Some(rest.split_once(part)?.1))
+/// The environment for which `name` starts with `prefix`, and the rest of it.
+fn below<'a>(prefix: &str, name: &'a str) -> Option<(&'a str, &'a str)> {
+    match prefix.split_once("{env}") {
+        Some((start, end)) => name.strip_prefix(start)?.split_once(end),
+        None => Some(("", name.strip_prefix(prefix)?)),
+    }
 }
 
 /// Where `part` last ends in `name`, as whole words between dots and slashes.

@@ -21,7 +21,9 @@ pub enum WrongEnvironment {
     #[diagnostic(help("pass --env"))]
     Plan { env: EnvName, other: EnvName },
     #[error("the backup is of cluster {saved}, but {server} is cluster {found}")]
-    #[diagnostic(help("pass the right --context"))]
+    #[diagnostic(help(
+        "pass the right --context or, if the cluster was rebuilt, add the old UID to `former_clusters` in sadopt.yaml"
+    ))]
     Backup { saved: ClusterId, server: String, found: ClusterId },
     #[error(transparent)]
     #[diagnostic(transparent)]
@@ -106,11 +108,18 @@ pub fn check_plan(env: &EnvName, bindings: &Bindings, plan: &Plan) -> Result<(),
 /// Refuses to restore the `saved` Secrets of `cluster` into another one, which holds `live`.
 pub fn check_backup(
     identity: &Identity,
+    binding: &Binding,
     cluster: Option<&ClusterId>,
     saved: &Secrets,
     live: &Secrets,
     is_trusted: bool,
 ) -> Result<(), WrongEnvironment> {
+    let is_former = cluster.is_some_and(|saved| binding.former_clusters.contains(saved));
+    let is_rebound = matches!(identity.evidence, Evidence::Rebuilt(_))
+        && cluster.is_none_or(|saved| binding.cluster.as_ref().is_none_or(|bound| bound == saved));
+    if is_former || is_rebound {
+        return Ok(());
+    }
     let server = identity.observed.server.clone();
     match (cluster.cloned(), identity.observed.id.clone()) {
         (Some(saved), Some(found)) if saved == found => return Ok(()),
@@ -151,7 +160,7 @@ mod tests {
     fn a_backup_that_names_no_cluster_needs_other_proof() {
         let passes = |evidence, live| {
             let identity = Identity { observed: ObservedCluster::default(), evidence };
-            check_backup(&identity, None, &with_uid("1"), &live, false).is_ok()
+            check_backup(&identity, &Binding::default(), None, &with_uid("1"), &live, false).is_ok()
         };
         assert!(
             passes(Evidence::Unclaimed, with_uid("1")) && !passes(Evidence::Bound, with_uid("2"))

@@ -1,7 +1,6 @@
 //! The decisions: what to capture, what differs, and what to undo. Nothing here does I/O.
 
 mod audit;
-mod before_plan;
 mod blocks;
 mod capture;
 mod conflict_choices;
@@ -11,9 +10,11 @@ mod diff;
 mod edit;
 mod environment;
 mod gate;
+mod log;
 mod operation;
 mod phrase;
 mod plain_text;
+mod prepare;
 mod recipients;
 mod resource_keys;
 mod rollback;
@@ -27,8 +28,10 @@ pub(crate) use self::audit::readers::known_to_removed_readers;
 pub(crate) use self::audit::references::broken_references;
 pub(crate) use self::audit::sharing::{shared_with, shared_within};
 pub(crate) use self::audit::values::{AuditedValue, audited_values};
-pub(crate) use self::before_plan::{predict_plan, secrets_to_forget, targets};
-pub(crate) use self::blocks::follow_edits::{BlocksError, StateAddresses, blocks_after};
+pub(crate) use self::blocks::after_merge::keep_lost_addresses;
+pub(crate) use self::blocks::follow_edits::{
+    BlocksError, StateAddresses, blocks_after, blocks_after_migration,
+};
 pub(crate) use self::blocks::prune::prune;
 pub(crate) use self::capture::annotations::{annotations_to_encrypt, free_text_annotations};
 pub(crate) use self::capture::effect::CaptureEffect;
@@ -64,15 +67,27 @@ pub use self::gate::judge::{Gate, Scope};
 pub(crate) use self::gate::key_pair::{check_key_pair, mismatched_key};
 pub(crate) use self::gate::live_change::Update;
 pub(crate) use self::gate::objects::judge_object;
-pub(crate) use self::gate::reach::{LiveVersions, Reach, is_as_planned};
+pub(crate) use self::gate::reach::{LiveVersions, Reach, is_as_planned, needed_namespaces};
 pub(crate) use self::gate::verdict::{Verdict, mark_allowed};
+pub(crate) use self::gate::write_only::{
+    hazards_of_write_only, reveal_write_only, still_in_state, write_only_data,
+};
 pub(crate) use self::gate::writes::{Writes, needs_live};
+pub(crate) use self::log::{LogRecord, changes_by_secret};
 pub(crate) use self::operation::Operation;
 pub(crate) use self::phrase::{counted, joined, listed, nearest};
 pub(crate) use self::plain_text::{ExpectsPlainText, require_decoding};
+pub(crate) use self::prepare::predict::predict_plan;
+pub(crate) use self::prepare::random::{store_random_keys, undrawn_keys};
+pub(crate) use self::prepare::state_edits::{
+    PrepareError, UnitVersions, has_import_block, may_need_state_edits,
+};
+pub(crate) use self::prepare::targets::targets;
 pub(crate) use self::recipients::{add_recipients, key_group, remove_recipients};
 pub(crate) use self::resource_keys::{KeyError, find_entry, require_free_key};
-pub(crate) use self::rollback::plan::{Rollback, RollbackPlan, restored_parts};
-pub(crate) use self::rollback::repository::{Applied, KeepReason, forces_replacement, undo};
+pub(crate) use self::rollback::plan::{Edits, Rollback, RollbackPlan, restored_parts};
+pub(crate) use self::rollback::repository::{Applied, KeepReason, Undo, forces_replacement};
+pub(crate) use self::rollback::revision::edits_since;
+pub(crate) use self::rollback::scope::{NotUndone, beyond_command, selected_in_backup};
 pub use self::selector::Pattern;
 pub(crate) use self::selector::Selector;

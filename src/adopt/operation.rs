@@ -17,14 +17,22 @@ pub enum Operation {
     Unset,
     Rename,
     Release,
+    /// `skips_later_work` means that the user goes back past other commands, and may not know of them.
     Rollback {
         writes_to_cluster: bool,
+        skips_later_work: bool,
     },
     Backup,
     /// It saves the live Secrets, or the state, that Terraform is about to change.
     Apply,
     /// It saves the live Secrets that a command of the user's might overwrite.
     Exec,
+    /// It changes settings or keys as the last part of another operation, and no Secret.
+    Settings,
+    /// It saves the state, which is about to be moved or encrypted.
+    Migrate,
+    /// It follows up on a merge that dropped one side's entries.
+    Merge,
 }
 
 impl Operation {
@@ -40,6 +48,9 @@ impl Operation {
             Self::Rollback { .. } => "rollback",
             Self::Backup => "backup",
             Self::Apply => "apply",
+            Self::Settings => "settings",
+            Self::Migrate => "migrate",
+            Self::Merge => "merge",
             Self::Exec => "exec",
         }
     }
@@ -48,7 +59,11 @@ impl Operation {
     pub fn always_backs_up(self) -> bool {
         matches!(
             self,
-            Self::Backup | Self::Apply | Self::Exec | Self::Rollback { writes_to_cluster: true }
+            Self::Backup
+                | Self::Apply
+                | Self::Exec
+                | Self::Migrate
+                | Self::Rollback { writes_to_cluster: true, .. }
         )
     }
 
@@ -88,13 +103,16 @@ impl Operation {
             Self::Set(SetEffect::Overwrites | SetEffect::OverridesComputed) | Self::Unset => {
                 Some("Replace what the Secret has now?".to_owned())
             }
-            Self::Rollback { writes_to_cluster } => {
+            Self::Rollback { writes_to_cluster, skips_later_work } => {
                 let reverts =
                     |edit: &SecretEdit| edit.before.entry.is_some() && edit.after.entry.is_some();
-                (writes_to_cluster || edits.iter().any(reverts))
+                (writes_to_cluster || skips_later_work || edits.iter().any(reverts))
                     .then(|| format!("Roll {env} back?"))
             }
+            Self::Migrate => Some(format!("Migrate the state of {env}?")),
             Self::Set(SetEffect::Adds | SetEffect::Unchanged)
+            | Self::Settings
+            | Self::Merge
             | Self::Create
             | Self::Rename
             | Self::Release

@@ -165,6 +165,14 @@ impl Selector {
         self.named.iter().filter(|secret| self.matches(secret)).cloned().collect()
     }
 
+    /// The names that selected Secrets can have, or `None` for any.
+    pub fn exact_names(&self) -> Option<BTreeSet<SecretName>> {
+        let bare = self.globs.iter().map(|pattern| pattern.name.exact().cloned());
+        let names: Option<BTreeSet<_>> =
+            bare.chain(self.named.iter().map(|secret| Some(secret.name.clone()))).collect();
+        names.filter(|names| !names.is_empty())
+    }
+
     /// What to list in order to find the rest, or `None` if every Secret is named.
     pub fn query(&self) -> Option<Query> {
         if self.globs.is_empty() && !self.named.is_empty() {

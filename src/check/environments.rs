@@ -137,18 +137,17 @@ impl Checker<'_> {
         environment: Node<'_>,
         stored: Option<&BTreeMap<&str, StoredData>>,
     ) -> Result<(), Error> {
+        let env = name.and_then(|name| name.parse().ok());
+        let module =
+            env.map_or_else(|| self.config.module.clone(), |env| self.config.module_of(&env));
         let entries = read_entries(environment);
         let is_whole = entries.iter().all(Option::is_some);
         let entries: Vec<_> = entries.into_iter().flatten().collect();
         check_misplaced(diagnostics, environment);
         check_duplicates(diagnostics, &entries);
-        entries
-            .iter()
-            .for_each(|declared| check_fields(diagnostics, declared, &self.config.module));
+        entries.iter().for_each(|declared| check_fields(diagnostics, declared, &module));
         if let Some(stored) = stored {
-            entries.iter().for_each(|declared| {
-                check_entry(diagnostics, declared, stored, &self.config.module)
-            });
+            entries.iter().for_each(|declared| check_entry(diagnostics, declared, stored, &module));
         }
         // An entry that cannot be read would look like a missing one to the rules below.
         if !is_whole {

@@ -124,8 +124,13 @@ impl SelectorArgs {
     }
 
     pub fn selector(&self) -> Result<Selector> {
+        self.selector_with(None)
+    }
+
+    pub fn selector_with(&self, pattern: Option<Pattern>) -> Result<Selector> {
         let Self { patterns, namespaces, labels, exclude, .. } = self;
-        Ok(Selector::new(patterns.clone(), namespaces.clone(), labels.clone(), exclude.clone())?)
+        let patterns = patterns.iter().cloned().chain(pattern).collect();
+        Ok(Selector::new(patterns, namespaces.clone(), labels.clone(), exclude.clone())?)
     }
 }
 

@@ -6,7 +6,7 @@ use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 6] = [
     ("Adopt Secrets", &["capture", "apply", "diff", "rollback"]),
-    ("Look before you act", &["scan", "plan", "verify", "check", "audit"]),
+    ("Look before you act", &["scan", "plan", "verify", "check", "audit", "log"]),
     ("Change what is stored", &["create", "get", "set", "unset", "mv", "release"]),
     ("Work with Terraform by hand", &["exec", "decrypt", "imports", "backup"]),
     ("Set up", &["init", "keys", "migrate", "merge-driver"]),

@@ -31,7 +31,8 @@ pub(crate) use self::live::connect::{connect, connect_through, has_context};
 pub(crate) use self::live::drift::{Compared, advise_on_drift, compare_all, histories_for_capture};
 pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
 pub(crate) use self::new_value::{
-    GENERATED_LENGTH, ask_or_read, generate, value_in_argument, warn_of_key_pair, warn_of_newline,
+    GENERATED_LENGTH, ask_or_read, draw_password, generate, value_in_argument, warn_of_key_pair,
+    warn_of_newline,
 };
 pub(crate) use self::open::{
     choose_environment, choose_values_file, lock_root, open_repository, require_other_environment,
@@ -47,13 +48,15 @@ pub(crate) use self::output::ui::{Report, Ui};
 pub(crate) use self::unit::child::ChildEnvironment;
 pub(crate) use self::unit::plan_input::PlanInput;
 use self::unit::pull_state::with_state_if_needed;
-pub(crate) use self::unit::pull_state::{NeedsState, pull_state};
+pub(crate) use self::unit::pull_state::{NeedsState, open_with_state};
 pub(crate) use self::unit::runner::{
-    apply_command, engine_of, from_any_folder, is_on_path, program_of,
+    apply_command, engine_of, engine_program, from_any_folder, is_on_path, program_of,
 };
+pub(crate) use self::unit::state_protection::Protection;
 pub(crate) use self::unit::terraform::Terraform;
 pub(crate) use self::write::advice::{advise_on_apply, advise_on_state, warn_of_kept_backups};
 pub(crate) use self::write::change_set::ChangeSet;
+pub(crate) use self::write::rollback_source::RollbackSource;
 pub(crate) use self::write::summary::{Impact, RestoreResult, Summary, SummaryLine};
 
 /// Bring hand-made Kubernetes Secrets under Terraform and sops, without changing a byte of them.

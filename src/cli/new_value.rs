@@ -9,7 +9,9 @@ use zeroize::Zeroizing;
 use super::error::{Error, Result};
 use super::invocation::{Invocation, read_input};
 use crate::adopt::check_key_pair;
-use crate::model::{KeyMatch, SecretBytes, SecretEdit, TLS_CERT, TLS_KEY};
+use crate::model::{
+    KeyMatch, MAX_DATA_BYTES, RandomOptions, SecretBytes, SecretEdit, TLS_CERT, TLS_KEY,
+};
 
 pub const GENERATED_LENGTH: usize = 32;
 
@@ -28,15 +30,26 @@ pub fn ask_or_read(cx: &Invocation<'_>, question: &str) -> Result<SecretBytes> {
     }
 }
 
-/// Random bytes that are no letter or digit are dropped, so each of those is equally likely.
 pub fn generate(length: usize) -> Result<SecretBytes> {
+    draw_password(RandomOptions { length, special: false })
+}
+
+/// Random bytes that are not among the characters are dropped, so each of those is equally likely.
+pub fn draw_password(RandomOptions { length, special }: RandomOptions) -> Result<SecretBytes> {
+    /// Those of Terraform's `random_password`.
+    const SPECIAL: &[u8] = b"!@#$%&*()-_=+[]{}<>:?";
+    if length > MAX_DATA_BYTES {
+        return Err(miette!("a random value of {length} characters does not fit into a Secret"));
+    }
+    let is_allowed =
+        |byte: &&u8| byte.is_ascii_alphanumeric() || (special && SPECIAL.contains(byte));
     let mut value = Vec::with_capacity(length);
     let mut random = Zeroizing::new([0; 256]);
     while value.len() < length {
         getrandom::fill(&mut *random)
             .map_err(|error| miette!("{error}").context("the system gave no random bytes"))?;
         let missing = length - value.len();
-        value.extend(random.iter().filter(|byte| byte.is_ascii_alphanumeric()).take(missing));
+        value.extend(random.iter().filter(is_allowed).take(missing));
     }
     Ok(value.into())
 }

@@ -147,6 +147,10 @@ impl VerifiedCluster {
         self.runtime.block_on(self.api.secret_users(namespaces))
     }
 
+    pub fn missing_namespaces(&self, namespaces: &[Namespace]) -> Result<Vec<Namespace>, Error> {
+        self.runtime.block_on(self.api.missing_namespaces(namespaces))
+    }
+
     pub fn remove_last_applied(&self, secret: &SecretRef) -> Result<(), Error> {
         self.runtime.block_on(self.api.remove_last_applied(secret))
     }

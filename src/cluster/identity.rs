@@ -11,8 +11,7 @@ use crate::model::{Binding, Bindings, ClusterId, EnvName, SecretRef, Secrets};
 pub enum WrongCluster {
     #[error("environment {env} is bound to cluster {bound}, but {server} is cluster {found}")]
     #[diagnostic(help(
-        "pass the right --context or, if the cluster was rebuilt, remove `cluster` and \
-         `witnesses` from sadopt.yaml"
+        "pass the right --context or, if the cluster was rebuilt, run `sadopt apply --rebind`"
     ))]
     NotTheBoundOne { env: EnvName, bound: ClusterId, server: String, found: ClusterId },
     #[error("this is the cluster of {other}, and nothing shows that {env} shares it")]
@@ -70,6 +69,8 @@ pub enum Evidence {
     Unclaimed,
     /// It is this other environment's. Only a capture gets so far, and asks before it binds both.
     SharedWith(EnvName),
+    /// The environment has this binding to another cluster, and the user says that it was rebuilt.
+    Rebuilt(Box<Binding>),
 }
 
 /// What a command wants the cluster for.
@@ -80,6 +81,14 @@ pub enum Purpose {
     Bind {
         has_adopted_secrets: bool,
     },
+    /// To bind the environment to it in place of a cluster that is gone.
+    Rebind,
+}
+
+impl Purpose {
+    pub fn use_or_rebind(rebinds: bool) -> Self {
+        if rebinds { Self::Rebind } else { Self::Use }
+    }
 }
 
 /// The cluster that a command means to reach.
@@ -99,7 +108,7 @@ impl ExpectedCluster<'_> {
     /// The Secrets to read where the UID of `kube-system`, which is `id`, does not settle it.
     pub(super) fn witnesses_to_read(&self, id: Option<&ClusterId>) -> Vec<&SecretRef> {
         let is_settled = |binding: &Binding| id.is_some() && binding.cluster.is_some();
-        if is_settled(&self.binding()) {
+        if is_settled(&self.binding()) && self.purpose != Purpose::Rebind {
             return Vec::new();
         }
         let unsettled = self.bindings.values().filter(|binding| !is_settled(binding));
@@ -108,6 +117,19 @@ impl ExpectedCluster<'_> {
 
     pub(super) fn check(&self, observed: &ObservedCluster) -> Result<Evidence, WrongCluster> {
         let (env, own, server) = (self.env.clone(), self.binding(), observed.server.clone());
+        if self.purpose == Purpose::Rebind
+            && own.is_bound()
+            && observed.is_bound_by(&own) != Some(true)
+        {
+            return match self.other_env_for_rebinding(observed) {
+                Some(other) => Err(WrongCluster::OfAnotherEnvironment {
+                    env,
+                    other: other.clone(),
+                    cluster: observed.id.clone(),
+                }),
+                None => Ok(Evidence::Rebuilt(own.into())),
+            };
+        }
         if let (Some(bound), Some(found)) = (own.cluster.clone(), observed.id.clone())
             && bound != found
         {
@@ -148,6 +170,18 @@ impl ExpectedCluster<'_> {
         others.find(|(_, binding)| has_it(binding)).map(|(env, _)| env)
     }
 
+    /// Another environment whose cluster this is, or was before it too was rebuilt.
+    fn other_env_for_rebinding(&self, observed: &ObservedCluster) -> Option<&EnvName> {
+        let own = self.binding();
+        let has_it = |binding: &Binding| {
+            let shared_ours = own.cluster.is_some() && binding.cluster == own.cluster;
+            let is_its_way = observed.is_reached_by(binding) && !observed.is_reached_by(&own);
+            observed.is_bound_by(binding) == Some(true) || (is_its_way && !shared_ours)
+        };
+        let mut others = self.bindings.iter().filter(|(env, _)| *env != self.env);
+        others.find(|(_, binding)| has_it(binding)).map(|(env, _)| env)
+    }
+
     /// Environments may share a cluster. So a capture may offer to bind this one there too, unless
     /// its recorded context, or Secrets that it adopted from a dump, point to another cluster.
     fn may_share(&self, observed: &ObservedCluster) -> bool {
@@ -156,7 +190,7 @@ impl ExpectedCluster<'_> {
             Purpose::Bind { .. } if own.is_bound() => false,
             Purpose::Bind { .. } if own.context.is_some() => own.context == observed.context,
             Purpose::Bind { has_adopted_secrets } => !has_adopted_secrets,
-            Purpose::Use => false,
+            Purpose::Use | Purpose::Rebind => false,
         }
     }
 }
@@ -184,12 +218,37 @@ impl Identity {
         }
         let ObservedCluster { context, server, id, .. } = self.observed.clone();
         Binding {
-            values: None,
             context: binding.context.clone().or(context),
             server: binding.server.clone().or(Some(server)),
             cluster: binding.cluster.clone().or(id),
             witnesses,
+            ..binding.clone()
         }
+    }
+
+    /// The binding that takes the place of the former one, with one of `secrets` as its witness.
+    pub fn bind_anew(&self, secrets: &Secrets) -> Binding {
+        let mut binding = Binding::default();
+        if let Evidence::Rebuilt(former) = &self.evidence {
+            binding.former_clusters =
+                former.former_clusters.iter().chain(&former.cluster).cloned().collect();
+        }
+        self.bind(&binding, secrets)
+    }
+
+    /// The old and the new cluster, as a sentence.
+    pub fn change_from(&self, former: &Binding) -> String {
+        let named = |id: &Option<ClusterId>, server: Option<&String>| {
+            let id = id
+                .as_ref()
+                .map_or("a cluster with no known UID".to_owned(), |id| format!("cluster `{id}`"));
+            server.map_or(id.clone(), |server| format!("{id} at `{server}`"))
+        };
+        let (old, new) = (
+            named(&former.cluster, former.server.as_ref()),
+            named(&self.observed.id, Some(&self.observed.server)),
+        );
+        format!("from {old} to {new}")
     }
 }
 

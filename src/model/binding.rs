@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::model::{ClusterId, EnvName, SecretRef};
+use crate::model::{ClusterId, EnvName, ModuleForm, SecretRef};
 
 /// Every environment of a repository, each with its binding.
 pub type Bindings = BTreeMap<EnvName, Binding>;
@@ -22,6 +22,10 @@ pub struct Binding {
     pub cluster: Option<ClusterId>,
     /// UIDs of Secrets, which identify the cluster to users who may not read `kube-system`.
     pub witnesses: BTreeMap<SecretRef, String>,
+    /// The clusters that it had before they were rebuilt. Their backups may be restored.
+    pub former_clusters: Vec<ClusterId>,
+    /// The module of its unit, where that is not the one of all environments.
+    pub module: Option<ModuleForm>,
     /// A values file of its own, which stands beside its cluster in the settings.
     pub values: Option<PathBuf>,
 }

@@ -1,10 +1,12 @@
 //! What git and the backups remember of a Secret.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
 
 use jiff::Timestamp;
+use serde::Serialize;
 
-use crate::model::{Secret, SecretData, SecretEdit, SecretRef};
+use crate::model::{Entry, Secret, SecretBytes, SecretData, SecretEdit, SecretKeyName, SecretRef};
 
 pub type Histories = HashMap<SecretRef, SecretHistory>;
 
@@ -35,4 +37,33 @@ pub struct BackedUp {
     pub command: String,
     pub edit: Option<SecretEdit>,
     pub live: Option<Secret>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Commit {
+    #[serde(rename = "commit")]
+    pub id: String,
+    /// The nearest ancestors that changed one of sadopt's files too.
+    #[serde(skip)]
+    pub parents: Vec<String>,
+    pub author: String,
+    pub date: Timestamp,
+}
+
+/// Some Secrets as one commit has them. Commits in which a Secret is the same share it.
+pub type CommittedSecrets = BTreeMap<SecretRef, Arc<CommittedSecret>>;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct CommittedSecret {
+    pub entry: Entry,
+    pub values: BTreeMap<SecretKeyName, CommittedValue>,
+    /// The file's data key, as it is encrypted for each recipient.
+    pub wrapped_keys: Arc<BTreeSet<String>>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct CommittedValue {
+    pub ciphertext: String,
+    /// `None` if the user holds no key for that version of the file.
+    pub plain: Option<SecretBytes>,
 }

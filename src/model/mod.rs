@@ -10,6 +10,7 @@ mod kubernetes;
 mod module;
 mod secret_bytes;
 mod stored;
+mod terraform_keys;
 mod terraform_string;
 
 pub(crate) use self::audit_settings::{Acceptance, AuditSettings, FindingKind};
@@ -26,9 +27,12 @@ pub(crate) use self::formats::env_file::read_env_file;
 #[cfg(test)]
 pub(crate) use self::formats::examples;
 pub(crate) use self::formats::jwt::Jwt;
-pub(crate) use self::history::{BackedUp, CommittedValues, Histories, SecretHistory};
+pub(crate) use self::history::{
+    BackedUp, Commit, CommittedSecret, CommittedSecrets, CommittedValue, CommittedValues,
+    Histories, SecretHistory,
+};
 pub(crate) use self::inventory::entries::Entries;
-pub(crate) use self::inventory::entry::{ComputedKeys, Entry};
+pub(crate) use self::inventory::entry::{ComputedKeys, Entry, RandomOptions};
 pub(crate) use self::inventory::env_name::EnvName;
 pub(crate) use self::inventory::resource_key::ResourceKey;
 pub(crate) use self::inventory::source_type::{SOURCE_TYPES, SourceType};
@@ -50,9 +54,10 @@ pub(crate) use self::kubernetes::secret_type::{
     BOOTSTRAP_TOKEN, DOCKER_CONFIG_TYPE, HELM_RELEASE, InvalidData, PartialData,
     SERVICE_ACCOUNT_TOKEN, TLS_TYPE,
 };
-pub(crate) use self::module::{Feature, Module};
+pub(crate) use self::module::{Feature, Module, ModuleForm};
 pub(crate) use self::secret_bytes::SecretBytes;
 pub(crate) use self::stored::{
     ANNOTATIONS_KEY, SecretEdit, StoredEnvironment, StoredSecret, StoredValues, annotations_name,
 };
+pub(crate) use self::terraform_keys::{RevisionKey, TERRAFORM_KEYS, TerraformKeys};
 pub(crate) use self::terraform_string::{is_text, quote, survives_hcl};

@@ -50,8 +50,36 @@ impl Feature {
 pub enum Module {
     /// The one that `sadopt init` writes, which has every feature.
     Sadopt,
+    /// The same, with stored values passed through write-only arguments.
+    WriteOnly,
     /// Any other. It is trusted only with the features that `sadopt.yaml` lists.
     Custom { supports: BTreeSet<Feature> },
+}
+
+/// What `sadopt.yaml` can say of one environment's module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ModuleForm {
+    Sadopt,
+    WriteOnly,
+}
+
+impl ModuleForm {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sadopt => "sadopt",
+            Self::WriteOnly => "write_only",
+        }
+    }
+}
+
+impl From<ModuleForm> for Module {
+    fn from(form: ModuleForm) -> Self {
+        match form {
+            ModuleForm::Sadopt => Self::Sadopt,
+            ModuleForm::WriteOnly => Self::WriteOnly,
+        }
+    }
 }
 
 impl Default for Module {
@@ -64,6 +92,9 @@ impl Module {
     /// The Secret resources of sadopt's module.
     pub const SADOPT_RESOURCES: [&str; 4] = ["this", "ignored", "adopted", "frozen"];
 
+    /// Those that its write-only form uses too.
+    pub const WRITE_ONLY_RESOURCES: [&str; 2] = ["write_only", "write_only_adopted"];
+
     pub fn custom(supports: &[Feature]) -> Self {
         Self::Custom { supports: supports.iter().copied().collect() }
     }
@@ -73,9 +104,19 @@ impl Module {
         main.contains("# sadopt's k8s-secret module")
     }
 
+    /// Whether it is sadopt's, in either form.
+    pub fn is_sadopt(&self) -> bool {
+        !matches!(self, Self::Custom { .. })
+    }
+
+    /// Whether the data of `entry` goes through write-only arguments, and so stays out of the state.
+    pub fn hides(&self, entry: &Entry) -> bool {
+        *self == Self::WriteOnly && entry.is_self_contained()
+    }
+
     pub fn supports(&self, feature: Feature) -> bool {
         match self {
-            Self::Sadopt => true,
+            Self::Sadopt | Self::WriteOnly => true,
             Self::Custom { supports } => supports.contains(&feature),
         }
     }
@@ -83,7 +124,7 @@ impl Module {
     /// Whether a `random_keys` value survives a change of resource key. sadopt's module keeps it
     /// under the Secret's name; other modules tend to keep it under the resource key.
     pub fn keeps_random_values_on_rename(&self) -> bool {
-        *self == Self::Sadopt
+        self.is_sadopt()
     }
 
     /// The fields of `entry` that would have no effect, each with the feature that it needs.
@@ -107,7 +148,7 @@ impl Module {
     pub fn hint_for(features: impl IntoIterator<Item = Feature>) -> String {
         let names = Vec::from_iter(features.into_iter().map(Feature::name)).join(", ");
         format!(
-            "use sadopt's module (`sadopt init --module`) or, if yours handles this, declare it \
+            "use sadopt's module (`sadopt migrate module`) or, if yours handles this, declare it \
              in sadopt.yaml with `supports: [{names}]`"
         )
     }

@@ -12,9 +12,9 @@ use crate::repo::{
     read_from_git,
 };
 use crate::terraform::{Addresses, Resource, Unit, UnitError, UnitSettings, Version};
-use crate::yaml::{Document, Edit, Path, Value};
+use crate::yaml::Document;
 
-const FORMAT_VERSION: u32 = 1;
+pub(super) const FORMAT_VERSION: u32 = 1;
 
 /// The settings, checked and grouped by what they decide.
 #[derive(Clone, Debug)]
@@ -136,54 +136,33 @@ impl Config {
         Ok(bindings)
     }
 
+    /// The module that the unit of `env` runs. Units change it one at a time.
+    pub fn module_of(&self, env: &EnvName) -> Module {
+        let own = self.bindings.get(env).and_then(|binding| binding.module);
+        own.map_or_else(|| self.module.clone(), Module::from)
+    }
+
     pub fn read_unit(&self, root: &Root, env: &EnvName) -> Result<Unit, UnitError> {
-        Unit::discover(root.path(), &self.layout.unit(env), self.unit.clone())
+        self.read_unit_for(root, env, self.module_of(env))
     }
-}
 
-/// The edit that records `path` as the values file of `env`.
-pub fn own_values_edit(env: &EnvName, path: &std::path::Path) -> Edit {
-    Edit::Set(
-        Path::keys(["environments", env.as_str(), "values"]),
-        Value::Str(path.to_string_lossy().into_owned()),
-    )
-}
-
-/// The edits that add to the recorded binding what `new` has more.
-pub fn binding_edits(
-    document: &Document,
-    env: &EnvName,
-    old: &Binding,
-    new: &Binding,
-) -> Vec<Edit> {
-    let at = Path::keys(["environments", env.as_str()]);
-    let set = |path, text: &str| Edit::Set(path, Value::Str(text.to_owned()));
-    let fields = |binding: &'_ Binding| {
-        let cluster = binding.cluster.as_ref().map(ToString::to_string);
-        [
-            ("context", binding.context.clone()),
-            ("server", binding.server.clone()),
-            ("cluster", cluster),
-        ]
-    };
-    let mut edits: Vec<_> = (fields(new).into_iter().zip(fields(old)))
-        .filter(|(new, old)| new != old)
-        .filter_map(|((name, text), _)| Some(set(at.key(name), &text?)))
-        .collect();
-    for (secret, uid) in &new.witnesses {
-        if old.witnesses.get(secret) != Some(uid) {
-            edits.push(set(at.key("witnesses").key(secret.to_string()), uid));
-        }
+    /// The unit of `env`, with its Secrets at the addresses of `module`.
+    pub fn read_unit_for(
+        &self,
+        root: &Root,
+        env: &EnvName,
+        module: Module,
+    ) -> Result<Unit, UnitError> {
+        let mut settings = self.unit.clone();
+        settings.addresses.module = module;
+        Unit::discover(root.path(), &self.layout.unit(env), settings)
     }
-    if !edits.is_empty() && document.root().and_then(|root| root.get("version")).is_none() {
-        edits.insert(0, Edit::Set(Path::keys(["version"]), Value::Int(FORMAT_VERSION.into())));
-    }
-    edits
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::repo::binding_edits;
 
     fn read(text: &str) -> Result<Config, String> {
         Config::parse(&Document::parse(text.to_owned()).unwrap()).map_err(|error| error.to_string())
@@ -233,6 +212,8 @@ mod tests {
     fn a_binding_reads_back() {
         let env: EnvName = "no".parse().unwrap();
         let binding = Binding {
+            former_clusters: Vec::new(),
+            module: None,
             context: Some("007".into()),
             server: Some("https://127.0.0.1:6443".into()),
             cluster: "1234".parse().ok(),

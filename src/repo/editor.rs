@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use crate::model::{Binding, EnvName, SecretEdit, StoredEnvironment};
+use crate::model::{Binding, EnvName, ModuleForm, SecretEdit, StoredEnvironment, TerraformKeys};
 use crate::repo::{
     Backup, DecryptedValues, Error, OldValues, RepoFile, Repository, Transaction, UnitBlocks,
     stage_backup,
@@ -35,6 +35,16 @@ pub struct RepoChange<'a> {
     /// leaves the file alone.
     pub blocks: Option<(&'a Blocks, Engine)>,
     pub binding: Option<&'a Binding>,
+    pub unit: &'a UnitChange,
+}
+
+/// A change of how the unit keeps its state.
+#[derive(Default)]
+pub struct UnitChange {
+    pub keys: Option<TerraformKeys>,
+    pub module: Option<ModuleForm>,
+    /// Terraform files, each with its new text.
+    pub files: Vec<(RepoFile, String)>,
 }
 
 impl<'a> Editor<'a> {
@@ -60,12 +70,13 @@ impl<'a> Editor<'a> {
     /// The writes for `change`, the backup first.
     pub fn stage(&self, change: &RepoChange<'_>) -> Result<Transaction<'static>, Error> {
         let (edits, inventory) = (&*change.backup.edits, &self.repository.inventory);
+        let keys = change.unit.keys.as_ref();
         let backs_up = change.always_backs_up || edits.iter().any(SecretEdit::is_change);
         let (backup, (with_additions, entries)) = concurrently(
             || backs_up.then(|| self.values.encrypt_alike(&change.backup.to_content())),
             || {
                 concurrently(
-                    || self.values.text_after(self.env, edits, OldValues::Keep),
+                    || self.values.text_after(self.env, edits, keys, OldValues::Keep),
                     || inventory.text_after(self.env, &self.stored.entries, edits),
                 )
             },
@@ -89,6 +100,10 @@ impl<'a> Editor<'a> {
         if let Some((blocks, _)) = change.blocks {
             self.unit_blocks()?.stage_interlock(blocks, &mut transaction);
         }
+        change.unit.files.iter().for_each(|(file, text)| transaction.write(file, text.clone()));
+        if let Some(form) = change.unit.module {
+            self.repository.stage_module(self.env, form, &mut transaction)?;
+        }
         if let Some(text) = entries? {
             transaction.write(&inventory.yaml.file, text);
         }
@@ -100,7 +115,7 @@ impl<'a> Editor<'a> {
                 || (before.annotations.is_some() && after.annotations.is_none())
         };
         if edits.iter().any(removes_values)
-            && let Some(text) = self.values.text_after(self.env, edits, OldValues::Remove)?
+            && let Some(text) = self.values.text_after(self.env, edits, keys, OldValues::Remove)?
         {
             transaction.write(&self.values.file, text);
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use miette::Diagnostic;
 
 use crate::repo::{BackupError, GitError, LayoutError};
-use crate::terraform::{SyntaxError, UnitError};
+use crate::terraform::{EditedModule, SyntaxError, UnitError};
 use crate::text::EncodingError;
 use crate::yaml::{Node, Position};
 use crate::{sops, yaml};
@@ -80,6 +80,12 @@ pub enum Error {
     #[error("{0} holds a module that is not sadopt's")]
     #[diagnostic(help("move it away first"))]
     Occupied(PathBuf),
+    #[error("{0} is an earlier version of sadopt's module")]
+    #[diagnostic(help("run `sadopt migrate module`, and commit its result first"))]
+    OutdatedModule(PathBuf),
+    #[error("cannot upgrade {0}")]
+    #[diagnostic(forward(1))]
+    Module(PathBuf, #[source] EditedModule),
     #[error("cannot tell your age recipient ({0})")]
     #[diagnostic(help("name it with --age"))]
     NoOwnKey(String),

@@ -172,6 +172,17 @@ impl Layout {
         env.fill(&self.unit).into()
     }
 
+    /// What stands for `{env}` in the path of a unit's `sadopt.tf`. It is `unit` if there is only one.
+    pub fn environment_of_blocks(&self, path: &Path) -> Option<String> {
+        let folder = path.parent().filter(|_| path.ends_with(BLOCKS_FILE))?.to_str()?;
+        let (start, end) =
+            self.unit.trim_start_matches("./").split_once("{env}").unwrap_or((folder, "/"));
+        let name = folder
+            .strip_prefix(start)
+            .and_then(|rest| rest.strip_suffix(end.trim_end_matches('/')));
+        Some(name.filter(|name| !name.is_empty()).unwrap_or("unit").to_owned())
+    }
+
     /// The folder above those of all environments, such as `live`.
     pub fn common_folder(&self) -> PathBuf {
         let parts = Path::new(&self.unit).iter();

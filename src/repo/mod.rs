@@ -3,13 +3,16 @@
 
 mod backup;
 mod config;
+mod config_edits;
 mod editor;
 mod error;
 #[cfg(test)]
 pub(crate) mod examples;
 mod files;
 mod git;
-mod history;
+mod module_files;
+mod past;
+
 mod inventory;
 mod layout;
 mod repository;
@@ -20,10 +23,14 @@ mod values;
 
 pub(crate) use self::backup::format::{Backup, BackupError, BackupOrigin, MARKER};
 pub(crate) use self::backup::record::EditRecord;
-pub(crate) use self::backup::store::{BackupFile, backup_copy, backup_files, stage_backup};
-pub(crate) use self::config::{Config, binding_edits, own_values_edit};
-pub(crate) use self::editor::{Editor, RepoChange};
+pub(crate) use self::backup::store::{
+    BackupFile, backup_copy, backup_files, find_cleaned_backup, stage_backup,
+};
+pub(crate) use self::config::Config;
+pub(crate) use self::config_edits::{binding_edits, module_edit, own_values_edit};
+pub(crate) use self::editor::{Editor, RepoChange, UnitChange};
 pub(crate) use self::error::Error;
+pub(crate) use self::files::earlier_files::EarlierFiles;
 pub(crate) use self::files::journal::{JOURNAL_FILE, Journal, Recovery, Replacement, recover};
 pub(crate) use self::files::repo_file::{FileStamp, RepoFile, if_present};
 pub(crate) use self::files::root::{Access, Root};
@@ -36,19 +43,23 @@ pub(crate) use self::git::merge::{
     ATTRIBUTES_FILE, MERGE_DRIVER, is_encrypted, merge, stage_merge_attributes,
     with_merge_attributes,
 };
+pub(crate) use self::git::objects::FileReader;
 pub(crate) use self::git::patterns::{IGNORE_FILE, pattern, with_lines};
 pub(crate) use self::git::work_tree::{is_in_gitignore, stage_exclude, unmerged_own_files};
-pub(crate) use self::history::{read_backups, read_histories};
 pub(crate) use self::inventory::entry_yaml::EntryError;
 pub(crate) use self::inventory::file::Inventory;
 pub(crate) use self::layout::{
     CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Layout, LayoutError,
 };
+pub(crate) use self::module_files::{ModuleFiles, holds_terraform};
+pub(crate) use self::past::evidence::{read_backups, read_histories};
+pub(crate) use self::past::excerpts::Excerpts;
+pub(crate) use self::past::log::{CommitLog, LogQuery, read_log};
 pub(crate) use self::repository::Repository;
 pub(crate) use self::saved_plan::{SavedPlan, is_free_for_plan};
 pub(crate) use self::scaffold::files::Scaffold;
 pub(crate) use self::unit_blocks::UnitBlocks;
-pub(crate) use self::values::decrypted::{DecryptedValues, OldValues};
+pub(crate) use self::values::decrypted::{DecryptedValues, OldValues, terraform_keys_edit};
 pub(crate) use self::values::file::{ValuesFile, VisibleValues};
 pub(crate) use self::values::migrate::ValuesMigration;
 pub(crate) use self::values::rekey::stage_backups_rekey;

@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use crate::model::{Base64Value, Binding, Bindings, EnvName, StoredEnvironment, StoredValues};
+use crate::model::{
+    Base64Value, Binding, Bindings, EnvName, Module, ModuleForm, StoredEnvironment, StoredValues,
+};
 use crate::repo::{
     Access, CONFIG_FILE, Config, Error, Inventory, Layout, Root, Transaction, UnitBlocks,
-    ValuesFile, YamlFile, binding_edits, unmerged_own_files,
+    ValuesFile, YamlFile, binding_edits, module_edit, unmerged_own_files,
 };
 use crate::sops::Keyring;
 use crate::terraform::{BLOCKS_FILE, Unit, UnitError};
@@ -59,6 +61,11 @@ impl Repository {
         self.bindings.get(env).cloned().unwrap_or_default()
     }
 
+    /// The module that the unit of `env` runs.
+    pub fn module(&self, env: &EnvName) -> Module {
+        self.config.module_of(env)
+    }
+
     pub fn values_file(&self, env: &EnvName) -> Result<ValuesFile<'_>, Error> {
         self.values_file_at(&self.layout().values(env))
     }
@@ -93,7 +100,7 @@ impl Repository {
         values: StoredValues,
     ) -> Result<StoredEnvironment, Error> {
         let entries = self.inventory.entries(env)?;
-        Ok(StoredEnvironment { entries, values, module: self.config.module.clone() })
+        Ok(StoredEnvironment { entries, values, module: self.module(env) })
     }
 
     /// A hash that changes with the inventory, the encrypted values and the unit's `sadopt.tf`.
@@ -104,6 +111,20 @@ impl Repository {
             hash.update(self.root.read(path)?.1.unwrap_or_default());
         }
         Ok(Base64Value::encode(&hash.finalize()).text().expose().escape_ascii().to_string())
+    }
+
+    pub(super) fn stage_module(
+        &self,
+        env: &EnvName,
+        form: ModuleForm,
+        transaction: &mut Transaction<'_>,
+    ) -> Result<(), Error> {
+        if self.module(env) != form.into()
+            && let Some(text) = self.config_file.edited(&[module_edit(env, form)])?
+        {
+            transaction.write(&self.config_file.file, text);
+        }
+        Ok(())
     }
 
     /// Adds the write of `sadopt.yaml` that records `binding`, unless it is recorded already.

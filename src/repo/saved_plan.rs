@@ -30,7 +30,7 @@ pub enum SavedPlanError {
 
 pub struct SavedPlan<Review> {
     pub review: Review,
-    /// `None` if Terraform cannot plan until the state has forgotten released Secrets.
+    /// `None` if Terraform cannot plan until `apply` has done a step of its own.
     pub terraform: Option<SecretBytes>,
 }
 

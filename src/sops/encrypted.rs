@@ -1,5 +1,6 @@
 //! A sops file as anyone can read it, and the way to its values.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::cipher::{DataKey, ValueType};
@@ -50,6 +51,12 @@ impl EncryptedFile {
     /// The recipients whose private key `keyring` can use. This tries each of them.
     pub(crate) fn held_recipients(&self, keyring: &Keyring) -> Vec<Recipient> {
         keyring.held(&self.metadata.master_keys)
+    }
+
+    /// The data key as it is encrypted for each recipient. Two files with one of these in common have
+    /// the same data key.
+    pub(crate) fn wrapped_keys(&self) -> BTreeSet<String> {
+        self.metadata.master_keys.keys().map(|key| key.ciphertext.clone()).collect()
     }
 
     /// The time of the last change, in RFC 3339 form.

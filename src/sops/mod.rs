@@ -33,6 +33,8 @@ pub(crate) use merge::RecipientFilter;
 pub use merge::merge;
 pub use rule::Rule;
 
+pub(crate) use self::merge::unsettled::with_conflict_marks;
+
 /// The top-level key that holds a file's metadata.
 pub(crate) const METADATA_KEY: &str = "sops";
 

@@ -7,7 +7,7 @@ use hcl_edit::expr::{Expression, TraversalOperator};
 use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ResourceKey, quote};
+use crate::model::{Module, ResourceKey, quote};
 
 /// The resource types that manage a Secret.
 pub const SECRET_TYPES: [&str; 2] = ["kubernetes_secret", "kubernetes_secret_v1"];
@@ -46,6 +46,21 @@ impl Resource {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The module calls that lead to it, each followed by a dot.
+    pub(super) fn modules(&self) -> &str {
+        &self.modules
+    }
+
+    pub fn is_write_only(&self) -> bool {
+        Module::WRITE_ONLY_RESOURCES.contains(&self.name())
+    }
+
+    /// Whether a `moved` block may lead from here to `other`. Terraform refuses one between types, and
+    /// one from write-only data to `data` would empty the Secret.
+    pub fn can_move_to(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.is_write_only() == other.is_write_only()
     }
 
     /// The resource of the same type with this name in the same module.

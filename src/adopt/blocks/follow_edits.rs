@@ -4,8 +4,8 @@ use std::collections::HashMap;
 
 use miette::Diagnostic;
 
-use crate::adopt::Operation;
-use crate::model::{Entry, SecretEdit, SecretRef};
+use crate::adopt::{KeyError, Operation};
+use crate::model::{Entries, Entry, SecretEdit, SecretRef};
 use crate::terraform::{Blocks, Instance, Placement, ReservedAddress, Unit, UnitError};
 
 /// An edit for which no safe blocks can be written.
@@ -17,6 +17,9 @@ pub enum BlocksError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     Reserved(#[from] ReservedAddress),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Key(#[from] KeyError),
     #[error("only the state can show at which address the module keeps {0}")]
     #[diagnostic(help(
         "if its `for_each` keys are the resource keys, declare that in sadopt.yaml with `supports: [resource_key]`"
@@ -64,7 +67,11 @@ pub fn blocks_after(
         if let Some(old) = &before.entry
             && let Some(imported_at) = blocks.imports.get(secret).cloned()
         {
-            blocks.relocate(&imported_at, &unit.address(old)?)?;
+            let address = unit.address(old)?;
+            blocks.relocate(&imported_at, &address)?;
+            if imported_at.resource.kind() != address.resource.kind() {
+                blocks.retarget_imports(&imported_at.resource, &address.resource);
+            }
         }
         match (&before.entry, &after.entry) {
             (Some(old), None) => {
@@ -109,11 +116,28 @@ pub fn blocks_after(
         }
         blocks.imports.remove(secret);
         match after.entry.as_ref().filter(|entry| entry.adopt) {
-            Some(entry) if unit.needs_import_block(secret) && !blocks.imported.contains(secret) => {
+            Some(entry) if unit.needs_import_block(entry) && !blocks.imported.contains(secret) => {
                 blocks.imports.insert(secret.clone(), unit.address(entry)?);
             }
             Some(_) => {}
             None => _ = blocks.imported.remove(secret),
+        }
+    }
+    Ok(blocks)
+}
+
+/// The blocks of a unit whose state is about to be moved to the present addresses of `entries`.
+pub fn blocks_after_migration(
+    current: &Blocks,
+    unit: &Unit,
+    entries: &Entries,
+) -> Result<Blocks, BlocksError> {
+    let mut blocks = current.only_guards();
+    for entry in entries.iter().filter(|entry| unit.needs_import_block(entry)) {
+        if current.imported.contains(&entry.secret) {
+            blocks.imported.insert(entry.secret.clone());
+        } else {
+            blocks.imports.insert(entry.secret.clone(), unit.address(entry)?);
         }
     }
     Ok(blocks)

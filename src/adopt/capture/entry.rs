@@ -96,7 +96,7 @@ pub(crate) fn declare(
     if !keys.is_empty() && !module.supports(Feature::Metadata) {
         warnings.push(CaptureWarning::MayDrop(keys));
     }
-    if !free_text.is_empty() && *module != Module::Sadopt {
+    if !free_text.is_empty() && !module.is_sadopt() {
         warnings.push(CaptureWarning::FreeText(free_text));
     }
     if !withheld.is_empty() {

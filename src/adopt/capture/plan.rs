@@ -9,8 +9,8 @@ use crate::adopt::{
     annotations_to_encrypt, check_secret, declare, pending_changes, require_decoding, take_keys,
 };
 use crate::model::{
-    Entry, Histories, Module, ResourceKey, Secret, SecretEdit, SecretHistory, SecretKeyName,
-    SecretRef, Secrets, StoredEnvironment, StoredSecret,
+    Entry, Histories, ResourceKey, Secret, SecretEdit, SecretHistory, SecretKeyName, SecretRef,
+    Secrets, StoredEnvironment, StoredSecret,
 };
 use crate::sops::Rule;
 use crate::terraform::{Blocks, Decoding};
@@ -145,7 +145,8 @@ impl Capture<'_> {
             self.histories.get(secret).into_iter().flat_map(|history| &history.backups);
         let last_edit =
             backups.find(|backup| backup.edit.as_ref().is_some_and(SecretEdit::is_change));
-        let rollback = Operation::Rollback { writes_to_cluster: false }.command();
+        let rollback =
+            Operation::Rollback { writes_to_cluster: false, skips_later_work: false }.command();
         released.contains(secret) && last_edit.is_none_or(|backup| backup.command != rollback)
     }
 
@@ -256,7 +257,7 @@ impl Capture<'_> {
             plan.warnings.extend(warnings.into_iter().map(|warning| (name.clone(), warning)));
         }
         let annotations =
-            annotations_to_encrypt(secret, &entry).filter(|_| self.stored.module == Module::Sadopt);
+            annotations_to_encrypt(secret, &entry).filter(|_| self.stored.module.is_sadopt());
         let after = StoredSecret {
             key,
             entry: Some(entry),
@@ -271,6 +272,7 @@ impl Capture<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Module;
     use crate::repo::examples::*;
     use crate::terraform::Instance;
 

@@ -67,7 +67,7 @@ pub fn unseen_changes<'a>(
 ) -> Vec<(&'a SecretRef, &'a SecretKeyName)> {
     let mut unseen = Vec::new();
     for planned in &plan.secrets {
-        if let Some(after) = &planned.after
+        if let Some(after) = planned.after.as_ref().filter(|after| !after.is_write_only())
             && let Some(entry) = planned.secret_after().and_then(|secret| stored.entries.of(secret))
             && let Some(values) = stored.values_of(entry).filter(|_| !entry.ignores_data())
         {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::adopt::{Side, capture_only, listed};
-use crate::model::{SecretKeyName, SecretRef};
+use crate::model::{Namespace, SecretKeyName, SecretRef};
 
 /// A reason not to apply. It names keys, never values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -36,6 +36,16 @@ pub enum Hazard {
     /// A resource of another type writes to a declared Secret.
     WritesDeclared,
     LeavesWriteOnly,
+    ImportsWriteOnly,
+    /// The plan shows a write-only update of an immutable Secret, which the API server will refuse.
+    ChangesImmutable,
+    /// The live data is not the stored data, and being write-only it is not compared.
+    UnseenDifference {
+        keys: Vec<SecretKeyName>,
+    },
+    NoNamespace {
+        namespace: Namespace,
+    },
     Empties {
         keys: Vec<SecretKeyName>,
     },
@@ -87,6 +97,8 @@ impl Hazard {
                 | Self::CreatesAdopted
                 | Self::DeletesRelease { .. }
                 | Self::NotInPlan
+                | Self::NoNamespace { .. }
+                | Self::UnseenDifference { .. }
                 | Self::RemovedWithResource { .. }
                 | Self::DropsMetadata { .. }
                 | Self::WritesDeclared
@@ -109,12 +121,13 @@ impl Hazard {
                      `--allow {name}`"
                 )
             }
-                        Self::CreatesAdopted => format!(
-                "if the Secret was deleted, `sadopt rollback` restores it, or pass `--allow {name}`; \
-                 if not, `sadopt capture {name}` writes its import block"
-            ),
-            Self::CreatesExisting => format!("`sadopt capture {name}` imports it instead"),
-                        Self::RemovedWithResource { address, .. } => format!("make the state forget `{address}`, with a `removed` block or `state rm`, or pass `--allow {name}`"),
+                        Self::CreatesAdopted => format!("`sadopt apply` finds out whether it was deleted, or pass `--allow {name}`"),
+Self::CreatesExisting => format!("`sadopt capture {name}` and `sadopt apply` adopt it instead"),
+Self::ImportsWriteOnly => "remove the import block; `sadopt apply` adopts it without one".to_owned(),
+Self::ChangesImmutable => "delete the Secret, and `sadopt apply` creates it with the stored values".to_owned(),
+Self::UnseenDifference { .. } => format!("`sadopt apply {name}` settles it, or pass `--allow {name}`"),
+Self::NoNamespace { namespace } => format!("apply the unit that makes it, or run `kubectl create namespace {namespace}`; if this unit makes it, pass `--allow {name}`"),
+Self::RemovedWithResource { address, .. } => format!("make the state forget `{address}`, with a `removed` block or `state rm`, or pass `--allow {name}`"),
             Self::Stale => "plan again".to_owned(),
             Self::NotInPlan => format!(
                 "plan the whole unit, and mend any error in it; if the module leaves the entry out \
@@ -202,6 +215,18 @@ impl fmt::Display for Hazard {
             }
             Self::RemovedWithResource { is_whole: true, .. } => f.write_str("deletes the Secret"),
             Self::RemovedWithResource { .. } => f.write_str("removes the keys that it wrote"),
+            Self::ImportsWriteOnly => f.write_str(
+                "imports into a write-only resource, which reads the values into the state",
+            ),
+            Self::ChangesImmutable => f.write_str("changes the data of an immutable Secret"),
+            Self::UnseenDifference { keys } => write!(
+                f,
+                "the live {} differs from the stored, and Terraform does not see it",
+                listed(keys)
+            ),
+            Self::NoNamespace { namespace } => {
+                write!(f, "its namespace `{namespace}` does not exist")
+            }
             Self::MismatchedKey => {
                 f.write_str("leaves a `tls.key` that is not the private key of `tls.crt`")
             }

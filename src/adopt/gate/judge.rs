@@ -6,10 +6,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::adopt::{
     DataSource, Hazard, Update, Verdict, Writes, against_stored, hazards_of_computed,
-    ignored_fields, judge_object, mismatched_key,
+    hazards_of_write_only, ignored_fields, judge_object, mismatched_key, write_only_data,
 };
 use crate::model::{
-    Entry, Histories, SecretHistory, SecretKeyName, SecretRef, Secrets, StoredEnvironment,
+    Entry, Histories, Namespace, SecretHistory, SecretKeyName, SecretRef, Secrets,
+    StoredEnvironment,
 };
 use crate::terraform::{
     Action, Instance, Plan, PlannedSecret, Resource, ResourceChange, SecretChange,
@@ -57,6 +58,8 @@ pub struct Gate<'a> {
     pub scope: &'a Scope,
     /// The Secrets that the plan may write to or delete. `None` if the cluster was not read.
     pub live: Option<&'a Secrets>,
+    /// Of the namespaces in which the plan creates Secrets, those that do not exist.
+    pub missing_namespaces: &'a [Namespace],
     /// They can show that a live value which the state lacks was captured.
     pub histories: &'a Histories,
 }
@@ -104,6 +107,12 @@ impl<'a> Gate<'a> {
                 .hazards
                 .extend((!fields.is_empty()).then_some(Hazard::IgnoresFields { fields }));
         }
+        let live = secret.and_then(|secret| self.live?.get(secret));
+        verdict.hazards.extend(
+            entry
+                .into_iter()
+                .flat_map(|entry| hazards_of_write_only(planned, entry, self.stored, live)),
+        );
         if !change.action.reaches_cluster() {
             return verdict;
         }
@@ -112,7 +121,6 @@ impl<'a> Gate<'a> {
         {
             verdict.hazards.push(Hazard::NotSelected);
         }
-        let live = secret.and_then(|secret| self.live?.get(secret));
         let exact = live.map(PlannedSecret::of_live);
         let present = exact.as_ref().or(planned.before.as_ref());
         match (&planned.before, &planned.after) {
@@ -123,7 +131,7 @@ impl<'a> Gate<'a> {
                     return verdict;
                 }
                 verdict.writes = Writes::of_update(before, after, exact.as_ref());
-                if before.is_write_only && !after.is_write_only {
+                if before.is_write_only() && !after.is_write_only() {
                     verdict.hazards.push(Hazard::LeavesWriteOnly);
                 }
                 let no_history = SecretHistory::default();
@@ -144,15 +152,24 @@ impl<'a> Gate<'a> {
             }
             (_, Some(after)) => {
                 verdict.writes = Writes::of_creation(after);
+                let is_adopted = entry.is_some_and(|entry| entry.adopt);
                 if change.action == Action::Replace {
                     verdict
                         .hazards
                         .push(Hazard::Replaces { attributes: planned.replaced_for.clone() });
                 } else if live.is_some() {
                     verdict.hazards.push(Hazard::CreatesExisting);
-                } else if entry.is_some_and(|entry| entry.adopt) {
+                } else if planned.last_applied.is_some() || (is_adopted && self.live.is_some()) {
+                    verdict.is_restore = true;
+                } else if is_adopted {
                     verdict.hazards.push(Hazard::CreatesAdopted);
                 }
+                let namespace = secret
+                    .map(|secret| &secret.namespace)
+                    .filter(|namespace| self.missing_namespaces.contains(namespace));
+                verdict
+                    .hazards
+                    .extend(namespace.cloned().map(|namespace| Hazard::NoNamespace { namespace }));
             }
         }
         if let Some(after) = &planned.after
@@ -178,7 +195,10 @@ impl<'a> Gate<'a> {
         let source = entry.map(|entry| {
             DataSource::at_creation(entry, self.stored.values_of(entry), &self.stored.module)
         });
-        if after.is_write_only && !matches!(source, Some(DataSource::Missing)) {
+        if after.is_write_only()
+            && after.has_unknown_keys
+            && !matches!(source, Some(DataSource::Missing))
+        {
             // No plan shows such data. An import passes only if the stored values are the live ones.
             let live = verdict.secret.and_then(|secret| self.live?.get(secret));
             let is_as_stored =
@@ -198,7 +218,9 @@ impl<'a> Gate<'a> {
             }
         });
         let is_stored = |key: &&SecretKeyName| matches!(source, Some(DataSource::Overlay(values)) if values.contains_key(*key));
-        if !matches!(source, Some(DataSource::Stored(_) | DataSource::Missing)) {
+        let is_known = after.is_write_only()
+            || entry.is_some_and(|entry| write_only_data(self.stored, entry).is_some());
+        if !is_known && !matches!(source, Some(DataSource::Stored(_) | DataSource::Missing)) {
             let keys =
                 Vec::from_iter(verdict.writes.data_keys().filter(|key| !is_stored(key)).cloned());
             verdict.is_computed = verdict.writes.unknown || !keys.is_empty();
@@ -253,6 +275,7 @@ mod tests {
             let plan = plan(name);
             let histories = Histories::new();
             let gate = Gate {
+                missing_namespaces: &[],
                 stored: &stored,
                 resources: &[],
                 mocks: &[],

@@ -20,7 +20,7 @@ pub fn mismatched_key(
 ) -> Option<Hazard> {
     let bytes = |secret: &PlannedSecret, key: &str| secret.values.get(key)?.bytes().cloned();
     // A plan does not show write-only data.
-    let hidden = |key: &str| stored.filter(|_| after.is_write_only)?.get(key)?.decode().ok();
+    let hidden = |key: &str| stored.filter(|_| after.is_write_only())?.get(key)?.decode().ok();
     let old = [TLS_CERT, TLS_KEY].map(|key| bytes(present?, key));
     let new = [TLS_CERT, TLS_KEY].map(|key| bytes(after, key).or_else(|| hidden(key)));
     (new != old && check(new) == Some(KeyMatch::Differs)).then_some(Hazard::MismatchedKey)
@@ -55,7 +55,7 @@ mod tests {
         assert!(stops(Some(&right), &wrong) && stops(None, &wrong));
         assert!(!stops(Some(&wrong), &wrong) && !stops(Some(&wrong), &right));
 
-        let write_only = PlannedSecret { is_write_only: true, ..PlannedSecret::default() };
+        let write_only = PlannedSecret { revision: Some(1), ..PlannedSecret::default() };
         assert!(mismatched_key(Some(&right), &write_only, Some(&pair(AUTHORITY))).is_some());
     }
 }

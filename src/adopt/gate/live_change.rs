@@ -53,11 +53,16 @@ impl Update<'_> {
             _ => self.writes.data_keys().collect(),
         };
         let is_as_applied = |key| match self.applied {
-            // The state has no values, so the last writer is all that there is to go by.
-            Some(applied) if applied.is_write_only => self.history.is_none_or(|(live, _)| {
-                live.metadata.writer_of(key).is_none_or(FieldManager::is_terraform)
-            }),
-            Some(applied) => applied.may_equal(self.present, key),
+            Some(applied) if !applied.has_unknown_keys && applied.may_equal(self.present, key) => {
+                true
+            }
+            // A write-only state has no values, and takes a failed write for done. So the last writer counts too.
+            Some(applied) => {
+                applied.is_write_only()
+                    && self.history.is_none_or(|(live, _)| {
+                        live.metadata.writer_of(key).is_some_and(FieldManager::is_terraform)
+                    })
+            }
             None => false,
         };
         written

@@ -9,4 +9,5 @@ pub(super) mod live_change;
 pub(super) mod objects;
 pub(super) mod reach;
 pub(super) mod verdict;
+pub(super) mod write_only;
 pub(super) mod writes;

@@ -31,6 +31,17 @@ impl Reach {
                 reach.hidden.extend(planned.secret().cloned());
             }
         }
+        // Terraform does not compare write-only data, so the gate does.
+        let write_only = plan
+            .secrets
+            .iter()
+            .filter(|planned| planned.after.as_ref().is_some_and(PlannedSecret::is_write_only));
+        reach.secrets.extend(
+            write_only
+                .filter_map(SecretChange::secret)
+                .filter(|secret| entries.of(secret).is_some())
+                .cloned(),
+        );
         for (change, object) in &plan.objects {
             match object {
                 Object::Secret(secret) | Object::SecretData(secret) => {
@@ -50,6 +61,19 @@ impl Reach {
     pub fn is_empty(&self) -> bool {
         self.secrets.is_empty() && self.namespaces.is_empty()
     }
+}
+
+/// The namespaces in which `plan` creates Secrets, and which it does not create too.
+pub fn needed_namespaces(plan: &Plan) -> Vec<Namespace> {
+    let created = plan.secrets.iter().filter(|planned| planned.change.action == Action::Create);
+    let mut needed =
+        BTreeSet::from_iter(created.filter_map(|planned| Some(&planned.secret()?.namespace)));
+    for (_, object) in plan.objects.iter().filter(|(change, _)| change.action.creates()) {
+        if let Object::Namespace(namespace) | Object::HelmRelease { namespace, .. } = object {
+            needed.remove(namespace);
+        }
+    }
+    needed.into_iter().cloned().collect()
 }
 
 /// The uid and resourceVersion that some Secrets had at one moment. `None` if one did not exist.

@@ -22,6 +22,8 @@ pub struct Verdict<'a> {
     pub hazards: Vec<Hazard>,
     /// Whether it writes data that the repository does not store, and the gate so cannot check.
     pub is_computed: bool,
+    /// Whether it creates a Secret again that was deleted.
+    pub is_restore: bool,
     /// Whether `--allow` names it.
     pub is_allowed: bool,
 }

@@ -2,3 +2,5 @@
 
 pub(super) mod plan;
 pub(super) mod repository;
+pub(super) mod revision;
+pub(super) mod scope;

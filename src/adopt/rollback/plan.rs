@@ -4,9 +4,9 @@ use std::collections::HashMap;
 
 use miette::Diagnostic;
 
-use crate::adopt::{Applied, DesiredData, Difference, KeepReason, compare, joined, undo};
+use crate::adopt::{DesiredData, Difference, KeepReason, Undo, compare, joined};
 use crate::cluster::{Restoration, RestoreStep};
-use crate::model::{Secret, SecretEdit, SecretRef, Secrets, StoredEnvironment, StoredSecret};
+use crate::model::{Secret, SecretEdit, SecretRef, Secrets, StoredSecret};
 
 /// Secrets that cannot be restored. One of them stops the whole rollback.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -17,16 +17,25 @@ pub struct CannotRestore {
     hints: Option<String>,
 }
 
+/// What is to be undone in the repository.
+#[derive(Clone, Copy)]
+pub enum Edits<'a> {
+    /// What one command did. Later work stays.
+    Recorded(&'a [SecretEdit]),
+    /// All that has happened since a commit.
+    SinceCommit(&'a [SecretEdit]),
+}
+
 /// A request to roll back, and the repository that it meets.
 pub struct Rollback<'a> {
     /// The live Secrets as the backup has them.
     pub saved: &'a Secrets,
     /// Those Secrets as they are now. `None` leaves the cluster alone.
     pub live: Option<&'a Secrets>,
-    /// The backup's edits that are to be undone.
-    pub recorded: &'a [SecretEdit],
-    pub stored: &'a StoredEnvironment,
-    pub applied: Applied,
+    pub edits: Edits<'a>,
+    /// The edited Secrets as they are now, as far as they were read.
+    pub present: &'a Secrets,
+    pub undo: Undo<'a>,
     /// Whether a Secret may be deleted and created again.
     pub may_recreate: bool,
 }
@@ -44,8 +53,18 @@ pub struct RollbackPlan<'a> {
 impl<'a> Rollback<'a> {
     pub fn plan(&self) -> Result<RollbackPlan<'a>, CannotRestore> {
         let mut plan = RollbackPlan { restores: self.restores()?, ..RollbackPlan::default() };
-        for recorded in self.recorded {
-            match undo(recorded, self.stored, self.saved.get(&recorded.secret), self.applied) {
+        let (Edits::Recorded(edits) | Edits::SinceCommit(edits)) = self.edits;
+        for recorded in edits {
+            let (saved, present) =
+                (self.saved.get(&recorded.secret), self.present.get(&recorded.secret));
+            let undone = match self.edits {
+                Edits::Recorded(_) => self.undo.recorded(recorded, saved),
+                Edits::SinceCommit(_) => self.undo.revision(recorded, present),
+            };
+            // A Secret that this rollback restores will be as it was saved.
+            let afterwards = self.live.and(saved).or(present);
+            let checked = |edit| self.undo.require_adoptable(&edit, afterwards).map(|()| edit);
+            match undone.and_then(|edit| edit.map(checked).transpose()) {
                 Ok(edit) => plan.edits.extend(edit),
                 Err(reason) => plan.kept.push((recorded.secret.clone(), reason)),
             }
@@ -53,14 +72,15 @@ impl<'a> Rollback<'a> {
         let edited: HashMap<_, _> =
             plan.edits.iter().map(|edit| (&edit.secret, &edit.after)).collect();
         for (name, saved) in self.saved {
-            let (entry, values) = match (edited.get(name), self.stored.entries.of(name)) {
+            let (entry, values) = match (edited.get(name), self.undo.stored.entries.of(name)) {
                 (Some(StoredSecret { entry: Some(entry), values, .. }), _) => {
                     (entry, values.as_ref())
                 }
-                (None, Some(entry)) => (entry, self.stored.values_of(entry)),
+                (None, Some(entry)) => (entry, self.undo.stored.values_of(entry)),
                 _ => continue,
             };
-            let differences = compare(entry, values, &self.stored.module, Some(saved)).differences;
+            let differences =
+                compare(entry, values, &self.undo.stored.module, Some(saved)).differences;
             if !differences.is_empty() {
                 plan.disagreements.push((saved, differences));
             }

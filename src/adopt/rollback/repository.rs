@@ -1,6 +1,8 @@
 //! Decides what a rollback undoes in the repository.
 
-use crate::adopt::{DataSource, Difference, KeyError, compare, rename, require_free_key};
+use crate::adopt::{
+    DataSource, Difference, KeyError, SkipReason, check_secret, compare, rename, require_free_key,
+};
 use crate::model::{
     ComputedKeys, Entry, Module, Secret, SecretData, SecretEdit, StoredEnvironment, StoredSecret,
 };
@@ -22,62 +24,101 @@ pub enum KeepReason {
     #[error("it cannot have its earlier key back: {0}")]
     Key(KeyError),
     #[error(
-        "without stored values an apply would overwrite it with computed ones; pass \
-         --never-applied if no apply has run since the capture"
+        "without stored values the next apply may change the Secret; --recompute lets its data be computed again"
     )]
     WouldRecompute,
     #[error("with its earlier entry an apply would delete and re-create it")]
     WouldReplace,
+    #[error(
+        "it changed in the cluster after it was given up; `sadopt capture` adopts it as it is now"
+    )]
+    ChangedSinceRelease,
+    #[error("it cannot be adopted again: {0}")]
+    NotAdoptable(SkipReason),
 }
 
-/// The edit that takes back the `recorded` one. `None` if that changed nothing, or has been undone
-/// already. `saved` is the live Secret as the same backup has it.
-pub fn undo(
-    recorded: &SecretEdit,
-    stored: &StoredEnvironment,
-    saved: Option<&Secret>,
-    applied: Applied,
-) -> Result<Option<SecretEdit>, KeepReason> {
-    let SecretEdit { secret, before, after, .. } = recorded;
-    let declared = stored.entries.of(secret);
-    if before.key != after.key {
-        return undo_rename(recorded, stored, declared);
-    }
-    let current = match declared {
-        Some(entry) => stored.declared(entry),
-        None if before.entry.is_none() => return Ok(None),
-        None => stored.undeclared(before.key.clone()),
-    };
-    // If `mv` has changed the key since, that stays, and the rest is undone under the new key.
-    let under_current_key = |version: &StoredSecret| {
-        let mut version = StoredSecret { key: current.key.clone(), ..version.clone() };
-        if let (Some(entry), Some(declared)) = (&mut version.entry, declared) {
-            entry.resource_key.clone_from(&declared.resource_key);
+/// The repository that a rollback meets, and what the user has vouched for.
+#[derive(Clone, Copy)]
+pub struct Undo<'a> {
+    pub stored: &'a StoredEnvironment,
+    pub applied: Applied,
+    /// Whether stored values may give way to computed ones that differ.
+    pub may_recompute: bool,
+}
+
+impl Undo<'_> {
+    /// The edit that takes back the `recorded` one. `None` if that changed nothing, or has been undone
+    /// already. `saved` is the live Secret as the same backup has it.
+    pub fn recorded(
+        &self,
+        recorded: &SecretEdit,
+        saved: Option<&Secret>,
+    ) -> Result<Option<SecretEdit>, KeepReason> {
+        let Self { stored, applied, .. } = *self;
+        let SecretEdit { secret, before, after, .. } = recorded;
+        let declared = stored.entries.of(secret);
+        if before.key != after.key {
+            return undo_rename(recorded, stored, declared);
         }
-        version
-    };
-    let earlier = under_current_key(before);
-    if !recorded.is_change() || current == earlier {
-        return Ok(None);
+        let current = match declared {
+            Some(entry) => stored.declared(entry),
+            None if before.entry.is_none() => return Ok(None),
+            None => stored.undeclared(before.key.clone()),
+        };
+        // If `mv` has changed the key since, that stays, and the rest is undone under the new key.
+        let under_current_key = |version: &StoredSecret| {
+            let mut version = StoredSecret { key: current.key.clone(), ..version.clone() };
+            if let (Some(entry), Some(declared)) = (&mut version.entry, declared) {
+                entry.resource_key.clone_from(&declared.resource_key);
+            }
+            version
+        };
+        let earlier = under_current_key(before);
+        if !recorded.is_change() || current == earlier {
+            return Ok(None);
+        }
+        if declared.is_none() {
+            require_free_key(&stored.entries, secret, &current.key).map_err(KeepReason::Key)?;
+        }
+        if current != under_current_key(after) {
+            return Err(KeepReason::LaterWork);
+        }
+        if let (Some(entry), Some(saved)) = (&earlier.entry, saved)
+            && (applied == Applied::Perhaps || entry.adopt)
+        {
+            match require_harmless(entry, earlier.values.as_ref(), &stored.module, saved) {
+                Err(KeepReason::WouldRecompute) if self.may_recompute => {}
+                outcome => outcome?,
+            }
+        }
+        let may_be_in_state = recorded.may_be_in_state || applied == Applied::Perhaps;
+        Ok(Some(SecretEdit {
+            secret: secret.clone(),
+            before: current,
+            after: earlier,
+            may_be_in_state,
+        }))
     }
-    if declared.is_none() {
-        require_free_key(&stored.entries, secret, &current.key).map_err(KeepReason::Key)?;
+
+    /// Refuses an `edit` that adopts a Secret again, unless a capture of `live` would come to the same.
+    pub fn require_adoptable(
+        &self,
+        edit: &SecretEdit,
+        live: Option<&Secret>,
+    ) -> Result<(), KeepReason> {
+        let (None, Some(entry), Some(live)) = (&edit.before.entry, &edit.after.entry, live) else {
+            return Ok(());
+        };
+        let module = &self.stored.module;
+        // As in a first capture, an owner stops it.
+        let undeclared = Entry { adopt: false, ..entry.clone() };
+        check_secret(live, Some(&undeclared), module, false).map_err(KeepReason::NotAdoptable)?;
+        if compare(entry, edit.after.values.as_ref(), module, Some(live)).differences.is_empty() {
+            Ok(())
+        } else {
+            Err(KeepReason::ChangedSinceRelease)
+        }
     }
-    if current != under_current_key(after) {
-        return Err(KeepReason::LaterWork);
-    }
-    if let (Some(entry), Some(saved)) = (&earlier.entry, saved)
-        && (applied == Applied::Perhaps || entry.adopt)
-    {
-        require_harmless(entry, earlier.values.as_ref(), &stored.module, saved)?;
-    }
-    let may_be_in_state = recorded.may_be_in_state || applied == Applied::Perhaps;
-    Ok(Some(SecretEdit {
-        secret: secret.clone(),
-        before: current,
-        after: earlier,
-        may_be_in_state,
-    }))
 }
 
 /// Gives the Secret its earlier key back, with whatever entry and values it has by now.
@@ -96,7 +137,7 @@ fn undo_rename(
 }
 
 /// Fails if an apply with this earlier entry would harm the Secret that the state has by now.
-fn require_harmless(
+pub(super) fn require_harmless(
     entry: &Entry,
     values: Option<&SecretData>,
     module: &Module,
@@ -151,7 +192,8 @@ mod tests {
         let mut saved = live("k=new");
         saved.immutable = before.entry.as_ref().is_some_and(|entry| entry.immutable);
         let env = environment(&[current], Module::Sadopt);
-        let undone = undo(&edit(before, adopted("k=new")), &env, Some(&saved), applied)?;
+        let undone = Undo { stored: &env, applied, may_recompute: false }
+            .recorded(&edit(before, adopted("k=new")), Some(&saved))?;
         Ok(undone.map(|edit| edit.after))
     }
 

@@ -97,7 +97,7 @@ pub(crate) fn check_imports<'a>(
         let secret = &entry.secret;
         let is_imported =
             first_blocks.contains_key(secret) || unit_blocks.blocks().imported.contains(secret);
-        if entry.adopt && !is_imported && unit_blocks.unit.needs_import_block(secret) {
+        if !is_imported && unit_blocks.unit.needs_import_block(entry) {
             let message = format!("`{secret}` is adopted, and has no import block");
             inventory.report(
                 declared.at("adopt"),

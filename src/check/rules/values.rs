@@ -4,7 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
 use crate::check::{FileDiagnostics, START};
-use crate::model::{ANNOTATIONS_KEY, Base64Value, MAX_DATA_BYTES, SecretData, SecretKeyName};
+use crate::model::{
+    ANNOTATIONS_KEY, Base64Value, MAX_DATA_BYTES, SecretData, SecretKeyName, TERRAFORM_KEYS,
+};
 use crate::repo::{Error, ValuesFile};
 use crate::sops;
 use crate::sops::{EncryptedFile, KeyGroups, Keyring, MaybeDecrypted, ValueType};
@@ -133,7 +135,7 @@ impl CheckedValues {
                     "Kubernetes refuses that; split the Secret",
                 );
             }
-            if resource_key != ANNOTATIONS_KEY {
+            if ![ANNOTATIONS_KEY, TERRAFORM_KEYS].contains(&resource_key) {
                 stored.insert(resource_key, StoredData { at: name.position(), data, hidden });
             }
         }

@@ -14,6 +14,7 @@ use crate::cli::{
     AllowArgs, ChildEnvironment, Exit, Hint, Invocation, Report, Result, Terraform, cancelled,
     choose_environment, get_secrets, open_repository, review_for_child,
 };
+use crate::cluster::Purpose;
 use crate::model::EnvName;
 use crate::repo::{Access, Repository, read_backups};
 use crate::terraform::{ApplyCommand, CommandLine, RunError};
@@ -49,7 +50,7 @@ pub fn run(cx: &Invocation<'_>, args: &ExecArgs) -> Result<Exit> {
     let line = CommandLine { program: &args.program, arguments: &args.arguments, variable };
     let env = environment(cx, &repository, line)?;
     let unit_folder = repository.root.path().join(repository.layout().unit(&env));
-    let child = ChildEnvironment::open(cx, &repository, env)?;
+    let child = ChildEnvironment::open(cx, &repository, env, Purpose::Use)?;
     drop(repository);
     let Some(apply) = ApplyCommand::recognise(line) else {
         back_up_differing(cx, &child)
@@ -93,8 +94,9 @@ fn apply_through_gate(
             (made.path(), scope)
         }
     };
-    let plan = terraform.show(file)?;
-    let reviewed = review_for_child(cx, child, &plan, Some(scope), &args.allow)?;
+    let mut plan = terraform.show(file)?;
+    let reviewed = review_for_child(cx, child, &mut plan, Some(scope), &args.allow)?;
+    reviewed.warn_of_needless_allows(cx.ui);
     cx.ui.aside(&reviewed.report.text(cx.ui));
     if reviewed.report.stopped {
         return Ok(Exit::FINDINGS);

@@ -1,5 +1,6 @@
 //! `sadopt init`
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use miette::miette;
@@ -7,19 +8,21 @@ use miette::miette;
 use crate::adopt::listed;
 use crate::check::inventory_schema;
 use crate::cli::{
-    Exit, Hint, Impact, Invocation, Result, Summary, SummaryLine, WriteArgs, lock_root,
+    Exit, Hint, Impact, Invocation, Protection, Result, Summary, SummaryLine, WriteArgs, engine_of,
+    lock_root,
 };
 use crate::cluster::Kubeconfig;
-use crate::model::EnvName;
+use crate::model::{EnvName, ModuleForm, TerraformKeys};
 use crate::repo::{Access, Root, Scaffold};
 use crate::sops::NewKey;
-use crate::terraform::Runner;
+use crate::terraform::{Engine, Runner, Unit, UnitSettings};
 
 /// Make a working repository, or add what one lacks
 ///
 /// Writes .sops.yaml, the inventory, the encrypted values file, the Terraform module, a secrets
 /// unit for the environment, sadopt.yaml and git ignores. Nothing that is there is overwritten.
-/// It uses the age key that sops would find, or makes one where sops looks.
+/// It uses the age key that sops would find, or makes one where sops looks. A new unit that OpenTofu
+/// runs gets an encrypted state.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -34,6 +37,9 @@ pub struct InitArgs {
     /// Write the Terraform module alone
     #[arg(long, conflicts_with_all = ["terragrunt", "age"])]
     module: bool,
+    /// Keep values out of the new unit's state and plans; needs Terraform or OpenTofu 1.11
+    #[arg(long, conflicts_with = "module")]
+    write_only: bool,
     /// The age recipients who may read the values, separated by commas, instead of your own key; a new
     /// environment with other readers than the rest gets a values file of its own
     #[arg(long, value_name = "RECIPIENTS")]
@@ -53,10 +59,13 @@ pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
 
     let mut new_key = None;
     if args.module {
-        let module = scaffold.add_module()?;
+        scaffold.add_module(ModuleForm::Sadopt)?;
         scaffold.add_settings(None)?;
         if let Some(unit) = scaffold.foreign_unit() {
-            explain_switch(cx, &cx.shown(&root, unit), &module);
+            cx.ui.warn(format!(
+        "{} still runs your own module, and changing its source alone would destroy its Secrets; `sadopt migrate module` switches it",
+        cx.shown(&root, unit).display()
+    ));
         }
     } else {
         new_key = add_everything(cx, args, asks, &mut scaffold)?;
@@ -113,9 +122,21 @@ fn add_everything(
         scaffold.include_unit(env)?;
     }
 
-    let new_key = scaffold.add_encryption(&environments, args.age.as_deref(), &cx.keyring)?;
-
     let lacking = Vec::from_iter(environments.iter().filter(|env| !scaffold.has_unit(env)));
+    let adds_units = !lacking.is_empty() && scaffold.foreign_unit().is_none();
+    if args.write_only && !adds_units {
+        return Err(miette!("--write-only is for a new unit that runs sadopt's module")
+            .hint("`sadopt migrate state --write-only` converts one that exists"));
+    }
+    let runner = if adds_units { runner(cx, args, asks, scaffold)? } else { Runner::Terraform };
+    let is_write_only = adds_units && is_write_only(cx, args, asks, runner)?;
+    let mut keys = BTreeMap::new();
+    for env in lacking.iter().filter(|_| adds_units) {
+        keys.insert((*env).clone(), state_keys(cx, runner, is_write_only)?);
+    }
+    keys.retain(|_, keys| !keys.0.is_empty());
+    let new_key =
+        scaffold.add_encryption(&environments, args.age.as_deref(), &mut keys, &cx.keyring)?;
     if let Some(unit) = scaffold.foreign_unit() {
         for env in lacking {
             cx.ui.warn(format!(
@@ -125,10 +146,17 @@ fn add_everything(
             ));
         }
     } else if !lacking.is_empty() || scaffold.has_unit_without_module() {
-        let module = scaffold.add_module()?;
-        let runner = runner(cx, args, asks, scaffold)?;
+        let has_write_only = keys.values().any(|keys| keys.revision_key().is_some());
+        let module = scaffold.add_module(if has_write_only {
+            ModuleForm::WriteOnly
+        } else {
+            ModuleForm::Sadopt
+        })?;
         for env in lacking {
             scaffold.add_unit(env, &module, runner)?;
+        }
+        for (env, keys) in &keys {
+            scaffold.protect_state(env, keys)?;
         }
     }
     scaffold.add_ignores(new_key.as_ref().map(|key| &*key.path))?;
@@ -200,14 +228,31 @@ fn context(
     .map(str::to_owned))
 }
 
-fn explain_switch(cx: &Invocation<'_>, unit: &Path, module: &Path) {
-    cx.ui.warn(format!(
-        "{} still runs your own module. Changing its source alone would destroy its Secrets. To switch to {}:\n\
-         1. `sadopt capture` each Secret that has random_keys, so that its passwords stay.\n\
-         2. `terraform state rm` the unit's Secrets.\n\
-         3. Point every unit at the new module, and run `sadopt init --module` again.\n\
-         4. `sadopt capture` the unit's Secrets, which writes their import blocks.",
-        unit.display(),
-        module.display()
-    ));
+/// The keys of one new unit's state. There are none if nothing protects it.
+fn state_keys(cx: &Invocation<'_>, runner: Runner, is_write_only: bool) -> Result<TerraformKeys> {
+    let (mut keys, unit) = (TerraformKeys::default(), new_unit(runner));
+    if is_write_only {
+        Protection::WriteOnly.add_key(&mut keys)?;
+    }
+    if engine_of(cx, &unit) == Engine::OpenTofu {
+        match Protection::Encryption.require(cx, &unit) {
+            Ok(()) => Protection::Encryption.add_key(&mut keys)?,
+            Err(error) => cx.ui.warn(format!("the state will hold values in clear: {error:#}")),
+        }
+    }
+    Ok(keys)
+}
+
+fn is_write_only(cx: &Invocation<'_>, args: &InitArgs, asks: bool, runner: Runner) -> Result<bool> {
+    let is_possible = || Protection::WriteOnly.require(cx, &new_unit(runner));
+    if args.write_only {
+        return is_possible().map(|()| true);
+    }
+    Ok(asks && is_possible().is_ok() && cx.ui.agrees("Keep values out of the state with write-only arguments? Only `sadopt apply` then sees drift.")?)
+}
+
+fn new_unit(runner: Runner) -> Unit {
+    let mut unit = Unit::new(Path::new(""), UnitSettings::default());
+    unit.runner = runner;
+    unit
 }

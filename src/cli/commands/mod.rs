@@ -14,6 +14,7 @@ mod get;
 mod imports;
 mod init;
 mod keys;
+mod log;
 mod man;
 mod merge_driver;
 mod migrate;
@@ -47,6 +48,7 @@ pub enum Command {
     Decrypt(decrypt::DecryptArgs),
     Release(release::ReleaseArgs),
     Mv(mv::MvArgs),
+    Log(log::LogArgs),
     Create(create::CreateArgs),
     Get(get::GetArgs),
     Set(set::SetArgs),
@@ -78,6 +80,7 @@ impl Command {
             Self::Decrypt(args) => decrypt::run(cx, args),
             Self::Release(args) => release::run(cx, args),
             Self::Mv(args) => mv::run(cx, args),
+            Self::Log(args) => log::run(cx, args),
             Self::Create(args) => create::run(cx, args),
             Self::Get(args) => get::run(cx, args),
             Self::Set(args) => set::run(cx, args),

@@ -9,6 +9,7 @@ use crate::cli::{
     AllowArgs, Exit, Hint, Invocation, NextAction, OutputArgs, Planned, Planner, Result,
     SelectorArgs,
 };
+use crate::cluster::Purpose;
 use crate::repo::{Access, SavedPlan, is_free_for_plan};
 
 /// Plan the unit, and check what the apply would do to Secrets
@@ -38,8 +39,10 @@ pub fn run(cx: &Invocation<'_>, args: &PlanArgs) -> Result<Exit> {
         return Err(miette!("{} is not a saved plan, and stays as it is", path.display())
             .hint("give --out another file"));
     }
-    let planner = Planner::open(cx, &args.selection, &args.allow)?;
+    let planner =
+        Planner::open(cx, &args.allow, None, Purpose::Use)?.narrowed_to(&args.selection)?;
     let planned = planner.plan()?;
+    planned.reviewed.warn_of_needless_allows(cx.ui);
     if let Some(path) = &args.out {
         save(cx, &planner, &planned, path)
             .context(format!("cannot save the plan to {}", path.display()))?;
@@ -51,7 +54,7 @@ pub fn run(cx: &Invocation<'_>, args: &PlanArgs) -> Result<Exit> {
 fn save(cx: &Invocation<'_>, planner: &Planner<'_>, planned: &Planned, path: &Path) -> Result<()> {
     let terraform = match &planned.next {
         NextAction::Apply(file) => Some(file.read().into_diagnostic()?),
-        NextAction::Forget { .. } => None,
+        NextAction::EditState { .. } | NextAction::DrawRandomKeys => None,
     };
     let content = SavedPlan { review: planner.record(&planned.reviewed), terraform }.to_content();
     let repository = planner.child.reopen(cx, Access::Read)?;

@@ -41,7 +41,7 @@ pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
     let env = choose_environment(cx, &repository)?;
     let (plan, stored) =
         concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));
-    let (plan, stored) = (plan?, stored?);
+    let (mut plan, stored) = (plan?, stored?);
     let cluster = cluster_for(cx, &repository, &env, &Reach::of(&plan, &stored.entries))?;
     let review = Review {
         repository: &repository,
@@ -51,7 +51,9 @@ pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
         scope: None,
         allow: &args.allow,
     };
-    let report = review.of(cx, &plan)?.report;
+    let reviewed = review.of(cx, &mut plan)?;
+    reviewed.warn_of_needless_allows(cx.ui);
+    let report = reviewed.report;
     cx.ui.report(&report, args.output.output)?;
     Ok(Exit::findings_if(report.stopped))
 }

@@ -7,14 +7,18 @@ use std::path::PathBuf;
 use miette::Context;
 use serde::{Deserialize, Serialize};
 
-use crate::adopt::{LiveVersions, Scope, predict_plan, secrets_to_forget, targets};
+use crate::adopt::{
+    LiveVersions, PrepareError, Scope, UnitVersions, has_import_block, may_need_state_edits,
+    predict_plan, targets, undrawn_keys,
+};
 use crate::cli::{
     AllowArgs, ChildEnvironment, Invocation, Result, Reviewed, SelectorArgs, Terraform,
-    choose_environment, get_secrets, open_repository, program_of, review_for_child,
+    choose_environment, engine_of, get_secrets, open_repository, program_of, review_for_child,
 };
-use crate::model::{Module, SecretBytes};
+use crate::cluster::{Evidence, Purpose};
+use crate::model::{Entry, EnvName, Module, Secrets};
 use crate::repo::{Access, UnitBlocks};
-use crate::terraform::{AppliedSecret, Instance, Plan, PrivateFile, State};
+use crate::terraform::{Plan, PrivateFile, State, StateEdit};
 
 pub struct Planner<'a> {
     cx: &'a Invocation<'a>,
@@ -34,8 +38,10 @@ pub struct Planned {
 pub enum NextAction {
     /// Terraform made the plan, and it is in this file.
     Apply(PrivateFile),
-    /// Terraform cannot plan until these addresses have left the state, so the plan is sadopt's.
-    Forget { addresses: Vec<Instance>, state: Option<SecretBytes> },
+    /// Terraform cannot plan until the state has been edited, so the plan is sadopt's forecast.
+    EditState { state: State, edits: Vec<StateEdit> },
+    /// Likewise, until random keys have been drawn into the values file.
+    DrawRandomKeys,
 }
 
 /// What `plan --out` saves beside Terraform's plan.
@@ -51,17 +57,34 @@ pub struct PlanRecord {
 }
 
 impl<'a> Planner<'a> {
+    /// For the whole unit.
     pub fn open(
         cx: &'a Invocation<'a>,
-        selection: &SelectorArgs,
         allow: &'a AllowArgs,
+        env: Option<EnvName>,
+        purpose: Purpose,
     ) -> Result<Self> {
-        let selector = selection.selector()?;
         let repository = open_repository(cx, Access::Apply)?;
-        let env = choose_environment(cx, &repository)?;
+        let env = env.map_or_else(|| choose_environment(cx, &repository), Ok)?;
         let unit_blocks = repository.unit_blocks(&env)?;
-        let child = ChildEnvironment::open(cx, &repository, env)?;
-        let mut scope = Scope::WholeUnit;
+        if unit_blocks.unit.module_folder.is_some() && !repository.module(&env).is_sadopt() {
+            return Err(PrepareError::OtherModule.into());
+        }
+        let child = ChildEnvironment::open(cx, &repository, env, purpose)?;
+        let folder = repository.root.path().join(&unit_blocks.unit.folder);
+        Ok(Self { cx, child, scope: Scope::WholeUnit, allow, unit_blocks, folder })
+    }
+
+    /// The same planner, after a change of the repository.
+    pub fn reopen(self) -> Result<Self> {
+        let Self { cx, child, scope, allow, .. } = self;
+        let env = child.env.clone();
+        drop(child);
+        Ok(Self { scope, ..Self::open(cx, allow, Some(env), Purpose::Use)? })
+    }
+
+    pub fn narrowed_to(mut self, selection: &SelectorArgs) -> Result<Self> {
+        let (selector, Self { cx, child, unit_blocks, .. }) = (selection.selector()?, &self);
         if selection.narrows() {
             let released = unit_blocks.blocks().guards().map(|(secret, _)| secret);
             let declared = child.stored.entries.iter().map(|entry| entry.secret.clone());
@@ -78,10 +101,9 @@ impl<'a> Planner<'a> {
             if selected.is_empty() {
                 return Err(miette::miette!("no declared Secret is selected"));
             }
-            scope = Scope::Selected(selected);
+            self.scope = Scope::Selected(selected);
         }
-        let folder = repository.root.path().join(&unit_blocks.unit.folder);
-        Ok(Self { cx, child, scope, allow, unit_blocks, folder })
+        Ok(self)
     }
 
     pub fn terraform(&self) -> Terraform<'_> {
@@ -95,23 +117,41 @@ impl<'a> Planner<'a> {
     }
 
     fn try_plan(&self) -> Result<Planned> {
-        let (blocks, entries) = (self.unit_blocks.blocks(), &self.child.stored.entries);
+        let (stored, unit, blocks) =
+            (&self.child.stored, &self.unit_blocks.unit, self.unit_blocks.blocks());
+        let selected = Vec::from_iter(
+            stored.entries.iter().filter(|entry| self.scope.includes(&entry.secret)),
+        );
+        let live = self.read_live()?;
         let is_narrowed = self.scope != Scope::WholeUnit;
-        let has_guards = blocks.guards().next().is_some();
-        let needs_state = has_guards
-            || (is_narrowed
-                && (!blocks.moves().is_empty() || self.child.stored.module != Module::Sadopt));
-        let state = if needs_state { self.terraform().state()? } else { State::default() };
-        let released =
-            secrets_to_forget(&state, blocks, self.unit_blocks.guard_form(), entries, &self.scope);
-        if !released.is_empty() {
-            return self.predict(&state, &released);
+        let imports_missing = |entry: &&Entry| {
+            !live.contains_key(&entry.secret) && has_import_block(entry, unit, blocks)
+        };
+        let needs_state = stored.module == Module::WriteOnly
+            || blocks.guards().next().is_some()
+            || selected.iter().any(imports_missing)
+            || (is_narrowed && (!blocks.moves().is_empty() || !stored.module.is_sadopt()));
+
+        let mut state = None;
+        if needs_state {
+            let pulled = self.terraform().state()?;
+            let versions = self.versions(&pulled, &live);
+            let edits = versions.edits_before_plan()?;
+            if selected.iter().any(|entry| !undrawn_keys(stored, entry).is_empty()) {
+                return self.forecast(predict_plan(&versions, &edits), NextAction::DrawRandomKeys);
+            } else if !edits.is_empty() {
+                return self.forecast(
+                    predict_plan(&versions, &edits),
+                    NextAction::EditState { state: pulled, edits },
+                );
+            }
+            state = Some(pulled);
         }
+
         let mut options = Vec::new();
         if is_narrowed {
-            let selected =
-                Vec::from_iter(entries.iter().filter(|entry| self.scope.includes(&entry.secret)));
-            let mut targets = targets(&selected, &self.unit_blocks.unit, &state, blocks)?;
+            let mut targets =
+                targets(&selected, unit, state.as_ref().unwrap_or(&State::default()), blocks)?;
             // With no target at all, Terraform would plan everything.
             if targets.is_empty() {
                 targets.extend(blocks.guards().map(|(_, address)| address.clone()).take(1));
@@ -119,36 +159,82 @@ impl<'a> Planner<'a> {
             options
                 .extend(targets.iter().map(|address| OsString::from(format!("-target={address}"))));
         }
-        self.review_file(self.terraform().plan(&options)?)
+        let file = self.terraform().plan(&options)?;
+        let plan = self.terraform().show(file.path())?;
+        if may_need_state_edits(&plan, &stored.entries, &live) {
+            let state = state.map_or_else(|| self.terraform().state(), Ok)?;
+            let versions = self.versions(&state, &live);
+            let mut edits = versions.edits_before_plan()?;
+            edits.extend(versions.recover_random_values(&plan, &edits));
+            if !edits.is_empty() {
+                return self.forecast(
+                    predict_plan(&versions, &edits),
+                    NextAction::EditState { state, edits },
+                );
+            }
+        }
+        self.review(plan, NextAction::Apply(file))
+    }
+
+    /// The declared Secrets in the scope that exist.
+    pub fn read_live(&self) -> Result<Secrets> {
+        let declared = self.child.stored.entries.iter().map(|entry| entry.secret.clone());
+        get_secrets(
+            self.cx.ui,
+            &self.child.cluster,
+            &Vec::from_iter(declared.filter(|secret| self.scope.includes(secret))),
+        )
+    }
+
+    pub fn versions<'v>(&'v self, state: &'v State, live: &'v Secrets) -> UnitVersions<'v> {
+        let (unit, blocks, guard_form) =
+            (&self.unit_blocks.unit, self.unit_blocks.blocks(), self.unit_blocks.guard_form());
+        UnitVersions {
+            stored: &self.child.stored,
+            state,
+            live,
+            scope: &self.scope,
+            unit,
+            blocks,
+            guard_form,
+        }
+    }
+
+    /// Pushes `state` with `edits` made.
+    pub fn edit_state(&self, state: &State, edits: &[StateEdit], is_migrating: bool) -> Result<()> {
+        let engine = engine_of(self.cx, &self.unit_blocks.unit);
+        self.terraform().push_state(&state.edited(edits, engine, is_migrating)?)
     }
 
     pub fn review_file(&self, file: PrivateFile) -> Result<Planned> {
-        let plan = self.terraform().show(file.path())?;
-        Ok(Planned { reviewed: self.review(&plan)?, plan, next: NextAction::Apply(file) })
+        self.review(self.terraform().show(file.path())?, NextAction::Apply(file))
     }
 
-    fn predict(&self, state: &State, released: &[&AppliedSecret]) -> Result<Planned> {
-        let stored = &self.child.stored;
-        let selected = stored
-            .entries
-            .iter()
-            .map(|entry| entry.secret.clone())
-            .filter(|secret| self.scope.includes(secret));
-        let live = get_secrets(self.cx.ui, &self.child.cluster, &Vec::from_iter(selected))?;
-        let plan = predict_plan(stored, state, &live, released, &self.scope);
-        let mut reviewed = self.review(&plan)?;
-        reviewed.report.note("Terraform can plan only after `sadopt apply` has made the state forget the released Secrets.");
-        reviewed.report.could_not_check("computed data and other resources yet");
-        let addresses = released.iter().map(|applied| applied.address.clone()).collect();
-        Ok(Planned {
-            plan,
-            reviewed,
-            next: NextAction::Forget { addresses, state: state.json.clone() },
-        })
+    fn forecast(&self, plan: Plan, next: NextAction) -> Result<Planned> {
+        let step = match next {
+            NextAction::DrawRandomKeys => "drawn the random keys into the values file",
+            _ => "edited the state",
+        };
+        let mut planned = self.review(plan, next)?;
+        planned.reviewed.report.note(format!(
+            "Terraform can plan only after `sadopt apply` has {step}, so this is a forecast."
+        ));
+        planned.reviewed.report.could_not_check("computed data and other resources yet");
+        Ok(planned)
     }
 
-    fn review(&self, plan: &Plan) -> Result<Reviewed> {
-        review_for_child(self.cx, &self.child, plan, Some(&self.scope), self.allow)
+    fn review(&self, mut plan: Plan, next: NextAction) -> Result<Planned> {
+        let mut reviewed =
+            review_for_child(self.cx, &self.child, &mut plan, Some(&self.scope), self.allow)?;
+        let identity = self.child.cluster.identity();
+        if let Evidence::Rebuilt(former) = &identity.evidence {
+            reviewed.report.note(format!(
+                "The apply binds `{}` anew, {}.",
+                self.child.env,
+                identity.change_from(former)
+            ));
+        }
+        Ok(Planned { plan, reviewed, next })
     }
 
     pub fn record(&self, reviewed: &Reviewed) -> PlanRecord {

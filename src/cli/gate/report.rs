@@ -46,7 +46,7 @@ pub struct Verification {
     pub stopped: bool,
     /// Each a phrase that can follow "could not check".
     unchecked: Vec<String>,
-    notes: Vec<&'static str>,
+    notes: Vec<String>,
     secrets: Vec<SecretRow>,
     unchanged_secrets: usize,
     other_counts: BTreeMap<&'static str, usize>,
@@ -55,7 +55,9 @@ pub struct Verification {
 
 impl SecretRow {
     fn new(verdict: Verdict<'_>) -> Self {
-        let Verdict { change, secret, writes, hazards, is_computed, is_allowed, .. } = verdict;
+        let Verdict {
+            change, secret, writes, hazards, is_computed, is_restore, is_allowed, ..
+        } = verdict;
         let address = change.map(|change| change.address.clone());
         let name = secret.map_or_else(|| shell_command(address.as_deref()), ToString::to_string);
         let findings = hazards.into_iter().map(|hazard| Finding {
@@ -67,7 +69,11 @@ impl SecretRow {
         Self {
             secret: secret.cloned(),
             findings: findings.collect(),
-            action: change.map_or("none", ResourceChange::verb),
+            action: if is_restore {
+                "restore"
+            } else {
+                change.map_or("none", ResourceChange::verb)
+            },
             computed: is_computed,
             address,
             writes,
@@ -147,8 +153,8 @@ impl Verification {
         self.unchecked.push(what.into());
     }
 
-    pub fn note(&mut self, sentence: &'static str) {
-        self.notes.push(sentence);
+    pub fn note(&mut self, sentence: impl Into<String>) {
+        self.notes.push(sentence.into());
     }
 
     /// One line for each thing that the apply does, apart from forgetting a Secret.
@@ -158,7 +164,7 @@ impl Verification {
             .iter()
             .filter(|row| row.writes != Writes::default() || !row.findings.is_empty());
         let secrets = secrets.map(|row| match row.action {
-            "create" => format!("create {}", row.name()),
+            "create" | "restore" => format!("create {}", row.name()),
             action => format!("{action} {}: {}", row.name(), row.writes.describe()),
         });
         let others = self.others.iter().map(|other| format!("{} {}", other.action, other.address));

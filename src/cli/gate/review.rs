@@ -7,7 +7,7 @@ use miette::miette;
 
 use crate::adopt::{
     Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan, listed,
-    mark_allowed, unseen_changes,
+    mark_allowed, needed_namespaces, reveal_write_only, still_in_state, unseen_changes,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Hint, Invocation, Result, Ui, Verification, get_secrets,
@@ -35,10 +35,11 @@ pub struct Reviewed {
     pub report: Verification,
     /// The Secrets that the apply would write or delete, as they were when it was judged.
     pub versions: LiveVersions,
+    needless_allows: Vec<String>,
 }
 
 impl Review<'_> {
-    pub fn of(&self, cx: &Invocation<'_>, plan: &Plan) -> Result<Reviewed> {
+    pub fn of(&self, cx: &Invocation<'_>, plan: &mut Plan) -> Result<Reviewed> {
         let unit = match self.repository.unit(self.env) {
             Err(UnitError::Missing(_)) => None,
             unit => Some(unit?),
@@ -47,7 +48,15 @@ impl Review<'_> {
         let scope = self.scope.cloned().unwrap_or_else(|| Scope::of(plan, &resources));
         let reach = Reach::of(plan, &self.stored.entries);
         let live = self.cluster.map(|cluster| read_live(cx.ui, cluster, &reach)).transpose()?;
+        let no_secrets = Secrets::new();
+        reveal_write_only(plan, self.stored, live.as_ref().unwrap_or(&no_secrets));
+        // A pipeline may verify this plan before it applies the unit that makes the namespaces.
+        let cluster = self.cluster.filter(|_| self.scope.is_some());
+        let missing_namespaces = cluster
+            .map(|cluster| cluster.missing_namespaces(&needed_namespaces(plan)))
+            .transpose()?;
         let gate = Gate {
+            missing_namespaces: &missing_namespaces.unwrap_or_default(),
             stored: self.stored,
             resources: &resources,
             mocks: unit.as_ref().map_or(&[], |unit| &unit.mocks),
@@ -67,32 +76,33 @@ impl Review<'_> {
         if !histories.is_empty() {
             verdicts = Gate { histories: &histories, ..gate }.judge(plan);
         }
+        let mut needless_allows = Vec::new();
         for name in &self.allow.names {
-            if !mark_allowed(&mut verdicts, name)? {
-                cx.ui.warn(format!(
-                    "--allow {name} is not needed: the plan has no finding that it accepts"
-                ));
-            }
+            needless_allows.extend((!mark_allowed(&mut verdicts, name)?).then(|| name.clone()));
         }
-
         for (secret, key) in unseen_changes(plan, self.stored) {
             cx.ui.warn(format!("Terraform does not see that `{key}` of {secret} is now empty; unset it and apply, then set it and apply"));
         }
 
         let affected = verdicts.iter().flat_map(Verdict::affected_secrets);
-        let versions = LiveVersions::of(affected, live.as_ref().unwrap_or(&Secrets::new()));
+        let versions = LiveVersions::of(affected, live.as_ref().unwrap_or(&no_secrets));
         let mut report = Verification::new(self.env.clone(), verdicts, &plan.others);
         if live.is_none() && !reach.is_empty() {
             report.could_not_check(
                 "the live Secrets, because no kubeconfig context is set for the environment",
             );
         }
+        if let secrets @ [_, ..] =
+            &still_in_state(self.stored, live.as_ref().unwrap_or(&no_secrets))[..]
+        {
+            report.note(format!("The state still holds the values of {}.", listed(secrets)));
+        }
         match scope {
             Scope::WholeUnit => {}
             Scope::Selected(_) => report.note("Secrets that were not selected were not looked at."),
             Scope::Part => report.note("The plan is not of the whole secrets unit, and what it leaves out was not looked at."),
         }
-        Ok(Reviewed { report, versions })
+        Ok(Reviewed { report, versions, needless_allows })
     }
 }
 
@@ -100,7 +110,7 @@ impl Review<'_> {
 pub fn review_for_child(
     cx: &Invocation<'_>,
     child: &ChildEnvironment,
-    plan: &Plan,
+    plan: &mut Plan,
     scope: Option<&Scope>,
     allow: &AllowArgs,
 ) -> Result<Reviewed> {
@@ -111,6 +121,14 @@ pub fn review_for_child(
 }
 
 impl Reviewed {
+    pub fn warn_of_needless_allows(&self, ui: &Ui) {
+        for name in &self.needless_allows {
+            ui.warn(format!(
+                "--allow {name} is not needed: the plan has no finding that it accepts"
+            ));
+        }
+    }
+
     /// Backs up the Secrets that the apply will change, unless one has changed since the plan.
     pub fn back_up(
         &self,

@@ -6,7 +6,8 @@ use crate::adopt::listed;
 use crate::cli::{Error, Hint, Invocation, Result};
 use crate::cluster;
 use crate::cluster::{
-    Connection, ExpectedCluster, Kubeconfig, KubeconfigError, Purpose, VerifiedCluster, VerifyError,
+    Connection, Evidence, ExpectedCluster, Kubeconfig, KubeconfigError, Purpose, VerifiedCluster,
+    VerifyError,
 };
 use crate::model::EnvName;
 use crate::repo::Repository;
@@ -78,6 +79,7 @@ pub fn connect_through(
     if let Some(recorded) = &binding.server
         && recorded != server
         && !cx.global.in_cluster
+        && !matches!(cluster.identity().evidence, Evidence::Rebuilt(_))
     {
         cx.ui.warn(format!(
             "{env} was bound at {recorded}, and {server} answers as the same cluster; a clone \

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::cluster::{ObservedCluster, VerifiedCluster};
@@ -38,7 +39,10 @@ impl Target {
 
     /// What a backup made here records.
     pub fn origin(&self, command: &str) -> BackupOrigin {
+        // A backup's name has its time to the microsecond.
+        let now = Timestamp::now();
         BackupOrigin {
+            created: Timestamp::from_microsecond(now.as_microsecond()).unwrap_or(now),
             command: command.to_owned(),
             environment: self.environment.clone(),
             context: self.context.clone(),

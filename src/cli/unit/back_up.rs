@@ -24,7 +24,7 @@ impl ChildEnvironment {
         let entries = live.keys().filter_map(|secret| editor.stored.entries.of(secret));
         let edits = Vec::from_iter(entries.map(|entry| editor.stored.start_edit(entry)));
         let change_set = ChangeSet::new(&editor, operation, &edits, []).saving(self.target(), live);
-        let path = change_set.saving_state(state).back_up(cx)?;
+        let path = change_set.saving_state(state).write_unasked(cx)?;
         let what = if live.is_empty() {
             "the state".to_owned()
         } else {

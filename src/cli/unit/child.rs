@@ -8,9 +8,9 @@ use miette::{Context, IntoDiagnostic, miette};
 
 use crate::cli::{Hint, Invocation, Result, Target, connect, from_any_folder, open_repository};
 use crate::cluster::{Kubeconfig, Purpose, VerifiedCluster};
-use crate::model::{EnvName, StoredEnvironment};
+use crate::model::{EnvName, Module, StoredEnvironment, TerraformKeys};
 use crate::repo::{Access, Repository};
-use crate::terraform::PrivateFile;
+use crate::terraform::{PrivateFile, key_providers};
 
 /// What would lead the Kubernetes provider somewhere other than the checked context.
 const PROVIDER_OVERRIDES: [&str; 15] = [
@@ -45,8 +45,13 @@ pub struct ChildEnvironment {
 impl ChildEnvironment {
     /// Checks the cluster, and decrypts the values. They can be read for as long as the result, or
     /// a program that it has started, lives.
-    pub fn open(cx: &Invocation<'_>, repository: &Repository, env: EnvName) -> Result<Self> {
-        let cluster = connect(cx, repository, &env, Purpose::Use)?;
+    pub fn open(
+        cx: &Invocation<'_>,
+        repository: &Repository,
+        env: EnvName,
+        purpose: Purpose,
+    ) -> Result<Self> {
+        let cluster = connect(cx, repository, &env, purpose)?;
         let decrypted = repository.values_file(&env)?.decrypt(&cx.keyring)?;
         cx.ui.note(Target::of_cluster(&env, &cluster));
         // sadopt's module reads this comment, and stops if it is another environment's.
@@ -59,9 +64,19 @@ impl ChildEnvironment {
         let values = values.context("cannot hand over the values")?;
         // A local state, a plan and a crash log all hold values in clear.
         rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
+        let stored = repository.stored_with(&env, decrypted.stored(&env)?)?;
+        let keys = TerraformKeys::of(&stored.values);
+        if stored.module.is_sadopt()
+            && (stored.module == Module::WriteOnly) != keys.revision_key().is_some()
+        {
+            let error =
+                miette!("sadopt.yaml and the values file disagree on whether {env} is write-only");
+            return Err(error
+                .hint("take both from one commit; `sadopt migrate state` changes them together"));
+        }
         Ok(Self {
-            variables: variables(cx, &env, &cluster, &values)?,
-            stored: repository.stored_with(&env, decrypted.stored(&env)?)?,
+            variables: variables(cx, &env, &cluster, &values, &keys)?,
+            stored,
             fingerprint: repository.fingerprint(&env)?,
             env,
             cluster,
@@ -99,10 +114,17 @@ fn variables(
     env: &EnvName,
     cluster: &VerifiedCluster,
     values: &PrivateFile,
+    keys: &TerraformKeys,
 ) -> Result<Vec<(String, OsString)>> {
     let mut variables = Vec::new();
     let mut set = |name: &str, value: &OsStr| variables.push((name.to_owned(), value.to_owned()));
     set("SADOPT_ENV", env.as_str().as_ref());
+    if !keys.passphrases().is_empty() {
+        let own = env::var("TF_ENCRYPTION").unwrap_or_default();
+        // Under another `sadopt exec`, they are there already.
+        let providers = key_providers(keys);
+        set("TF_ENCRYPTION", format!("{}\n{providers}", own.replace(&providers, "")).as_ref());
+    }
     if let Some(program) = cx.global.tf_path() {
         set("TG_TF_PATH", from_any_folder(cx, program).as_ref());
     }

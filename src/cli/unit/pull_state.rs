@@ -9,24 +9,26 @@ use crate::cli::{
     ChildEnvironment, Exit, Hint, Invocation, Result, Terraform, from_any_folder, open_repository,
     program_of,
 };
+use crate::cluster::Purpose;
 use crate::model::EnvName;
 use crate::repo::{Access, Repository};
 use crate::terraform::State;
 
 /// The state, as the user's own program gives it, with its backend and credentials.
-pub fn pull_state(
+pub fn open_with_state(
     cx: &Invocation<'_>,
     repository: Repository,
     env: &EnvName,
     program: Option<&Path>,
-) -> Result<State> {
+) -> Result<(ChildEnvironment, State)> {
     let unit = repository.unit(env)?;
     let program =
         program.map_or_else(|| program_of(cx, &unit), |program| from_any_folder(cx, program));
     let folder = repository.root.path().join(&unit.folder);
-    let child = ChildEnvironment::open(cx, &repository, env.clone())?;
+    let child = ChildEnvironment::open(cx, &repository, env.clone(), Purpose::Use)?;
     drop(repository);
-    Terraform::in_folder(cx.ui, &child, program, folder).state()
+    let state = Terraform::in_folder(cx.ui, &child, program, folder).state()?;
+    Ok((child, state))
 }
 
 /// A command has found, before writing anything, that it needs the addresses in the state.
@@ -48,8 +50,8 @@ pub fn with_state_if_needed(
         Err(error) => error.downcast()?,
         done => return done,
     };
-    let state =
-        pull_state(cx, open_repository(cx, Access::Read)?, &env, None).map_err(|error| {
+    let (_, state) =
+        open_with_state(cx, open_repository(cx, Access::Read)?, &env, None).map_err(|error| {
             let advice = reason.help().map(|help| help.to_string()).unwrap_or_default();
             error.context(format!("{reason}, and it cannot be read")).hint(advice)
         })?;

@@ -21,11 +21,8 @@ pub fn apply_command(repository: &Repository, env: &EnvName) -> String {
 /// the one that is installed. Of two, Terragrunt takes OpenTofu.
 pub fn engine_of(cx: &Invocation<'_>, unit: &Unit) -> Engine {
     let is_terragrunt = unit.runner == Runner::Terragrunt;
-    let for_terragrunt = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"].into_iter().find_map(env::var_os);
-    let named =
-        cx.global.tf_path().or(for_terragrunt.as_deref().filter(|_| is_terragrunt).map(Path::new));
-    match (named, unit.engine) {
-        (Some(program), _) => Engine::of_program(program),
+    match (named_engine(cx, unit), unit.engine) {
+        (Some(program), _) => Engine::of_program(&program),
         (None, Some(engine)) if !is_terragrunt && is_on_path(engine.program()) => engine,
         (None, Some(Engine::OpenTofu)) => Engine::OpenTofu,
         _ if is_on_path("tofu") && (is_terragrunt || !is_on_path("terraform")) => Engine::OpenTofu,
@@ -33,12 +30,24 @@ pub fn engine_of(cx: &Invocation<'_>, unit: &Unit) -> Engine {
     }
 }
 
+/// The terraform or tofu that the user has named for `unit`.
+fn named_engine(cx: &Invocation<'_>, unit: &Unit) -> Option<PathBuf> {
+    let for_terragrunt = ["TG_TF_PATH", "TERRAGRUNT_TFPATH"].into_iter().find_map(env::var_os);
+    let for_terragrunt =
+        for_terragrunt.filter(|_| unit.runner == Runner::Terragrunt).map(PathBuf::from);
+    cx.global.tf_path().map(|program| from_any_folder(cx, program)).or(for_terragrunt)
+}
+
+/// The terraform or tofu that runs `unit`, alone or beneath Terragrunt.
+pub fn engine_program(cx: &Invocation<'_>, unit: &Unit) -> PathBuf {
+    named_engine(cx, unit).unwrap_or_else(|| engine_of(cx, unit).program().into())
+}
+
 /// The program that is started in the folder of `unit`.
 pub fn program_of(cx: &Invocation<'_>, unit: &Unit) -> PathBuf {
-    match (unit.runner, cx.global.tf_path()) {
-        (Runner::Terragrunt, _) => "terragrunt".into(),
-        (Runner::Terraform, Some(program)) => from_any_folder(cx, program),
-        (Runner::Terraform, None) => engine_of(cx, unit).program().into(),
+    match unit.runner {
+        Runner::Terragrunt => "terragrunt".into(),
+        Runner::Terraform => engine_program(cx, unit),
     }
 }
 

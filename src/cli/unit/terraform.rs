@@ -80,14 +80,12 @@ impl<'a> Terraform<'a> {
         Ok(State::read(&self.run("Reading the state", &["state", "pull"], &[], Echo::Never)?)?)
     }
 
-    /// Takes `addresses` out of the state, and leaves their Secrets alive.
-    pub fn forget(&self, addresses: impl Iterator<Item = String>) -> Result<(), RunError> {
-        // Terraform's own backup would be a copy in clear.
-        let options = Vec::from_iter(
-            ["-backup=/dev/null".to_owned()].into_iter().chain(addresses).map(OsString::from),
-        );
-        self.run("Forgetting released Secrets", &["state", "rm"], &options, Echo::IfVerbose)
-            .map(drop)
+    /// Makes `state` the unit's state. It is never forced, so it fails if anyone has written meanwhile.
+    pub fn push_state(&self, state: &SecretBytes) -> Result<()> {
+        let file = PrivateFile::new(state, &format!("{}-state", self.child.env)).into_diagnostic();
+        let file = file.context("cannot make a file for the state")?;
+        self.run("Writing the state", &["state", "push"], &[file.path().into()], Echo::IfVerbose)?;
+        Ok(())
     }
 
     /// The command for one step, with the words that the user gave for every step.

@@ -10,12 +10,12 @@ use miette::{Context, miette};
 
 use crate::adopt::{BlocksError, Operation, blocks_after, counted};
 use crate::cli::{
-    Hint, Invocation, NeedsState, RestoreResult, Result, Summary, SummaryLine, Target, Ui,
-    WriteArgs, advise_on_state, describe, engine_of,
+    Hint, Impact, Invocation, NeedsState, RestoreResult, Result, RollbackSource, Summary,
+    SummaryLine, Target, Ui, WriteArgs, advise_on_state, describe, engine_of,
 };
-use crate::cluster::{RestoreStep, VerifiedCluster};
+use crate::cluster::{Evidence, Identity, RestoreStep, VerifiedCluster};
 use crate::model::{Binding, SecretBytes, SecretEdit, Secrets};
-use crate::repo::{Backup, Editor, RepoChange, RepoFile, Transaction, backup_copy};
+use crate::repo::{Backup, Editor, RepoChange, RepoFile, Transaction, UnitChange, backup_copy};
 use crate::terraform::Blocks;
 
 #[must_use = "nothing happens until the change set is finished"]
@@ -29,6 +29,10 @@ pub struct ChangeSet<'a> {
     state: Option<SecretBytes>,
     backup_copy: Option<&'a Path>,
     binding: Option<Binding>,
+    blocks: Option<Blocks>,
+    unit_change: UnitChange,
+    source: Option<RollbackSource>,
+    rebinding: Option<&'a Identity>,
     restores: Option<(&'a VerifiedCluster, &'a [RestoreStep<'a>])>,
 }
 
@@ -49,6 +53,10 @@ impl<'a> ChangeSet<'a> {
             state: None,
             backup_copy: None,
             binding: None,
+            blocks: None,
+            unit_change: UnitChange::default(),
+            source: None,
+            rebinding: None,
             restores: None,
         }
     }
@@ -71,6 +79,37 @@ impl<'a> ChangeSet<'a> {
         Self { binding, ..self }
     }
 
+    /// Writes these blocks, for a change whose edits do not tell what the state may hold.
+    pub fn with_blocks(self, blocks: Blocks) -> Self {
+        Self { blocks: Some(blocks), ..self }
+    }
+
+    /// Binds the environment to `cluster` in place of its former one, if that was rebuilt.
+    pub fn rebinding(mut self, cluster: &'a VerifiedCluster) -> Self {
+        let identity = cluster.identity();
+        if let Evidence::Rebuilt(former) = &identity.evidence {
+            self.lines.insert(
+                0,
+                SummaryLine::new(
+                    Impact::Replaces,
+                    "rebind",
+                    self.editor.env,
+                    identity.change_from(former),
+                ),
+            );
+            (self.binding, self.rebinding) = (Some(identity.bind_anew(&self.live)), Some(identity));
+        }
+        self
+    }
+
+    pub fn changing_unit(self, unit_change: UnitChange) -> Self {
+        Self { unit_change, ..self }
+    }
+
+    pub fn going_back_to(self, source: Option<RollbackSource>) -> Self {
+        Self { source, ..self }
+    }
+
     /// Writes to the cluster, once the backup of what that overwrites is on disk.
     pub fn restoring(self, cluster: &'a VerifiedCluster, steps: &'a [RestoreStep<'a>]) -> Self {
         Self { restores: Some((cluster, steps)), ..self }
@@ -78,28 +117,21 @@ impl<'a> ChangeSet<'a> {
 
     /// Shows the change, asks where the operation needs consent, and writes it. `false` if nothing
     /// was written, because this is a dry run or there is nothing to write.
-    pub fn finish(self, cx: &Invocation<'_>, args: &WriteArgs) -> Result<bool> {
+    pub fn finish(mut self, cx: &Invocation<'_>, args: &WriteArgs) -> Result<bool> {
         let Self { editor, operation, edits, .. } = self;
-        let mut blocks = None;
-        if operation.needs_blocks(edits) {
-            let current = editor.unit_blocks()?;
-            let state = cx.state_addresses.get();
-            blocks = Some(
-                match blocks_after(current.blocks(), &current.unit, state, operation, edits) {
-                    Err(reason @ BlocksError::NeedsState(_)) => {
-                        return Err(NeedsState { env: editor.env.clone(), reason }.into());
-                    }
-                    blocks => blocks?,
-                },
-            );
-        }
+        let blocks = self.take_blocks(cx)?;
         let transaction = self.stage(cx, blocks.as_ref())?;
         if let Some((cluster, steps)) = self.restores {
             cluster.dry_run(steps).context("nothing was changed, because a dry run failed")?;
         }
 
-        let question = operation.question(editor.env, edits, &editor.stored.module);
+        let rebinding = self
+            .rebinding
+            .map(|identity| format!("Bind {} to {}?", editor.env, identity.observed.server));
+        let question =
+            rebinding.or_else(|| operation.question(editor.env, edits, &editor.stored.module));
         let mut summary = Summary::new(Some(self.target), self.lines);
+        summary.source = self.source;
         let root = &editor.repository.root;
         let wrote = summary.commit(cx, args, question.as_deref(), root, transaction)?;
         let mut results = Vec::new();
@@ -119,12 +151,37 @@ impl<'a> ChangeSet<'a> {
         Ok(wrote)
     }
 
-    /// Writes the backup of an operation that changes no file, and gives its path.
-    pub fn back_up(self, cx: &Invocation<'_>) -> Result<PathBuf> {
-        let (transaction, root) = (self.stage(cx, None)?, &self.editor.repository.root);
+    /// Writes a change that is part of a larger one, which the user has agreed to. Gives the first file,
+    /// which is the backup if there is one.
+    pub fn write_unasked(mut self, cx: &Invocation<'_>) -> Result<PathBuf> {
+        let blocks = self.take_blocks(cx)?;
+        let (transaction, root) = (self.stage(cx, blocks.as_ref())?, &self.editor.repository.root);
         let path = transaction.paths().first().map(|path| cx.shown(root, path));
-        transaction.commit(root)?;
+        if !transaction.is_empty() {
+            transaction.commit(root)?;
+        }
         Ok(path.unwrap_or_default())
+    }
+
+    /// What `sadopt.tf` must hold afterwards. `None` leaves it as it is.
+    fn take_blocks(&mut self, cx: &Invocation<'_>) -> Result<Option<Blocks>> {
+        let Self { editor, operation, edits, .. } = *self;
+        if self.blocks.is_some() || !operation.needs_blocks(edits) {
+            return Ok(self.blocks.take());
+        }
+        let current = editor.unit_blocks()?;
+        match blocks_after(
+            current.blocks(),
+            &current.unit,
+            cx.state_addresses.get(),
+            operation,
+            edits,
+        ) {
+            Err(reason @ BlocksError::NeedsState(_)) => {
+                Err(NeedsState { env: editor.env.clone(), reason }.into())
+            }
+            blocks => Ok(Some(blocks?)),
+        }
     }
 
     fn stage(&self, cx: &Invocation<'_>, blocks: Option<&Blocks>) -> Result<Transaction<'static>> {
@@ -143,6 +200,7 @@ impl<'a> ChangeSet<'a> {
             backup_copy: self.backup_copy(cx)?,
             blocks,
             binding: self.binding.as_ref(),
+            unit: &self.unit_change,
         })?)
     }
 

@@ -2,4 +2,5 @@
 
 pub(super) mod advice;
 pub(super) mod change_set;
+pub(super) mod rollback_source;
 pub(super) mod summary;

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::Serialize;
 
 use crate::cli::{
-    BAD, Cell, FAINT, Format, GOOD, Invocation, Markdown, NOTABLE, Report, Result, Table, Target,
-    Ui, WriteArgs, printable,
+    BAD, Cell, FAINT, Format, GOOD, Invocation, Markdown, NOTABLE, Report, Result, RollbackSource,
+    Table, Target, Ui, WriteArgs, printable,
 };
 use crate::model::SecretRef;
 use crate::repo::{Root, Transaction};
@@ -56,6 +56,8 @@ pub struct RestoreResult {
 pub struct Summary {
     #[serde(flatten)]
     target: Option<Target>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<RollbackSource>,
     steps: Vec<SummaryLine>,
     files: Vec<PathBuf>,
     dry_run: bool,
@@ -124,8 +126,12 @@ impl Summary {
     }
 
     fn steps_text(&self, ui: &Ui) -> String {
-        let target =
-            self.target.iter().map(|target| format!("{}\n", printable(&target.to_string())));
+        let lines = self
+            .target
+            .iter()
+            .map(ToString::to_string)
+            .chain(self.source.iter().map(ToString::to_string));
+        let target = lines.map(|line| format!("{}\n", printable(&line)));
         target.chain([self.table(ui.is_verbose()).to_text(ui.width())]).collect()
     }
 
@@ -164,6 +170,7 @@ impl Report for Summary {
         Markdown::new(self.outcome())
             .table(&files)
             .paragraphs(&self.target)
+            .paragraphs(&self.source)
             .table(&self.table(false))
             .table(&self.cluster_table())
     }

@@ -52,6 +52,23 @@ impl Api {
         id.map(Some).ok_or_else(|| self.unexpected(&request))
     }
 
+    /// A namespace that may not be read counts as present, and one that is being deleted as missing.
+    pub async fn missing_namespaces(
+        &self,
+        namespaces: &[Namespace],
+    ) -> Result<Vec<Namespace>, Error> {
+        let if_missing = async |namespace: &Namespace| {
+            let is_missing = match if_allowed(
+                self.fetch::<Object>(&namespace_request(namespace.as_str())).await,
+            ) {
+                Err(error) if error.is_absent("namespaces", namespace.as_str()) => true,
+                found => found?.is_some_and(|found| found.metadata.deletion_timestamp.is_some()),
+            };
+            Ok(Vec::from_iter(is_missing.then(|| namespace.clone())))
+        };
+        stream::iter(namespaces).map(if_missing).buffered(CONCURRENCY).try_concat().await
+    }
+
     pub async fn get_secrets(
         &self,
         references: &[SecretRef],

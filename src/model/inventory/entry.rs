@@ -90,6 +90,15 @@ impl Entry {
         }
     }
 
+    /// Whether none of its data comes from another unit's outputs or from a constant.
+    pub fn is_self_contained(&self) -> bool {
+        let looks_up = [ComputedKeys::Credential, ComputedKeys::Constant]
+            .into_iter()
+            .any(|field| self.computed(field).next().is_some());
+        (self.adopt && !self.merge)
+            || (self.source.as_deref().is_none_or(|source| source == "opaque") && !looks_up)
+    }
+
     /// Whether `lifecycle.ignore_changes` leaves the data to something other than Terraform.
     pub fn ignores_data(&self) -> bool {
         let setting = self.rest.get("lifecycle").map(|lifecycle| &lifecycle["ignore_changes"]);
@@ -127,5 +136,25 @@ impl Entry {
         };
         let map = self.rest.get(field).and_then(Json::as_object);
         map.into_iter().flatten().map(|(key, setting)| (key.as_str(), setting))
+    }
+}
+
+/// The settings of one of an entry's `random_keys`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RandomOptions {
+    pub length: usize,
+    pub special: bool,
+}
+
+impl RandomOptions {
+    /// Like Terraform, it takes a number or a flag in quotes too.
+    pub fn read(options: &Json) -> Self {
+        let text = |name: &str| {
+            options[name].as_str().map_or_else(|| options[name].to_string(), str::to_owned)
+        };
+        Self {
+            length: text("length").parse().unwrap_or(32),
+            special: Entry::read_flag(&text("special")).unwrap_or_default(),
+        }
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use miette::Diagnostic;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{ANNOTATIONS_KEY, SecretName, SecretRef, is_text, survives_hcl};
+use crate::model::{ANNOTATIONS_KEY, SecretName, SecretRef, TERRAFORM_KEYS, is_text, survives_hcl};
 
 /// A key that is empty, holds a control character, or would be normalised by Terraform.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -30,7 +30,7 @@ impl ResourceKey {
     /// Whether sadopt or YAML gives this key a meaning of its own: Terraform merges what stands under `<<`
     /// into the map around it, even if the key is quoted.
     pub fn is_reserved(&self) -> bool {
-        ["<<", ANNOTATIONS_KEY].contains(&self.as_str())
+        ["<<", ANNOTATIONS_KEY, TERRAFORM_KEYS].contains(&self.as_str())
     }
 }
 

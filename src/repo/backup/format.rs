@@ -1,7 +1,7 @@
 //! The backup format: a sops file in which every value is encrypted.
 //!
 //! ```yaml
-//! sadopt_backup: {version, command, environment, context, server, cluster}
+//! sadopt_backup: {version, created, command, environment, context, server, cluster}
 //! secrets: {namespace/name: the Secret as JSON}
 //! repository: {namespace/name: its entry and values before and after the command, as JSON}
 //! state: the unit's Terraform state
@@ -10,6 +10,7 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
+use jiff::Timestamp;
 use miette::Diagnostic;
 
 use crate::model::{ClusterId, EnvName, Secret, SecretBytes, SecretEdit, SecretRef, Secrets};
@@ -36,6 +37,7 @@ pub enum BackupError {
 
 #[derive(Clone, Debug)]
 pub struct BackupOrigin {
+    pub created: Timestamp,
     pub command: String,
     pub environment: EnvName,
     /// The kubeconfig context, unless the Secrets came from a dump.
@@ -58,9 +60,11 @@ pub struct Backup<'a> {
 
 impl Backup<'_> {
     pub(crate) fn to_content(&self) -> Content {
-        let BackupOrigin { command, environment, context, server, cluster } = self.origin.clone();
+        let BackupOrigin { created, command, environment, context, server, cluster } =
+            self.origin.clone();
         let header = [
             ("version", Some(FORMAT_VERSION.to_owned())),
+            ("created", Some(created.to_string())),
             ("command", Some(command)),
             ("environment", Some(environment.to_string())),
             ("context", context),
@@ -85,11 +89,11 @@ impl Backup<'_> {
         Content::Map(sections)
     }
 
-    /// Whether the backup has any of `secrets`. Their names are not encrypted.
-    pub fn has_any(file: &EncryptedFile, secrets: &BTreeSet<SecretRef>) -> bool {
+    /// The Secrets that a backup has. Their names are not encrypted.
+    pub fn names(file: &EncryptedFile) -> BTreeSet<SecretRef> {
         let sections = ["secrets", "repository"].map(|name| file.document().root()?.get(name));
-        let mut names = sections.into_iter().flatten().flat_map(Node::entries);
-        names.any(|(name, _)| secret_named(name).is_some_and(|secret| secrets.contains(&secret)))
+        let entries = sections.into_iter().flatten().flat_map(Node::entries);
+        entries.filter_map(|(name, _)| secret_named(name)).collect()
     }
 
     /// Reads the backup, with only the Secrets that are `wanted`.
@@ -112,7 +116,9 @@ impl Backup<'_> {
             return Err(BackupError::Version(version));
         }
         let origin = || {
+            let created = field("created").unwrap_or(file.encrypted().last_modified().to_owned());
             Some(BackupOrigin {
+                created: created.parse().ok()?,
                 command: field("command")?,
                 environment: field("environment")?.parse().ok()?,
                 context: field("context"),

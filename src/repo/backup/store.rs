@@ -1,5 +1,9 @@
 //! Where backups are kept, and reading them back.
+//!
+//! Each is in `.sadopt/backups/`, and has a second link in git's own folder. That one outlives
+//! `git clean` and the removal of a worktree.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -11,7 +15,8 @@ use jiff::tz::Offset;
 use serde::Serialize;
 
 use crate::repo::{
-    Backup, BackupOrigin, Error, MARKER, RepoFile, Root, Transaction, if_present, stage_exclude,
+    Backup, BackupOrigin, Error, Git, MARKER, RepoFile, Root, Transaction, if_present,
+    stage_exclude,
 };
 use crate::sops::{EncryptedFile, Keyring};
 use crate::text;
@@ -20,18 +25,21 @@ const FOLDER: &str = ".sadopt/backups";
 const NEWEST: &str = "backup.yaml";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%S%.6fZ";
 
-/// A backup in `.sadopt/backups/`. Its name tells this much without a key.
+/// A kept backup. Its name tells this much without a key.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct BackupFile {
     pub created: Timestamp,
     pub environment: String,
     pub command: String,
-    /// From the root.
+    /// From the root. It is in git's folder if the work tree lacks the backup.
     pub path: PathBuf,
+    /// Its link in git's folder, if it is in both places.
+    #[serde(skip)]
+    pub second_link: Option<PathBuf>,
 }
 
 impl BackupFile {
-    fn from_name(name: &str) -> Option<Self> {
+    fn from_name(folder: &Path, name: &str) -> Option<Self> {
         let (time, rest) = name.strip_suffix(".yaml")?.split_once('-')?;
         let (environment, command) = rest.rsplit_once('-')?;
         let created = DateTime::strptime(TIME_FORMAT, time).ok()?;
@@ -39,7 +47,8 @@ impl BackupFile {
             created: Offset::UTC.to_timestamp(created).ok()?,
             environment: environment.to_owned(),
             command: command.to_owned(),
-            path: Path::new(FOLDER).join(name),
+            path: folder.join(name),
+            second_link: None,
         })
     }
 }
@@ -50,21 +59,57 @@ impl Backup<'_> {
         let text = text::decode(bytes).map_err(Error::encoding(path))?;
         let file = EncryptedFile::parse(text).and_then(|file| file.decrypt(keyring));
         let file = file.map_err(Error::sops(path))?;
-        Self::read(&file, |_| true).map_err(|error| Error::Backup(path.to_owned(), error))
+        let mut backup =
+            Self::read(&file, |_| true).map_err(|error| Error::Backup(path.to_owned(), error))?;
+        // Of a backup that does not record its time, the name tells more than `lastmodified`.
+        let name = path.file_name().and_then(|name| name.to_str());
+        if let Some(named) = name.and_then(|name| BackupFile::from_name(path, name)) {
+            backup.origin.created = named.created;
+        }
+        Ok(backup)
     }
+}
+
+/// The folder within git's own that all worktrees share. There is none outside git.
+fn folder_in_git(root: &Root) -> Result<Option<PathBuf>, Error> {
+    let git = Git::at(root.path());
+    let Some(top) = git.work_tree() else { return Ok(None) };
+    let from_top = root.path().strip_prefix(top).unwrap_or(top);
+    let folder = git.common_folder()?.join("sadopt").join(from_top).join("backups");
+    Ok(Some(root.relative(&folder).to_owned()))
+}
+
+/// The backups in `folder`, by name.
+fn files_in(root: &Root, folder: &Path) -> Result<BTreeMap<String, BackupFile>, Error> {
+    let list = || -> io::Result<Vec<_>> {
+        let files = if_present(fs::read_dir(root.path().join(folder)))?;
+        files.into_iter().flatten().map(|file| Ok(file?.file_name())).collect()
+    };
+    let names = list().map_err(Error::io("read", folder))?;
+    let names = names.into_iter().filter_map(|name| name.into_string().ok());
+    Ok(names
+        .filter_map(|name| BackupFile::from_name(folder, &name).map(|file| (name, file)))
+        .collect())
 }
 
 /// The backups in this clone, oldest first.
 pub fn backup_files(root: &Root) -> Result<Vec<BackupFile>, Error> {
-    let list = || -> io::Result<Vec<_>> {
-        let files = if_present(fs::read_dir(root.path().join(FOLDER)))?;
-        files.into_iter().flatten().map(|file| Ok(file?.file_name())).collect()
-    };
-    let names = list().map_err(Error::io("read", FOLDER))?;
-    let mut backups: Vec<_> =
-        names.iter().filter_map(|name| BackupFile::from_name(name.to_str()?)).collect();
-    backups.sort();
-    Ok(backups)
+    let mut backups = files_in(root, FOLDER.as_ref())?;
+    if let Some(folder) = folder_in_git(root)? {
+        for (name, in_git) in files_in(root, &folder)? {
+            let link = Some(in_git.path.clone());
+            backups.entry(name).and_modify(|backup| backup.second_link = link).or_insert(in_git);
+        }
+    }
+    Ok(backups.into_values().collect())
+}
+
+/// Where the backup is that was at `path` in `.sadopt/backups/`, and is gone from there.
+pub fn find_cleaned_backup(root: &Root, path: &Path) -> Result<Option<PathBuf>, Error> {
+    let was_ours = path.parent().is_some_and(|folder| folder.ends_with(FOLDER));
+    let mut backups = backup_files(root)?.into_iter();
+    let found = backups.find(|backup| was_ours && backup.path.file_name() == path.file_name());
+    Ok(found.map(|backup| root.path().join(backup.path)))
 }
 
 /// Where the second copy of a new backup goes: to `chosen`, or else to `backup.yaml`. `None` if
@@ -91,10 +136,18 @@ pub fn stage_backup(
     copy: Option<&RepoFile>,
     transaction: &mut Transaction<'_>,
 ) -> Result<(), Error> {
-    let time = Timestamp::now().strftime(TIME_FORMAT);
+    let time = origin.created.strftime(TIME_FORMAT);
     let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);
     let text = Arc::new(text);
-    transaction.write_private(&RepoFile::absent(Path::new(FOLDER).join(name)), text.clone());
+    transaction.write_private(&RepoFile::absent(Path::new(FOLDER).join(&name)), text.clone());
+    if let Some(folder) = folder_in_git(root)? {
+        // Some may be from before the folder was a git repository, or from an earlier release.
+        let linked = files_in(root, &folder)?;
+        let names = files_in(root, FOLDER.as_ref())?.into_keys().chain([name]);
+        for name in names.filter(|name| !linked.contains_key(name)) {
+            transaction.link(&RepoFile::absent(folder.join(&name)), &Path::new(FOLDER).join(name));
+        }
+    }
     if let Some(copy) = copy {
         transaction.write_private(copy, text);
         if !copy.exists() && copy.path == Path::new(NEWEST) {

@@ -1,10 +1,10 @@
 //! Changing several files as one. This is the only code that writes to the repository.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::repo::{Error, FileStamp, Journal, Replacement, RepoFile, Root, if_present};
@@ -13,6 +13,8 @@ enum Content<'a> {
     Text(Arc<String>),
     /// Made only when its turn comes, so that many large files are never in memory together.
     Later(Box<dyn Fn() -> Result<String, Error> + 'a>),
+    /// A second name for what this path holds by then.
+    SameAs(PathBuf),
     Deleted,
 }
 
@@ -50,6 +52,11 @@ impl<'a> Transaction<'a> {
         self.push(file, Content::Later(Box::new(text)), true);
     }
 
+    /// Gives `file` what `original` holds after the writes so far, as a hard link where that is possible.
+    pub fn link(&mut self, file: &RepoFile, original: &Path) {
+        self.push(file, Content::SameAs(original.to_owned()), true);
+    }
+
     pub fn delete(&mut self, file: &RepoFile) {
         self.push(file, Content::Deleted, false);
     }
@@ -58,10 +65,12 @@ impl<'a> Transaction<'a> {
         self.writes.is_empty()
     }
 
-    /// The files that will change, each once.
+    /// The files that will change, each once and without their links.
     pub fn paths(&self) -> Vec<&Path> {
         let mut seen = HashSet::new();
-        let paths = self.writes.iter().map(|write| &*write.file.path);
+        let writes =
+            self.writes.iter().filter(|write| !matches!(write.content, Content::SameAs(_)));
+        let paths = writes.map(|write| &*write.file.path);
         paths.filter(|path| seen.insert(*path)).collect()
     }
 
@@ -76,8 +85,13 @@ impl<'a> Transaction<'a> {
             Replacement::new(root, &file.path, number, file.stamp)
         });
         let mut journal = Journal::begin(root, steps.collect())?;
-        let writes = self.writes.iter().zip(&journal.steps);
-        match writes.map(|(write, step)| write.stage(root, step)).collect::<Result<Vec<_>, _>>() {
+        let mut staged = HashMap::new();
+        let stamps = self.writes.iter().zip(&journal.steps).map(|(write, step)| {
+            let stamp = write.stage(root, step, &staged);
+            staged.insert(&*write.file.path, step.staged(root));
+            stamp
+        });
+        match stamps.collect::<Result<Vec<_>, _>>() {
             Ok(stamps) => journal.commit(&stamps),
             Err(error) => journal.close().and(Err(error)),
         }
@@ -85,11 +99,21 @@ impl<'a> Transaction<'a> {
 }
 
 impl FileWrite<'_> {
-    /// Writes the new text beside the file, and syncs it.
-    fn stage(&self, root: &Path, step: &Replacement) -> Result<Option<FileStamp>, Error> {
+    /// Writes the new text beside the file, and syncs it. `earlier` has the texts staged so far.
+    fn stage(
+        &self,
+        root: &Path,
+        step: &Replacement,
+        earlier: &HashMap<&Path, PathBuf>,
+    ) -> Result<Option<FileStamp>, Error> {
         let staged = match &self.content {
             Content::Text(text) => self.stage_text(root, step, text),
             Content::Later(make) => self.stage_text(root, step, &make()?),
+            Content::SameAs(original) => {
+                let original =
+                    earlier.get(&**original).cloned().unwrap_or_else(|| root.join(original));
+                stage_link(&original, &step.staged(root))
+            }
             Content::Deleted => return Ok(None),
         };
         staged.map(Some).map_err(Error::io("write", &self.file.path))
@@ -114,6 +138,17 @@ impl FileWrite<'_> {
         file.sync_all()?;
         Ok(FileStamp::new(&file.metadata()?))
     }
+}
+
+fn stage_link(original: &Path, staged: &Path) -> io::Result<FileStamp> {
+    staged.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if_present(fs::remove_file(staged))?;
+    // A hard link cannot lead to another file system.
+    if fs::hard_link(original, staged).is_err() {
+        fs::copy(original, staged)?;
+        File::open(staged)?.sync_all()?;
+    }
+    Ok(FileStamp::new(&fs::metadata(staged)?))
 }
 
 fn inherit(file: &File, old: &fs::Metadata) -> io::Result<()> {

@@ -18,8 +18,14 @@ pub enum GitError {
     #[error("`git {command}` failed: {message}")]
     Failed { command: String, message: String },
     #[error("git knows no commit `{0}`")]
-    #[diagnostic(help("in a shallow clone, fetch it first"))]
     NoCommit(String),
+    #[error("git knows no commit `{0}` in this shallow clone, which lacks the older ones")]
+    #[diagnostic(help("run `git fetch --unshallow`; in CI, set the clone depth to 0"))]
+    NotFetched(String),
+    #[error("{0} is not in a git repository, so it has no history")]
+    NoRepository(PathBuf),
+    #[error("cannot read from `git cat-file`")]
+    Objects(#[source] io::Error),
     #[error("the merged commits have {0} common ancestors, and it takes exactly one")]
     #[diagnostic(help("in a shallow clone, run `git fetch --unshallow`"))]
     MergeBases(usize),
@@ -42,8 +48,16 @@ impl<'a> Git<'a> {
 
     /// The full name of the commit that a user means by `revision`.
     pub fn commit(&self, revision: &str) -> Result<String, GitError> {
-        self.object(format!("{revision}^{{commit}}").as_ref())?
-            .ok_or_else(|| GitError::NoCommit(revision.to_owned()))
+        self.require_work_tree()?;
+        match self.object(format!("{revision}^{{commit}}").as_ref())? {
+            Some(commit) => Ok(commit),
+            None if self.is_shallow()? => Err(GitError::NotFetched(revision.to_owned())),
+            None => Err(GitError::NoCommit(revision.to_owned())),
+        }
+    }
+
+    pub fn require_work_tree(&self) -> Result<(), GitError> {
+        self.work_tree().map(drop).ok_or_else(|| GitError::NoRepository(self.0.to_owned()))
     }
 
     /// A file as it is in a commit, or in a stage of the index such as `:2`.
@@ -105,6 +119,18 @@ impl<'a> Git<'a> {
     pub fn own_file(&self, name: &str) -> Result<PathBuf, GitError> {
         let path = self.run(["rev-parse", "--git-path", name])?;
         Ok(OsStr::from_bytes(path.trim_ascii_end()).into())
+    }
+
+    /// git's own folder, which all worktrees share.
+    pub fn common_folder(&self) -> Result<PathBuf, GitError> {
+        let usual = self.work_tree().map(|top| top.join(".git")).filter(|folder| folder.is_dir());
+        usual.map_or_else(
+            || {
+                let path = self.run(["rev-parse", "--git-common-dir"])?;
+                Ok(self.0.join(OsStr::from_bytes(path.trim_ascii_end())))
+            },
+            Ok,
+        )
     }
 
     /// The commits of the merge that is in progress, or else of the one that last changed `path`.
@@ -224,7 +250,7 @@ impl<'a> Git<'a> {
         Ok(paths)
     }
 
-    fn run(
+    pub(super) fn run(
         &self,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Vec<u8>, GitError> {
@@ -240,23 +266,24 @@ impl<'a> Git<'a> {
         Ok(output.status.success().then_some(output.stdout))
     }
 
+    pub(super) fn command(&self) -> Command {
+        let mut git = Command::new("git");
+        if self.work_tree().is_some() {
+            // In a linked worktree, git sets GIT_DIR for its hooks. With that set, it would take this
+            // folder for the top of the work tree.
+            git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
+        }
+        git.current_dir(self.0);
+        git
+    }
+
     fn output(
         &self,
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
         highest_code: i32,
     ) -> Result<Output, GitError> {
-        let mut git = Command::new("git");
-        if self.work_tree().is_some() {
-            // In a linked worktree, git sets GIT_DIR for its hooks. With that set, it would take this folder
-            // for the top of the work tree.
-            git.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-        }
-        let output = git
-            .args(arguments)
-            .current_dir(self.0)
-            .stdin(Stdio::null())
-            .output()
-            .map_err(GitError::Start)?;
+        let mut git = self.command();
+        let output = git.args(arguments).stdin(Stdio::null()).output().map_err(GitError::Start)?;
         if output.status.code().is_some_and(|code| code <= highest_code) {
             return Ok(output);
         }

@@ -1,10 +1,12 @@
 //! Plans the encrypted part of a new repository: a key, the rule for it, and the values file.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 
-use crate::model::EnvName;
+use crate::model::{EnvName, TerraformKeys};
 use crate::repo::{
     Error, Scaffold, SopsRules, ValuesFile, map_at, own_values_edit, stage_merge_attributes,
+    terraform_keys_edit,
 };
 use crate::sops::{
     Content, CreationRule, DecryptedFile, KeyGroups, Keyring, NewKey, OwnKey, Recipient,
@@ -38,10 +40,12 @@ impl Scaffold<'_> {
 
     /// Adds whichever is missing of the values files and their rules in `.sops.yaml`. A new rule is
     /// for `recipients`, else for the user's age key, else for a new key, which is returned.
+    /// It stores the `keys` of new units, and puts those that are stored already in their place.
     pub fn add_encryption(
         &mut self,
         environments: &[EnvName],
         recipients: Option<&str>,
+        keys: &mut BTreeMap<EnvName, TerraformKeys>,
         keyring: &Keyring,
     ) -> Result<Option<NewKey>, Error> {
         let layout = self.config.layout.clone();
@@ -61,6 +65,9 @@ impl Scaffold<'_> {
                         &model,
                         RuleChanges { age: Some(&recipients), ..own_rule(None) },
                     )?;
+                }
+                if environments.iter().any(|env| keys.contains_key(env)) {
+                    self.add_keys(&path, &environments, keys, keyring)?;
                 }
                 continue;
             }
@@ -83,9 +90,11 @@ impl Scaffold<'_> {
                 }
                 (_, recipients) => rules.add_own_rule(&model, own_rule(recipients))?,
             };
-            let empty = sections
-                .iter()
-                .map(|keys| ValueEdit::Set(yaml::Path::keys(keys), Content::Map(Vec::new())));
+            let empty =
+                environments.iter().zip(&sections).map(|(env, section)| match keys.get(env) {
+                    Some(keys) => terraform_keys_edit(&yaml::Path::keys(section), keys),
+                    None => ValueEdit::Set(yaml::Path::keys(section), Content::Map(Vec::new())),
+                });
             let text = DecryptedFile::create(&rule, keyring)
                 .and_then(|file| file.apply(&Vec::from_iter(empty)));
             if let Some(text) = text.map_err(Error::sops(&path))? {
@@ -98,6 +107,27 @@ impl Scaffold<'_> {
             }
         }
         Ok(new_key)
+    }
+
+    fn add_keys(
+        &mut self,
+        path: &Path,
+        environments: &[EnvName],
+        keys: &mut BTreeMap<EnvName, TerraformKeys>,
+        keyring: &Keyring,
+    ) -> Result<(), Error> {
+        let layout = self.config.layout.clone();
+        let values = ValuesFile::read(self.root, &layout, path)?.decrypt(keyring)?;
+        let mut edits = Vec::new();
+        for (env, keys) in keys.iter_mut().filter(|(env, _)| environments.contains(env)) {
+            // A state may have outlived its unit's folder, and would be lost with its passphrase.
+            keys.prefer(TerraformKeys::of(&values.stored(env)?));
+            edits.push(terraform_keys_edit(&yaml::Path::keys(layout.values_keys(env)), keys));
+        }
+        if let Some(text) = values.sops.apply(&edits).map_err(Error::sops(path))? {
+            self.add(&values.file, text, "gets the keys that protect the state");
+        }
+        Ok(())
     }
 
     fn own_recipient(

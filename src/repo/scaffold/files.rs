@@ -1,20 +1,18 @@
 //! Plans the files that make a working repository, and leaves alone those that are there.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::model::{EnvName, Module};
+use crate::model::{EnvName, ModuleForm, TerraformKeys};
 use crate::repo::{
-    CONFIG_FILE, Config, DEFAULT_VALUES_PATH, Error, IGNORE_FILE, Inventory, RepoFile, Root,
-    Transaction, YamlFile, is_in_gitignore, pattern, with_lines,
+    CONFIG_FILE, Config, Error, IGNORE_FILE, Inventory, ModuleFiles, RepoFile, Root, Transaction,
+    YamlFile, holds_terraform, is_in_gitignore, module_edit, pattern, with_lines,
 };
-use crate::terraform::{MODULE_FILES, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit};
+use crate::terraform::{
+    ENCRYPTION_FILE, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit, encryption_file,
+};
 use crate::yaml;
 use crate::yaml::{Edit, Value};
-
-/// Where the module goes: the second, if a module of the user's is in the first.
-const MODULE_FOLDERS: [&str; 2] = ["modules/k8s-secret", "modules/sadopt-k8s-secret"];
 
 /// Patterns for what holds values in clear or is a cache, each with a path that it must cover.
 const IGNORED: [(&str, &str); 12] = [
@@ -92,7 +90,7 @@ impl<'a> Scaffold<'a> {
     pub fn include_unit(&mut self, env: &EnvName) -> Result<(), Error> {
         self.environments.insert(env.clone());
         self.config.layout.require_room_for(self.environments.len())?;
-        if !self.has_unit(env) && self.holds_terraform(&self.config.layout.unit(env)) {
+        if !self.has_unit(env) && holds_terraform(self.root, &self.config.layout.unit(env)) {
             self.units.push(self.config.read_unit(self.root, env)?);
         }
         Ok(())
@@ -105,7 +103,7 @@ impl<'a> Scaffold<'a> {
 
     /// A unit that runs a module other than sadopt's.
     pub fn foreign_unit(&self) -> Option<&Path> {
-        if self.config.module == Module::Sadopt {
+        if self.config.module.is_sadopt() {
             return None;
         }
         let mut units = self.units.iter();
@@ -122,27 +120,37 @@ impl<'a> Scaffold<'a> {
         self.units.iter().any(|unit| unit.folder == self.config.layout.unit(env))
     }
 
-    /// Adds the files that sadopt's module lacks, and returns its folder.
-    pub fn add_module(&mut self) -> Result<PathBuf, Error> {
-        if self.config.layout.values_path() != DEFAULT_VALUES_PATH {
-            return Err(Error::Config(
-                "sadopt's module reads values from the default `values_path` only".to_owned(),
-            ));
+    /// Adds the files that sadopt's module lacks for `form`, and returns its folder. An older copy
+    /// stays as it is.
+    pub fn add_module(&mut self, form: ModuleForm) -> Result<PathBuf, Error> {
+        let module =
+            ModuleFiles::find(self.root, &self.config.layout, &Vec::from_iter(&self.units))?;
+        match form {
+            _ if !module.copy.is_outdated() => {}
+            ModuleForm::Sadopt => return Ok(module.folder),
+            ModuleForm::WriteOnly => return Err(Error::OutdatedModule(module.folder)),
         }
-        let is_free = |folder: &&Path| {
-            let main = fs::read_to_string(self.root.path().join(folder).join(MODULE_FILES[0].0));
-            !self.holds_terraform(folder) || main.is_ok_and(|main| Module::is_sadopt_source(&main))
-        };
-        let folder = MODULE_FOLDERS.map(Path::new).into_iter().find(is_free);
-        let folder = folder.ok_or_else(|| Error::Occupied(MODULE_FOLDERS[1].into()))?;
-        for (name, text) in MODULE_FILES {
-            let file = self.root.observe(&folder.join(name))?;
-            if !file.exists() {
-                self.transaction.write(&file, text.to_owned());
-                self.note(folder, "the Terraform module");
-            }
+        for (file, text) in module.writes_for(form)? {
+            self.transaction.write(&file, text);
+            self.note(&module.folder, "the Terraform module");
         }
-        Ok(folder.to_owned())
+        Ok(module.folder)
+    }
+
+    /// Sets up how the new unit of `env` keeps values out of its state.
+    pub fn protect_state(&mut self, env: &EnvName, keys: &TerraformKeys) -> Result<(), Error> {
+        if keys.revision_key().is_some() {
+            self.settings.push(module_edit(env, ModuleForm::WriteOnly));
+        }
+        if !keys.passphrases().is_empty() {
+            let file = self.root.observe(&self.config.layout.unit(env).join(ENCRYPTION_FILE))?;
+            self.add(
+                &file,
+                encryption_file(keys, false),
+                "has OpenTofu encrypt the state and plans",
+            );
+        }
+        Ok(())
     }
 
     /// Adds a unit that calls the `module`.
@@ -201,7 +209,7 @@ impl<'a> Scaffold<'a> {
     /// Records an environment's context and, once every unit runs it, that the module is sadopt's.
     pub fn add_settings(&mut self, context: Option<(&EnvName, String)>) -> Result<(), Error> {
         let mut edits = std::mem::take(&mut self.settings);
-        if self.config.module != Module::Sadopt && self.foreign_unit().is_none() {
+        if !self.config.module.is_sadopt() && self.foreign_unit().is_none() {
             edits.push(Edit::Set(yaml::Path::keys(["module"]), Value::Str("sadopt".to_owned())));
         }
         if let Some((env, context)) = context {
@@ -243,15 +251,5 @@ impl<'a> Scaffold<'a> {
         if self.new_files.iter().all(|new_file| new_file.path != path) {
             self.new_files.push(NewFile { path: path.to_owned(), purpose: purpose.to_owned() });
         }
-    }
-
-    fn holds_terraform(&self, folder: &Path) -> bool {
-        let mut files = fs::read_dir(self.root.path().join(folder)).into_iter().flatten().flatten();
-        files.any(|file| {
-            let name = file.file_name().to_string_lossy().into_owned();
-            [".tf", ".tf.json", ".tofu", "terragrunt.hcl"]
-                .iter()
-                .any(|ending| name.ends_with(ending))
-        })
     }
 }

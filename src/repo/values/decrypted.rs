@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::model::{
     ANNOTATIONS_KEY, Base64Value, Bindings, EnvName, ResourceKey, SecretBytes, SecretData,
-    SecretEdit, StoredValues, annotations_name,
+    SecretEdit, StoredValues, TERRAFORM_KEYS, TerraformKeys, annotations_name,
 };
 use crate::repo::{Error, Layout, RepoFile, map_at};
 use crate::sops::{Content, DecryptedFile, ValueEdit};
@@ -102,11 +102,12 @@ impl DecryptedValues<'_> {
         &self,
         env: &EnvName,
         edits: &[SecretEdit],
+        keys: Option<&TerraformKeys>,
         old_values: OldValues,
     ) -> Result<Option<String>, Error> {
         let section = Path::keys(self.layout.values_keys(env));
         let at = |key: &ResourceKey| section.key(key.as_str());
-        let mut value_edits = Vec::new();
+        let mut value_edits = Vec::from_iter(keys.map(|keys| terraform_keys_edit(&section, keys)));
         for SecretEdit { before, after, secret, .. } in edits {
             let annotations = section.key(ANNOTATIONS_KEY).key(annotations_name(secret));
             match &after.annotations {
@@ -131,10 +132,7 @@ impl DecryptedValues<'_> {
             if !(same_key && same_values)
                 && let Some(data) = &after.values
             {
-                let values = data
-                    .iter()
-                    .map(|(key, value)| (key.to_string(), Content::Text(value.text().clone())));
-                value_edits.push(ValueEdit::Set(at(&after.key), Content::Map(values.collect())));
+                value_edits.push(ValueEdit::Set(at(&after.key), content_of(data)));
             }
         }
         if value_edits.is_empty() {
@@ -142,4 +140,22 @@ impl DecryptedValues<'_> {
         }
         self.sops.apply(&value_edits).map_err(Error::sops(&self.file.path))
     }
+}
+
+/// The edit that stores `keys` in an environment's `section` of the file.
+pub fn terraform_keys_edit(section: &Path, keys: &TerraformKeys) -> ValueEdit {
+    let path = section.key(TERRAFORM_KEYS);
+    if keys.0.is_empty() {
+        ValueEdit::Remove(path)
+    } else {
+        ValueEdit::Set(path, content_of(&keys.0))
+    }
+}
+
+fn content_of(data: &SecretData) -> Content {
+    Content::Map(
+        data.iter()
+            .map(|(key, value)| (key.to_string(), Content::Text(value.text().clone())))
+            .collect(),
+    )
 }

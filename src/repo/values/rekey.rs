@@ -20,26 +20,32 @@ pub fn stage_backups_rekey<'a>(
 ) -> Result<Vec<Error>, Error> {
     let mut backups = backup_files(root)?;
     backups.retain(|backup| backup.environment.parse().is_ok_and(|env| is_included(&env)));
-    let mut paths = Vec::from_iter(backups.into_iter().map(|backup| backup.path));
+    let mut paths =
+        Vec::from_iter(backups.into_iter().map(|backup| (backup.path, backup.second_link)));
     // The copy's name does not tell its environment. One that cannot be opened is another's.
     if let Some(copy) = backup_copy(root, None)?.filter(RepoFile::exists)
         && let Ok((_, file)) = open(root, &copy.path, keyring)
         && Backup::read(&file, |_| false)
             .is_ok_and(|backup| is_included(&backup.origin.environment))
     {
-        paths.push(copy.path);
+        paths.push((copy.path, None));
     }
     let mut failures = Vec::new();
-    for path in paths {
+    for (path, second_link) in paths {
         let checked = open(root, &path, keyring).and_then(|(file, backup)| {
             require_no_new_reader(&path, &backup, &values.sops, key).map(|()| file)
         });
         match checked {
             // There may be thousands of large backups, so each is read again when its turn comes.
-            Ok(file) => transaction.write_private_later(&file, move || {
-                let (_, backup) = open(root, &path, keyring)?;
-                backup.rekey(key).map_err(Error::sops(&path))
-            }),
+            Ok(file) => {
+                transaction.write_private_later(&file, move || {
+                    let (_, backup) = open(root, &path, keyring)?;
+                    backup.rekey(key).map_err(Error::sops(&path))
+                });
+                if let Some(link) = second_link {
+                    transaction.link(&root.observe(&link)?, &file.path);
+                }
+            }
             Err(error) => failures.push(error),
         }
     }

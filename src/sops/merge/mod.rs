@@ -1,6 +1,7 @@
 //! A three-way merge of sops files, which never has a value in clear in any text.
 
 mod renames;
+pub(super) mod unsettled;
 
 use std::borrow::Cow;
 use std::collections::hash_map::{Entry, HashMap};
@@ -44,6 +45,7 @@ pub fn merge(
     let mut base = base.map(|file| file.decrypt(keyring)).transpose()?;
     let (mut ours, mut theirs) = (ours.decrypt(keyring)?, theirs.decrypt(keyring)?);
     if let Some(base) = &mut base {
+        unsettled::unsettle(base, [&ours, &theirs])?;
         settle_renames(base, &ours, (&mut theirs, Side::Theirs), resolver)?;
         settle_renames(base, &theirs, (&mut ours, Side::Ours), resolver)?;
     }

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use miette::Diagnostic;
 
 use crate::model::{ResourceKey, SecretRef};
-use crate::terraform::Instance;
+use crate::terraform::{Instance, Resource};
 
 /// The resource that released Secrets move into, keyed by `namespace/name`.
 pub(crate) const GUARD_RESOURCE: &str = "sadopt_released";
@@ -101,8 +101,12 @@ impl Blocks {
         Some(to)
     }
 
-    /// Records that the Secret last declared at `from` is now declared at `to`.
+    /// Records that the Secret last declared at `from` is now declared at `to`. Where no `moved` block
+    /// may lead there, `sadopt apply` moves it in the state instead.
     pub fn relocate(&mut self, from: &Instance, to: &Instance) -> Result<(), ReservedAddress> {
+        let needs_move = from != to
+            && (from.resource.can_move_to(&to.resource) || to.guarded_secret().is_some());
+
         // Terraform allows no move out of a declared address, so `to` leaves its chain.
         if self.former_addresses(from).contains(to)
             && let Some(next) = self.remove_move(to)
@@ -112,7 +116,7 @@ impl Blocks {
             self.add_move(previous, next);
         }
         let is_free = !self.next.contains_key(to);
-        if is_free && (from == to || self.add_move(from.clone(), to.clone())) {
+        if is_free && (!needs_move || self.add_move(from.clone(), to.clone())) {
             Ok(())
         } else {
             Err(ReservedAddress(to.clone()))
@@ -128,6 +132,25 @@ impl Blocks {
             self.relocate(&earlier, address)?;
         }
         self.relocate(address, &guard)
+    }
+
+    /// Aims the imports into `old` at `new`, which has taken its place in the module.
+    pub fn retarget_imports(&mut self, old: &Resource, new: &Resource) {
+        self.imports
+            .values_mut()
+            .filter(|to| to.resource == *old)
+            .for_each(|to| to.resource = new.clone());
+    }
+
+    /// Only the guards, with the moves that lead to them.
+    pub fn only_guards(&self) -> Self {
+        let mut guards = Self { released: self.released.clone(), ..Self::default() };
+        for (from, to) in
+            self.next.iter().filter(|(from, _)| self.last_address(from).guarded_secret().is_some())
+        {
+            guards.add_move(from.clone(), to.clone());
+        }
+        guards
     }
 
     /// Drops the moves that lead to `address`.

@@ -6,9 +6,10 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::Timestamp;
 use miette::Diagnostic;
 use serde::Serialize;
+use serde_json::Value as Json;
 
 use crate::model::SecretRef;
-use crate::terraform::{Instance, Object, PlannedSecret};
+use crate::terraform::{Instance, Object, PlannedSecret, RandomAddress};
 
 #[derive(Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
 pub enum PlanError {
@@ -132,6 +133,8 @@ pub struct Plan {
     pub secrets: Vec<SecretChange>,
     /// Those of `others` that may write or delete Secrets.
     pub objects: Vec<(ResourceChange, Object)>,
+    /// The random values that it draws for the first time, each with its settings.
+    pub new_random_values: Vec<(RandomAddress, Json)>,
     /// Whether it lacks a Secret that the state has, and Terraform does not say that it failed.
     pub is_partial: bool,
     /// Whether an apply would save new outputs, or what the refresh found, in the state.

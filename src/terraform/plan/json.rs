@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 
 use crate::model::SecretBytes;
 use crate::terraform::{
-    Action, Object, Plan, PlanError, PlannedSecret, ResourceChange, SECRET_TYPES, SecretChange,
-    find_document,
+    Action, Object, Plan, PlanError, PlannedSecret, RandomAddress, ResourceChange, SECRET_TYPES,
+    SecretChange, find_document,
 };
 use crate::text;
 
@@ -251,6 +251,12 @@ impl TryFrom<WirePlan<'_>> for Plan {
                 let attributes = wire.before.or(wire.after).map_or("null", RawValue::get);
                 let object = Object::of(&kind, &serde_json::from_str(attributes)?);
                 plan.objects.extend(object.map(|object| (change.clone(), object)));
+            }
+            if change.action == Action::Create
+                && let Some((address, after)) =
+                    RandomAddress::parse(&change.address).zip(wire.after)
+            {
+                plan.new_random_values.push((address, serde_json::from_str(after.get())?));
             }
             if is_secret {
                 let read = |json: Option<&RawValue>, unknown| {

@@ -67,8 +67,8 @@ pub struct PlannedSecret {
     pub values: BTreeMap<SecretKeyName, PlannedValue>,
     /// Whether even the set of keys is computed during the apply.
     pub has_unknown_keys: bool,
-    /// Whether the values go through `data_wo`, and so are in neither the plan nor the state.
-    pub is_write_only: bool,
+    /// The revision of its write-only data. With one, the values are in neither the plan nor the state.
+    pub revision: Option<u64>,
     /// The labels that the provider shows. A computed one has no text.
     pub labels: BTreeMap<String, Option<String>>,
     /// The annotations, likewise.
@@ -107,12 +107,12 @@ impl PlannedSecret {
             unknown.map_or(Ok(Json::Null), |unknown| serde_json::from_str(unknown.get()))?;
         let metadata = wire.metadata.into_iter().next().unwrap_or_default();
 
-        let is_write_only = [wire.data_wo_revision, wire.binary_data_wo_revision]
-            .iter()
-            .flatten()
-            .any(|revision| *revision > 0);
+        let revision = wire
+            .binary_data_wo_revision
+            .max(wire.data_wo_revision)
+            .filter(|revision| *revision > 0);
         let has_unknown_keys =
-            unknown["data"] == true || unknown["binary_data"] == true || is_write_only;
+            unknown["data"] == true || unknown["binary_data"] == true || revision.is_some();
 
         let binary = |text: String| {
             Base64Value::from_text(text.into())
@@ -135,7 +135,7 @@ impl PlannedSecret {
             immutable: wire.immutable.unwrap_or_default(),
             values: values.collect(),
             has_unknown_keys,
-            is_write_only,
+            revision,
 
             labels: with_unknown(metadata.labels, &unknown["metadata"][0]["labels"]),
             annotations: with_unknown(metadata.annotations, &unknown["metadata"][0]["annotations"]),
@@ -157,6 +157,15 @@ impl PlannedSecret {
             annotations: texts(&live.metadata.annotations),
             ..Self::default()
         }
+    }
+
+    pub fn is_write_only(&self) -> bool {
+        self.revision.is_some()
+    }
+
+    /// Fills in write-only data, which its revision has shown to be `data`.
+    pub fn reveal(&mut self, data: &SecretData) {
+        (self.values, self.has_unknown_keys) = (PlannedValue::of_data(data), false);
     }
 
     /// The value of `key`, if it has one that is known.

@@ -1,19 +1,13 @@
 //! The module and the units that `sadopt init` writes.
 
+pub(super) mod encryption;
+pub(super) mod module;
+pub(super) mod switch;
+
 use std::path::{Component, Path, PathBuf};
 
 use crate::model::quote;
 use crate::terraform::{Runner, TERRAGRUNT_FILE};
-
-/// The files of sadopt's module, by name. The first one says whose module it is.
-pub const MODULE_FILES: [(&str, &str); 6] = [
-    ("main.tf", include_str!("k8s-secret/main.tf")),
-    ("variables.tf", include_str!("k8s-secret/variables.tf")),
-    ("inventory.tf", include_str!("k8s-secret/inventory.tf")),
-    ("sources.tf", include_str!("k8s-secret/sources.tf")),
-    ("data.tf", include_str!("k8s-secret/data.tf")),
-    ("problems.tf", include_str!("k8s-secret/problems.tf")),
-];
 
 /// The backend and provider that Terragrunt units include.
 pub const TERRAGRUNT_ROOT: &str = include_str!("terragrunt-root.hcl");
@@ -47,7 +41,7 @@ impl NewUnit<'_> {
     }
 
     /// Terraform takes a path for a local one only if it starts with a dot.
-    fn way_to(&self, target: &Path) -> String {
+    pub(super) fn way_to(&self, target: &Path) -> String {
         let depth = self.folder.components().filter(|part| *part != Component::CurDir).count();
         let up = if depth == 0 { "./".to_owned() } else { "../".repeat(depth) };
         within_quotes(&Path::new(&up).join(target).to_string_lossy())

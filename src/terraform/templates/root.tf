@@ -1,5 +1,5 @@
 # The Secrets of one environment. `sadopt apply` and `sadopt exec --` run Terraform here, and set the
-# variables below. The state holds every value in clear: give it a backend that is kept private.
+# variables below. Give the state a backend that is kept private.
 
 variable "kube_context" {
   description = "The kubeconfig context. It is required so that the current one never decides."

@@ -1,5 +1,4 @@
-# What every unit includes. The state holds every value in clear: give it a backend that is kept
-# private.
+# What every unit includes. Give the state a backend that is kept private.
 
 remote_state {
   backend = "local"

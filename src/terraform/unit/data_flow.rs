@@ -81,6 +81,8 @@ pub struct DataFlow {
     secrets: Vec<(Resource, Uses)>,
     for_each: Vec<(Resource, Uses)>,
     definitions: Vec<(String, Uses)>,
+    /// The name and the text of each argument of a module.
+    pub arguments: Vec<(String, String)>,
 }
 
 impl DataFlow {
@@ -99,7 +101,7 @@ impl DataFlow {
         for (kind, scope) in [("locals", "local"), ("module", "var")] {
             for attribute in file.get_blocks(kind).flat_map(|block| block.body.attributes()) {
                 let name = format!("{scope}.{}", attribute.key.as_str());
-                self.definitions.push((name, Uses::of([&attribute.value])));
+                self.add_definition(name, &attribute.value);
             }
         }
         match file.get_attribute("inputs").map(|inputs| &inputs.value) {
@@ -109,12 +111,18 @@ impl DataFlow {
                         ObjectKey::Ident(name) => format!("var.{}", name.as_str()),
                         ObjectKey::Expression(_) => ANY_VARIABLE.to_owned(),
                     };
-                    self.definitions.push((name, Uses::of([value.expr()])));
+                    self.add_definition(name, value.expr());
                 }
             }
             Some(inputs) => self.definitions.push((ANY_VARIABLE.to_owned(), Uses::of([inputs]))),
             None => {}
         }
+    }
+
+    fn add_definition(&mut self, name: String, value: &Expression) {
+        self.arguments
+            .extend(name.strip_prefix("var.").map(|name| (name.to_owned(), value.to_string())));
+        self.definitions.push((name, Uses::of([value])));
     }
 
     pub fn decoding(&self, resource: &Resource) -> Decoding {

@@ -1,13 +1,14 @@
 //! Reads a unit's files, those that it includes, and its local modules.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use hcl_edit::structure::Body;
 
+use crate::model::Module;
 use crate::terraform::{
-    BLOCKS_FILE, Engine, ImportBlock, Location, Runner, TerragruntFile, Unit, UnitError,
-    UnitSettings, parse_hcl,
+    BLOCKS_FILE, Engine, ImportBlock, Location, MODULE_MAIN_FILE, Runner, TerragruntFile, Unit,
+    UnitError, UnitSettings, parse_hcl,
 };
 use crate::text;
 
@@ -29,6 +30,9 @@ impl Unit {
             unit.read_terragrunt(root)?;
         }
         unit.read_module(root, folder, "", 0)?;
+        if unit.has_encryption() {
+            unit.engine = Some(Engine::OpenTofu);
+        }
         if let Ok(locked) = read_text(root, &folder.join(".terraform.lock.hcl")) {
             let is_tofu = locked.contains("tofu init") || locked.contains("opentofu.org/");
             unit.engine.get_or_insert(if is_tofu { Engine::OpenTofu } else { Engine::Terraform });
@@ -53,7 +57,7 @@ impl Unit {
                 source = source.or(self.read_terragrunt_file(root, &file)?.source);
             }
         }
-        match source.and_then(|source| locate(root, &folder, &source)) {
+        match source.and_then(|source| self.locate_module(root, &folder, &source)) {
             Some(module) => self.read_module(root, &module, "", 0),
             None => Ok(()),
         }
@@ -112,11 +116,14 @@ impl Unit {
                     self.engine.get_or_insert(Engine::OpenTofu);
                 }
                 let text = read_text(root, &file)?;
+                if name == MODULE_MAIN_FILE && Module::is_sadopt_source(&text) {
+                    self.module_folder = Some(without_dots(folder));
+                }
                 let calls = self.facts.read_terraform(&read_hcl(&file, &text)?, modules);
                 self.credit_imports(&file, &text);
                 for (call, source) in &calls {
                     if depth < MAX_MODULE_DEPTH
-                        && let Some(module) = locate(root, folder, source)
+                        && let Some(module) = self.locate_module(root, folder, source)
                     {
                         self.read_module(
                             root,
@@ -129,6 +136,22 @@ impl Unit {
             }
         }
         Ok(())
+    }
+
+    fn locate_module(&mut self, root: &Path, caller: &Path, source: &Location) -> Option<PathBuf> {
+        let found = locate(root, caller, source);
+        match source {
+            _ if found.is_some() => {}
+            Location::Relative(path) => self.missing_modules.push(without_dots(&caller.join(path))),
+            Location::BelowSomeParent(path) if path.starts_with("..") => {
+                self.missing_modules.push(without_dots(&caller.join(path)))
+            }
+            Location::BelowSomeParent(path) => {
+                self.missing_modules.push(without_dots(path.as_ref()))
+            }
+            Location::Unknown => {}
+        }
+        found
     }
 
     /// Notes that the imports found since the last call came from `file`.
@@ -159,6 +182,18 @@ fn locate(root: &Path, caller: &Path, source: &Location) -> Option<PathBuf> {
         }
         Location::Unknown => None,
     }
+}
+
+/// `live/../modules` as `modules`. The folder need not exist.
+fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut short, part| {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if short.file_name().is_some() => _ = short.pop(),
+            part => short.push(part),
+        }
+        short
+    })
 }
 
 fn read_text(root: &Path, file: &Path) -> Result<String, UnitError> {

@@ -58,6 +58,7 @@ pub(crate) struct UnitFacts {
     /// Whether a loop or a generator writes import blocks.
     pub generates_imports: bool,
     pub version_floor: Option<Version>,
+    pub has_encryption: bool,
 }
 
 impl UnitFacts {
@@ -82,7 +83,10 @@ impl UnitFacts {
                     );
                 }
                 ("import", []) => self.read_import(block),
-                ("terraform", []) => self.read_version(&block.body, "required_version"),
+                ("terraform", []) => {
+                    self.read_version(&block.body, "required_version");
+                    self.has_encryption |= block.body.has_blocks("encryption");
+                }
                 _ => {}
             }
         }

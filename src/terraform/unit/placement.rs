@@ -5,7 +5,7 @@ use crate::model::{Entry, Module};
 use crate::terraform::Resource;
 
 /// What decides the resource. Lifecycle settings cannot vary within one, so modules have several.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Placement {
     /// The Secret was made elsewhere and imported.
     pub adopted: bool,
@@ -13,11 +13,18 @@ pub struct Placement {
     pub frozen: bool,
     /// Something else fills its data.
     pub ignores_data: bool,
+    /// It could go through write-only arguments.
+    pub is_self_contained: bool,
 }
 
 impl Placement {
     pub fn of(entry: &Entry) -> Self {
-        Self { adopted: entry.adopt, frozen: entry.frozen, ignores_data: entry.ignores_data() }
+        Self {
+            adopted: entry.adopt,
+            frozen: entry.frozen,
+            ignores_data: entry.ignores_data(),
+            is_self_contained: entry.is_self_contained(),
+        }
     }
 }
 
@@ -57,7 +64,7 @@ type Uncertain = &'static str;
 
 impl Resources {
     pub fn of(&self, placement: Placement) -> Result<Resource, Uncertain> {
-        if self.configured.module == Module::Sadopt {
+        if self.configured.module.is_sadopt() {
             return self.own(placement);
         }
         match placement {
@@ -76,14 +83,20 @@ impl Resources {
 
     fn own(&self, placement: Placement) -> Result<Resource, Uncertain> {
         let [this, ignored, adopted, frozen] = Module::SADOPT_RESOURCES;
+        let [write_only, write_only_adopted] = Module::WRITE_ONLY_RESOURCES;
+        let is_write_only =
+            self.configured.module == Module::WriteOnly && placement.is_self_contained;
         let name = match (placement.adopted, placement.frozen || placement.ignores_data) {
+            (false, _) if is_write_only => write_only,
+            (true, _) if is_write_only => write_only_adopted,
             (false, false) => this,
             (false, true) => ignored,
             (true, false) => adopted,
             (true, true) => frozen,
         };
-        let found = || self.only(|found| found.resource.name() == adopted);
-        Ok(self.configured.adopted.as_ref().or_else(found).ok_or("address")?.sibling(name))
+        // `address` may be left from the module that the unit ran before.
+        let found = self.only(|found| found.resource.name() == adopted).filter(|_| self.are_own());
+        Ok(found.or(self.configured.adopted.as_ref()).ok_or("address")?.sibling(name))
     }
 
     fn adopted(&self) -> Result<&Resource, Uncertain> {
@@ -162,7 +175,7 @@ mod tests {
             import_targets: targets.iter().copied().map(resource).collect(),
         };
         [(true, false), (false, false), (false, true)].map(|(adopted, ignores_data)| {
-            let found = resources.of(Placement { adopted, frozen: false, ignores_data });
+            let found = resources.of(Placement { adopted, ignores_data, ..Placement::default() });
             found
                 .map_or_else(|setting| format!("{setting}?"), |resource| resource.name().to_owned())
         })

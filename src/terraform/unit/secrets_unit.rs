@@ -80,6 +80,10 @@ pub struct Unit {
     pub import_generator: Option<PathBuf>,
     /// Import blocks outside `sadopt.tf`.
     pub foreign_imports: BTreeMap<SecretRef, Vec<ImportBlock>>,
+    /// The folder of its copy of sadopt's module, from the root.
+    pub module_folder: Option<PathBuf>,
+    /// The local modules that it calls and that do not exist, from the root.
+    pub missing_modules: Vec<PathBuf>,
     import_blocks: bool,
     version: Option<Version>,
     pub(super) facts: UnitFacts,
@@ -98,6 +102,8 @@ impl Unit {
 
             import_generator: None,
             foreign_imports: BTreeMap::new(),
+            module_folder: None,
+            missing_modules: Vec::new(),
             import_blocks: settings.import_blocks,
             version: settings.version,
             facts,
@@ -129,14 +135,33 @@ impl Unit {
         block.map(|block| &*block.file).or(self.import_generator.as_deref())
     }
 
-    /// Whether the import block of `secret` belongs in `sadopt.tf`.
-    pub fn needs_import_block(&self, secret: &SecretRef) -> bool {
-        self.import_blocks && self.foreign_importer(secret).is_none()
+    /// Whether `entry` needs an import block in `sadopt.tf`. One into a write-only resource would read
+    /// the values into the state.
+    pub fn needs_import_block(&self, entry: &Entry) -> bool {
+        entry.adopt
+            && self.import_blocks
+            && self.foreign_importer(&entry.secret).is_none()
+            && !self.facts.resources.configured.module.hides(entry)
+    }
+
+    /// Whether its files have this Secret resource.
+    pub fn has_resource(&self, resource: &Resource) -> bool {
+        self.facts.resources.found.iter().any(|found| found.resource == *resource)
+    }
+
+    /// Whether its files have OpenTofu's `encryption` block.
+    pub fn has_encryption(&self) -> bool {
+        self.facts.has_encryption
+    }
+
+    /// The name and the expression of each input or argument that it gives a module.
+    pub fn arguments(&self) -> &[(String, String)] {
+        &self.facts.data_flow.arguments
     }
 
     /// Whether the stored values of an adopted Secret are decoded on their way to the provider.
     pub fn decoding(&self) -> Decoding {
-        let adopted = Placement { adopted: true, frozen: false, ignores_data: false };
+        let adopted = Placement { adopted: true, ..Placement::default() };
         let resource = self.resource(adopted);
         resource.map_or(Decoding::Unknown, |resource| self.facts.data_flow.decoding(&resource))
     }
@@ -159,9 +184,15 @@ impl Unit {
     /// The resources at which the inventory's entries live, as far as can be told.
     pub fn entry_resources(&self) -> Vec<Resource> {
         let kinds = [(true, false), (true, true), (false, false), (false, true)];
-        let placements =
-            kinds.map(|(adopted, ignores_data)| Placement { adopted, frozen: false, ignores_data });
-        placements.into_iter().filter_map(|placement| self.resource(placement).ok()).collect()
+        let placements = kinds.into_iter().flat_map(|(adopted, ignores_data)| {
+            [false, true].map(|is_self_contained| Placement {
+                adopted,
+                frozen: false,
+                ignores_data,
+                is_self_contained,
+            })
+        });
+        placements.filter_map(|placement| self.resource(placement).ok()).collect()
     }
 
     /// The guard that the unit's release of `engine` is known to understand.

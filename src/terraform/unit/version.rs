@@ -1,5 +1,6 @@
 //! Terraform, OpenTofu and their versions, as far as they decide which blocks sadopt may write.
 
+use std::fmt;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -16,6 +17,14 @@ impl Engine {
         let is_tofu =
             program.file_name().is_some_and(|name| name.to_string_lossy().contains("tofu"));
         if is_tofu { Self::OpenTofu } else { Self::Terraform }
+    }
+
+    /// The host in the addresses of its providers.
+    pub(crate) fn registry(self) -> &'static str {
+        match self {
+            Self::Terraform => "registry.terraform.io",
+            Self::OpenTofu => "registry.opentofu.org",
+        }
     }
 
     pub fn program(self) -> &'static str {
@@ -43,6 +52,19 @@ impl Version {
         }
     }
 
+    /// The first release of either engine with write-only arguments.
+    pub const WITH_WRITE_ONLY: Self = Self { major: 1, minor: 11 };
+    /// The first release of OpenTofu that encrypts.
+    pub const WITH_ENCRYPTION: Self = Self { major: 1, minor: 7 };
+
+    /// Reads the output of `version -json`.
+    pub fn of_output(json: &[u8]) -> Option<Self> {
+        Self::parse(
+            serde_json::from_slice::<serde_json::Value>(json).ok()?["terraform_version"]
+                .as_str()?,
+        )
+    }
+
     fn parse(text: &str) -> Option<Self> {
         let mut numbers = text.trim().trim_start_matches('v').split('.');
         Some(Self {
@@ -65,6 +87,12 @@ impl TryFrom<String> for Version {
 
     fn try_from(text: String) -> Result<Self, String> {
         Self::parse(&text).ok_or_else(|| format!("{text:?} is not a version like \"1.5.7\""))
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.major, self.minor)
     }
 }
 

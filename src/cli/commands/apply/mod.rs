@@ -1,6 +1,7 @@
 //! `sadopt apply`
 
 mod outcome;
+mod steps;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -8,18 +9,20 @@ use std::path::{Path, PathBuf};
 use miette::{Context, miette};
 
 use self::outcome::{ApplyReport, Outcome};
-use crate::adopt::Operation;
 use crate::cli::{
     AllowArgs, Exit, Format, Hint, Invocation, NextAction, PlanRecord, Planned, Planner, Report,
-    Result, Reviewed, SelectorArgs, WriteArgs, input_name, read_input, require_unchanged,
+    Result, SelectorArgs, WriteArgs, input_name, read_input, require_unchanged,
 };
-use crate::model::Secrets;
+use crate::cluster::{Evidence, Purpose};
 use crate::repo::SavedPlan;
+
+/// The most steps of its own that an apply can need.
+const MOST_STEPS: usize = 3;
 
 /// Plan, check, ask, back up, apply, and read the Secrets back
 ///
 /// Stops with 1 on any finding of `sadopt plan`. Otherwise it backs up every live Secret that will
-/// change, makes the state forget released Secrets, applies, and fails if a Secret is not as planned
+/// change, edits the state where Terraform could not plan otherwise, applies, and fails if a Secret is not as planned
 /// afterwards. It names the workloads that use the changed Secrets. It is always safe to run again.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -36,6 +39,9 @@ pub struct ApplyArgs {
     /// Restart the Deployments, StatefulSets and DaemonSets that use a changed Secret
     #[arg(long)]
     restart: bool,
+    /// Bind the environment to this cluster, because its own was rebuilt
+    #[arg(long, conflicts_with = "plan")]
+    rebind: bool,
     #[command(flatten)]
     allow: AllowArgs,
     #[command(flatten)]
@@ -44,32 +50,43 @@ pub struct ApplyArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
     let saved = args.plan.as_deref().map(|path| open_saved(cx, path)).transpose()?;
-    let mut planner = Planner::open(cx, &args.selection, &args.allow)?;
+    let mut planner = Planner::open(cx, &args.allow, None, Purpose::use_or_rebind(args.rebind))?
+        .narrowed_to(&args.selection)?;
     let mut planned = match &saved {
         Some(saved) => resume(cx, &mut planner, saved)?,
         None => planner.plan()?,
     };
+    planned.reviewed.warn_of_needless_allows(cx.ui);
     let mut outcome = Outcome::default();
-    let mut goes_on = show_and_ask(cx, args, &planner, &planned)?;
-    if goes_on && let NextAction::Forget { addresses, state } = &planned.next {
-        outcome.backups.extend(planner.child.back_up(
-            cx,
-            Operation::Apply,
-            &Secrets::new(),
-            state.clone(),
-        )?);
-        outcome.forgotten = addresses.iter().map(ToString::to_string).collect();
-        planner
-            .terraform()
-            .forget(outcome.forgotten.iter().cloned())
-            .context("nothing was applied")?;
+    let mut is_rebuilt = matches!(planner.child.cluster.identity().evidence, Evidence::Rebuilt(_));
+    let mut goes_on = show_and_ask(cx, args, &planner, &planned, is_rebuilt)?;
+    is_rebuilt &= goes_on;
+    if is_rebuilt {
+        steps::rebind(cx, &planner, &planner.read_live()?)?;
+    }
+
+    // Each step can show the need of another, as when a lost state gets its Secrets and then their
+    // random values.
+    for step in 1.. {
+        if !goes_on || matches!(planned.next, NextAction::Apply(_)) {
+            break;
+        } else if step > MOST_STEPS {
+            return Err(miette!("the state keeps changing, so nothing was applied")
+                .hint("run the command again"));
+        }
         let accepted = planned.reviewed;
-        planned = plan_after_forgetting(cx, &planner, &accepted, saved.as_ref())
-            .context("the state has forgotten the released Secrets")?;
+        require_unchanged(cx.ui, &planner.child.cluster, &accepted.versions)?;
+        planner = steps::carry_out(cx, planner, planned.next, &mut outcome)
+            .context("nothing was applied")?;
+        planned = planner.plan()?;
+        require_unchanged(cx.ui, &planner.child.cluster, &accepted.versions)?;
+        if let Some(saved) = &saved {
+            require_reviewed(&planned, &saved.review.changes)?;
+        }
         let report = &planned.reviewed.report;
         if report.stopped || !report.changes().is_subset(&accepted.report.changes()) {
-            cx.ui.note("The state has forgotten the released Secrets, and Terraform plans more than was shown:");
-            goes_on = show_and_ask(cx, args, &planner, &planned)?;
+            cx.ui.note("Terraform plans more than the forecast showed:");
+            goes_on = show_and_ask(cx, args, &planner, &planned, false)?;
         }
     }
 
@@ -87,6 +104,10 @@ pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
             );
         }
         outcome.applied = failure.is_none();
+        if is_rebuilt {
+            // Only now are there Secrets to take a witness from.
+            steps::rebind(cx, &planner, &planner.read_live()?)?;
+        }
     }
     let report =
         ApplyReport { plan: &planned.reviewed.report, dry_run: args.write.dry_run, outcome };
@@ -105,10 +126,15 @@ fn show_and_ask(
     args: &ApplyArgs,
     planner: &Planner<'_>,
     planned: &Planned,
+    rebinds: bool,
 ) -> Result<bool> {
     let report = &planned.reviewed.report;
     let goes_on = !report.stopped && !args.write.dry_run;
-    let asks = goes_on && !args.write.yes && planned.plan.has_changes();
+    let asks = goes_on
+        && !args.write.yes
+        && (rebinds
+            || planned.plan.has_changes()
+            || matches!(planned.next, NextAction::DrawRandomKeys));
     match args.write.output {
         Format::Text => cx.ui.report(report, Format::Text)?,
         _ if asks => cx.ui.aside(&report.text(cx.ui)),
@@ -153,25 +179,6 @@ fn resume(
         None => planner.plan()?,
     };
     require_reviewed(&planned, &record.changes)?;
-    Ok(planned)
-}
-
-fn plan_after_forgetting(
-    cx: &Invocation<'_>,
-    planner: &Planner<'_>,
-    accepted: &Reviewed,
-    saved: Option<&SavedPlan<PlanRecord>>,
-) -> Result<Planned> {
-    let planned = planner.plan()?;
-    if matches!(planned.next, NextAction::Forget { .. }) {
-        return Err(
-            miette!("they are in it again, so nothing was applied").hint("run the command again")
-        );
-    }
-    require_unchanged(cx.ui, &planner.child.cluster, &accepted.versions)?;
-    if let Some(saved) = saved {
-        require_reviewed(&planned, &saved.review.changes)?;
-    }
     Ok(planned)
 }
 

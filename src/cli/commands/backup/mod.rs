@@ -26,13 +26,13 @@ Examples:
   sadopt backup
   sadopt backup -n proc --backup proc.backup.yaml
   sadopt backup --state=tofu
-  sadopt backup --list
+  sadopt backup --list proc/db
   sops decrypt --extract '[\"state\"]' backup.yaml > terraform.tfstate")]
 pub struct BackupArgs {
     #[command(flatten)]
     selection: SelectorArgs,
-    /// List the kept backups instead
-    #[arg(long, conflicts_with_all = ["SelectorArgs", "backup", "state"])]
+    /// List the kept backups instead, or those that have a selected Secret
+    #[arg(long, conflicts_with_all = ["backup", "state"])]
     list: bool,
     /// Add the unit's state, pulled with this program; by default terragrunt, terraform or tofu
     #[arg(long, value_name = "PROGRAM", require_equals = true)]
@@ -46,7 +46,7 @@ pub struct BackupArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     if args.list {
-        return list::run(cx, args.write.output);
+        return list::run(cx, &args.selection, args.write.output);
     }
     let selector = args.selection.selector()?;
     let pulled =

@@ -4,14 +4,14 @@ use std::path::Path;
 
 use miette::miette;
 
-use crate::cli::{Hint, Invocation, Result, choose_environment, open_repository, pull_state};
+use crate::cli::{Hint, Invocation, Result, choose_environment, open_repository, open_with_state};
 use crate::model::{EnvName, SecretBytes};
 use crate::repo::Access;
 
 pub fn pull(cx: &Invocation<'_>, program: Option<&Path>) -> Result<(EnvName, SecretBytes)> {
     let repository = open_repository(cx, Access::Read)?;
     let env = choose_environment(cx, &repository)?;
-    match pull_state(cx, repository, &env, program)?.json {
+    match open_with_state(cx, repository, &env, program)?.1.json {
         Some(state) => Ok((env, state)),
         None => {
             Err(miette!("`state pull` printed no state")

@@ -69,12 +69,20 @@ pub fn explain_imports(
     cx: &Invocation<'_>,
     repository: &Repository,
     unit: &Unit,
+    module: &Module,
     plan: &CapturePlan,
 ) {
     let importers = plan.edits.iter().filter_map(|edit| unit.foreign_importer(&edit.secret));
     for file in importers.collect::<BTreeSet<_>>() {
         let file = cx.shown(&repository.root, file);
         cx.ui.note(format!("{} has the import block, so sadopt writes none.", file.display()));
+    }
+    let replaced = plan
+        .edits
+        .iter()
+        .filter(|edit| CaptureEffect::of(edit, module) == CaptureEffect::OverridesComputed);
+    if let secrets @ [_, ..] = &Vec::from_iter(replaced.map(|edit| &edit.secret))[..] {
+        cx.ui.warn(format!("the data of {} no longer follows its source; `sadopt rollback --recompute` undoes that", listed(secrets)));
     }
     if !repository.config.unit.import_blocks {
         cx.ui.note(

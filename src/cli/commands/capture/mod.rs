@@ -133,7 +133,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
             .binding(binding)
             .finish(cx, &args.write)?;
     if wrote {
-        explain_imports(cx, &repository, &unit_blocks.unit, &plan);
+        explain_imports(cx, &repository, &unit_blocks.unit, &editor.stored.module, &plan);
         cx.ui.next(format!(
             "`{}` plans, and asks before it applies",
             apply_command(&repository, &env)

@@ -11,9 +11,7 @@ use crate::cli::{
     Ui, choose_environment, open_repository, printable,
 };
 use crate::model::{Entries, EnvName};
-use crate::repo::{
-    Access, Config, Git, Inventory, Repository, Root, SopsRules, ValuesFile, read_from_git,
-};
+use crate::repo::{Access, Git, Inventory, Repository, Root, SopsRules, ValuesFile, read_from_git};
 use crate::sops::{Delta, MaybeDecrypted, SopsConfig};
 use crate::threads::concurrently;
 
@@ -86,8 +84,7 @@ fn read_values_files<'a>(
     environments: BTreeSet<&'a EnvName>,
 ) -> Result<Vec<FileVersions<'a>>> {
     let (root, layout) = (&repository.root, repository.layout());
-    let past_config = Config::at_commit(root, commit);
-    let past_layout = past_config.as_ref().map_or(layout, |config| &config.layout);
+    let past_layout = repository.layout_at(commit);
     let mut pairs: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for env in environments {
         pairs.entry((layout.values(env), past_layout.values(env))).or_default().push(env);

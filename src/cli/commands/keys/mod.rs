@@ -13,6 +13,7 @@ use crate::cli::{
     Exit, Hint, Impact, Invocation, OutputArgs, Result, Summary, SummaryLine, WriteArgs,
     open_repository, printable,
 };
+use crate::model::TerraformKeys;
 use crate::repo::{Access, Transaction};
 use crate::sops::{Recipient, SopsConfig, WrappedDataKey};
 
@@ -173,6 +174,11 @@ fn remove(cx: &Invocation<'_>, texts: &[String], args: &WriteArgs) -> Result<()>
             "git history still holds the present values, and a removed key still opens it, and \
              any backup that was copied elsewhere; change the values that it must not know",
         );
+    }
+    for env in &rekey.environments {
+        if !TerraformKeys::of(&rekey.values.stored(env)?).passphrases().is_empty() {
+            cx.ui.warn(format!("they know the passphrase of the state of {env}; `sadopt migrate state --encrypted -e {env}` renews it"));
+        }
     }
     for path in rekey.other_files_for(recipients) {
         cx.ui.warn(format!(

@@ -9,6 +9,7 @@ use super::recipient_filter::recipient_filter;
 use crate::adopt::listed;
 use crate::cli::{Exit, Hint, Invocation, Result, describe, read_input};
 use crate::repo::{Branches, Git};
+use crate::sops::with_conflict_marks;
 use crate::yaml::{Side, Versions};
 use crate::{repo, text};
 
@@ -79,6 +80,9 @@ fn merge(
                 describe(error)
             ));
             (git.merge_lines(files)?, false)
+        }
+        (Ok(merged), None) if !conflicts.is_empty() => {
+            (with_conflict_marks(&merged, conflicts).into_bytes(), false)
         }
         (merged, _) => (
             merged.context(format!("cannot use {}", path.display()))?.into_bytes(),

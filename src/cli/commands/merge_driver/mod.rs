@@ -1,6 +1,7 @@
 //! `sadopt merge-driver`
 
 mod drive;
+mod dropped;
 mod install;
 mod recipient_filter;
 mod repair;

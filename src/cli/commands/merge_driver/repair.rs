@@ -1,9 +1,11 @@
 //! `sadopt merge-driver --repair`
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use miette::{Context, miette};
 
+use super::dropped::protect_dropped_secrets;
 use super::recipient_filter::recipient_filter;
 use crate::adopt::{Conflict, ConflictChoices};
 use crate::check::{Finding, Severity, check};
@@ -12,18 +14,18 @@ use crate::cli::{
     shell_command,
 };
 use crate::repo::{
-    Access, CONFIG_FILE, Config, Git, Layout, MergeInput, Root, Transaction, ValuesFile, YamlFile,
-    map_at,
+    Access, CONFIG_FILE, Config, Git, Layout, MergeInput, Repository, Root, Transaction,
+    ValuesFile, YamlFile, map_at,
 };
 use crate::sops::EncryptedFile;
 use crate::terraform::BLOCKS_FILE;
-use crate::yaml::Side;
+use crate::yaml::{Side, Versions};
 use crate::{repo, yaml};
 
 pub fn run(cx: &Invocation<'_>, choices: &ConflictChoices<'_>, args: &WriteArgs) -> Result<Exit> {
     let root = lock_root(cx, Root::find(&cx.folder)?, Access::Write)?;
     let config = config(&root)?;
-    let (transaction, conflicts) = merge_anew(cx, &root, &config, choices)?;
+    let Merged { transaction, conflicts, inventories } = merge_anew(cx, &root, &config, choices)?;
     let settled = choices.settle(&conflicts, config.layout.values_path())?;
 
     let paths = transaction.paths();
@@ -46,19 +48,35 @@ pub fn run(cx: &Invocation<'_>, choices: &ConflictChoices<'_>, args: &WriteArgs)
     )? {
         return Ok(Exit::DONE);
     }
+    let repository = Repository::open(root, Access::Read)?;
+    let mut paths = BTreeSet::from_iter(paths);
+    if let Some(inventories) = inventories {
+        paths.extend(
+            protect_dropped_secrets(cx, &repository, inventories)?
+                .iter()
+                .map(|path| cx.shown(&repository.root, path).display().to_string()),
+        );
+    }
     let add =
         shell_command(["git", "add", "--"].into_iter().chain(paths.iter().map(String::as_str)));
     cx.ui.next(format!("`{add}`, and commit or continue"));
-    check_result(cx, &root)
+    check_result(cx, &repository.root)
 }
 
-/// The writes of each file that is in conflict or broken, and the conflicts within them.
+struct Merged {
+    /// The writes of each file that is in conflict or broken.
+    transaction: Transaction<'static>,
+    conflicts: Vec<Conflict>,
+    /// The versions of the inventory, if that is among those files.
+    inventories: Option<Versions<String>>,
+}
+
 fn merge_anew(
     cx: &Invocation<'_>,
     root: &Root,
     config: &Config,
     choices: &ConflictChoices<'_>,
-) -> Result<(Transaction<'static>, Vec<Conflict>)> {
+) -> Result<Merged> {
     let unmerged = Git::at(root.path()).unmerged()?;
     let mut paths = Git::at(root.path()).tracked(".")?;
     paths.retain(|path| config.layout.is_own_file(path));
@@ -67,7 +85,9 @@ fn merge_anew(
     });
     paths.dedup();
     let has_several = paths.iter().filter(|path| config.layout.is_values_file(path)).count() > 1;
-    let (mut transaction, mut conflicts) = (Transaction::default(), Vec::new());
+    let (mut transaction, mut conflicts, mut inventories) =
+        (Transaction::default(), Vec::new(), None);
+
     for path in paths {
         if has_several
             && config.layout.is_values_file(&path)
@@ -86,8 +106,14 @@ fn merge_anew(
             }
             _ => continue,
         };
+        if path == config.layout.inventory() {
+            inventories = Some(texts.clone());
+        }
+        let unit_of = config.layout.environment_of_blocks(&path);
         let mut failure = None;
         let mut resolver = |name: &str| {
+            let name =
+                &unit_of.as_ref().map_or_else(|| name.to_owned(), |env| format!("{env}.{name}"));
             let mut side = choices.side(name);
             if side.is_none() && failure.is_none() {
                 side = ask(cx, name).unwrap_or_else(|error| {
@@ -107,7 +133,7 @@ fn merge_anew(
         }
         transaction.write(&source, merged);
     }
-    Ok((transaction, conflicts))
+    Ok(Merged { transaction, conflicts, inventories })
 }
 
 /// A branch from before `migrate values` would bring the moved values back to their old readers.

@@ -2,88 +2,187 @@
 
 mod saved;
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use self::saved::Saved;
 use crate::adopt::{
-    Applied, Operation, Rollback, RollbackPlan, forces_replacement, joined, restored_parts,
+    Applied, Edits, Operation, Rollback, RollbackPlan, Selector, Undo, edits_since,
+    forces_replacement, joined, restored_parts,
 };
 use crate::cli::{
-    ChangeSet, Exit, Impact, Invocation, Result, SelectorArgs, SummaryLine, Target, WriteArgs,
-    connect, open_repository,
+    ChangeSet, Exit, Hint, Impact, Invocation, Result, RollbackSource, SelectorArgs, SummaryLine,
+    Target, WriteArgs, apply_command, choose_environment, connect, get_secrets, has_context,
+    open_repository,
 };
-use crate::cluster::{Purpose, Restoration, RestoreStep};
-use crate::model::SecretEdit;
-use crate::repo::{Access, Editor};
+use crate::cluster::{Purpose, Restoration, RestoreStep, VerifiedCluster};
+use crate::model::{SecretEdit, Secrets, StoredEnvironment, by_reference};
+use crate::repo::{Access, Editor, Git};
 use crate::threads::concurrently;
 
-/// Go back to the moment before a backup
+/// Go back to the moment before a backup, or to a commit
 ///
-/// Restores the Secrets exactly, and undoes what that capture wrote in the repository; later work
+/// Restores the Secrets exactly, and undoes what that command wrote in the repository; later work
 /// stays. An entry that is taken out leaves a guard, so that no apply deletes the Secret. Every
 /// write is first tried on the server as a dry run, and what is overwritten goes into a new backup.
 /// Exits with 1 if it has to leave an entry as it is.
+///
+/// With --rev, it takes no backup and writes nothing to the cluster. It makes the entries and values
+/// what they were at that commit, as a new change for `sadopt apply`.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
   sadopt rollback backup.yaml
   sadopt rollback backup.yaml proc/db --cluster-only
+  sadopt rollback --rev 'HEAD~1' proc/db
   sadopt rollback saved-with-kubectl.yaml --recreate")]
 pub struct RollbackArgs {
     /// A backup of sadopt's, or what `kubectl get secret -o yaml` or `-o json` saved
-    #[arg(value_name = "BACKUP")]
-    backup: PathBuf,
+    #[arg(value_name = "BACKUP", required_unless_present = "rev")]
+    backup: Option<PathBuf>,
     #[command(flatten)]
     selection: SelectorArgs,
+    /// Go back to this git revision instead of a backup
+    #[arg(long, value_name = "REV", conflicts_with_all = ["cluster_only", "recreate", "rebind"])]
+    rev: Option<String>,
     /// Restore the Secrets, and leave the repository as it is
-    #[arg(long, conflicts_with_all = ["repo_only", "never_applied"])]
+    #[arg(long, conflicts_with_all = ["repo_only", "never_applied", "recompute"])]
     cluster_only: bool,
-    /// Undo the capture in the repository, and leave the cluster as it is
-    #[arg(long, conflicts_with = "recreate")]
+    /// Undo the change in the repository, and do not contact the cluster
+    #[arg(long, conflicts_with_all = ["recreate", "rebind"])]
     repo_only: bool,
     /// Delete and create a Secret that is immutable or has another type by now
     #[arg(long)]
     recreate: bool,
+    /// Let an entry that was captured over its computed data be computed again
+    #[arg(long)]
+    recompute: bool,
     /// Leave out the guard, because no apply has run since the capture
     #[arg(long)]
     never_applied: bool,
+    /// Bind the environment to this cluster, because its own was rebuilt
+    #[arg(long)]
+    rebind: bool,
     #[command(flatten)]
     write: WriteArgs,
 }
 
+impl RollbackArgs {
+    fn undo<'a>(&self, stored: &'a StoredEnvironment) -> Undo<'a> {
+        let applied = if self.never_applied { Applied::Never } else { Applied::Perhaps };
+        Undo { stored, applied, may_recompute: self.recompute }
+    }
+}
+
 pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
-    let mut saved = Saved::read(cx, &args.backup)?;
+    match (&args.rev, args.backup.as_deref()) {
+        (Some(revision), first) => {
+            // The parser takes the first selector for a backup.
+            let first = first.map(|word| word.to_string_lossy().parse()).transpose()?;
+            to_commit(cx, args, revision, &args.selection.selector_with(first)?)
+        }
+        (None, path) => to_backup(cx, args, path.unwrap_or(Path::new("-"))),
+    }
+}
+
+fn to_commit(
+    cx: &Invocation<'_>,
+    args: &RollbackArgs,
+    revision: &str,
+    selector: &Selector,
+) -> Result<Exit> {
+    let repository = open_repository(cx, Access::Write)?;
+    let env = choose_environment(cx, &repository)?;
+    let commit = Git::at(repository.root.path()).commit(revision)?;
+    let editor = Editor::open(&repository, &env, &cx.keyring)?;
+    let mut edits =
+        edits_since(&repository.stored_at(&env, &commit, &cx.keyring)?, &editor.stored, selector);
+    selector.require_matches(
+        &edits.iter().map(|edit| &edit.secret).collect(),
+        "Secret that is or was declared",
+    )?;
+    edits.retain(SecretEdit::is_change);
+
+    let returning = edits.iter().filter(|edit| edit.before.entry.is_some());
+    let present = read_if_possible(cx, args, &editor, None, returning)?;
+    let rollback = Rollback {
+        saved: &Secrets::new(),
+        live: None,
+        edits: Edits::SinceCommit(&edits),
+        present: &present,
+        undo: args.undo(&editor.stored),
+        may_recreate: false,
+    };
+    let plan = rollback.plan()?;
+    let operation = Operation::Rollback { writes_to_cluster: false, skips_later_work: true };
+    let change = ChangeSet::new(&editor, operation, &plan.edits, summary_lines(&plan));
+    if change.going_back_to(Some(RollbackSource::Commit(commit))).finish(cx, &args.write)? {
+        advise(cx, &editor, &plan);
+    }
+    Ok(Exit::findings_if(!plan.kept.is_empty()))
+}
+
+fn to_backup(cx: &Invocation<'_>, args: &RollbackArgs, path: &Path) -> Result<Exit> {
+    let mut saved = Saved::read(cx, path)?;
     saved.narrow(&args.selection.selector()?)?;
     let repository = open_repository(cx, Access::Write)?;
     let env = saved.environment(cx, &repository)?;
     saved.require_not_foreign(cx, &repository, &env)?;
-    let needs_cluster = !args.repo_only && !saved.secrets.is_empty();
-    let cluster =
-        needs_cluster.then(|| connect(cx, &repository, &env, Purpose::Use)).transpose()?;
+    let unrelated =
+        if args.cluster_only || args.repo_only { BTreeMap::new() } else { saved.unrelated() };
+
+    let needs_cluster = args.rebind || (!args.repo_only && saved.secrets.len() > unrelated.len());
+    let cluster = needs_cluster
+        .then(|| connect(cx, &repository, &env, Purpose::use_or_rebind(args.rebind)))
+        .transpose()?;
     let (live, editor) = concurrently(
-        || cluster.as_ref().map(|cluster| saved.read_live(cx, cluster)).transpose(),
+        || {
+            cluster
+                .as_ref()
+                .map(|cluster| saved.read_live(cx, cluster, &repository.binding(&env)))
+                .transpose()
+        },
         || Editor::open(&repository, &env, &cx.keyring),
     );
     let (live, editor) = (live?, editor?);
-
+    let edits = if args.cluster_only { &[] } else { &saved.edits[..] };
+    let released =
+        edits.iter().filter(|edit| edit.before.entry.is_some() && edit.after.entry.is_none());
+    let present = read_if_possible(cx, args, &editor, cluster.as_ref(), released)?;
+    if live.is_some() {
+        saved.secrets.retain(|secret, _| !unrelated.contains_key(secret));
+    }
     let rollback = Rollback {
         saved: &saved.secrets,
         live: live.as_ref(),
-        recorded: if args.cluster_only { &[] } else { &saved.edits },
-        stored: &editor.stored,
-        applied: if args.never_applied { Applied::Never } else { Applied::Perhaps },
+        edits: Edits::Recorded(edits),
+        present: &present,
+        undo: args.undo(&editor.stored),
         may_recreate: args.recreate,
     };
     let plan = rollback.plan()?;
+
     let writes = plan.restores.iter().filter(|(_, needed)| *needed != Restoration::Unchanged);
     let writes = Vec::from_iter(writes.map(|(step, _)| *step));
-
-    let operation = Operation::Rollback { writes_to_cluster: !writes.is_empty() };
-    let mut change = ChangeSet::new(&editor, operation, &plan.edits, summary_lines(&plan));
-    if let (Some(cluster), Some(live)) = (&cluster, &live) {
-        change = change.saving(Target::of_cluster(&env, cluster), live).restoring(cluster, &writes);
+    let overwritten = by_reference(writes.iter().filter_map(|step| step.live.cloned()).collect());
+    let source = saved.source(cx, &repository.root)?;
+    let operation = Operation::Rollback {
+        writes_to_cluster: !writes.is_empty(),
+        skips_later_work: matches!(&source, Some(RollbackSource::Backup { newer, .. }) if !newer.is_empty()),
+    };
+    let left =
+        unrelated.iter().map(|(secret, why)| SummaryLine::new(Impact::Skips, "leave", secret, why));
+    let lines = summary_lines(&plan).into_iter().chain(left);
+    let mut change = ChangeSet::new(&editor, operation, &plan.edits, lines).going_back_to(source);
+    if let Some(cluster) = &cluster {
+        change = change
+            .saving(Target::of_cluster(&env, cluster), &overwritten)
+            .rebinding(cluster)
+            .restoring(cluster, &writes);
     }
-    let wrote = change.finish(cx, &args.write)?;
+    if change.finish(cx, &args.write)? && live.is_none() {
+        advise(cx, &editor, &plan);
+    }
     for (secret, differences) in &plan.disagreements {
         let name = &secret.reference;
         let harm = if forces_replacement(secret, differences) {
@@ -97,13 +196,39 @@ pub fn run(cx: &Invocation<'_>, args: &RollbackArgs) -> Result<Exit> {
             joined(differences)
         ));
     }
-    if wrote
-        && saved.secrets.is_empty()
-        && plan.edits.iter().any(|edit| edit.before.entry.is_some() && edit.after.entry.is_some())
-    {
-        cx.ui.next("plan and apply: this backup holds no live Secret, so the cluster is as it was");
-    }
     Ok(Exit::findings_if(!plan.kept.is_empty()))
+}
+
+/// The live Secrets of `edits`. Without a cluster there are none, and the gate is the only check.
+fn read_if_possible<'a>(
+    cx: &Invocation<'_>,
+    args: &RollbackArgs,
+    editor: &Editor<'_>,
+    cluster: Option<&VerifiedCluster>,
+    edits: impl Iterator<Item = &'a SecretEdit>,
+) -> Result<Secrets> {
+    let wanted = Vec::from_iter(edits.map(|edit| edit.secret.clone()));
+    match cluster {
+        Some(cluster) => get_secrets(cx.ui, cluster, &wanted),
+        None if wanted.is_empty()
+            || args.repo_only
+            || !has_context(cx, editor.repository, editor.env) =>
+        {
+            Ok(Secrets::new())
+        }
+        None => connect(cx, editor.repository, editor.env, Purpose::Use)
+            .and_then(|cluster| get_secrets(cx.ui, &cluster, &wanted))
+            .map_err(|error| error.hint("--repo-only goes ahead without looking at the cluster")),
+    }
+}
+
+fn advise(cx: &Invocation<'_>, editor: &Editor<'_>, plan: &RollbackPlan<'_>) {
+    if plan.edits.iter().any(|edit| edit.after.entry.is_some()) {
+        cx.ui.next(format!(
+            "the cluster is as it was; `{}` brings the change there",
+            apply_command(editor.repository, editor.env)
+        ));
+    }
 }
 
 fn summary_lines(plan: &RollbackPlan<'_>) -> Vec<SummaryLine> {

@@ -1,20 +1,26 @@
 //! The backup that a rollback starts from.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use miette::{Context, miette};
 
-use crate::adopt::{Selector, check_backup, check_dump_not_foreign};
+use crate::adopt::{
+    NotUndone, Selector, beyond_command, check_backup, check_dump_not_foreign, selected_in_backup,
+};
 use crate::cli::{
-    Hint, Invocation, Result, choose_environment, get_secrets, input_name, read_input,
+    Hint, Invocation, Result, RollbackSource, choose_environment, get_secrets, input_name,
+    open_repository, read_input,
 };
 use crate::cluster::{VerifiedCluster, read_dump};
-use crate::model::{EnvName, SecretEdit, SecretRef, Secrets, by_reference};
-use crate::repo::{Backup, BackupOrigin, Repository};
+use crate::model::{Binding, EnvName, SecretEdit, SecretRef, Secrets, by_reference};
+use crate::repo::{
+    Access, Backup, BackupFile, BackupOrigin, Repository, Root, backup_files, find_cleaned_backup,
+};
 use crate::sops::is_sops_file;
 
-/// A backup of either kind. One that kubectl saved has no origin and no revisions.
+/// A backup of either kind. One that kubectl saved has no origin and no edits.
+#[derive(Default)]
 pub struct Saved {
     origin: Option<BackupOrigin>,
     pub secrets: Secrets,
@@ -23,6 +29,14 @@ pub struct Saved {
 
 impl Saved {
     pub fn read(cx: &Invocation<'_>, path: &Path) -> Result<Self> {
+        let mut path = path.to_owned();
+        if path != Path::new("-")
+            && !path.exists()
+            && let Ok(repository) = open_repository(cx, Access::Read)
+        {
+            path = find_cleaned_backup(&repository.root, &path)?.unwrap_or(path);
+        }
+        let path = &path;
         let bytes = read_input(path)
             .map_err(|error| error.hint("`sadopt backup --list` shows the kept backups"))?;
         if is_sops_file(&bytes) {
@@ -39,12 +53,7 @@ impl Saved {
     }
 
     pub fn narrow(&mut self, selector: &Selector) -> Result<()> {
-        let secrets = &self.secrets;
-        let is_selected = |name: &SecretRef| {
-            secrets.get(name).map_or(selector.matches(name), |secret| selector.selects(secret))
-        };
-        let all = secrets.keys().chain(self.edits.iter().map(|edit| &edit.secret));
-        let selected: BTreeSet<_> = all.filter(|name| is_selected(name)).cloned().collect();
+        let selected = selected_in_backup(&self.secrets, &self.edits, selector);
         selector.require_matches(&selected.iter().collect(), "Secret in the backup")?;
         if selected.is_empty() {
             return Err(miette!("the backup holds no Secret that is selected"));
@@ -52,6 +61,33 @@ impl Saved {
         self.secrets.retain(|name, _| selected.contains(name));
         self.edits.retain(|edit| selected.contains(&edit.secret));
         Ok(())
+    }
+
+    /// The Secrets that are no part of what the backup's command did.
+    pub fn unrelated(&self) -> BTreeMap<SecretRef, NotUndone> {
+        let unrelated =
+            self.origin.as_ref().map(|origin| beyond_command(origin, &self.secrets, &self.edits));
+        unrelated.unwrap_or_default()
+    }
+
+    /// When and by which command the backup was made, and which came after it.
+    pub fn source(&self, cx: &Invocation<'_>, root: &Root) -> Result<Option<RollbackSource>> {
+        let Some(BackupOrigin { created, command, environment, .. }) = self.origin.clone() else {
+            return Ok(None);
+        };
+        // A copy of a backup from release 0.1 tells its time only to the second.
+        let is_itself = |file: &BackupFile| {
+            created.subsec_nanosecond() == 0
+                && file.command == command
+                && file.created.as_second() - created.as_second() <= 1
+        };
+        let mut newer = backup_files(root)?;
+        newer.retain(|file| {
+            file.environment == environment.as_str() && file.created > created && !is_itself(file)
+        });
+        newer.reverse();
+        newer.iter_mut().for_each(|file| file.path = cx.shown(root, &file.path));
+        Ok(Some(RollbackSource::Backup { created, command, newer }))
     }
 
     pub fn environment(&self, cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
@@ -78,11 +114,23 @@ impl Saved {
         Ok(())
     }
 
-    /// The Secrets as they are now, if this is the cluster that the backup was made of.
-    pub fn read_live(&self, cx: &Invocation<'_>, cluster: &VerifiedCluster) -> Result<Secrets> {
+    /// Those of the saved Secrets that exist, if this is the cluster that the backup was made of.
+    pub fn read_live(
+        &self,
+        cx: &Invocation<'_>,
+        cluster: &VerifiedCluster,
+        binding: &Binding,
+    ) -> Result<Secrets> {
         let live = get_secrets(cx.ui, cluster, &Vec::from_iter(self.secrets.keys().cloned()))?;
         let saved_id = self.origin.as_ref().and_then(|origin| origin.cluster.as_ref());
-        check_backup(cluster.identity(), saved_id, &self.secrets, &live, cx.global.trust_cluster)?;
+        check_backup(
+            cluster.identity(),
+            binding,
+            saved_id,
+            &self.secrets,
+            &live,
+            cx.global.trust_cluster,
+        )?;
         Ok(live)
     }
 }

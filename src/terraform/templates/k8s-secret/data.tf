@@ -66,7 +66,7 @@ locals {
         { for name in keys(secret.random_keys) : name => random_password.this["${secret.namespace}/${secret.name}/${name}"].result },
         secret.custom_keys,
       ) : name => value if !contains(keys(local.stored_values[key]), name)
-    } if local.computes[key]
+    } if local.computes[key] && !secret.write_only
   }
 
   data = merge(local.stored_text, { for key, values in local.computed : key => merge(values, local.stored_text[key]) })

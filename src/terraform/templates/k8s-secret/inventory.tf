@@ -28,6 +28,12 @@ locals {
         false,
       )
 
+      # Only data that is stored, or written in the entry, can go through write-only arguments.
+      write_only = local.is_write_only && (
+        (contains(local.yes, lower(try(entry.adopt, false))) && !contains(local.yes, lower(try(entry.merge, false)))) ||
+        (try(entry.type, "opaque") == "opaque" && length(try(entry.constant_keys, {})) + length(try(entry.credential_keys, {})) == 0)
+      )
+
       labels          = { for key, value in try(entry.labels, {}) : key => tostring(value) if value != null }
       annotations     = { for key, value in try(entry.annotations, {}) : key => tostring(value) if value != null }
       custom_keys     = { for key, value in try(entry.custom_keys, {}) : key => tostring(value) if value != null }

@@ -1,4 +1,5 @@
 # sadopt's k8s-secret module: one Kubernetes Secret for each entry of the inventory's `secrets`.
+# This is version 2 of it. `sadopt migrate module` upgrades it.
 #
 # Lifecycle settings cannot vary within a resource, so there are four. To Terraform, an entry that
 # changes resource or key is a Secret to destroy and another to create, which is why all four
@@ -19,12 +20,13 @@ terraform {
   }
 }
 
-# Terraform evaluates for_each again for every instance, so each one is no more than a set of keys.
+# Terraform evaluates for_each again for every instance, so each one is no more than a map of keys.
+# A set would be sorted every time.
 locals {
-  this_keys    = toset([for key, secret in local.secrets : key if !secret.adopt && !secret.ignores_data])
-  ignored_keys = toset([for key, secret in local.secrets : key if !secret.adopt && secret.ignores_data])
-  adopted_keys = toset([for key, secret in local.secrets : key if secret.adopt && !secret.ignores_data])
-  frozen_keys  = toset([for key, secret in local.secrets : key if secret.adopt && secret.ignores_data])
+  this_keys    = { for key, secret in local.secrets : key => true if !secret.write_only && !secret.adopt && !secret.ignores_data }
+  ignored_keys = { for key, secret in local.secrets : key => true if !secret.write_only && !secret.adopt && secret.ignores_data }
+  adopted_keys = { for key, secret in local.secrets : key => true if !secret.write_only && secret.adopt && !secret.ignores_data }
+  frozen_keys  = { for key, secret in local.secrets : key => true if !secret.write_only && secret.adopt && secret.ignores_data }
 }
 
 # Made here. Data, labels and annotations follow the inventory.

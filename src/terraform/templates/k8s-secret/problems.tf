@@ -38,6 +38,7 @@ locals {
       secret.adopt && local.stored[key] == null ? "${key} is adopted but has no stored values. Run `sadopt capture ${secret.namespace}/${secret.name}`." : "",
       length(local.not_base64[key]) > 0 ? "${key} has stored values that are not one line of base64: ${join(", ", local.not_base64[key])}." : "",
       local.source_problems[key],
+      secret.write_only && local.computes[key] && length(setsubtract(keys(secret.random_keys), keys(local.stored_values[key]))) > 0 ? "${key} has random keys that are not drawn yet. Run `sadopt apply`." : "",
     ]))
   }
 }

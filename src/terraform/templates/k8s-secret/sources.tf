@@ -10,10 +10,13 @@ locals {
     opaque = { for key, secret in local.secrets : key => {} if secret.type == "opaque" }
 
     database = { for key, secret in local.secrets : key => try([
-      for database in [var.databases[secret.dependencies.database]] : {
+      for database in [var.databases[try(
+        secret.dependencies.database,
+        "${secret.dependencies.cluster}:${secret.dependencies.db}:${secret.dependencies.user}",
+      )]] : {
         host     = database.host
         port     = tostring(coalesce(database.port, try(local.constants.postgres_port, 6432)))
-        database = tostring(secret.dependencies.database)
+        database = tostring(try(secret.dependencies.database, secret.dependencies.db))
         username = database.username
         password = database.password
         "ca.crt" = try(coalesce(database.ca), local.constants.postgres_ca, null)
@@ -46,7 +49,7 @@ locals {
         hostname            = var.rabbitmq.host
         port                = var.rabbitmq.port
         username            = login.user
-        management_endpoint = var.rabbitmq.management_endpoint
+        management_endpoint = coalesce(var.rabbitmq.management_endpoint, "http://${var.rabbitmq.host}:15672")
         # urlencode writes a space as "+", which only a query reads back as one.
         uri = replace(format(
           "%s://%s:%s@%s:%s/%s",
@@ -87,7 +90,7 @@ resource "random_password" "this" {
   for_each = merge([
     for secret in local.secrets : {
       for key, options in secret.random_keys : "${secret.namespace}/${secret.name}/${key}" => options
-    }
+    } if !secret.write_only
   ]...)
 
   length  = try(each.value.length, 32)

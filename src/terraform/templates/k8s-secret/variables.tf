@@ -21,7 +21,7 @@ variable "secret_values_file" {
 }
 
 variable "databases" {
-  description = "For `type: database`, by `dependencies.database`. The port and CA default to the constants postgres_port and postgres_ca."
+  description = "For `type: database`, by `dependencies.database` or else by CLUSTER:DB:USER. The port and CA default to the constants postgres_port and postgres_ca."
   type = map(object({
     host     = string
     username = string
@@ -44,7 +44,7 @@ variable "rabbitmq" {
   description = "For `type: rabbitmq`: the broker, and its users by `dependencies.rabbitmq_user`."
   type = object({
     host                = string
-    management_endpoint = string
+    management_endpoint = optional(string)
     users               = map(object({ password = string }))
     port                = optional(string, "5672")
     scheme              = optional(string, "amqp")

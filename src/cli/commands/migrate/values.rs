@@ -1,4 +1,4 @@
-//! `sadopt migrate`
+//! `sadopt migrate values`
 
 use miette::miette;
 
@@ -8,32 +8,7 @@ use crate::cli::{
 };
 use crate::repo::{Access, Transaction, ValuesMigration};
 
-/// Change how the repository is laid out, without touching a Secret
-#[derive(clap::Args)]
-#[command(after_help = "Examples:\n  sadopt migrate values -e prod --age age1...")]
-pub struct MigrateArgs {
-    #[command(subcommand)]
-    what: What,
-}
-
-#[derive(clap::Subcommand)]
-enum What {
-    /// Give an environment a values file of its own, with its own readers
-    ///
-    /// In one transaction, moves its values out of the shared file under a new data key, gives the
-    /// new file a rule in .sops.yaml, and encrypts the environment's backups for its new readers.
-    #[command(after_help = "Examples:\n  sadopt migrate values -e prod --age age1...,age1...")]
-    Values {
-        /// The age recipients of the new file, separated by commas
-        #[arg(long, value_name = "RECIPIENTS")]
-        age: String,
-        #[command(flatten)]
-        write: WriteArgs,
-    },
-}
-
-pub fn run(cx: &Invocation<'_>, args: &MigrateArgs) -> Result<Exit> {
-    let What::Values { age, write } = &args.what;
+pub fn run(cx: &Invocation<'_>, age: &str, write: &WriteArgs) -> Result<Exit> {
     let repository = open_repository(cx, Access::Write)?;
     let (env, root) = (choose_environment(cx, &repository)?, &repository.root);
     let path = repository.layout().values(&env);

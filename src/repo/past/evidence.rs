@@ -59,7 +59,7 @@ pub fn read_backups(
         let Ok((_, Some(text))) = repository.root.read(&file.path) else { continue };
         bytes_read += text.len();
         let Ok(encrypted) = EncryptedFile::parse(text) else { continue };
-        if Backup::has_any(&encrypted, secrets)
+        if !Backup::names(&encrypted).is_disjoint(secrets)
             && let Ok(decrypted) = encrypted.decrypt(keyring)
             && let Ok(backup) = Backup::read(&decrypted, |secret| secrets.contains(secret))
         {

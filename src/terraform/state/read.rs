@@ -1,0 +1,125 @@
+//! The Secrets in what `terraform state pull` prints. It holds values in clear, so no error quotes
+//! it.
+
+use std::collections::BTreeMap;
+
+use miette::Diagnostic;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::Value as Json;
+use serde_json::value::RawValue;
+
+use crate::model::{SecretBytes, SecretRef};
+use crate::terraform::{Instance, PlannedSecret, RandomAddress, Resource, find_document};
+
+#[derive(Debug, thiserror::Error, Diagnostic)]
+#[error("the state is not in a form that sadopt knows, at line {0}")]
+pub struct StateError(usize);
+
+impl From<serde_json::Error> for StateError {
+    fn from(error: serde_json::Error) -> Self {
+        Self(error.line())
+    }
+}
+
+/// The name of an output that a migration keeps in the state until it has finished.
+pub(super) const MIGRATION_MARK: &str = "sadopt_is_migrating";
+
+/// A Secret as the last apply left it.
+#[derive(Debug)]
+pub struct AppliedSecret {
+    pub secret: SecretRef,
+    pub address: Instance,
+    pub attributes: PlannedSecret,
+}
+
+#[derive(Debug, Default)]
+pub struct State {
+    /// All of it, for a backup. `None` before the first apply.
+    pub json: Option<SecretBytes>,
+    /// Those at resources with `for_each`.
+    pub secrets: Vec<AppliedSecret>,
+    pub random_values: Vec<(RandomAddress, SecretBytes)>,
+    /// Whether a migration has begun and not finished.
+    pub is_migrating: bool,
+}
+
+#[derive(Deserialize)]
+struct WireState<'a> {
+    #[serde(default)]
+    outputs: BTreeMap<String, IgnoredAny>,
+    #[serde(default, borrow)]
+    resources: Vec<WireResource<'a>>,
+}
+
+#[derive(Deserialize)]
+struct WireResource<'a> {
+    module: Option<String>,
+    mode: String,
+    #[serde(rename = "type")]
+    kind: String,
+    name: String,
+    #[serde(borrow)]
+    instances: Vec<WireInstance<'a>>,
+}
+
+#[derive(Deserialize)]
+struct WireInstance<'a> {
+    #[serde(default)]
+    index_key: Json,
+    #[serde(borrow)]
+    attributes: Option<&'a RawValue>,
+}
+
+impl State {
+    pub fn read(output: &SecretBytes) -> Result<Self, StateError> {
+        let Some(json) = find_document(output.expose(), "version", "lineage") else {
+            return Ok(Self::default());
+        };
+        let WireState { outputs, resources } = serde_json::from_slice(json)?;
+        let mut state = Self {
+            json: Some([json, b"\n"].concat().into()),
+            is_migrating: outputs.contains_key(MIGRATION_MARK),
+            ..Self::default()
+        };
+        for resource in resources.into_iter().filter(|resource| resource.mode == "managed") {
+            state.add(resource)?;
+        }
+        Ok(state)
+    }
+
+    /// Whether it holds a Secret that Terraform has read from the cluster. If not, it is new or was lost.
+    pub fn has_applied_secrets(&self) -> bool {
+        self.secrets.iter().any(|applied| applied.attributes.uid.is_some())
+    }
+
+    fn add(
+        &mut self,
+        WireResource { module, kind, name, instances, .. }: WireResource<'_>,
+    ) -> serde_json::Result<()> {
+        let modules = module.map(|module| module + ".").unwrap_or_default();
+        let resource = Resource::new(&modules, &kind, &name);
+        for WireInstance { index_key, attributes } in instances {
+            let Some((key, attributes)) = index_key.as_str().zip(attributes) else { continue };
+            if let Some((resource, key)) = resource.as_ref().zip(key.parse().ok()) {
+                let attributes = PlannedSecret::read(attributes, None)?;
+                if let Some(secret) = attributes.secret.clone() {
+                    self.secrets.push(AppliedSecret {
+                        secret,
+                        address: resource.instance(key),
+                        attributes,
+                    });
+                }
+            } else if let Some(address) = RandomAddress::new(&modules, &kind, &name, key) {
+                let WireRandom { result } = serde_json::from_str(attributes.get())?;
+                self.random_values.push((address, result.unwrap_or_default().into()));
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Deserialize)]
+struct WireRandom {
+    result: Option<String>,
+}
