@@ -1,5 +1,6 @@
 //! Runs Terraform's commands in a unit, and shows how they are getting on.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -92,6 +93,10 @@ impl<'a> Terraform<'a> {
     pub fn command(&self, subcommand: &[&str], options: &[OsString]) -> std::process::Command {
         let mut command = self.child.command(&self.program);
         command.current_dir(&self.folder);
+        // Terraform and its providers spend a quarter of their time on garbage at Go's default of 100.
+        if env::var_os("GOGC").is_none() {
+            command.env("GOGC", "400");
+        }
         match self.given {
             Some(given) => {
                 command.args(&given.leading).args(subcommand).args(&given.for_all);

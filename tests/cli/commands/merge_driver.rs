@@ -443,3 +443,41 @@ fn a_squash_that_was_given_up_lets_no_removed_recipient_return() {
         .stderr_has("has removed it");
     leaver.sadopt(&team, &["get", "db", "user"]).code(2).stderr_has("you hold no key");
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_conflict_that_two_branches_settled_in_opposite_ways_is_a_conflict_again() {
+    let team = with_driver();
+    team.diverge(|| team.set("db", "user", "main"), || team.set("db", "user", "topic"));
+    team.git(&["tag", "before"]).success();
+    for (branch, other) in [("main", "topic"), ("topic", "before")] {
+        team.git(&["switch", "-q", branch]).success();
+        team.git(&["merge", other]).code(1);
+        team.sops(&["decrypt", VALUES]).success();
+        team.sadopt(&["merge-driver", "--repair", "--ours=*", "--yes"]).success();
+        team.commit();
+    }
+    team.git(&["merge", "main"]).code(1).stderr_has("db.user");
+    team.sadopt(&["merge-driver", "--repair", "--yes"]).code(2).stderr_has("db.user");
+    team.sadopt(&["merge-driver", "--repair", "--theirs=user", "--yes"]).success();
+    team.commit();
+    assert_eq!(team.sadopt(&["get", "db", "user"]).success().stdout, "main");
+}
+
+#[test]
+fn one_key_can_be_settled_differently_in_each_environment() {
+    let team = with_driver();
+    team.with_dump(&["capture", "-e", "prod"], &[secret("proc", "db", &[("user", "admin")])])
+        .success();
+    team.commit();
+    let set = |value| {
+        for env in ["stage", "prod"] {
+            team.sadopt_with_input(&["set", "-e", env, "db", "user", "--yes"], value).success();
+        }
+    };
+    team.diverge(|| set("ours"), || set("theirs"));
+    team.git(&["merge", "topic"]).code(1);
+    team.sadopt(&["merge-driver", "--repair", "--ours=stage", "--theirs=prod", "--yes"]).success();
+    let get = |env| team.sadopt(&["get", "-e", env, "db", "user"]).success().stdout;
+    assert_eq!([get("stage"), get("prod")], ["ours", "theirs"]);
+}

@@ -2,6 +2,7 @@
 
 mod apply;
 mod audit;
+mod backups;
 mod capture;
 mod check;
 mod create;
@@ -11,8 +12,10 @@ mod exec;
 mod get_set_unset;
 mod init;
 mod keys;
+mod log;
 mod merge_driver;
 mod mv_release_imports;
+mod recovery;
 mod rollback;
 mod scan;
 mod set_everywhere;

@@ -11,3 +11,4 @@ mod right_cluster;
 mod safe_apply;
 mod stored_formats;
 mod untidy_input;
+mod values_out_of_state;

@@ -219,6 +219,15 @@ impl ApiServer {
         self.replace_secret(&secret);
     }
 
+    /// As the namespace controller does, which this server runs without.
+    pub fn delete_namespace(&self, name: &str) {
+        let path = format!("/api/v1/namespaces/{name}");
+        self.call("DELETE", &format!("{path}/secrets"), &Value::Null);
+        let mut namespace = self.call("DELETE", &path, &Value::Null);
+        namespace["spec"]["finalizers"] = json!([]);
+        self.call("PUT", &format!("{path}/finalize"), &namespace);
+    }
+
     /// Deletes a Secret.
     #[track_caller]
     pub fn delete_secret(&self, namespace: &str, name: &str) {

@@ -6,6 +6,7 @@ mod daemon;
 mod fault_proxy;
 mod history;
 mod http_backend;
+pub mod manual;
 mod marker;
 mod output;
 mod rbac;

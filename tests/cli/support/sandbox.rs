@@ -56,6 +56,8 @@ impl Sandbox {
         sandbox.set_env("TMPDIR", root.join("tmp"));
         sandbox.set_env("PATH", "/usr/local/bin:/usr/bin:/bin");
         sandbox.set_env("CHECKPOINT_DISABLE", "1");
+        // The Go programs start much faster when they collect less garbage.
+        sandbox.set_env("GOGC", "400");
         sandbox.set_env("SOPS_DISABLE_VERSION_CHECK", "1");
         sandbox.set_env("GIT_CONFIG_NOSYSTEM", "1");
         for role in ["AUTHOR", "COMMITTER"] {

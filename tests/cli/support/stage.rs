@@ -18,11 +18,16 @@ pub struct Stage {
 impl Stage {
     /// With sadopt's module, a local state, and a unit that is not initialised.
     pub fn new(stack: Stack) -> Self {
+        Self::with_init(stack, &[])
+    }
+
+    /// Likewise, with more `options` for `init`.
+    pub fn with_init(stack: Stack, options: &[&str]) -> Self {
         let (mut sandbox, server) = (Sandbox::with_stack(stack), ApiServer::shared());
         sandbox.write_kubeconfig(&server.kubeconfig("stage"));
         sandbox.set_env("SADOPT_TF_PATH", stack.engine());
         sandbox.git(&["init", "-q", "-b", "main"]).success();
-        sandbox.sadopt(&["init", "--env", "stage", "--yes"]).success();
+        sandbox.sadopt(&[&["init", "--env", "stage", "--yes"], options].concat()).success();
         Self { sandbox, namespace: server.namespace(), stack }
     }
 
@@ -44,6 +49,12 @@ impl Stage {
         let backend = HttpBackend::start();
         self.write(format!("{UNIT}/backend.tf"), backend.hcl("stage"));
         backend
+    }
+
+    /// With the unit run by the engine of `stack` from now on.
+    pub fn switched_to(mut self, stack: Stack) -> Self {
+        self.set_env("SADOPT_TF_PATH", stack.engine());
+        Self { stack, ..self }
     }
 
     pub fn reference(&self, name: &str) -> String {
@@ -90,6 +101,23 @@ impl Stage {
     pub fn value(&self, name: &str, key: &str) -> String {
         let encoded = self.live(name).unwrap()["data"][key].take();
         String::from_utf8(BASE64_STANDARD.decode(encoded.as_str().unwrap()).unwrap()).unwrap()
+    }
+
+    /// Runs sadopt, and kills it just `before` or `after` the engine first runs `subcommand`.
+    #[track_caller]
+    pub fn kill(&self, moment: &str, subcommand: &str, args: &[&str]) {
+        let engine = self.stack.engine();
+        let kill = format!("case \"$*\" in '{subcommand} '*) kill -9 $PPID; exit;; esac");
+        let run = format!("{} \"$@\"", engine.display());
+        let body = if moment == "before" {
+            format!("{kill}\n{run}")
+        } else {
+            format!("{run} || exit\n{kill}")
+        };
+        let wrapper = self.write_script(self.home(engine.file_name().unwrap()), &body);
+        let output =
+            self.sadopt(&[args, &["--yes", "--tf-path", wrapper.to_str().unwrap()]].concat());
+        assert_eq!(output.status, None, "{moment} {subcommand}:\n{output}");
     }
 
     pub fn commit(&self) {

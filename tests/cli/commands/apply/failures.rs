@@ -51,22 +51,20 @@ fn a_half_finished_apply_says_what_was_written_and_can_be_run_again() {
     let stage = Stage::new(Stack::Current);
     stage.adopt(&["db"]);
     stage.set("db", "user", "root");
-    let later = format!("{}-later", stage.namespace);
-    stage.write(
-        INVENTORY,
-        stage.read(INVENTORY).replacen(
-            "      - name: db",
-            &format!(
-                "      - {{name: new, namespace: {later}, custom_keys: {{a: b}}}}\n      - name: db"
-            ),
-            1,
-        ),
+    let refused = format!(
+        "      - {{name: new, namespace: {}, k8s_type: kubernetes.io/tls, custom_keys: {{a: b}}}}\n      - name: db",
+        stage.namespace
     );
-    let done = format!("Secrets written: `{}`; not written: `{later}/new`", stage.reference("db"));
+    stage.edit(INVENTORY, "      - name: db", &refused);
+    let done = format!(
+        "Secrets written: `{}`; not written: `{}`",
+        stage.reference("db"),
+        stage.reference("new")
+    );
     stage.apply(&[]).code(2).stderr_has(&done).stderr_has("run `sadopt apply` again");
-    crate::support::ApiServer::shared().create_namespace(&later);
+    stage.edit(INVENTORY, "k8s_type: kubernetes.io/tls, ", "");
     let again = stage.apply(&["-o", "json"]).success().json();
-    assert_eq!(again["written"], serde_json::json!([format!("{later}/new")]));
+    assert_eq!(again["written"], serde_json::json!([stage.reference("new")]));
 }
 
 #[test]
