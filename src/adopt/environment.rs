@@ -4,7 +4,7 @@ use miette::Diagnostic;
 
 use crate::cluster::{Evidence, Identity, WrongCluster};
 use crate::model::{Binding, Bindings, ClusterId, EnvName, SecretRef, Secrets};
-use crate::terraform::Plan;
+use crate::terraform::{Plan, PlannedSecret};
 
 /// A dump, a backup or a plan that is, or may be, of another environment or cluster.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -25,6 +25,13 @@ pub enum WrongEnvironment {
         "pass the right --context or, if the cluster was rebuilt, add the old UID to `former_clusters` in sadopt.yaml"
     ))]
     Backup { saved: ClusterId, server: String, found: ClusterId },
+    #[error(
+        "the state describes another cluster than {server}: none of its Secrets is there with the same UID"
+    )]
+    #[diagnostic(help(
+        "pass the right --context or, if they were all deleted or created anew, --trust-cluster"
+    ))]
+    State { server: String },
     #[error(transparent)]
     #[diagnostic(transparent)]
     Cluster(#[from] WrongCluster),
@@ -138,6 +145,24 @@ pub fn check_backup(
         return Ok(());
     }
     Err(WrongCluster::Unproven { of: "the backup".to_owned(), server }.into())
+}
+
+/// Refuses a cluster that holds none of the `applied` Secrets. Without an inventory, nothing else ties
+/// a unit to its cluster.
+pub fn check_state<'a>(
+    identity: &Identity,
+    applied: impl Iterator<Item = &'a PlannedSecret>,
+    live: &Secrets,
+) -> Result<(), WrongEnvironment> {
+    let mut uids =
+        applied.filter_map(|applied| applied.secret.as_ref().zip(applied.uid.as_ref())).peekable();
+    if identity.evidence == Evidence::Trusted
+        || uids.peek().is_none()
+        || uids.any(|(secret, uid)| uid_of(live, secret) == Some(uid))
+    {
+        return Ok(());
+    }
+    Err(WrongEnvironment::State { server: identity.observed.server.clone() })
 }
 
 fn uid_of<'a>(secrets: &'a Secrets, secret: &SecretRef) -> Option<&'a String> {

@@ -47,6 +47,7 @@ pub(crate) use self::credentials::recognise::{
 };
 pub(crate) use self::credentials::within_text::{Encoding, passwords_in};
 pub(crate) use self::desired::{DataSource, DesiredData};
+pub(crate) use self::diff::applied::as_applied;
 pub(crate) use self::diff::compare::{Basis, Comparison, Difference, compare};
 pub(crate) use self::diff::drift::{Drift, NextStep, capture_only};
 pub(crate) use self::diff::mismatch::MismatchCause;
@@ -58,7 +59,7 @@ pub(crate) use self::edit::release::release;
 pub(crate) use self::edit::rename::rename;
 pub(crate) use self::edit::set::{SetEffect, set, unset};
 pub(crate) use self::environment::{
-    check_backup, check_dump, check_dump_not_foreign, check_plan, evident_environment,
+    check_backup, check_dump, check_dump_not_foreign, check_plan, check_state, evident_environment,
 };
 pub(crate) use self::gate::computed::hazards_of_computed;
 pub(crate) use self::gate::declared::{against_stored, ignored_fields, unseen_changes};
@@ -83,6 +84,7 @@ pub(crate) use self::prepare::state_edits::{
     PrepareError, UnitVersions, has_import_block, may_need_state_edits,
 };
 pub(crate) use self::prepare::targets::targets;
+pub(crate) use self::prepare::unchanged::{is_refreshed, plan_without_changes};
 pub(crate) use self::recipients::{add_recipients, key_group, remove_recipients};
 pub(crate) use self::resource_keys::{KeyError, find_entry, require_free_key};
 pub(crate) use self::rollback::plan::{Edits, Rollback, RollbackPlan, restored_parts};

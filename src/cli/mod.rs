@@ -27,6 +27,7 @@ pub(crate) use self::gate::planner::{NextAction, PlanRecord, Planned, Planner};
 pub(crate) use self::gate::report::Verification;
 pub(crate) use self::gate::review::{Review, Reviewed, require_unchanged, review_for_child};
 pub(crate) use self::invocation::{Invocation, input_name, read_input};
+pub(crate) use self::live::applied::{ADVICE_WITHOUT_INVENTORY, AppliedUnit};
 pub(crate) use self::live::connect::{connect, connect_through, has_context};
 pub(crate) use self::live::drift::{Compared, advise_on_drift, compare_all, histories_for_capture};
 pub(crate) use self::live::source::{Dump, LiveSource, get_secrets, select_secrets};
@@ -35,7 +36,8 @@ pub(crate) use self::new_value::{
     warn_of_newline,
 };
 pub(crate) use self::open::{
-    choose_environment, choose_values_file, lock_root, open_repository, require_other_environment,
+    choose_environment, choose_values_file, lock_root, open_repository, open_repository_or_folder,
+    open_repository_or_unit, require_other_environment,
 };
 pub(crate) use self::output::hidden_input::RawTerminal;
 pub(crate) use self::output::markdown::Markdown;

@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
-use miette::miette;
+use miette::{Context, miette};
 
 use crate::adopt::{evident_environment, listed};
 use crate::cli::{Hint, Invocation, Result};
 use crate::model::EnvName;
-use crate::repo::{Access, Recovery, Repository, Root};
+use crate::repo::{
+    self, Access, CONFIG_FILE, DEFAULT_ENVIRONMENT, DEFAULT_INVENTORY, Recovery, Repository, Root,
+    holds_terraform,
+};
 
 /// Locks a repository's folder, and says what became of an interrupted command's work.
 pub fn lock_root(cx: &Invocation<'_>, folder: PathBuf, access: Access) -> Result<Root> {
@@ -29,7 +32,36 @@ pub fn lock_root(cx: &Invocation<'_>, folder: PathBuf, access: Access) -> Result
 
 /// The repository around the working folder, locked until it is dropped.
 pub fn open_repository(cx: &Invocation<'_>, access: Access) -> Result<Repository> {
-    Ok(Repository::open(lock_root(cx, Root::find(&cx.folder)?, access)?, access)?)
+    let folder = Root::find(&cx.folder).map_err(|error| match error {
+        repo::Error::NoRoot(folder) if holds_terraform(&folder) => repo::Error::NoInventory(folder),
+        error => error,
+    });
+    Ok(Repository::open(lock_root(cx, folder?, access)?, access)?)
+}
+
+/// Likewise, for a command that can do without an inventory. Where there is no repository, it gets
+/// the working folder as one that declares nothing.
+pub fn open_repository_or_folder(cx: &Invocation<'_>, access: Access) -> Result<Repository> {
+    let folder = match Root::find(&cx.folder) {
+        Err(repo::Error::NoRoot(_)) => cx.folder.clone(),
+        found => found?,
+    };
+    let root = lock_root(cx, folder, access)?;
+    if [CONFIG_FILE, DEFAULT_INVENTORY].iter().any(|name| root.path().join(name).exists()) {
+        return Ok(Repository::open(root, access)?);
+    }
+    let env = cx.global.env()?.map_or_else(|| DEFAULT_ENVIRONMENT.parse(), Ok)?;
+    Ok(Repository::without_inventory(root, env)?)
+}
+
+/// Likewise, for a command that needs a unit.
+pub fn open_repository_or_unit(cx: &Invocation<'_>, access: Access) -> Result<Repository> {
+    let repository = open_repository_or_folder(cx, access)?;
+    if !repository.has_inventory() && !holds_terraform(repository.root.path()) {
+        return Err(repo::Error::NoRoot(cx.folder.clone()))
+            .context("this folder has no Terraform files");
+    }
+    Ok(repository)
 }
 
 /// The environment that was named, or the only one that can be meant, or the one that is picked.

@@ -174,9 +174,10 @@ impl ExpectedCluster<'_> {
     fn other_env_for_rebinding(&self, observed: &ObservedCluster) -> Option<&EnvName> {
         let own = self.binding();
         let has_it = |binding: &Binding| {
-            let shared_ours = own.cluster.is_some() && binding.cluster == own.cluster;
+            let mut its_clusters = binding.cluster.iter().chain(&binding.former_clusters);
+            let shared_ours = its_clusters.any(|cluster| own.cluster.as_ref() == Some(cluster));
             let is_its_way = observed.is_reached_by(binding) && !observed.is_reached_by(&own);
-            observed.is_bound_by(binding) == Some(true) || (is_its_way && !shared_ours)
+            !shared_ours && (observed.is_bound_by(binding) == Some(true) || is_its_way)
         };
         let mut others = self.bindings.iter().filter(|(env, _)| *env != self.env);
         others.find(|(_, binding)| has_it(binding)).map(|(env, _)| env)

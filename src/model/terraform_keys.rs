@@ -63,7 +63,7 @@ pub struct RevisionKey(Base64Value);
 impl RevisionKey {
     /// The `binary_data_wo_revision` that sadopt's module gives the Secret of `entry` with `data`.
     pub fn revision(&self, entry: &Entry, data: &SecretData) -> u64 {
-        if entry.ignores_data() || entry.frozen {
+        if entry.is_never_updated() {
             return 1;
         }
         // This is compact JSON. Names and base64 have no character that it would escape.

@@ -10,7 +10,7 @@ use crate::repo::{
     Backup, DecryptedValues, Error, OldValues, RepoFile, Repository, Transaction, UnitBlocks,
     stage_backup,
 };
-use crate::sops::Keyring;
+use crate::sops::{Keyring, NewKey};
 use crate::terraform::{Blocks, Engine};
 use crate::threads::concurrently;
 
@@ -20,6 +20,8 @@ pub struct Editor<'a> {
     pub env: &'a EnvName,
     pub stored: StoredEnvironment,
     pub values: DecryptedValues<'a>,
+    /// An age key that is saved with the first backup, for a user who has none.
+    pub new_key: Option<NewKey>,
     unit_blocks: OnceLock<UnitBlocks>,
 }
 
@@ -53,9 +55,9 @@ impl<'a> Editor<'a> {
         env: &'a EnvName,
         keyring: &Keyring,
     ) -> Result<Self, Error> {
-        let values = repository.values_file(env)?.decrypt_or_create(keyring)?;
+        let (values, new_key) = repository.values_for_writing(env, keyring)?;
         let stored = repository.stored_with(env, values.stored(env)?)?;
-        Ok(Self { repository, env, stored, values, unit_blocks: OnceLock::new() })
+        Ok(Self { repository, env, stored, values, new_key, unit_blocks: OnceLock::new() })
     }
 
     /// The unit and its `sadopt.tf`, which are read only for the commands that need them.
@@ -70,10 +72,16 @@ impl<'a> Editor<'a> {
     /// The writes for `change`, the backup first.
     pub fn stage(&self, change: &RepoChange<'_>) -> Result<Transaction<'static>, Error> {
         let (edits, inventory) = (&*change.backup.edits, &self.repository.inventory);
-        let keys = change.unit.keys.as_ref();
+        let (keys, stored_keys) =
+            (change.unit.keys.as_ref(), TerraformKeys::of(&self.stored.values));
         let backs_up = change.always_backs_up || edits.iter().any(SecretEdit::is_change);
         let (backup, (with_additions, entries)) = concurrently(
-            || backs_up.then(|| self.values.encrypt_alike(&change.backup.to_content())),
+            || {
+                backs_up.then(|| {
+                    self.values
+                        .encrypt_alike(&change.backup.to_content(keys.unwrap_or(&stored_keys)))
+                })
+            },
             || {
                 concurrently(
                     || self.values.text_after(self.env, edits, keys, OldValues::Keep),
@@ -84,6 +92,9 @@ impl<'a> Editor<'a> {
         let mut transaction = Transaction::default();
         if let Some(text) = backup.transpose()? {
             let (root, origin) = (&self.repository.root, &change.backup.origin);
+            if let Some(key) = &self.new_key {
+                transaction.write_private(&root.observe(&key.path)?, key.file_text());
+            }
             stage_backup(root, origin, text, change.backup_copy.as_ref(), &mut transaction)?;
         }
         if let Some(binding) = change.binding {

@@ -17,6 +17,9 @@ pub enum Error {
     #[error("found no sadopt.yaml or infrastructure.yaml in {0} or above it")]
     #[diagnostic(help("change to the repository, pass -C, or run `sadopt init`"))]
     NoRoot(PathBuf),
+    #[error("this command needs an inventory, and the Terraform files in {0} have none")]
+    #[diagnostic(help("`sadopt init --unit . --env NAME` adds one"))]
+    NoInventory(PathBuf),
     #[error("cannot {action} {path}")]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0} does not exist")]

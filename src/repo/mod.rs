@@ -12,6 +12,7 @@ mod files;
 mod git;
 mod module_files;
 mod past;
+mod without_inventory;
 
 mod inventory;
 mod layout;
@@ -24,7 +25,7 @@ mod values;
 pub(crate) use self::backup::format::{Backup, BackupError, BackupOrigin, MARKER};
 pub(crate) use self::backup::record::EditRecord;
 pub(crate) use self::backup::store::{
-    BackupFile, backup_copy, backup_files, find_cleaned_backup, stage_backup,
+    BackupFile, NEWEST_BACKUP, backup_copy, backup_files, find_cleaned_backup, stage_backup,
 };
 pub(crate) use self::config::Config;
 pub(crate) use self::config_edits::{binding_edits, module_edit, own_values_edit};
@@ -65,3 +66,4 @@ pub(crate) use self::values::migrate::ValuesMigration;
 pub(crate) use self::values::rekey::stage_backups_rekey;
 pub(crate) use self::values::removed_readers::{Exposure, RemovedReader, read_exposures};
 pub(crate) use self::values::sops_rules::SopsRules;
+pub(crate) use self::without_inventory::DEFAULT_ENVIRONMENT;

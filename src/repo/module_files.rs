@@ -33,7 +33,7 @@ impl ModuleFiles {
         });
         for folder in used.chain(missing).chain(FOLDERS.map(Path::new)) {
             let main = fs::read_to_string(root.path().join(folder).join(MODULE_MAIN_FILE));
-            if !holds_terraform(root, folder)
+            if !holds_terraform(&root.path().join(folder))
                 || main.is_ok_and(|main| Module::is_sadopt_source(&main))
             {
                 return Self::read(root, folder);
@@ -65,8 +65,8 @@ impl ModuleFiles {
     }
 }
 
-pub fn holds_terraform(root: &Root, folder: &Path) -> bool {
-    let mut files = fs::read_dir(root.path().join(folder)).into_iter().flatten().flatten();
+pub fn holds_terraform(folder: &Path) -> bool {
+    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
     files.any(|file| {
         let name = file.file_name().to_string_lossy().into_owned();
         [".tf", ".tf.json", ".tofu", "terragrunt.hcl"].iter().any(|ending| name.ends_with(ending))

@@ -71,6 +71,9 @@ impl Repository {
     }
 
     pub fn values_file_at(&self, path: &Path) -> Result<ValuesFile<'_>, Error> {
+        if !self.has_inventory() {
+            return Ok(ValuesFile::absent(&self.root, self.layout(), path));
+        }
         ValuesFile::read(&self.root, self.layout(), path)
     }
 

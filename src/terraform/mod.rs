@@ -16,7 +16,9 @@ pub(crate) use self::blocks::chain::{Blocks, GUARD_RESOURCE, ReservedAddress};
 pub(crate) use self::blocks::file::{BLOCKS_FILE, import_block};
 pub use self::blocks::file::{BlocksFile, GuardForm};
 pub use self::plan::changes::Plan;
-pub(crate) use self::plan::changes::{Action, PlanError, ResourceChange, SecretChange};
+pub(crate) use self::plan::changes::{
+    Action, MIGRATION_MARK, PlanError, ResourceChange, SecretChange,
+};
 pub(crate) use self::plan::json::is_saved_plan;
 pub(crate) use self::plan::objects::Object;
 pub(crate) use self::plan::secret::{PlannedSecret, PlannedValue};
@@ -26,7 +28,7 @@ pub(crate) use self::run::command_line::CommandLine;
 pub(crate) use self::run::output::{RunError, find_document};
 pub(crate) use self::run::private_file::PrivateFile;
 pub(crate) use self::run::process::{Ending, Finished, Progress, run_to_end};
-pub(crate) use self::state::edit::{AppliedData, StateEdit};
+pub(crate) use self::state::edit::{AppliedData, MigrationMark, StateEdit};
 pub(crate) use self::state::random::RandomAddress;
 pub(crate) use self::state::read::{AppliedSecret, State, StateError};
 pub(crate) use self::syntax::{SyntaxError, parse_hcl};

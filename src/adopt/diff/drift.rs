@@ -74,6 +74,15 @@ impl Drift {
         Self { difference, changed_in, changed_by }
     }
 
+    /// A difference from the state, which only a change in the cluster can have made.
+    pub fn since_apply(difference: Difference, live: Option<&Secret>) -> Self {
+        let writer =
+            difference.key().zip(live).and_then(|(key, live)| live.metadata.writer_of(key));
+        let changed_by =
+            writer.map(|writer| Writer { manager: writer.name.clone(), time: writer.time });
+        Self { difference, changed_in: Side::Cluster, changed_by }
+    }
+
     /// The side as a phrase that follows "changed in".
     pub fn origin(&self) -> String {
         let by = self.changed_by.as_ref().map(|Writer { manager, time }| match time {

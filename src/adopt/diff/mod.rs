@@ -1,5 +1,6 @@
 //! What differs between the repository and the cluster, or between two commits.
 
+pub(super) mod applied;
 pub(super) mod compare;
 pub(super) mod drift;
 pub(super) mod mismatch;

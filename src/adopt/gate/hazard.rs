@@ -37,6 +37,8 @@ pub enum Hazard {
     WritesDeclared,
     LeavesWriteOnly,
     ImportsWriteOnly,
+    /// A migration was interrupted before a plan had shown that it changes nothing.
+    UnfinishedMigration,
     /// The plan shows a write-only update of an immutable Secret, which the API server will refuse.
     ChangesImmutable,
     /// The live data is not the stored data, and being write-only it is not compared.
@@ -97,6 +99,7 @@ impl Hazard {
                 | Self::CreatesAdopted
                 | Self::DeletesRelease { .. }
                 | Self::NotInPlan
+                | Self::UnfinishedMigration
                 | Self::NoNamespace { .. }
                 | Self::UnseenDifference { .. }
                 | Self::RemovedWithResource { .. }
@@ -107,6 +110,25 @@ impl Hazard {
                 | Self::ChangesOnImport { .. }
                 | Self::UndoesLiveChange { .. }
         )
+    }
+
+    /// Like [`Self::fix`], for a Secret that the unit's own resource manages without an entry.
+    pub fn fix_without_entry(&self, name: &str) -> String {
+        let first_choice = match self {
+            Self::Deletes => {
+                "keep its resource, or make the state forget it with a `removed` block or `state rm`"
+            }
+            Self::Replaces { .. } => "make its resource match the live Secret",
+            Self::UndoesLiveChange { .. } | Self::ChangesOnImport { .. } => {
+                "make the same change in the configuration"
+            }
+            Self::DropsMetadata { .. } => {
+                "declare them in its resource, or put them under `ignore_changes`"
+            }
+            Self::CreatesExisting => return "import it with an `import` block".to_owned(),
+            _ => return self.fix(name),
+        };
+        format!("{first_choice}, or pass `--allow {name}`")
     }
 
     /// What to do about it, for the Secret that commands know as `name`.
@@ -123,6 +145,7 @@ impl Hazard {
             }
                         Self::CreatesAdopted => format!("`sadopt apply` finds out whether it was deleted, or pass `--allow {name}`"),
 Self::CreatesExisting => format!("`sadopt capture {name}` and `sadopt apply` adopt it instead"),
+Self::UnfinishedMigration => format!("run the `sadopt migrate` command again or, if the change is meant, pass `--allow {name}`"),
 Self::ImportsWriteOnly => "remove the import block; `sadopt apply` adopts it without one".to_owned(),
 Self::ChangesImmutable => "delete the Secret, and `sadopt apply` creates it with the stored values".to_owned(),
 Self::UnseenDifference { .. } => format!("`sadopt apply {name}` settles it, or pass `--allow {name}`"),
@@ -218,6 +241,9 @@ impl fmt::Display for Hazard {
             Self::ImportsWriteOnly => f.write_str(
                 "imports into a write-only resource, which reads the values into the state",
             ),
+            Self::UnfinishedMigration => {
+                f.write_str("writes to it over a state whose migration did not finish")
+            }
             Self::ChangesImmutable => f.write_str("changes the data of an immutable Secret"),
             Self::UnseenDifference { keys } => write!(
                 f,

@@ -74,6 +74,9 @@ impl<'a> Gate<'a> {
         }
         let mut verdicts = map_all(&plan.secrets, |planned| self.judge_secret(planned));
         for verdict in &mut verdicts {
+            if plan.is_migrating && verdict.writes != Writes::default() {
+                verdict.hazards.push(Hazard::UnfinishedMigration);
+            }
             if let Some(all) = verdict.secret.and_then(|secret| addresses.get(secret))
                 && all.len() > 1
             {
@@ -89,6 +92,7 @@ impl<'a> Gate<'a> {
         verdicts.extend(lacking.map(|secret| Verdict {
             secret: Some(secret),
             hazards: vec![Hazard::NotInPlan],
+            is_entry: true,
             ..Verdict::default()
         }));
         verdicts.extend(plan.objects.iter().filter_map(|(change, object)| {
@@ -99,7 +103,9 @@ impl<'a> Gate<'a> {
 
     fn judge_secret(&self, planned: &'a SecretChange) -> Verdict<'a> {
         let (change, secret) = (&planned.change, planned.secret());
-        let mut verdict = Verdict { change: Some(change), secret, ..Verdict::default() };
+        let is_entry = secret.is_some_and(|secret| self.stored.entries.of(secret).is_some())
+            || is_at(self.resources, &change.address);
+        let mut verdict = Verdict { change: Some(change), secret, is_entry, ..Verdict::default() };
         let entry = planned.secret_after().and_then(|secret| self.stored.entries.of(secret));
         if let Some((entry, after)) = entry.zip(planned.after.as_ref()) {
             let fields = ignored_fields(entry, after, &self.stored.module, change.action.creates());
@@ -136,10 +142,7 @@ impl<'a> Gate<'a> {
                 }
                 let no_history = SecretHistory::default();
                 let update = Update {
-                    applied: planned
-                        .last_applied
-                        .as_ref()
-                        .or((!change.importing).then_some(before)),
+                    applied: planned.applied(),
                     present: present.unwrap_or(before),
                     after,
                     writes: &verdict.writes,

@@ -22,6 +22,8 @@ pub struct Verdict<'a> {
     pub hazards: Vec<Hazard>,
     /// Whether it writes data that the repository does not store, and the gate so cannot check.
     pub is_computed: bool,
+    /// Whether the Secret is, or was, one of the inventory.
+    pub is_entry: bool,
     /// Whether it creates a Secret again that was deleted.
     pub is_restore: bool,
     /// Whether `--allow` names it.

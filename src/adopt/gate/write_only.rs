@@ -62,7 +62,7 @@ pub fn hazards_of_write_only(
     else {
         return Vec::new();
     };
-    let desired = write_only_data(stored, entry).filter(|_| !entry.ignores_data() && !entry.frozen);
+    let desired = write_only_data(stored, entry).filter(|_| !entry.is_never_updated());
     let differences = desired
         .zip(live)
         .map(|(desired, live)| DesiredData::exactly(&desired).differences(&live.data));

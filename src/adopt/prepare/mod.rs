@@ -4,3 +4,4 @@ pub(super) mod predict;
 pub(super) mod random;
 pub(super) mod state_edits;
 pub(super) mod targets;
+pub(super) mod unchanged;

@@ -46,7 +46,11 @@ pub fn predict_plan(versions: &UnitVersions<'_>, edits: &[StateEdit]) -> Plan {
             after: None,
             replaced_for: Vec::new(),
         });
-    Plan { secrets: released.chain(declared).collect(), ..Plan::default() }
+    Plan {
+        secrets: released.chain(declared).collect(),
+        is_migrating: state.is_migrating,
+        ..Plan::default()
+    }
 }
 
 fn predict_change(

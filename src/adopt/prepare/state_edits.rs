@@ -6,8 +6,8 @@ use miette::Diagnostic;
 
 use crate::adopt::{Scope, write_only_data};
 use crate::model::{
-    Entries, Entry, RevisionKey, Secret, SecretData, Secrets, StoredEnvironment, TerraformKeys,
-    is_text,
+    Entries, Entry, Module, RevisionKey, Secret, SecretData, SecretRef, Secrets, StoredEnvironment,
+    TerraformKeys, is_text,
 };
 use crate::terraform::{
     Action, AppliedData, AppliedSecret, Blocks, GuardForm, Instance, Plan, PlannedSecret,
@@ -35,6 +35,11 @@ pub enum PrepareError {
     #[error("the unit runs sadopt's module, and its state is still that of another one")]
     #[diagnostic(help("`sadopt migrate module` moves the state, and changes no Secret"))]
     OtherModule,
+    #[error("the state is write-only, and the repository is not")]
+    #[diagnostic(help(
+        "pull the commit that made it so; `sadopt migrate state --no-write-only` there takes the state back"
+    ))]
+    WriteOnlyState,
 }
 
 impl UnitVersions<'_> {
@@ -48,6 +53,9 @@ impl UnitVersions<'_> {
                 && self.unit.has_resource(&declared.resource);
             if is_gone && self.stored.module.is_sadopt() {
                 return Err(PrepareError::OtherModule);
+            }
+            if last.resource.is_write_only() && self.stored.module == Module::Sadopt {
+                return Err(PrepareError::WriteOnlyState);
             }
             let changes_mode = last.resource.is_write_only() != declared.resource.is_write_only();
             // Terraform 1.5 would import a deleted Secret at the end of a move, and fail.
@@ -72,30 +80,23 @@ impl UnitVersions<'_> {
         has_removed_block: bool,
         must_move: impl Fn(&Entry, &Instance, &Instance) -> Result<bool, PrepareError>,
     ) -> Result<Vec<StateEdit>, PrepareError> {
-        let (mut edits, mut applied, mut taken) = (Vec::new(), HashMap::new(), HashSet::new());
-        let guards: HashMap<_, _> = self.blocks.guards().collect();
-        for secret in &self.state.secrets {
-            let is_guarded = self.blocks.last_address(&secret.address).guarded_secret().is_some();
-            // The guard may be for another key. At another resource, the user manages the Secret by hand.
-            let is_misguarded = guards
-                .get(&secret.secret)
-                .is_some_and(|last| last.resource == secret.address.resource)
-                && self.stored.entries.of(&secret.secret).is_none();
-            let is_declared_there = || {
-                self.stored.entries.of(&secret.secret).is_some_and(|entry| {
-                    self.unit.address(entry).is_ok_and(|address| address == secret.address)
-                })
-            };
-            if (is_guarded && !is_declared_there()) || is_misguarded {
-                edits.extend(
-                    (!is_guarded || !has_removed_block)
-                        .then(|| StateEdit::Forget(secret.address.clone())),
-                );
-            } else {
-                applied.insert(&secret.secret, secret);
-                taken.insert(&secret.address);
-            }
-        }
+        let guards = self.blocks.guards().collect();
+        let (released, kept): (Vec<_>, Vec<_>) =
+            self.state.secrets.iter().partition(|secret| self.is_released(secret, &guards));
+        // A `removed` block makes Terraform forget what the guard catches.
+        let is_caught = |secret: &&AppliedSecret| {
+            has_removed_block
+                && self.blocks.last_address(&secret.address).guarded_secret().is_some()
+        };
+        let mut edits = Vec::from_iter(
+            released
+                .into_iter()
+                .filter(|secret| !is_caught(secret))
+                .map(|secret| StateEdit::Forget(secret.address.clone())),
+        );
+        let taken = HashSet::<_>::from_iter(kept.iter().map(|secret| &secret.address));
+        let applied =
+            HashMap::<_, _>::from_iter(kept.into_iter().map(|secret| (&secret.secret, secret)));
 
         let is_lost = !self.state.has_applied_secrets();
         let revision_key = TerraformKeys::of(&self.stored.values).revision_key();
@@ -140,6 +141,24 @@ impl UnitVersions<'_> {
         Ok(edits)
     }
 
+    /// Whether the state must let go of `applied`. `guards` has the last address of each released Secret.
+    fn is_released(&self, applied: &AppliedSecret, guards: &HashMap<SecretRef, &Instance>) -> bool {
+        let is_guarded = self.blocks.last_address(&applied.address).guarded_secret().is_some();
+        match self.stored.entries.of(&applied.secret) {
+            Some(entry) => {
+                is_guarded
+                    && self.unit.address(entry).is_ok_and(|address| address != applied.address)
+            }
+            // The guard may be for another key. At another resource, the user manages the Secret by hand.
+            None => {
+                is_guarded
+                    || guards
+                        .get(&applied.secret)
+                        .is_some_and(|last| last.resource == applied.address.resource)
+            }
+        }
+    }
+
     /// Whether sadopt must write the entry of a Secret that the state lacks.
     fn must_add(&self, entry: &Entry, live: Option<&Secret>, is_lost: bool) -> bool {
         let is_imported = has_import_block(entry, self.unit, self.blocks);
@@ -168,7 +187,10 @@ impl UnitVersions<'_> {
         let of_stored = write_only_data(self.stored, entry).map(|data| key.revision(entry, &data));
         match applied.map(|applied| &applied.attributes) {
             Some(PlannedSecret { revision: Some(revision), values, .. }) if values.is_empty() => {
-                of_live.filter(|of_live| of_live != revision && of_stored == Some(*revision))
+                of_live.filter(|of_live| {
+                    of_live != revision
+                        && (of_stored == Some(*revision) || entry.is_never_updated())
+                })
             }
             _ => Some(of_live.or(of_stored).unwrap_or(1)),
         }

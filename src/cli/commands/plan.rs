@@ -58,10 +58,12 @@ fn save(cx: &Invocation<'_>, planner: &Planner<'_>, planned: &Planned, path: &Pa
     };
     let content = SavedPlan { review: planner.record(&planned.reviewed), terraform }.to_content();
     let repository = planner.child.reopen(cx, Access::Read)?;
-    let text = repository
-        .values_file(&planner.child.env)?
-        .decrypt(&cx.keyring)?
-        .encrypt_alike(&content.into_diagnostic()?)?;
+    let (values, None) = repository.values_for_writing(&planner.child.env, &cx.keyring)? else {
+        return Err(
+            miette!("you have no age key to encrypt it for").hint("`sadopt backup` makes one")
+        );
+    };
+    let text = values.encrypt_alike(&content.into_diagnostic()?)?;
     let path = cx.folder.join(path);
     let mut file =
         tempfile::NamedTempFile::new_in(path.parent().unwrap_or(&cx.folder)).into_diagnostic()?;

@@ -9,14 +9,15 @@ use crate::adopt::{
     Capture, Coverage, Difference, Drift, ScanStatus, counted, joined, listed, scan,
 };
 use crate::cli::{
-    BAD, Cell, Dump, Error, Exit, FAINT, GOOD, Invocation, LiveSource, Markdown, NOTABLE,
-    OutputArgs, PLAIN, Report, Result, SelectorArgs, Table, Target, Ui, advise_on_drift,
-    choose_environment, compare_all, histories_for_capture, open_repository, printable,
+    ADVICE_WITHOUT_INVENTORY, AppliedUnit, BAD, Cell, ChildEnvironment, Dump, Error, Exit, FAINT,
+    GOOD, Invocation, LiveSource, Markdown, NOTABLE, OutputArgs, PLAIN, Report, Result,
+    SelectorArgs, Table, Target, Ui, advise_on_drift, choose_environment, compare_all, describe,
+    histories_for_capture, open_repository_or_folder, printable,
 };
 use crate::cluster::{Purpose, User};
-use crate::model::SecretRef;
+use crate::model::{Module, SecretRef, StoredEnvironment};
 use crate::repo;
-use crate::repo::{Access, UnitBlocks, VisibleValues};
+use crate::repo::{Access, UnitBlocks, VisibleValues, holds_terraform};
 use crate::terraform::{Blocks, Decoding, UnitError};
 use crate::threads::concurrently;
 
@@ -24,6 +25,7 @@ use crate::threads::concurrently;
 ///
 /// A Secret is adopted, drifted, declared (Terraform makes it), adoptable, owned by something
 /// else, or blocked. With fewer rights, or without the sops key, scan shows less and says so.
+/// It needs no set-up. In a Terraform folder without an inventory, it goes by the state.
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
@@ -42,9 +44,17 @@ pub struct ScanArgs {
 pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let selector = args.selection.selector()?;
     let dump = args.from.as_deref().map(Dump::read).transpose()?;
-    let repository = open_repository(cx, Access::Read)?;
+    let repository = open_repository_or_folder(cx, Access::Read)?;
     let env = choose_environment(cx, &repository)?;
-    let source = LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?;
+    let (source, applied) =
+        if dump.is_none() && !repository.has_inventory() && holds_terraform(repository.root.path())
+        {
+            let child = ChildEnvironment::open(cx, &repository, env.clone(), Purpose::Use)?;
+            let applied = AppliedUnit::read(cx, &repository, &child);
+            (LiveSource::Cluster(child.cluster.into()), Some(applied))
+        } else {
+            (LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?, None)
+        };
     let read_live = || {
         let users = || {
             source.cluster().map(|cluster| cluster.secret_users(selector.namespaces().as_deref()))
@@ -68,8 +78,21 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         users.entry(source.secret).or_default().push(user);
     }
 
-    let stored = repository.stored_with(&env, values.unwrap_or_default())?;
+    let applied = applied.and_then(|applied| {
+        applied.map_err(|error| unseen.push(format!("the state: {}", describe(error)))).ok()
+    });
+    let (stored, addresses) = match applied {
+        Some(AppliedUnit { stored, addresses, .. }) => (stored, addresses),
+        None if repository.has_inventory() => {
+            (repository.stored_with(&env, values.unwrap_or_default())?, HashMap::new())
+        }
+        None => (
+            StoredEnvironment { module: Module::Sadopt, ..StoredEnvironment::default() },
+            HashMap::new(),
+        ),
+    };
     let unit_blocks = match repository.unit_blocks(&env) {
+        _ if !repository.has_inventory() => None,
         Err(repo::Error::Unit(UnitError::Missing(_))) => None,
         unit_blocks => Some(unit_blocks?),
     };
@@ -118,9 +141,9 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let rows = statuses.into_iter().map(|(secret, (state, reason))| Row {
         differences: drifts.get(&secret).map(|drifts| drifts.to_vec()).unwrap_or_default(),
         used_by: users.remove(&secret).unwrap_or_default(),
+        reason: reason.or_else(|| addresses.get(&secret).map(|address| format!("at `{address}`"))),
         secret,
         state,
-        reason,
     });
     let secrets: Vec<_> = rows.collect();
     let scan = Scan {
@@ -130,6 +153,16 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         unseen,
     };
     cx.ui.report(&scan, args.output.output)?;
+    if !repository.has_inventory() {
+        if scan.secrets.iter().any(|row| !row.differences.is_empty()) {
+            cx.ui.next(ADVICE_WITHOUT_INVENTORY);
+        }
+        let unit = if holds_terraform(repository.root.path()) { " --unit ." } else { "" };
+        cx.ui.next(format!(
+            "`sadopt init{unit} --env NAME` adds the inventory that adopting a Secret needs"
+        ));
+        return Ok(Exit::DONE);
+    }
     advise_on_drift(cx.ui, &compared);
     if scan.secrets.iter().any(|row| row.state == ScanStatus::Adoptable) {
         cx.ui.next(

@@ -7,7 +7,7 @@ use miette::Context;
 use crate::adopt::{Reach, listed};
 use crate::cli::{
     AllowArgs, Exit, Invocation, OutputArgs, PlanInput, Result, Review, choose_environment,
-    connect, has_context, open_repository,
+    connect, has_context, open_repository_or_folder,
 };
 use crate::cluster::{Purpose, VerifiedCluster};
 use crate::model::EnvName;
@@ -37,7 +37,7 @@ pub struct VerifyArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &VerifyArgs) -> Result<Exit> {
     let json = PlanInput::read(&args.plan)?;
-    let repository = open_repository(cx, Access::Apply)?;
+    let repository = open_repository_or_folder(cx, Access::Apply)?;
     let env = choose_environment(cx, &repository)?;
     let (plan, stored) =
         concurrently(|| json.parse(&repository, &env), || repository.stored(&env, &cx.keyring));

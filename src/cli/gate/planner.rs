@@ -8,17 +8,21 @@ use miette::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::adopt::{
-    LiveVersions, PrepareError, Scope, UnitVersions, has_import_block, may_need_state_edits,
-    predict_plan, targets, undrawn_keys,
+    LiveVersions, PrepareError, Scope, UnitVersions, has_import_block, is_refreshed,
+    may_need_state_edits, plan_without_changes, predict_plan, targets, undrawn_keys,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Invocation, Result, Reviewed, SelectorArgs, Terraform,
-    choose_environment, engine_of, get_secrets, open_repository, program_of, review_for_child,
+    choose_environment, engine_of, get_secrets, open_repository_or_unit, program_of,
+    review_for_child,
 };
 use crate::cluster::{Evidence, Purpose};
 use crate::model::{Entry, EnvName, Module, Secrets};
 use crate::repo::{Access, UnitBlocks};
-use crate::terraform::{Plan, PrivateFile, State, StateEdit};
+use crate::terraform::{MigrationMark, Plan, PrivateFile, State, StateEdit};
+
+/// From this many Secrets on, a refresh takes longer than reading the state.
+const MANY_SECRETS: usize = 20;
 
 pub struct Planner<'a> {
     cx: &'a Invocation<'a>,
@@ -27,6 +31,7 @@ pub struct Planner<'a> {
     allow: &'a AllowArgs,
     unit_blocks: UnitBlocks,
     folder: PathBuf,
+    has_inventory: bool,
 }
 
 pub struct Planned {
@@ -64,7 +69,7 @@ impl<'a> Planner<'a> {
         env: Option<EnvName>,
         purpose: Purpose,
     ) -> Result<Self> {
-        let repository = open_repository(cx, Access::Apply)?;
+        let repository = open_repository_or_unit(cx, Access::Apply)?;
         let env = env.map_or_else(|| choose_environment(cx, &repository), Ok)?;
         let unit_blocks = repository.unit_blocks(&env)?;
         if unit_blocks.unit.module_folder.is_some() && !repository.module(&env).is_sadopt() {
@@ -72,7 +77,15 @@ impl<'a> Planner<'a> {
         }
         let child = ChildEnvironment::open(cx, &repository, env, purpose)?;
         let folder = repository.root.path().join(&unit_blocks.unit.folder);
-        Ok(Self { cx, child, scope: Scope::WholeUnit, allow, unit_blocks, folder })
+        Ok(Self {
+            cx,
+            child,
+            scope: Scope::WholeUnit,
+            allow,
+            unit_blocks,
+            folder,
+            has_inventory: repository.has_inventory(),
+        })
     }
 
     /// The same planner, after a change of the repository.
@@ -89,6 +102,11 @@ impl<'a> Planner<'a> {
             let released = unit_blocks.blocks().guards().map(|(secret, _)| secret);
             let declared = child.stored.entries.iter().map(|entry| entry.secret.clone());
             let mut selected = BTreeSet::from_iter(declared.chain(released));
+            if !self.has_inventory {
+                selected.extend(
+                    self.terraform().state()?.all_secrets().map(|(_, secret, _)| secret.clone()),
+                );
+            }
             selector.require_clear_exclusions(selected.iter())?;
             selected.retain(|secret| selector.matches(secret));
             if selector.has_labels() {
@@ -127,7 +145,9 @@ impl<'a> Planner<'a> {
         let imports_missing = |entry: &&Entry| {
             !live.contains_key(&entry.secret) && has_import_block(entry, unit, blocks)
         };
-        let needs_state = stored.module == Module::WriteOnly
+        let may_skip_refresh = !is_narrowed && selected.len() >= MANY_SECRETS;
+        let needs_state = may_skip_refresh
+            || stored.module == Module::WriteOnly
             || blocks.guards().next().is_some()
             || selected.iter().any(imports_missing)
             || (is_narrowed && (!blocks.moves().is_empty() || !stored.module.is_sadopt()));
@@ -145,20 +165,22 @@ impl<'a> Planner<'a> {
                     NextAction::EditState { state: pulled, edits },
                 );
             }
+            // A plan with changes is always made with a refresh, which also shows that the provider
+            // reaches this cluster.
+            if may_skip_refresh
+                && is_refreshed(&pulled, &live)
+                && !predict_plan(&versions, &[]).has_changes()
+                && let Some(file) = self.terraform().plan_if_empty()?
+            {
+                return self.review(plan_without_changes(&pulled), NextAction::Apply(file));
+            }
             state = Some(pulled);
         }
 
-        let mut options = Vec::new();
-        if is_narrowed {
-            let mut targets =
-                targets(&selected, unit, state.as_ref().unwrap_or(&State::default()), blocks)?;
-            // With no target at all, Terraform would plan everything.
-            if targets.is_empty() {
-                targets.extend(blocks.guards().map(|(_, address)| address.clone()).take(1));
-            }
-            options
-                .extend(targets.iter().map(|address| OsString::from(format!("-target={address}"))));
-        }
+        let targets = targets(&self.versions(state.as_ref().unwrap_or(&State::default()), &live))?;
+        let options = Vec::from_iter(
+            targets.iter().map(|address| OsString::from(format!("-target={address}"))),
+        );
         let file = self.terraform().plan(&options)?;
         let plan = self.terraform().show(file.path())?;
         if may_need_state_edits(&plan, &stored.entries, &live) {
@@ -201,9 +223,14 @@ impl<'a> Planner<'a> {
     }
 
     /// Pushes `state` with `edits` made.
-    pub fn edit_state(&self, state: &State, edits: &[StateEdit], is_migrating: bool) -> Result<()> {
+    pub fn edit_state(
+        &self,
+        state: &State,
+        edits: &[StateEdit],
+        mark: MigrationMark,
+    ) -> Result<()> {
         let engine = engine_of(self.cx, &self.unit_blocks.unit);
-        self.terraform().push_state(&state.edited(edits, engine, is_migrating)?)
+        self.terraform().push_state(&state.edited(edits, engine, mark)?)
     }
 
     pub fn review_file(&self, file: PrivateFile) -> Result<Planned> {

@@ -56,13 +56,21 @@ pub struct Verification {
 impl SecretRow {
     fn new(verdict: Verdict<'_>) -> Self {
         let Verdict {
-            change, secret, writes, hazards, is_computed, is_restore, is_allowed, ..
+            change,
+            secret,
+            writes,
+            hazards,
+            is_computed,
+            is_entry,
+            is_restore,
+            is_allowed,
+            ..
         } = verdict;
         let address = change.map(|change| change.address.clone());
         let name = secret.map_or_else(|| shell_command(address.as_deref()), ToString::to_string);
         let findings = hazards.into_iter().map(|hazard| Finding {
             message: hazard.to_string(),
-            fix: hazard.fix(&name),
+            fix: if is_entry { hazard.fix(&name) } else { hazard.fix_without_entry(&name) },
             allowed: hazard.can_be_allowed() && is_allowed,
             hazard,
         });
@@ -169,6 +177,13 @@ impl Verification {
         });
         let others = self.others.iter().map(|other| format!("{} {}", other.action, other.address));
         secrets.chain(others).collect()
+    }
+
+    pub fn secrets_written_to(&self) -> impl Iterator<Item = &SecretRef> {
+        self.secrets
+            .iter()
+            .filter(|row| row.writes != Writes::default())
+            .filter_map(|row| row.secret.as_ref())
     }
 
     /// The Secrets whose data the apply changes.

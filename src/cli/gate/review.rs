@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use miette::miette;
 
 use crate::adopt::{
-    Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan, listed,
-    mark_allowed, needed_namespaces, reveal_write_only, still_in_state, unseen_changes,
+    Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan,
+    check_state, listed, mark_allowed, needed_namespaces, reveal_write_only, still_in_state,
+    unseen_changes,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Hint, Invocation, Result, Ui, Verification, get_secrets,
@@ -16,7 +17,7 @@ use crate::cli::{
 use crate::cluster::VerifiedCluster;
 use crate::model::{EnvName, Histories, Secrets, StoredEnvironment};
 use crate::repo::{Access, Repository, read_histories};
-use crate::terraform::{Plan, Unit, UnitError};
+use crate::terraform::{Plan, SecretChange, Unit, UnitError};
 
 /// A plan to judge, and what to judge it against.
 pub struct Review<'a> {
@@ -44,10 +45,19 @@ impl Review<'_> {
             Err(UnitError::Missing(_)) => None,
             unit => Some(unit?),
         };
-        let resources = unit.as_ref().map(Unit::entry_resources).unwrap_or_default();
+        let has_inventory = self.repository.has_inventory();
+        let resources =
+            unit.as_ref().filter(|_| has_inventory).map(Unit::entry_resources).unwrap_or_default();
         let scope = self.scope.cloned().unwrap_or_else(|| Scope::of(plan, &resources));
-        let reach = Reach::of(plan, &self.stored.entries);
+        let mut reach = Reach::of(plan, &self.stored.entries);
+        let applied = || plan.secrets.iter().filter_map(SecretChange::applied);
+        if !has_inventory && self.cluster.is_some() {
+            reach.secrets.extend(applied().filter_map(|applied| applied.secret.clone()));
+        }
         let live = self.cluster.map(|cluster| read_live(cx.ui, cluster, &reach)).transpose()?;
+        if let Some((cluster, live)) = self.cluster.zip(live.as_ref()).filter(|_| !has_inventory) {
+            check_state(cluster.identity(), applied(), live)?;
+        }
         let no_secrets = Secrets::new();
         reveal_write_only(plan, self.stored, live.as_ref().unwrap_or(&no_secrets));
         // A pipeline may verify this plan before it applies the unit that makes the namespaces.
@@ -67,8 +77,9 @@ impl Review<'_> {
         let mut verdicts = gate.judge(plan);
 
         // git and the backups are read only where they could clear a Secret.
-        let overwrites =
-            |verdict: &&Verdict<'_>| verdict.hazards.iter().any(Hazard::overwrites_live_change);
+        let overwrites = |verdict: &&Verdict<'_>| {
+            verdict.is_entry && verdict.hazards.iter().any(Hazard::overwrites_live_change)
+        };
         let in_doubt = BTreeSet::from_iter(
             verdicts.iter().filter(overwrites).filter_map(|verdict| verdict.secret.cloned()),
         );

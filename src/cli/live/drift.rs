@@ -20,7 +20,8 @@ pub struct Compared {
     is_immutable: bool,
 }
 
-/// Compares each of `entries`. git and the backups are read only for those that differ.
+/// Compares each of `entries`. git and the backups are read only for those that differ, and not at
+/// all where `stored` is the state.
 pub fn compare_all(
     cx: &Invocation<'_>,
     repository: &Repository,
@@ -33,11 +34,16 @@ pub fn compare_all(
         compare(entry, stored.values_of(entry), &stored.module, live.get(&entry.secret))
     });
     let differing = comparisons.iter().filter(|comparison| !comparison.differences.is_empty());
-    let differing = differing.map(|comparison| comparison.secret.clone()).collect();
+    let differing = differing
+        .filter(|_| repository.has_inventory())
+        .map(|comparison| comparison.secret.clone())
+        .collect();
     let histories = read_histories(repository, env, &differing, &cx.keyring)?;
     let compared = comparisons.into_iter().zip(entries).map(|(comparison, entry)| {
-        let drift = |difference| {
-            Drift::of(difference, stored, entry, live.get(&entry.secret), &histories[&entry.secret])
+        let live = live.get(&entry.secret);
+        let drift = |difference| match histories.get(&entry.secret) {
+            Some(history) => Drift::of(difference, stored, entry, live, history),
+            None => Drift::since_apply(difference, live),
         };
         Compared {
             differences: comparison.differences.iter().cloned().map(drift).collect(),

@@ -6,9 +6,11 @@ use std::process::Command;
 
 use miette::{Context, IntoDiagnostic, miette};
 
-use crate::cli::{Hint, Invocation, Result, Target, connect, from_any_folder, open_repository};
+use crate::cli::{
+    Hint, Invocation, Result, Target, connect, from_any_folder, open_repository_or_unit,
+};
 use crate::cluster::{Kubeconfig, Purpose, VerifiedCluster};
-use crate::model::{EnvName, Module, StoredEnvironment, TerraformKeys};
+use crate::model::{EnvName, Module, StoredEnvironment, StoredValues, TerraformKeys};
 use crate::repo::{Access, Repository};
 use crate::terraform::{PrivateFile, key_providers};
 
@@ -39,7 +41,7 @@ pub struct ChildEnvironment {
     pub stored: StoredEnvironment,
     pub fingerprint: String,
     variables: Vec<(String, OsString)>,
-    _values: PrivateFile,
+    _values: Option<PrivateFile>,
 }
 
 impl ChildEnvironment {
@@ -52,19 +54,16 @@ impl ChildEnvironment {
         purpose: Purpose,
     ) -> Result<Self> {
         let cluster = connect(cx, repository, &env, purpose)?;
-        let decrypted = repository.values_file(&env)?.decrypt(&cx.keyring)?;
+        let (values, stored) = match repository.has_inventory() {
+            true => {
+                hand_over_values(cx, repository, &env).map(|(file, stored)| (Some(file), stored))?
+            }
+            false => (None, StoredValues::new()),
+        };
         cx.ui.note(Target::of_cluster(&env, &cluster));
-        // sadopt's module reads this comment, and stops if it is another environment's.
-        let comment = format!("# sadopt exec: {env}\n");
-        let text =
-            [comment.as_bytes(), decrypted.clear_yaml_for(&env, &repository.bindings).expose()]
-                .concat()
-                .into();
-        let values = PrivateFile::new(&text, &format!("{env}-values")).into_diagnostic();
-        let values = values.context("cannot hand over the values")?;
         // A local state, a plan and a crash log all hold values in clear.
         rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
-        let stored = repository.stored_with(&env, decrypted.stored(&env)?)?;
+        let stored = repository.stored_with(&env, stored)?;
         let keys = TerraformKeys::of(&stored.values);
         if stored.module.is_sadopt()
             && (stored.module == Module::WriteOnly) != keys.revision_key().is_some()
@@ -75,7 +74,7 @@ impl ChildEnvironment {
                 .hint("take both from one commit; `sadopt migrate state` changes them together"));
         }
         Ok(Self {
-            variables: variables(cx, &env, &cluster, &values, &keys)?,
+            variables: variables(cx, &env, &cluster, values.as_ref(), &keys)?,
             stored,
             fingerprint: repository.fingerprint(&env)?,
             env,
@@ -99,7 +98,7 @@ impl ChildEnvironment {
 
     /// The repository, unless it has changed since Terraform was given its values.
     pub fn reopen(&self, cx: &Invocation<'_>, access: Access) -> Result<Repository> {
-        let repository = open_repository(cx, access)?;
+        let repository = open_repository_or_unit(cx, access)?;
         if repository.fingerprint(&self.env)? != self.fingerprint {
             let error =
                 miette!("the repository has changed since the plan began, so nothing was applied");
@@ -109,11 +108,26 @@ impl ChildEnvironment {
     }
 }
 
+/// The values of `env` in clear: in a file for Terraform, and for sadopt itself.
+fn hand_over_values(
+    cx: &Invocation<'_>,
+    repository: &Repository,
+    env: &EnvName,
+) -> Result<(PrivateFile, StoredValues)> {
+    let decrypted = repository.values_file(env)?.decrypt(&cx.keyring)?;
+    // sadopt's module reads this comment, and stops if it is another environment's.
+    let comment = format!("# sadopt exec: {env}\n");
+    let text =
+        [comment.as_bytes(), decrypted.clear_yaml_for(env, &repository.bindings).expose()].concat();
+    let file = PrivateFile::new(&text.into(), &format!("{env}-values")).into_diagnostic();
+    Ok((file.context("cannot hand over the values")?, decrypted.stored(env)?))
+}
+
 fn variables(
     cx: &Invocation<'_>,
     env: &EnvName,
     cluster: &VerifiedCluster,
-    values: &PrivateFile,
+    values: Option<&PrivateFile>,
     keys: &TerraformKeys,
 ) -> Result<Vec<(String, OsString)>> {
     let mut variables = Vec::new();
@@ -143,7 +157,9 @@ fn variables(
         set(&format!("TF_VAR_{variable}"), value);
     };
     set_input("KUBE_CONTEXT", "kube_context", context.unwrap_or_default().as_ref());
-    set_input("INFRA_SECRET_VALUES_FILE", "secret_values_file", values.path().as_ref());
+    if let Some(values) = values {
+        set_input("INFRA_SECRET_VALUES_FILE", "secret_values_file", values.path().as_ref());
+    }
     for name in ["DOCKER_REGISTRY_USERNAME", "DOCKER_REGISTRY_PASSWORD"] {
         if let Some(value) = env::var_os(name) {
             set_input(name, &name.to_lowercase(), &value);

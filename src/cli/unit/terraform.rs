@@ -17,6 +17,9 @@ use crate::terraform::{
 /// How often a log without a terminal is told that the work goes on.
 const HEARTBEAT: Duration = Duration::from_secs(30);
 
+/// The exit code of `plan -detailed-exitcode` for a plan that is not empty.
+const HAS_CHANGES: u8 = 2;
+
 /// Where a command's own output goes. Its errors are shown in any case.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Echo {
@@ -59,6 +62,18 @@ impl<'a> Terraform<'a> {
         let echo = if self.given.is_some() { Echo::Always } else { Echo::IfVerbose };
         self.run("Planning", &["plan"], &[options, &["-input=false".into(), out]].concat(), echo)?;
         Ok(file)
+    }
+
+    /// A plan that skips the refresh, unless it has any change.
+    pub fn plan_if_empty(&self) -> Result<Option<PrivateFile>> {
+        match self.plan(&["-refresh=false".into(), "-detailed-exitcode".into()]) {
+            Err(error)
+                if error.downcast_ref().and_then(RunError::exit_code) == Some(HAS_CHANGES) =>
+            {
+                Ok(None)
+            }
+            file => file.map(Some),
+        }
     }
 
     pub fn plan_file(&self, content: &SecretBytes) -> Result<PrivateFile> {
@@ -183,7 +198,9 @@ impl<'a> Terraform<'a> {
         let name = format!("{program} {}", subcommand.join(" "));
         match finished.error(name.clone()) {
             Some(error) => {
-                if !self.is_echoed(echo) {
+                if !self.is_echoed(echo)
+                    && (subcommand != ["plan"] || error.exit_code() != Some(HAS_CHANGES))
+                {
                     self.ui.aside(&String::from_utf8_lossy(finished.stderr.expose()));
                 }
                 Err(error)

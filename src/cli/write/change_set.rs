@@ -185,6 +185,17 @@ impl<'a> ChangeSet<'a> {
     }
 
     fn stage(&self, cx: &Invocation<'_>, blocks: Option<&Blocks>) -> Result<Transaction<'static>> {
+        let Editor { repository, values, new_key, .. } = self.editor;
+        if let Some(key) = new_key {
+            cx.ui.warn(format!(
+                "backups are encrypted for a new age key in {}; keep a copy of it somewhere safe",
+                key.path.display()
+            ));
+        } else if !repository.has_inventory() && !values.sops.encrypted().can_decrypt(&cx.keyring) {
+            cx.ui.warn(
+                "backups are encrypted for the rule in .sops.yaml, and you hold none of its keys",
+            );
+        }
         let blocks = match blocks {
             Some(blocks) => Some((blocks, engine_of(cx, &self.editor.unit_blocks()?.unit))),
             None => None,

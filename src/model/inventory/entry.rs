@@ -105,6 +105,11 @@ impl Entry {
         setting.and_then(Self::read_ignore_changes) == Some(true)
     }
 
+    /// Whether sadopt's module writes its data only when it creates the Secret.
+    pub fn is_never_updated(&self) -> bool {
+        self.ignores_data() || self.frozen
+    }
+
     /// Reads `lifecycle.ignore_changes` as sadopt's module does: a flag, `all`, or a list.
     pub fn read_ignore_changes(setting: &Json) -> Option<bool> {
         match setting {

@@ -5,6 +5,7 @@
 //! secrets: {namespace/name: the Secret as JSON}
 //! repository: {namespace/name: its entry and values before and after the command, as JSON}
 //! state: the unit's Terraform state
+//! terraform_keys: the passphrases and the revision key of that state
 //! ```
 
 use std::borrow::Cow;
@@ -13,7 +14,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 use miette::Diagnostic;
 
-use crate::model::{ClusterId, EnvName, Secret, SecretBytes, SecretEdit, SecretRef, Secrets};
+use crate::model::{
+    ClusterId, EnvName, Secret, SecretBytes, SecretEdit, SecretRef, Secrets, TerraformKeys,
+};
 use crate::repo::EditRecord;
 use crate::sops::{Content, DecryptedFile, EncryptedFile};
 use crate::threads::map_all;
@@ -59,7 +62,8 @@ pub struct Backup<'a> {
 }
 
 impl Backup<'_> {
-    pub(crate) fn to_content(&self) -> Content {
+    /// `keys` go into every backup, so that a state outlives an uncommitted values file.
+    pub(crate) fn to_content(&self, keys: &TerraformKeys) -> Content {
         let BackupOrigin { created, command, environment, context, server, cluster } =
             self.origin.clone();
         let header = [
@@ -86,6 +90,13 @@ impl Backup<'_> {
             ("repository".to_owned(), Content::Map(edits)),
         ];
         sections.extend(self.state.clone().map(|state| ("state".to_owned(), Content::Text(state))));
+        if !keys.0.is_empty() {
+            let keys = keys
+                .0
+                .iter()
+                .map(|(name, key)| (name.to_string(), Content::Text(key.text().clone())));
+            sections.push(("terraform_keys".to_owned(), Content::Map(keys.collect())));
+        }
         Content::Map(sections)
     }
 

@@ -22,7 +22,7 @@ use crate::sops::{EncryptedFile, Keyring};
 use crate::text;
 
 const FOLDER: &str = ".sadopt/backups";
-const NEWEST: &str = "backup.yaml";
+pub const NEWEST_BACKUP: &str = "backup.yaml";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%S%.6fZ";
 
 /// A kept backup. Its name tells this much without a key.
@@ -74,7 +74,7 @@ impl Backup<'_> {
 fn folder_in_git(root: &Root) -> Result<Option<PathBuf>, Error> {
     let git = Git::at(root.path());
     let Some(top) = git.work_tree() else { return Ok(None) };
-    let from_top = root.path().strip_prefix(top).unwrap_or(top);
+    let from_top = PathBuf::from_iter(root.path().iter().skip(top.iter().count()));
     let folder = git.common_folder()?.join("sadopt").join(from_top).join("backups");
     Ok(Some(root.relative(&folder).to_owned()))
 }
@@ -115,7 +115,7 @@ pub fn find_cleaned_backup(root: &Root, path: &Path) -> Result<Option<PathBuf>, 
 /// Where the second copy of a new backup goes: to `chosen`, or else to `backup.yaml`. `None` if
 /// that name is taken by a file that sadopt did not write.
 pub fn backup_copy(root: &Root, chosen: Option<&Path>) -> Result<Option<RepoFile>, Error> {
-    let file = root.observe(chosen.unwrap_or(Path::new(NEWEST)))?;
+    let file = root.observe(chosen.unwrap_or(Path::new(NEWEST_BACKUP)))?;
     let mut start = [0; MARKER.len()];
     let read =
         File::open(root.path().join(&file.path)).and_then(|mut file| file.read_exact(&mut start));
@@ -150,7 +150,7 @@ pub fn stage_backup(
     }
     if let Some(copy) = copy {
         transaction.write_private(copy, text);
-        if !copy.exists() && copy.path == Path::new(NEWEST) {
+        if !copy.exists() && copy.path == Path::new(NEWEST_BACKUP) {
             stage_exclude(root, &copy.path, transaction)?;
         }
     }

@@ -90,7 +90,9 @@ impl<'a> Scaffold<'a> {
     pub fn include_unit(&mut self, env: &EnvName) -> Result<(), Error> {
         self.environments.insert(env.clone());
         self.config.layout.require_room_for(self.environments.len())?;
-        if !self.has_unit(env) && holds_terraform(self.root, &self.config.layout.unit(env)) {
+        if !self.has_unit(env)
+            && holds_terraform(&self.root.path().join(self.config.layout.unit(env)))
+        {
             self.units.push(self.config.read_unit(self.root, env)?);
         }
         Ok(())

@@ -15,7 +15,7 @@ use crate::yaml::{Node, Path};
 pub struct DecryptedValues<'a> {
     pub file: RepoFile,
     pub sops: DecryptedFile,
-    pub(super) layout: &'a Layout,
+    pub(in crate::repo) layout: &'a Layout,
 }
 
 /// What becomes of the values under a resource key that an edit gives up.

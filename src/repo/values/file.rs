@@ -33,6 +33,11 @@ impl<'a> ValuesFile<'a> {
         Ok(Self { root, layout, file, text })
     }
 
+    /// No file, whatever is at `path`.
+    pub fn absent(root: &'a Root, layout: &'a Layout, path: &Path) -> Self {
+        Self { root, layout, file: RepoFile::absent(path.to_owned()), text: None }
+    }
+
     /// The file as it was at a commit.
     pub fn at_commit(
         root: &'a Root,

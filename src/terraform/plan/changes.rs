@@ -117,6 +117,11 @@ impl SecretChange {
         [&self.before, &self.after].into_iter().find_map(|side| side.as_ref()?.secret.as_ref())
     }
 
+    /// As the state has it. An import has no such version.
+    pub fn applied(&self) -> Option<&PlannedSecret> {
+        self.last_applied.as_ref().or(self.before.as_ref().filter(|_| !self.change.importing))
+    }
+
     /// The Secret that the apply leaves at this address.
     pub fn secret_after(&self) -> Option<&SecretRef> {
         self.after.as_ref()?.secret.as_ref()
@@ -135,6 +140,8 @@ pub struct Plan {
     pub objects: Vec<(ResourceChange, Object)>,
     /// The random values that it draws for the first time, each with its settings.
     pub new_random_values: Vec<(RandomAddress, Json)>,
+    /// Whether the state is marked by a migration that has not finished.
+    pub is_migrating: bool,
     /// Whether it lacks a Secret that the state has, and Terraform does not say that it failed.
     pub is_partial: bool,
     /// Whether an apply would save new outputs, or what the refresh found, in the state.
@@ -186,3 +193,6 @@ impl ResourceChange {
         counts
     }
 }
+
+/// The name of an output that a migration keeps in the state until it has finished.
+pub const MIGRATION_MARK: &str = "sadopt_is_migrating";

@@ -11,8 +11,8 @@ use serde_json::value::RawValue;
 
 use crate::model::SecretBytes;
 use crate::terraform::{
-    Action, Object, Plan, PlanError, PlannedSecret, RandomAddress, ResourceChange, SECRET_TYPES,
-    SecretChange, find_document,
+    Action, MIGRATION_MARK, Object, Plan, PlanError, PlannedSecret, RandomAddress, ResourceChange,
+    SECRET_TYPES, SecretChange, find_document,
 };
 use crate::text;
 
@@ -210,6 +210,7 @@ impl TryFrom<WirePlan<'_>> for Plan {
             drift.map(|resource| (&*resource.address, resource.change.before)).collect();
         let mut plan = Self {
             timestamp: wire.timestamp,
+            is_migrating: wire.output_changes.contains_key(MIGRATION_MARK),
             is_partial: wire.errored.is_none() && wire.leaves_out_secrets(),
             updates_state: !wire.resource_drift.is_empty()
                 || wire

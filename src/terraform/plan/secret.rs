@@ -60,6 +60,7 @@ pub struct PlannedSecret {
     /// Its namespace and name, unless they are computed.
     pub secret: Option<SecretRef>,
     pub uid: Option<String>,
+    pub resource_version: Option<String>,
     /// Its Kubernetes type, unless that is computed.
     pub secret_type: Option<SecretType>,
     pub immutable: bool,
@@ -95,6 +96,7 @@ struct WireMetadata {
     name: Option<String>,
     namespace: Option<String>,
     uid: Option<String>,
+    resource_version: Option<String>,
     labels: Texts,
     annotations: Texts,
 }
@@ -131,6 +133,7 @@ impl PlannedSecret {
         Ok(Self {
             secret: secret.and_then(|(namespace, name)| format!("{namespace}/{name}").parse().ok()),
             uid: metadata.uid,
+            resource_version: metadata.resource_version,
             secret_type: wire.secret_type,
             immutable: wire.immutable.unwrap_or_default(),
             values: values.collect(),

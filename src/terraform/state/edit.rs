@@ -9,8 +9,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value as Json, json};
 
 use crate::model::{SecretBytes, SecretData, SecretRef, SecretType};
-use crate::terraform::state::read::MIGRATION_MARK;
-use crate::terraform::{Engine, Instance, RandomAddress, State, StateError};
+use crate::terraform::{Engine, Instance, MIGRATION_MARK, RandomAddress, State, StateError};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum StateEdit {
@@ -46,6 +45,14 @@ pub enum AppliedData {
     Binary(SecretData),
 }
 
+/// What a pushed state says of migrations.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MigrationMark {
+    Set,
+    Keep,
+    Remove,
+}
+
 type Members = BTreeMap<String, Box<RawValue>>;
 
 #[derive(Serialize, Deserialize)]
@@ -71,7 +78,7 @@ impl State {
         &self,
         edits: &[StateEdit],
         engine: Engine,
-        is_migrating: bool,
+        mark: MigrationMark,
     ) -> Result<SecretBytes, StateError> {
         let mut state = self.members()?;
         let mut draft = Draft::of(field(&state, "resources")?.unwrap_or_default(), engine)?;
@@ -80,7 +87,7 @@ impl State {
 
         let mut outputs: Members = field(&state, "outputs")?.unwrap_or_default();
         outputs.remove(MIGRATION_MARK);
-        if is_migrating {
+        if mark == MigrationMark::Set || (mark == MigrationMark::Keep && self.is_migrating) {
             outputs.insert(
                 MIGRATION_MARK.into(),
                 to_raw_value(&json!({"value": true, "type": "bool"}))?,
@@ -281,7 +288,7 @@ mod tests {
             StateEdit::Move { from: state.secrets[0].address.clone(), to: to.clone() },
             StateEdit::SetData(to.clone(), AppliedData::Revision(5)),
         ];
-        let pushed = state.edited(&edits, Engine::Terraform, false).unwrap();
+        let pushed = state.edited(&edits, Engine::Terraform, MigrationMark::Keep).unwrap();
         let text = str::from_utf8(pushed.expose()).unwrap();
         assert!(text.contains("123456789012345678901234567890") && text.contains(r#""serial":8"#));
         assert!(

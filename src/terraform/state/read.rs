@@ -10,7 +10,9 @@ use serde_json::Value as Json;
 use serde_json::value::RawValue;
 
 use crate::model::{SecretBytes, SecretRef};
-use crate::terraform::{Instance, PlannedSecret, RandomAddress, Resource, find_document};
+use crate::terraform::{
+    Instance, MIGRATION_MARK, PlannedSecret, RandomAddress, Resource, find_document,
+};
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 #[error("the state is not in a form that sadopt knows, at line {0}")]
@@ -21,9 +23,6 @@ impl From<serde_json::Error> for StateError {
         Self(error.line())
     }
 }
-
-/// The name of an output that a migration keeps in the state until it has finished.
-pub(super) const MIGRATION_MARK: &str = "sadopt_is_migrating";
 
 /// A Secret as the last apply left it.
 #[derive(Debug)]
@@ -39,6 +38,10 @@ pub struct State {
     pub json: Option<SecretBytes>,
     /// Those at resources with `for_each`.
     pub secrets: Vec<AppliedSecret>,
+    /// The others, each with its address.
+    unkeyed: Vec<(String, PlannedSecret)>,
+    /// Whether it has a resource other than a Secret or a random value, which a refresh might change.
+    pub has_other_resources: bool,
     pub random_values: Vec<(RandomAddress, SecretBytes)>,
     /// Whether a migration has begun and not finished.
     pub is_migrating: bool,
@@ -88,6 +91,17 @@ impl State {
         Ok(state)
     }
 
+    /// Every Secret, with its address as Terraform prints it.
+    pub fn all_secrets(&self) -> impl Iterator<Item = (String, &SecretRef, &PlannedSecret)> {
+        let keyed =
+            self.secrets.iter().map(|applied| (applied.address.to_string(), &applied.attributes));
+        let all = keyed
+            .chain(self.unkeyed.iter().map(|(address, attributes)| (address.clone(), attributes)));
+        all.filter_map(|(address, attributes)| {
+            Some((address, attributes.secret.as_ref()?, attributes))
+        })
+    }
+
     /// Whether it holds a Secret that Terraform has read from the cluster. If not, it is new or was lost.
     pub fn has_applied_secrets(&self) -> bool {
         self.secrets.iter().any(|applied| applied.attributes.uid.is_some())
@@ -100,19 +114,30 @@ impl State {
         let modules = module.map(|module| module + ".").unwrap_or_default();
         let resource = Resource::new(&modules, &kind, &name);
         for WireInstance { index_key, attributes } in instances {
-            let Some((key, attributes)) = index_key.as_str().zip(attributes) else { continue };
-            if let Some((resource, key)) = resource.as_ref().zip(key.parse().ok()) {
+            let Some(attributes) = attributes else { continue };
+            if let Some(resource) = &resource {
                 let attributes = PlannedSecret::read(attributes, None)?;
-                if let Some(secret) = attributes.secret.clone() {
-                    self.secrets.push(AppliedSecret {
+                match (
+                    index_key.as_str().and_then(|key| key.parse().ok()),
+                    attributes.secret.clone(),
+                ) {
+                    (Some(key), Some(secret)) => self.secrets.push(AppliedSecret {
                         secret,
                         address: resource.instance(key),
                         attributes,
-                    });
+                    }),
+                    _ if index_key.is_null() => {
+                        self.unkeyed.push((resource.to_string(), attributes))
+                    }
+                    _ => self.unkeyed.push((format!("{resource}[{index_key}]"), attributes)),
                 }
-            } else if let Some(address) = RandomAddress::new(&modules, &kind, &name, key) {
+            } else if let Some(address) =
+                index_key.as_str().and_then(|key| RandomAddress::new(&modules, &kind, &name, key))
+            {
                 let WireRandom { result } = serde_json::from_str(attributes.get())?;
                 self.random_values.push((address, result.unwrap_or_default().into()));
+            } else {
+                self.has_other_resources = true;
             }
         }
         Ok(())

@@ -20,3 +20,4 @@ mod rollback;
 mod scan;
 mod set_everywhere;
 mod verify;
+mod without_set_up;

@@ -105,7 +105,7 @@ impl Scene {
         for (path, (_, content)) in
             self.team.snapshot().into_iter().filter(|(path, _)| path.starts_with("repo"))
         {
-            let is_backup = path.starts_with("repo/.sadopt/backups")
+            let is_backup = path.parent().is_some_and(|folder| folder.ends_with("backups"))
                 && path.extension().is_some_and(|end| end == "yaml");
             let name = if is_backup {
                 PathBuf::from(format!("backup {}", state.len()))

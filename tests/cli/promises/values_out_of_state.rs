@@ -149,8 +149,9 @@ fn a_unit_becomes_write_only_and_goes_back_with_no_write_to_the_cluster() {
     stage.set_env("DOCKER_REGISTRY_USERNAME", "robot");
     stage.set_env("DOCKER_REGISTRY_PASSWORD", "computed");
     let entry = |fields: &str| format!("      - {{namespace: {}, {fields}}}\n", stage.namespace);
-    let computed = entry("name: session, random_keys: {key: {length: 20}}, custom_keys: {n: 1}")
-        + &entry("name: pull, type: dockerconfigjson");
+    let computed =
+        entry("name: session, random_keys: {key: {length: 20}}, custom_keys: {level: 1}")
+            + &entry("name: pull, type: dockerconfigjson");
     stage.edit(INVENTORY, "secrets: []\n", &format!("secrets:\n{computed}"));
     stage.adopt(&["db"]);
     stage.commit();

@@ -156,7 +156,10 @@ impl Sandbox {
                 } else if let Ok(target) = fs::read_link(&path) {
                     target.into_os_string().into_encoded_bytes()
                 } else {
-                    if metadata.is_dir() && !FOREIGN_FOLDERS.iter().any(|name| path.ends_with(name))
+                    if path.ends_with(".git") && path.join("sadopt").exists() {
+                        folders.push(path.join("sadopt"));
+                    } else if metadata.is_dir()
+                        && !FOREIGN_FOLDERS.iter().any(|name| path.ends_with(name))
                     {
                         folders.push(path);
                     }

@@ -58,11 +58,11 @@ pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
     };
     planned.reviewed.warn_of_needless_allows(cx.ui);
     let mut outcome = Outcome::default();
-    let mut is_rebuilt = matches!(planner.child.cluster.identity().evidence, Evidence::Rebuilt(_));
+    let identity = planner.child.cluster.identity().clone();
+    let is_rebuilt = matches!(identity.evidence, Evidence::Rebuilt(_));
     let mut goes_on = show_and_ask(cx, args, &planner, &planned, is_rebuilt)?;
-    is_rebuilt &= goes_on;
-    if is_rebuilt {
-        steps::rebind(cx, &planner, &planner.read_live()?)?;
+    if is_rebuilt && goes_on {
+        steps::rebind(cx, &planner, &identity)?;
     }
 
     // Each step can show the need of another, as when a lost state gets its Secrets and then their
@@ -106,7 +106,7 @@ pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
         outcome.applied = failure.is_none();
         if is_rebuilt {
             // Only now are there Secrets to take a witness from.
-            steps::rebind(cx, &planner, &planner.read_live()?)?;
+            steps::rebind(cx, &planner, &identity)?;
         }
     }
     let report =

@@ -13,7 +13,7 @@ use crate::cli::{
 };
 use crate::cluster::{LAST_APPLIED, Usage, User, VerifiedCluster};
 use crate::model::{Namespace, SecretRef};
-use crate::terraform::RunError;
+use crate::terraform::{Action, RunError};
 
 #[derive(Serialize)]
 pub struct ApplyReport<'a> {
@@ -65,10 +65,14 @@ impl Outcome {
         let ending = if has_succeeded { "finished" } else { "failed" };
         let live = get_secrets(cx.ui, cluster, &names)
             .context(format!("the apply {ending}, and its Secrets cannot be read back"))?;
+        // Terraform also calls it an update when it changes only its own record of a Secret.
+        let written_to = BTreeSet::from_iter(planned.reviewed.report.secrets_written_to());
         for (secret, change) in changes {
-            let is_written = is_as_planned(change, live.get(secret));
-            if is_written { &mut self.written } else { &mut self.not_as_planned }
-                .insert(secret.clone());
+            if !is_as_planned(change, live.get(secret)) {
+                self.not_as_planned.insert(secret.clone());
+            } else if change.change.action != Action::Update || written_to.contains(secret) {
+                self.written.insert(secret.clone());
+            }
         }
         let has_old_copy = |secret: &&SecretRef| {
             self.written.contains(secret)

@@ -5,9 +5,10 @@ use crate::adopt::{Operation, SetEffect, listed, store_random_keys, undrawn_keys
 use crate::cli::{
     ChangeSet, Invocation, NextAction, Planner, Result, draw_password, get_secrets, open_repository,
 };
+use crate::cluster::Identity;
 use crate::model::Secrets;
 use crate::repo::{Access, Editor};
-use crate::terraform::StateEdit;
+use crate::terraform::{MigrationMark, StateEdit};
 
 /// Gives the planner for what follows.
 pub fn carry_out<'a>(
@@ -25,7 +26,7 @@ pub fn carry_out<'a>(
                 &Secrets::new(),
                 state.json.clone(),
             )?);
-            planner.edit_state(&state, &edits, false)?;
+            planner.edit_state(&state, &edits, MigrationMark::Keep)?;
             for edit in edits {
                 if let StateEdit::Forget(address) = edit {
                     outcome.forgotten.push(address.to_string());
@@ -56,9 +57,9 @@ fn draw_random_keys(cx: &Invocation<'_>, planner: &Planner<'_>) -> Result<()> {
     Ok(())
 }
 
-/// Records the cluster in place of the environment's former one. One of `live` becomes its witness.
-pub fn rebind(cx: &Invocation<'_>, planner: &Planner<'_>, live: &Secrets) -> Result<()> {
-    let (child, identity) = (&planner.child, planner.child.cluster.identity());
+/// Records the cluster of `identity` in place of the environment's former one.
+pub fn rebind(cx: &Invocation<'_>, planner: &Planner<'_>, identity: &Identity) -> Result<()> {
+    let (child, live) = (&planner.child, &planner.read_live()?);
     let repository = open_repository(cx, Access::Write)?;
     let binding = identity.bind_anew(live);
     let editor = Editor::open(&repository, &child.env, &cx.keyring)?;

@@ -7,14 +7,15 @@ use serde::Serialize;
 use crate::adopt::{Selector, counted, listed, selected_in_backup};
 use crate::cli::{
     Cell, Exit, Format, Invocation, Markdown, Report, Result, SelectorArgs, Table, Ui, describe,
-    open_repository,
+    open_repository_or_folder,
 };
 use crate::model::SecretRef;
 use crate::repo::{Access, Backup, BackupFile, Root, backup_files};
 use crate::sops::EncryptedFile;
 
 pub fn run(cx: &Invocation<'_>, selection: &SelectorArgs, format: Format) -> Result<Exit> {
-    let (selector, repository) = (selection.selector()?, open_repository(cx, Access::Read)?);
+    let (selector, repository) =
+        (selection.selector()?, open_repository_or_folder(cx, Access::Read)?);
     let (root, env) = (&repository.root, cx.global.env()?);
     let mut backups = Vec::new();
     for mut file in backup_files(root)? {

@@ -10,13 +10,15 @@ use miette::miette;
 use crate::adopt::{Operation, counted};
 use crate::cli::{
     ChangeSet, Exit, Hint, Impact, Invocation, Result, SelectorArgs, SummaryLine, Target,
-    WriteArgs, choose_environment, connect, get_secrets, open_repository, select_secrets,
+    WriteArgs, choose_environment, connect, get_secrets, open_repository_or_folder, select_secrets,
 };
 use crate::cluster::Purpose;
 use crate::repo::{Access, Editor};
 use crate::threads::concurrently;
 
 /// Save live Secrets in an encrypted backup, by default every declared one
+///
+/// Without an inventory, the default is every Secret in the cluster.
 ///
 /// Every backup is kept in .sadopt/backups/, and the newest is also backup.yaml. `sadopt rollback`
 /// restores one, and `sops decrypt` reads it.
@@ -52,7 +54,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     let pulled =
         args.state.as_ref().map(|program| state::pull(cx, program.as_deref())).transpose()?;
     let (env, state) = pulled.unzip();
-    let repository = open_repository(cx, Access::Write)?;
+    let repository = open_repository_or_folder(cx, Access::Write)?;
     let env = env.map_or_else(|| choose_environment(cx, &repository), Ok)?;
     let cluster = connect(cx, &repository, &env, Purpose::Use)?;
     let target = Target::of_cluster(&env, &cluster);
@@ -60,7 +62,7 @@ pub fn run(cx: &Invocation<'_>, args: &BackupArgs) -> Result<Exit> {
     let mut declared = Vec::from_iter(entries.iter().map(|entry| entry.secret.clone()));
     declared.retain(|secret| args.selection.is_empty() && selector.matches(secret));
     let fetch = || {
-        if args.selection.is_empty() {
+        if args.selection.is_empty() && repository.has_inventory() {
             return get_secrets(cx.ui, &cluster, &declared);
         }
         let mut found = select_secrets(cx.ui, &cluster, &selector)?;

@@ -11,7 +11,7 @@ use crate::cli::{
     Table, Target, Ui, compare_all, printable,
 };
 use crate::model::{
-    Base64Value, Entries, Entry, EnvName, Secret, SecretKeyName, StoredEnvironment,
+    Base64Value, Entries, Entry, EnvName, Secret, SecretKeyName, Secrets, StoredEnvironment,
 };
 use crate::repo::Repository;
 use crate::threads::concurrently;
@@ -66,25 +66,40 @@ impl DiffReport {
         selector: &Selector,
         show_values: bool,
     ) -> Result<Self> {
-        let mut entries: Vec<_> =
-            entries.iter().filter(|entry| selector.matches(&entry.secret)).collect();
-        let wanted: Vec<_> = entries.iter().map(|entry| entry.secret.clone()).collect();
+        let wanted = Vec::from_iter(
+            entries
+                .iter()
+                .map(|entry| entry.secret.clone())
+                .filter(|secret| selector.matches(secret)),
+        );
         let target = source.target(env);
         let (live, stored) =
             concurrently(|| source.get(cx.ui, &wanted), || repository.stored(env, &cx.keyring));
-        let (live, stored) = (live?, stored?);
+        Self::between(cx, repository, target, &live?, &stored?, selector, show_values)
+    }
 
+    pub fn between(
+        cx: &Invocation<'_>,
+        repository: &Repository,
+        target: Target,
+        live: &Secrets,
+        stored: &StoredEnvironment,
+        selector: &Selector,
+        show_values: bool,
+    ) -> Result<Self> {
+        let mut entries =
+            Vec::from_iter(stored.entries.iter().filter(|entry| selector.matches(&entry.secret)));
         entries.retain(|entry| {
             selector.matches_labels(
                 live.get(&entry.secret).map_or(&entry.labels, |live| &live.metadata.labels),
             )
         });
-        let compared = compare_all(cx, repository, env, &stored, &entries, &live)?;
+        let compared = compare_all(cx, repository, &target.environment, stored, &entries, live)?;
         let rows = compared.into_iter().zip(entries).map(|(compared, entry)| {
             let mut values = BTreeMap::new();
             if show_values {
                 values = values_to_show(
-                    &stored,
+                    stored,
                     entry,
                     live.get(&entry.secret),
                     &compared.comparison.differences,

@@ -8,13 +8,13 @@ use miette::{Context, miette};
 use super::warn_of_older_states;
 use crate::adopt::Operation;
 use crate::cli::{
-    ChangeSet, ChildEnvironment, Exit, Impact, Invocation, Protection, Result, SummaryLine,
+    ChangeSet, ChildEnvironment, Exit, Hint, Impact, Invocation, Protection, Result, SummaryLine,
     Terraform, WriteArgs, choose_environment, open_repository, open_with_state, program_of,
 };
 use crate::cluster::Purpose;
 use crate::model::{Secrets, TerraformKeys};
 use crate::repo::{Access, Editor, Repository, UnitChange};
-use crate::terraform::{ENCRYPTION_FILE, Engine, encryption_file};
+use crate::terraform::{ENCRYPTION_FILE, Engine, MigrationMark, encryption_file};
 
 pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
     let repository = open_repository(cx, Access::Apply)?;
@@ -33,8 +33,12 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
     let (child, state) = open_with_state(cx, repository, &env, None)?;
 
     let mut keys = TerraformKeys::of(&child.stored.values);
-    let is_renewal = text.as_ref().is_some_and(|text| !text.contains("unencrypted"));
-    if keys.passphrases().is_empty() || (is_renewal && keys.passphrases().len() == 1) {
+    let reads_clear = text.is_none_or(|text| text == encryption_file(&keys, true));
+    let was_interrupted = keys.passphrases().len() > usize::from(!reads_clear);
+    if state.is_migrating && !was_interrupted {
+        return Err(miette!("another migration of this state has not finished")
+            .hint("run that one again first"));
+    } else if !was_interrupted {
         Protection::Encryption.add_key(&mut keys)?;
     }
     let change =
@@ -45,14 +49,14 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
     {
         let repository = child.reopen(cx, Access::Write)?;
         let editor = Editor::open(&repository, &env, &cx.keyring)?;
-        let detail = if is_renewal {
-            "its state gets a new passphrase"
-        } else {
+        let detail = if reads_clear {
             "its state and plans, under a passphrase in the values file"
+        } else {
+            "its state gets a new passphrase"
         };
         let line = SummaryLine::new(Impact::Replaces, "encrypt", unit.folder.display(), detail);
         let change_set = ChangeSet::new(&editor, Operation::Migrate, &[], [line])
-            .changing_unit(change(&repository, &keys, !is_renewal)?);
+            .changing_unit(change(&repository, &keys, reads_clear)?);
         if !change_set
             .saving(child.target(), &Secrets::new())
             .saving_state(state.json.clone())
@@ -73,8 +77,12 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         let terraform = Terraform::in_folder(cx.ui, &child, program_of(cx, &unit), folder.clone());
         if state.json.is_some() {
             // The second push replaces a local state's backup, which the first one filled.
-            terraform.push_state(&state.edited(&[], Engine::OpenTofu, true)?)?;
-            terraform.push_state(&terraform.state()?.edited(&[], Engine::OpenTofu, false)?)?;
+            terraform.push_state(&state.edited(&[], Engine::OpenTofu, MigrationMark::Set)?)?;
+            terraform.push_state(&terraform.state()?.edited(
+                &[],
+                Engine::OpenTofu,
+                MigrationMark::Remove,
+            )?)?;
         }
         keys.drop_old_passphrases();
         let repository = child.reopen(cx, Access::Write)?;
@@ -84,7 +92,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
             .write_unasked(cx)
             .map(drop)
     };
-    finish().context("the migration is not finished, and running it again finishes it")?;
+    finish().context("the migration is not finished; keep the changed files, which have the passphrase, and run it again")?;
     cx.ui.note("The state is encrypted.");
     warn_of_older_states(cx, &folder);
     cx.ui.next(

@@ -6,8 +6,8 @@
 use miette::{Context, miette};
 
 use crate::adopt::{
-    Operation, Scope, UnitVersions, blocks_after_migration, listed, still_in_state,
-    store_random_keys,
+    Difference, Operation, Scope, UnitVersions, blocks_after_migration, compare, listed,
+    still_in_state, store_random_keys,
 };
 use crate::cli::{
     AllowArgs, ChangeSet, Hint, Impact, Invocation, NextAction, Planned, Planner, Protection,
@@ -16,10 +16,10 @@ use crate::cli::{
 };
 use crate::cluster::Purpose;
 use crate::model::{
-    EnvName, ModuleForm, Secrets, StoredEnvironment, TERRAFORM_KEYS, TerraformKeys,
+    Entry, EnvName, ModuleForm, Secrets, StoredEnvironment, TERRAFORM_KEYS, TerraformKeys,
 };
 use crate::repo::{Access, CONFIG_FILE, EarlierFiles, Editor, RepoFile, Transaction, UnitChange};
-use crate::terraform::{State, StateEdit};
+use crate::terraform::{MigrationMark, State, StateEdit};
 
 pub struct StateMove {
     pub env: EnvName,
@@ -37,33 +37,27 @@ impl StateMove {
         };
         let allow = AllowArgs { names: Vec::new() };
         let planner = Planner::open(cx, &allow, Some(env), Purpose::Use).context(UNFINISHED)?;
-        let mut was_pushed = false;
-        let moved = move_state(&planner, &earlier_state)
-            .inspect(|()| was_pushed = true)
-            .and_then(|()| prove(cx, &planner));
-        let terraform = planner.terraform();
-        if let Err(error) = moved {
-            if was_pushed {
-                terraform
-                    .state()
-                    .and_then(|state| terraform.push_state(&state.reverted_to(&earlier_state)?))
-                    .context(format!("{error:#}; {UNFINISHED}"))?;
-            } else if terraform.state().context(UNFINISHED)?.is_migrating
-                != earlier_state.is_migrating
-            {
-                return Err(error.context(UNFINISHED));
+        let (terraform, live) = (planner.terraform(), planner.read_live().context(UNFINISHED)?);
+        let edits = planner.versions(&earlier_state, &live).edits_for_migration()?;
+        planner.edit_state(&earlier_state, &edits, MigrationMark::Set).context(UNFINISHED)?;
+        // Each later push follows on this version, and so fails if anyone else has written since.
+        let moved = terraform.state().context(UNFINISHED)?;
+        if let Err(error) = prove(cx, &planner) {
+            if earlier_state.is_migrating {
+                let error =
+                    error.context("an interrupted run has moved the state, and it stays moved");
+                return Err(error.hint("`sadopt backup --list` shows the first `migrate` backup, which has the state from before"));
             }
+            terraform
+                .push_state(&moved.reverted_to(&earlier_state)?)
+                .context(format!("{error:#}; {UNFINISHED}"))?;
             earlier_files.restore(&planner.child.reopen(cx, Access::Write)?.root)?;
             return Err(error.context("the state and the repository are as they were"));
         }
         // This second push also replaces a local state's backup, which the first one filled.
-        terraform
-            .state()
-            .and_then(|state| planner.edit_state(&state, &[], false))
-            .context(UNFINISHED)?;
+        planner.edit_state(&moved, &[], MigrationMark::Remove).context(UNFINISHED)?;
         cx.ui.note("The state is moved, and a plan shows no change to any Secret.");
-        if let secrets @ [_, ..] = &still_in_state(&planner.child.stored, &planner.read_live()?)[..]
-        {
+        if let secrets @ [_, ..] = &still_in_state(&planner.child.stored, &live)[..] {
             cx.ui.warn(format!("the state still holds the values of {}, which are computed or repeated in an annotation", listed(secrets)));
         }
         cx.ui.next("commit and push the repository now: the state no longer fits earlier commits");
@@ -132,6 +126,9 @@ impl StateMove {
             return Ok(None);
         }
 
+        if !state.is_migrating {
+            require_in_step(&editor.stored, &live)?;
+        }
         let edits = store_random_keys(&stored, &live, draw_password)?;
         let stores = edits.iter().map(|edit| {
             SummaryLine::new(
@@ -164,9 +161,24 @@ impl StateMove {
 
 const UNFINISHED: &str = "the migration is not finished, and running it again finishes it";
 
-fn move_state(planner: &Planner<'_>, state: &State) -> Result<()> {
-    let edits = planner.versions(state, &planner.read_live()?).edits_for_migration()?;
-    planner.edit_state(state, &edits, true)
+/// The moved state takes the live data for applied, so a difference would lose its side.
+fn require_in_step(stored: &StoredEnvironment, live: &Secrets) -> Result<()> {
+    let differs = |entry: &&Entry| {
+        let comparison =
+            compare(entry, stored.values_of(entry), &stored.module, live.get(&entry.secret));
+        comparison
+            .differences
+            .iter()
+            .any(|difference| difference.key().is_some() || *difference == Difference::Missing)
+    };
+    match &Vec::from_iter(stored.entries.iter().filter(differs).map(|entry| &entry.secret))[..] {
+        [] => Ok(()),
+        secrets => Err(miette!(
+            "the repository and the cluster differ in {}, so nothing was changed",
+            listed(secrets)
+        )
+        .hint("settle that first, with the unit as it was; `sadopt diff` says how")),
+    }
 }
 
 fn prove(cx: &Invocation<'_>, planner: &Planner<'_>) -> Result<()> {
@@ -175,7 +187,9 @@ fn prove(cx: &Invocation<'_>, planner: &Planner<'_>) -> Result<()> {
         return Ok(());
     }
     cx.ui.aside(&reviewed.report.text(cx.ui));
-    Err(miette!("the plan above would change something").hint("give the module the inputs from which it computes the same data, and first apply or capture whatever differs"))
+    Err(miette!("the plan above would change something").hint(
+        "give the module the inputs from which it computes the same data, and run this again",
+    ))
 }
 
 fn summary_line(edit: &StateEdit) -> Option<SummaryLine> {

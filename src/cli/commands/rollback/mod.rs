@@ -5,6 +5,8 @@ mod saved;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use miette::Context;
+
 use self::saved::Saved;
 use crate::adopt::{
     Applied, Edits, Operation, Rollback, RollbackPlan, Selector, Undo, edits_since,
@@ -13,10 +15,11 @@ use crate::adopt::{
 use crate::cli::{
     ChangeSet, Exit, Hint, Impact, Invocation, Result, RollbackSource, SelectorArgs, SummaryLine,
     Target, WriteArgs, apply_command, choose_environment, connect, get_secrets, has_context,
-    open_repository,
+    open_repository, open_repository_or_folder,
 };
 use crate::cluster::{Purpose, Restoration, RestoreStep, VerifiedCluster};
 use crate::model::{SecretEdit, Secrets, StoredEnvironment, by_reference};
+use crate::repo;
 use crate::repo::{Access, Editor, Git};
 use crate::threads::concurrently;
 
@@ -125,9 +128,13 @@ fn to_commit(
 fn to_backup(cx: &Invocation<'_>, args: &RollbackArgs, path: &Path) -> Result<Exit> {
     let mut saved = Saved::read(cx, path)?;
     saved.narrow(&args.selection.selector()?)?;
-    let repository = open_repository(cx, Access::Write)?;
+    let repository = open_repository_or_folder(cx, Access::Write)?;
     let env = saved.environment(cx, &repository)?;
     saved.require_not_foreign(cx, &repository, &env)?;
+    if !repository.has_inventory() && (saved.secrets.is_empty() || args.repo_only || args.rebind) {
+        return Err(repo::Error::NoRoot(cx.folder.clone()))
+            .context("that rollback changes a repository");
+    }
     let unrelated =
         if args.cluster_only || args.repo_only { BTreeMap::new() } else { saved.unrelated() };
 
@@ -145,7 +152,8 @@ fn to_backup(cx: &Invocation<'_>, args: &RollbackArgs, path: &Path) -> Result<Ex
         || Editor::open(&repository, &env, &cx.keyring),
     );
     let (live, editor) = (live?, editor?);
-    let edits = if args.cluster_only { &[] } else { &saved.edits[..] };
+    let edits =
+        if args.cluster_only || !repository.has_inventory() { &[] } else { &saved.edits[..] };
     let released =
         edits.iter().filter(|edit| edit.before.entry.is_some() && edit.after.entry.is_none());
     let present = read_if_possible(cx, args, &editor, cluster.as_ref(), released)?;

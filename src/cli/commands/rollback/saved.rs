@@ -10,12 +10,13 @@ use crate::adopt::{
 };
 use crate::cli::{
     Hint, Invocation, Result, RollbackSource, choose_environment, get_secrets, input_name,
-    open_repository, read_input,
+    open_repository_or_folder, read_input,
 };
 use crate::cluster::{VerifiedCluster, read_dump};
 use crate::model::{Binding, EnvName, SecretEdit, SecretRef, Secrets, by_reference};
 use crate::repo::{
-    Access, Backup, BackupFile, BackupOrigin, Repository, Root, backup_files, find_cleaned_backup,
+    Access, Backup, BackupFile, BackupOrigin, DEFAULT_ENVIRONMENT, Repository, Root, backup_files,
+    find_cleaned_backup,
 };
 use crate::sops::is_sops_file;
 
@@ -32,7 +33,7 @@ impl Saved {
         let mut path = path.to_owned();
         if path != Path::new("-")
             && !path.exists()
-            && let Ok(repository) = open_repository(cx, Access::Read)
+            && let Ok(repository) = open_repository_or_folder(cx, Access::Read)
         {
             path = find_cleaned_backup(&repository.root, &path)?.unwrap_or(path);
         }
@@ -91,7 +92,14 @@ impl Saved {
     }
 
     pub fn environment(&self, cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
-        match (self.origin.as_ref().map(|origin| &origin.environment), cx.global.env()?) {
+        // A backup from before the inventory is of no environment, and only its cluster counts.
+        let is_named = |env: &&EnvName| {
+            env.as_str() != DEFAULT_ENVIRONMENT || repository.bindings.contains_key(*env)
+        };
+        match (
+            self.origin.as_ref().map(|origin| &origin.environment).filter(is_named),
+            cx.global.env()?,
+        ) {
             (Some(saved), Some(asked)) if *saved != asked => {
                 Err(miette!("the backup is of environment {saved}, not {asked}")
                     .hint("`sadopt backup --list` shows the kept backups"))
