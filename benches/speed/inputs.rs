@@ -54,6 +54,19 @@ impl Shape {
         keys: &[("bundle", (1 << 20) - 64), (KEY, 32)],
     };
 
+    /// So many Secrets of six short keys.
+    pub const fn of_credentials(count: usize) -> Self {
+        let keys = &[
+            ("database", 16),
+            ("host", 24),
+            (KEY, 32),
+            ("port", 4),
+            ("token", 32),
+            ("username", 16),
+        ];
+        Self { name: "credentials", title: "", count, per_namespace: 100, keys }
+    }
+
     pub fn last(self) -> usize {
         self.count - 1
     }
@@ -72,7 +85,7 @@ impl Shape {
         values.find(|(key, _)| *key == KEY).unwrap().1
     }
 
-    fn values(self, index: usize) -> impl Iterator<Item = (&'static str, String)> {
+    pub fn values(self, index: usize) -> impl Iterator<Item = (&'static str, String)> {
         let value = move |&(key, length)| (key, noise(&format!("{index}{key}"), length));
         self.keys.iter().map(value)
     }

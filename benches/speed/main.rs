@@ -11,6 +11,7 @@
 
 mod commands;
 mod delay;
+mod history;
 mod inputs;
 mod job;
 mod memory;
@@ -19,6 +20,7 @@ mod rivals;
 mod rops;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod support;
+mod whole_job;
 mod workload;
 
 use std::env;
@@ -48,6 +50,16 @@ fn main() {
     }
     let filter = Filter(args);
 
+    report::rivals(&whole_job::against_terraform(&filter));
+    report::by_size(
+        &["300 Secrets", "1,000", "3,000"],
+        &[300, 1000, 3000].map(|count| whole_job::alone(count, &filter)),
+    );
+    report::by_size(
+        &["10 Secrets, 10 commits", "1,000, 500", "300, 3,000"],
+        &[(10, 10), (1000, 500), (300, 3000)]
+            .map(|(secrets, commits)| history::measure(secrets, commits, &filter)),
+    );
     let large = Workload::new(Shape::LARGE);
     report::rivals(&rivals::measure(&large, &filter));
 

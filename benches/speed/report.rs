@@ -15,6 +15,11 @@ pub fn rivals(outcomes: &[Outcome]) {
         let Outcome { ours, theirs, .. } = *outcome;
         let speed = theirs.median.div_duration_f64(ours.median);
         let (target, is_met) = match outcome.target {
+            Target::TimesFaster(1.0) => ("no slower".to_owned(), yes_or_no(speed >= 1.0)),
+            Target::AtMostMore(more) => (
+                format!("at most {} s more", more.as_secs()),
+                yes_or_no(ours.median <= theirs.median + more),
+            ),
             Target::TimesFaster(times) => (format!("{times}x faster"), yes_or_no(speed >= times)),
             Target::None => ("none".to_owned(), ""),
         };
@@ -24,7 +29,7 @@ pub fn rivals(outcomes: &[Outcome]) {
             format!("{:.2}x its time", speed.recip())
         };
         vec![
-            outcome.work.to_owned(),
+            outcome.work.clone(),
             cost(ours),
             outcome.rival.to_owned(),
             cost(theirs),
@@ -73,6 +78,17 @@ pub fn growth([fewer, more]: [Shape; 2], [small, large]: &[Vec<GrowthRow>; 2]) {
     });
     let header = ["Command", fewer.title, more.title, "Time", "Memory", "Time after a pause"];
     table(&header, rows.collect());
+}
+
+/// A row for each name, and a column for each of `titles`.
+pub fn by_size(titles: &[&str], columns: &[Vec<(&str, Cost)>]) {
+    let rows = columns[0].iter().enumerate().map(|(row, (name, _))| {
+        [(*name).to_owned()]
+            .into_iter()
+            .chain(columns.iter().map(|column| cost(column[row].1)))
+            .collect()
+    });
+    table(&[&["Work"], titles].concat(), rows.collect());
 }
 
 fn table(header: &[&str], rows: Vec<Vec<String>>) {

@@ -12,7 +12,7 @@ use crate::{Filter, delay, rops};
 
 const BUDGET: Budget = Budget { time: Duration::from_secs(4), fewest_runs: 5 };
 const BUDGET_WITHOUT_TARGET: Budget = Budget { fewest_runs: 3, ..BUDGET };
-const ROUND_TRIP: Duration = Duration::from_millis(40);
+pub const ROUND_TRIP: Duration = Duration::from_millis(40);
 /// Where the values are, as sops spells it.
 const INDEX: &str = r#"["environments"]["stage"]["secret_values"]"#;
 
@@ -20,13 +20,14 @@ const INDEX: &str = r#"["environments"]["stage"]["secret_values"]"#;
 #[derive(Clone, Copy)]
 pub enum Target {
     TimesFaster(f64),
+    AtMostMore(Duration),
     /// The row is reported, and has no target.
     None,
 }
 
 /// sadopt against one rival.
 pub struct Outcome {
-    pub work: &'static str,
+    pub work: String,
     pub ours: Cost,
     pub rival: &'static str,
     pub theirs: Cost,
@@ -67,7 +68,13 @@ pub fn measure(workload: &Workload, filter: &Filter) -> Vec<Outcome> {
             let budget = if has_target { BUDGET } else { BUDGET_WITHOUT_TARGET };
             let costs = job::measure(&name, &jobs, budget);
             for (&(rival, _, target), &theirs) in rivals.iter().zip(&costs[1..]) {
-                outcomes.push(Outcome { work, ours: costs[0], rival, theirs, target });
+                outcomes.push(Outcome {
+                    work: work.to_owned(),
+                    ours: costs[0],
+                    rival,
+                    theirs,
+                    target,
+                });
             }
         }
     }
@@ -266,6 +273,6 @@ fn rollback(w: &Workload) -> Contest<'_> {
     }
 }
 
-fn shell(script: &str) -> String {
+pub fn shell(script: &str) -> String {
     format!("sh -c {}", shlex::try_quote(script).unwrap())
 }

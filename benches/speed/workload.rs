@@ -12,7 +12,8 @@ use base64::prelude::*;
 use tempfile::TempDir;
 
 use crate::inputs::{self, KEY, Shape};
-use crate::support::{ApiServer, Output, tools};
+use crate::support::tools::Stack;
+use crate::support::{ApiServer, Output};
 
 pub const VALUES: &str = "infrastructure-secrets.yaml";
 pub const NEW_VALUE: &str = "a-new-value";
@@ -30,28 +31,35 @@ pub enum Repository {
 
 pub struct Workload {
     pub shape: Shape,
+    pub stack: Stack,
     scratch: TempDir,
     server: OnceCell<ApiServer>,
 }
 
 impl Workload {
     pub fn new(shape: Shape) -> Self {
+        Self::on(shape, Stack::Current, "")
+    }
+
+    /// With the engine of `stack`, and these options for `sadopt init`.
+    pub fn on(shape: Shape, stack: Stack, init_options: &str) -> Self {
         let scratch = TempDir::with_prefix("sadopt-bench-").unwrap();
-        let this = Self { shape, scratch, server: OnceCell::new() };
+        let this = Self { shape, stack, scratch, server: OnceCell::new() };
         let sadopt = env::var_os("SADOPT").unwrap_or(env!("CARGO_BIN_EXE_sadopt").into());
         fs::create_dir(this.path("bin")).unwrap();
         symlink(fs::canonicalize(sadopt).unwrap(), this.path("bin/sadopt")).unwrap();
         symlink(env::current_exe().unwrap(), this.path("bin/bench")).unwrap();
         fs::write(this.path("new-value"), NEW_VALUE).unwrap();
         fs::create_dir(this.folder(Repository::Empty)).unwrap();
-        for line in ["git init", "git config core.compression 0", "sadopt init --env stage --yes"] {
+        let init = format!("sadopt init --env stage --yes {init_options}");
+        for line in ["git init", "git config core.compression 0", &init] {
             this.run(Repository::Empty, line);
         }
         this.commit(Repository::Empty);
         this
     }
 
-    fn commit(&self, repository: Repository) {
+    pub fn commit(&self, repository: Repository) {
         self.run(repository, "git add --all");
         self.run(repository, "git -c user.name=bench -c user.email=bench@example.test commit -m .");
     }
@@ -71,7 +79,11 @@ impl Workload {
     /// A command line, split as a shell would, in an environment that has nothing of the user's.
     pub fn command(&self, repository: Repository, line: &str) -> Command {
         let words = shlex::split(line).unwrap();
-        let ours = [self.path("bin"), tools::Stack::Current.prefix().join("bin")];
+        let ours = [
+            self.path("bin"),
+            self.stack.prefix().join("bin"),
+            Stack::Current.prefix().join("bin"),
+        ];
         let system = env::var_os("PATH").unwrap();
         let path = Vec::from_iter(ours.into_iter().chain(env::split_paths(&system)));
         let program = (path.iter().map(|folder| folder.join(&words[0])))
@@ -84,6 +96,10 @@ impl Workload {
             .env_clear()
             .env("PATH", env::join_paths(path).unwrap())
             .env("HOME", self.scratch.path())
+            .env("CHECKPOINT_DISABLE", "1")
+            .env("TF_CLI_CONFIG_FILE", self.stack.prefix().join("terraformrc"))
+            .env("SADOPT_TF_PATH", self.stack.engine())
+            .env("KUBE_CONFIG_PATH", self.path("kubeconfig"))
             .env("KUBECONFIG", self.path("kubeconfig"))
             .env("XDG_CONFIG_HOME", self.path("config"));
         command

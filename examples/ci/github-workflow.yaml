@@ -27,7 +27,9 @@ permissions:
   contents: read
   pull-requests: write
 
-concurrency: secrets-${{ inputs.environment || 'stage' }}
+# GitHub cancels a run that waits when a newer one joins its group. So a pull request has a group of
+# its own. Of the runs started by hand for one environment, one applies and the newest waits.
+concurrency: secrets-${{ inputs.environment || format('pull-{0}', github.event.number) }}
 
 defaults:
   run:
@@ -138,6 +140,6 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: backups-${{ github.run_attempt }}
-          path: .sadopt/backups/
+          path: "**/.sadopt/backups/*.yaml"
           include-hidden-files: true
           if-no-files-found: ignore

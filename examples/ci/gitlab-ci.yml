@@ -58,7 +58,7 @@ variables:
   # A backup may be the only copy of a value that the apply overwrote, also when the job fails.
   artifacts:
     when: always
-    paths: [.sadopt/backups/]
+    paths: ["**/.sadopt/backups/*.yaml"]
     expire_in: never
 
 # It names no environment, so it gets no key and no cluster.

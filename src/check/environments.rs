@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use miette::Diagnostic;
+
 use crate::check::{
     CheckedValues, Checker, EntryNode, FileDiagnostics, START, StoredData, check_duplicates,
     check_entry, check_fields, check_imports, check_misplaced, check_orphans, check_references,
@@ -170,11 +172,14 @@ impl Checker<'_> {
     ) -> Result<(), Error> {
         let unit_blocks = match UnitBlocks::read(self.root, self.config, env) {
             Ok(unit_blocks) => unit_blocks,
-            Err(Error::Unit(UnitError::Missing(folder))) => {
-                let note = format!(
-                    "the import blocks of {env}, since {} does not exist",
-                    folder.display()
-                );
+            Err(Error::Unit(UnitError::Missing(missing))) => {
+                let note = match missing.stack {
+                    Some(_) => format!("the import blocks of {env}, since {missing}"),
+                    None => format!(
+                        "the import blocks of {env}, since {} does not exist",
+                        missing.folder.display()
+                    ),
+                };
                 self.result
                     .left_out
                     .extend(entries.iter().any(|declared| declared.entry.adopt).then_some(note));
@@ -201,6 +206,10 @@ impl Checker<'_> {
             }
             Err(error) => return Err(error),
         };
+        if let Err(error) = unit_blocks.unit.require_inventory() {
+            let fix = error.help().map(|help| help.to_string()).unwrap_or_default();
+            inventory.report_at(START, "unread-inventory", &error, fix);
+        }
         let (blocks, mut files) = (unit_blocks.import_blocks(), BTreeMap::new());
         for file in blocks.iter().map(|block| &*block.file).chain([&*unit_blocks.file.path]) {
             if !files.contains_key(file) {

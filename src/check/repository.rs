@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::adopt::counted;
 use crate::check::{CheckResult, Checker, Resources, check_manifests, check_work_tree};
 use crate::repo::{Config, Error, Root};
 use crate::sops::Keyring;
@@ -34,7 +35,30 @@ pub fn check(
     // A node that aliases share is met once for each of them.
     result.findings.sort();
     result.findings.dedup();
+    leave_out_ignored(&mut result, &config.check_ignore)?;
     Ok((result, resources))
+}
+
+/// Takes out the findings in the files and folders that match one of `globs`, and says how many.
+fn leave_out_ignored(result: &mut CheckResult, globs: &[String]) -> Result<(), Error> {
+    let options =
+        glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    for text in globs {
+        let pattern = glob::Pattern::new(text.trim_start_matches("./").trim_matches('/'))
+            .map_err(|error| not_a_glob(text, &error))?;
+        let ignored = result.findings.extract_if(.., |finding| {
+            finding.file.ancestors().any(|path| pattern.matches_path_with(path, options))
+        });
+        if let count @ 1.. = ignored.count() {
+            let findings = counted(count, "finding");
+            result.left_out.push(format!("`{text}` with its {findings}, as `check_ignore` says"));
+        }
+    }
+    Ok(())
+}
+
+fn not_a_glob(text: &str, error: &glob::PatternError) -> Error {
+    Error::Config(format!("`{text}` is not a glob: {}", error.msg))
 }
 
 impl Checker<'_> {
@@ -43,9 +67,7 @@ impl Checker<'_> {
         for pattern in &self.config.manifests {
             let absolute =
                 format!("{}/{pattern}", glob::Pattern::escape(&self.root.path().to_string_lossy()));
-            let found = glob::glob(&absolute).map_err(|error| {
-                Error::Config(format!("`{pattern}` is not a glob: {}", error.msg))
-            })?;
+            let found = glob::glob(&absolute).map_err(|error| not_a_glob(pattern, &error))?;
             let count = paths.len();
             paths.extend(found.flatten().filter(|path| path.is_file()));
             if paths.len() == count {

@@ -8,8 +8,7 @@ use crate::adopt::{evident_environment, listed};
 use crate::cli::{Hint, Invocation, Result};
 use crate::model::EnvName;
 use crate::repo::{
-    self, Access, CONFIG_FILE, DEFAULT_ENVIRONMENT, DEFAULT_INVENTORY, Recovery, Repository, Root,
-    holds_terraform,
+    self, Access, DEFAULT_ENVIRONMENT, Recovery, Repository, Root, has_terraform_files,
 };
 
 /// Locks a repository's folder, and says what became of an interrupted command's work.
@@ -33,7 +32,9 @@ pub fn lock_root(cx: &Invocation<'_>, folder: PathBuf, access: Access) -> Result
 /// The repository around the working folder, locked until it is dropped.
 pub fn open_repository(cx: &Invocation<'_>, access: Access) -> Result<Repository> {
     let folder = Root::find(&cx.folder).map_err(|error| match error {
-        repo::Error::NoRoot(folder) if holds_terraform(&folder) => repo::Error::NoInventory(folder),
+        repo::Error::NoRoot(folder) if has_terraform_files(&folder) => {
+            repo::Error::NoInventory(folder)
+        }
         error => error,
     });
     Ok(Repository::open(lock_root(cx, folder?, access)?, access)?)
@@ -47,7 +48,7 @@ pub fn open_repository_or_folder(cx: &Invocation<'_>, access: Access) -> Result<
         found => found?,
     };
     let root = lock_root(cx, folder, access)?;
-    if [CONFIG_FILE, DEFAULT_INVENTORY].iter().any(|name| root.path().join(name).exists()) {
+    if Root::has_own_files(root.path()) {
         return Ok(Repository::open(root, access)?);
     }
     let env = cx.global.env()?.map_or_else(|| DEFAULT_ENVIRONMENT.parse(), Ok)?;
@@ -57,7 +58,7 @@ pub fn open_repository_or_folder(cx: &Invocation<'_>, access: Access) -> Result<
 /// Likewise, for a command that needs a unit.
 pub fn open_repository_or_unit(cx: &Invocation<'_>, access: Access) -> Result<Repository> {
     let repository = open_repository_or_folder(cx, access)?;
-    if !repository.has_inventory() && !holds_terraform(repository.root.path()) {
+    if !repository.has_inventory() && !has_terraform_files(repository.root.path()) {
         return Err(repo::Error::NoRoot(cx.folder.clone()))
             .context("this folder has no Terraform files");
     }

@@ -281,9 +281,6 @@ fn describe(error: kube::Error) -> Failure {
         if let Some(tls) = cause.downcast_ref::<rustls::Error>() {
             return Failure::Tls(TlsError(tls.clone()));
         }
-        if cause.is::<kube::client::AuthError>() {
-            return Failure::Oidc;
-        }
         is_connecting |=
             cause.downcast_ref().is_some_and(hyper_util::client::legacy::Error::is_connect);
     }

@@ -7,8 +7,8 @@ use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::model::{
-    Base64Value, MAX_DATA_BYTES, ManifestError, Secret, SecretBytes, SecretData, SecretKeyName,
-    SecretRef,
+    Base64Value, MAX_DATA_BYTES, ManifestError, Namespace, Secret, SecretBytes, SecretData,
+    SecretKeyName, SecretRef,
 };
 use crate::text::EncodingError;
 use crate::threads::map_all;
@@ -61,6 +61,14 @@ impl DumpProblem {
 
 /// Reads one object, a list, or several of either, in their order. Other kinds are skipped.
 pub fn read_dump(bytes: Vec<u8>) -> Result<Vec<Secret>, DumpError> {
+    read_dump_in(bytes, None)
+}
+
+/// As [`read_dump`], with the `namespace` of the Secrets that name none, as kubectl's `-n` gives it.
+pub fn read_dump_in(
+    bytes: Vec<u8>,
+    namespace: Option<&Namespace>,
+) -> Result<Vec<Secret>, DumpError> {
     let text = text::decode(SecretBytes::from(bytes).expose())?;
     let document = match json_as_one_list(&text) {
         Some(list) => {
@@ -69,7 +77,7 @@ pub fn read_dump(bytes: Vec<u8>) -> Result<Vec<Secret>, DumpError> {
         }
         None => Document::parse(text)?,
     };
-    let secrets = read_secrets(&document);
+    let secrets = read_secrets(&document, namespace);
     // Dropping it as `SecretBytes` wipes the text.
     drop(SecretBytes::from(document.into_text()));
     secrets
@@ -111,7 +119,10 @@ fn escape_for_yaml(json: &str) -> String {
     escaped
 }
 
-fn read_secrets(document: &Document) -> Result<Vec<Secret>, DumpError> {
+fn read_secrets(
+    document: &Document,
+    namespace: Option<&Namespace>,
+) -> Result<Vec<Secret>, DumpError> {
     if document.roots().all(Node::is_null) {
         return Err(DumpError::Empty);
     }
@@ -119,7 +130,7 @@ fn read_secrets(document: &Document) -> Result<Vec<Secret>, DumpError> {
     for root in document.roots().filter(|root| !root.is_null()) {
         find_secrets(root, None, &mut nodes)?;
     }
-    let results = map_all(&nodes, |&node| read_secret(to_json(node)));
+    let results = map_all(&nodes, |&node| read_secret(to_json(node, namespace)));
     let mut seen = BTreeSet::new();
     let mut secrets = Vec::new();
     for (node, result) in nodes.into_iter().zip(results) {
@@ -153,8 +164,13 @@ fn find_secrets<'a>(
     Ok(())
 }
 
-fn to_json(node: Node) -> SecretBytes {
+fn to_json(node: Node, namespace: Option<&Namespace>) -> SecretBytes {
     let mut json = node.to_json();
+    if let (Some(namespace), Some(Value::Object(metadata))) = (namespace, json.get_mut("metadata"))
+        && metadata.get("namespace").is_none_or(|own| own.is_null() || own == "")
+    {
+        metadata.insert("namespace".to_owned(), namespace.to_string().into());
+    }
     // Base64 that happens to look like a number is still base64.
     for (key, value) in node.get("data").into_iter().flat_map(Node::entries) {
         if let (Some(key), Some(text)) = (key.text(), value.as_str()) {

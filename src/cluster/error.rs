@@ -72,16 +72,24 @@ pub enum Failure {
     #[error("no answer in {0:?}")]
     #[diagnostic(help("check the network, or raise --request-timeout"))]
     TimedOut(Duration),
-    #[error("the OIDC token is invalid, or has expired and could not be refreshed")]
-    #[diagnostic(help("log in again"))]
-    Oidc,
     #[error(transparent)]
     #[diagnostic(transparent)]
     Refused(Box<Refusal>),
     /// Something in front of the API server answered.
     #[error("the answer (HTTP {0}) is not from Kubernetes")]
-    #[diagnostic(help("check the server's address and any gateway before it"))]
+    #[diagnostic(help("{}", advice_on_gateway(*_0)))]
     Foreign(u16),
+}
+
+const LOG_IN: &str = "the credentials are wrong or have expired, so log in again";
+
+/// A gateway such as Rancher's or Teleport's checks the credentials itself.
+fn advice_on_gateway(code: u16) -> &'static str {
+    match code {
+        401 => LOG_IN,
+        403 => "a gateway before the server refuses; log in again, or ask it for access",
+        _ => "check the server's address and any gateway before it",
+    }
 }
 
 impl Error {
@@ -198,7 +206,7 @@ impl Diagnostic for Refusal {
     fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
         Some(Box::new(match self.code {
             _ if self.denied_by.is_some() => return None,
-            401 => "the credentials are wrong or have expired, so log in again",
+            401 => LOG_IN,
             403 if self.details.causes.is_empty() => "ask for that right, or use another context",
             404 if self.details.name.is_empty() => "check the path in the server's address",
             429 | 500.. => "try again later",

@@ -15,6 +15,7 @@ pub use self::client::{Connection, VerifiedCluster};
 pub use self::connect::kubeconfig::Kubeconfig;
 pub(crate) use self::connect::kubeconfig::KubeconfigError;
 pub use self::dump::read_dump;
+pub(crate) use self::dump::read_dump_in;
 pub use self::error::Error;
 pub(crate) use self::identity::{Evidence, Identity, ObservedCluster, WrongCluster};
 pub use self::identity::{ExpectedCluster, Purpose};

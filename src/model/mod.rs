@@ -45,7 +45,7 @@ pub(crate) use self::kubernetes::names::{
     ClusterId, NameError, Namespace, SecretKeyName, SecretName, SecretType, is_dns_subdomain,
     is_key_character,
 };
-pub(crate) use self::kubernetes::owner::{AdoptPolicy, Owner, owner_of};
+pub(crate) use self::kubernetes::owner::{AdoptPolicy, Owner, is_terraform_state, owner_of};
 pub use self::kubernetes::secret::Secret;
 pub(crate) use self::kubernetes::secret::{
     FieldManager, Metadata, OwnerReference, Secrets, by_reference,

@@ -12,6 +12,9 @@ use crate::model::Entry;
 pub enum Feature {
     /// It sets the Kubernetes type from `k8s_type`.
     K8sType,
+    /// It sets the Kubernetes type of an entry with `type: dockerconfigjson`. This needs declaring
+    /// only where the HCL does not show it.
+    Dockerconfigjson,
     /// It sets `immutable`.
     Immutable,
     /// It passes values that are not text as `binary_data`.
@@ -34,6 +37,7 @@ impl Feature {
     pub fn name(self) -> &'static str {
         match self {
             Self::K8sType => "k8s_type",
+            Self::Dockerconfigjson => "dockerconfigjson",
             Self::Immutable => "immutable",
             Self::Binary => "binary",
             Self::GenerateName => "generate_name",

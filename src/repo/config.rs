@@ -8,8 +8,8 @@ use serde::de::IgnoredAny;
 
 use crate::model::{AuditSettings, Binding, Bindings, EnvName, Feature, Module};
 use crate::repo::{
-    CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Error, Layout, Root, YamlFile,
-    read_from_git,
+    CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES, DEFAULT_VALUES_PATH, Error, Layout, Root,
+    YamlFile, read_from_git,
 };
 use crate::terraform::{Addresses, Resource, Unit, UnitError, UnitSettings, Version};
 use crate::yaml::Document;
@@ -24,6 +24,8 @@ pub struct Config {
     pub unit: UnitSettings,
     /// Globs, from the root, of tf-gapi manifests for `sadopt check`.
     pub manifests: Vec<String>,
+    /// Globs, from the root, of the files and folders whose findings `sadopt check` leaves out.
+    pub check_ignore: Vec<String>,
     /// Only the environments that the file names.
     pub bindings: Bindings,
     pub audit: AuditSettings,
@@ -55,6 +57,7 @@ struct Settings {
     module: ModuleName,
     supports: BTreeSet<Feature>,
     manifests: Vec<String>,
+    check_ignore: Vec<String>,
     audit: Option<AuditSettings>,
     /// Deleting the last line under an environment, or under `environments`, leaves a null.
     environments: Option<BTreeMap<EnvName, Option<Binding>>>,
@@ -79,7 +82,7 @@ impl Config {
         Ok(config)
     }
 
-    fn parse(document: &Document) -> Result<Self, Error> {
+    pub(super) fn parse(document: &Document) -> Result<Self, Error> {
         let root = document.root().filter(|root| !root.is_null());
         // The version comes first, since a later format may have fields that this one lacks.
         if let Some(version) = root.and_then(|root| root.get("version")?.as_str())
@@ -106,7 +109,7 @@ impl Config {
         let mut config = Self {
             layout: Layout::new(
                 &settings.inventory.unwrap_or(DEFAULT_INVENTORY.into()),
-                &settings.values.unwrap_or("infrastructure-secrets.yaml".into()),
+                &settings.values.unwrap_or(DEFAULT_VALUES.into()),
                 settings.values_path.unwrap_or(DEFAULT_VALUES_PATH.map(String::from).into()),
                 settings.unit.unwrap_or("live/{env}/secrets".into()),
             )?,
@@ -117,6 +120,7 @@ impl Config {
                 import_blocks: settings.import_blocks.unwrap_or(true),
             },
             manifests: settings.manifests,
+            check_ignore: settings.check_ignore,
             audit: settings.audit.unwrap_or_default(),
             bindings: environments.map(|(env, own)| (env, own.unwrap_or_default())).collect(),
         };
@@ -155,14 +159,15 @@ impl Config {
     ) -> Result<Unit, UnitError> {
         let mut settings = self.unit.clone();
         settings.addresses.module = module;
-        Unit::discover(root.path(), &self.layout.unit(env), settings)
+        let mut unit = Unit::discover(root.path(), &self.layout.unit(env), settings)?;
+        unit.inventory = self.layout.inventory().to_owned();
+        Ok(unit)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::repo::binding_edits;
 
     fn read(text: &str) -> Result<Config, String> {
         Config::parse(&Document::parse(text.to_owned()).unwrap()).map_err(|error| error.to_string())
@@ -206,24 +211,5 @@ mod tests {
         assert_eq!(files, ["v/stage.yaml", "p.yaml"].map(PathBuf::from));
         assert!(files.iter().all(|file| layout.is_values_file(file)));
         assert!(!layout.is_values_file("v/a/b.yaml".as_ref()));
-    }
-
-    #[test]
-    fn a_binding_reads_back() {
-        let env: EnvName = "no".parse().unwrap();
-        let binding = Binding {
-            former_clusters: Vec::new(),
-            module: None,
-            context: Some("007".into()),
-            server: Some("https://127.0.0.1:6443".into()),
-            cluster: "1234".parse().ok(),
-            witnesses: [("a/b".parse().unwrap(), "1e3".into())].into(),
-            values: None,
-        };
-        let empty = Document::parse("# ours\n".to_owned()).unwrap();
-        let text =
-            empty.apply(&binding_edits(&empty, &env, &Binding::default(), &binding)).unwrap();
-        assert!(text.starts_with("# ours\nversion: 1\n"), "{text}");
-        assert_eq!(read(&text).unwrap().bindings[&env], binding);
     }
 }

@@ -72,3 +72,29 @@ fn rebinding_edits(env: &EnvName, old: &Binding, new: &Binding) -> Vec<Edit> {
     }
     edits
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::repo::Config;
+
+    #[test]
+    fn a_binding_reads_back() {
+        let env: EnvName = "no".parse().unwrap();
+        let binding = Binding {
+            former_clusters: Vec::new(),
+            module: None,
+            context: Some("007".into()),
+            server: Some("https://127.0.0.1:6443".into()),
+            cluster: "1234".parse().ok(),
+            witnesses: [("a/b".parse().unwrap(), "1e3".into())].into(),
+            values: None,
+        };
+        let empty = Document::parse("# ours\n".to_owned()).unwrap();
+        let text =
+            empty.apply(&binding_edits(&empty, &env, &Binding::default(), &binding)).unwrap();
+        assert!(text.starts_with("# ours\nversion: 1\n"), "{text}");
+        let config = Config::parse(&Document::parse(text).unwrap()).unwrap();
+        assert_eq!(config.bindings[&env], binding);
+    }
+}

@@ -20,6 +20,9 @@ pub enum Error {
     #[error("this command needs an inventory, and the Terraform files in {0} have none")]
     #[diagnostic(help("`sadopt init --unit . --env NAME` adds one"))]
     NoInventory(PathBuf),
+    #[error("sadopt has files in several folders below this one: {0}")]
+    #[diagnostic(help("change to one of them, or pass -C"))]
+    SeveralRoots(String),
     #[error("cannot {action} {path}")]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0} does not exist")]

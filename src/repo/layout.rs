@@ -13,6 +13,7 @@ use crate::terraform::BLOCKS_FILE;
 /// The settings' name in the repository's root.
 pub const CONFIG_FILE: &str = "sadopt.yaml";
 pub const DEFAULT_INVENTORY: &str = "infrastructure.yaml";
+pub const DEFAULT_VALUES: &str = "infrastructure-secrets.yaml";
 pub const DEFAULT_VALUES_PATH: [&str; 3] = ["environments", "{env}", "secret_values"];
 
 /// Settings under which one file, or one environment, would be taken for another.

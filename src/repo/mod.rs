@@ -34,7 +34,7 @@ pub(crate) use self::error::Error;
 pub(crate) use self::files::earlier_files::EarlierFiles;
 pub(crate) use self::files::journal::{JOURNAL_FILE, Journal, Recovery, Replacement, recover};
 pub(crate) use self::files::repo_file::{FileStamp, RepoFile, if_present};
-pub(crate) use self::files::root::{Access, Root};
+pub(crate) use self::files::root::{Access, Root, has_terraform_files};
 pub(crate) use self::files::transaction::Transaction;
 pub(crate) use self::files::yaml_file::{YamlFile, map_at};
 pub(crate) use self::git::branches::Branches;
@@ -50,9 +50,9 @@ pub(crate) use self::git::work_tree::{is_in_gitignore, stage_exclude, unmerged_o
 pub(crate) use self::inventory::entry_yaml::EntryError;
 pub(crate) use self::inventory::file::Inventory;
 pub(crate) use self::layout::{
-    CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES_PATH, Layout, LayoutError,
+    CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES, DEFAULT_VALUES_PATH, Layout, LayoutError,
 };
-pub(crate) use self::module_files::{ModuleFiles, holds_terraform};
+pub(crate) use self::module_files::ModuleFiles;
 pub(crate) use self::past::evidence::{read_backups, read_histories};
 pub(crate) use self::past::excerpts::Excerpts;
 pub(crate) use self::past::log::{CommitLog, LogQuery, read_log};

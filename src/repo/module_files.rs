@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::files::root::has_terraform_files;
 use crate::model::{Module, ModuleForm};
 use crate::repo::{DEFAULT_VALUES_PATH, Error, Layout, RepoFile, Root};
 use crate::terraform::{MODULE_MAIN_FILE, ModuleCopy, Unit};
@@ -33,7 +34,7 @@ impl ModuleFiles {
         });
         for folder in used.chain(missing).chain(FOLDERS.map(Path::new)) {
             let main = fs::read_to_string(root.path().join(folder).join(MODULE_MAIN_FILE));
-            if !holds_terraform(&root.path().join(folder))
+            if !has_terraform_files(&root.path().join(folder))
                 || main.is_ok_and(|main| Module::is_sadopt_source(&main))
             {
                 return Self::read(root, folder);
@@ -63,12 +64,4 @@ impl ModuleFiles {
             .map(|(name, text)| (self.files[name].clone(), text.to_owned()))
             .collect())
     }
-}
-
-pub fn holds_terraform(folder: &Path) -> bool {
-    let mut files = fs::read_dir(folder).into_iter().flatten().flatten();
-    files.any(|file| {
-        let name = file.file_name().to_string_lossy().into_owned();
-        [".tf", ".tf.json", ".tofu", "terragrunt.hcl"].iter().any(|ending| name.ends_with(ending))
-    })
 }

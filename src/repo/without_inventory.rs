@@ -52,7 +52,10 @@ impl Repository {
                     OwnKey::Found(recipient) => recipient,
                     OwnKey::New(key) => new_key.insert(key).recipient.clone(),
                 };
-                KeyGroups { groups: vec![vec![Recipient::Age(recipient)]], threshold: 1 }
+                KeyGroups {
+                    groups: vec![vec![Recipient::Age(recipient, Default::default())]],
+                    threshold: 1,
+                }
             }
         };
         let rule = CreationRule {

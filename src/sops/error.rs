@@ -94,9 +94,6 @@ pub enum WrapError {
     #[error("it is not a valid public key")]
     #[diagnostic(help("check that it was copied whole"))]
     InvalidPublicKey,
-    #[error("an Azure key needs a version")]
-    #[diagnostic(help("add the key's version to its URL"))]
-    NoAzureVersion,
     /// What age or `sops keyservice` said.
     #[error(transparent)]
     Other(#[from] Box<dyn std::error::Error + Send + Sync>),

@@ -39,6 +39,8 @@ pub(crate) use self::unit::data_flow::{DataFlow, Decoding, Keying};
 pub(crate) use self::unit::discover::{TERRAGRUNT_FILE, TERRAGRUNT_PARENTS};
 pub(crate) use self::unit::hcl::{Location, UnitFacts};
 pub(crate) use self::unit::placement::{Addresses, Placement, Resources, SecretResource};
-pub(crate) use self::unit::secrets_unit::{ImportBlock, Runner, Unit, UnitError, UnitSettings};
+pub(crate) use self::unit::secrets_unit::{
+    IgnoresInventory, ImportBlock, Runner, Unit, UnitError, UnitSettings,
+};
 pub(crate) use self::unit::terragrunt::TerragruntFile;
 pub(crate) use self::unit::version::{Engine, Version};

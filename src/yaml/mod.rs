@@ -3,6 +3,7 @@
 //! A [`Document`] owns its text and an index of where every node is. [`Document::apply`] makes a
 //! new text in which only the edited nodes differ.
 
+mod anchors;
 mod document;
 mod edit;
 mod error;

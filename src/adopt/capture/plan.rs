@@ -4,16 +4,17 @@ use std::collections::{BTreeSet, HashSet};
 
 use miette::Diagnostic;
 
+use super::skip_reason::{check_module, check_owner};
 use crate::adopt::{
     CaptureWarning, ExpectsPlainText, KeyChooser, Operation, Selector, SkipReason,
-    annotations_to_encrypt, check_secret, declare, pending_changes, require_decoding, take_keys,
+    annotations_to_encrypt, declare, pending_changes, require_decoding, take_keys,
 };
 use crate::model::{
-    Entry, Histories, ResourceKey, Secret, SecretEdit, SecretHistory, SecretKeyName, SecretRef,
-    Secrets, StoredEnvironment, StoredSecret,
+    DOCKER_CONFIG_TYPE, Entry, Feature, Histories, ResourceKey, Secret, SecretEdit, SecretHistory,
+    SecretKeyName, SecretRef, Secrets, StoredEnvironment, StoredSecret,
 };
 use crate::sops::Rule;
-use crate::terraform::{Blocks, Decoding};
+use crate::terraform::{Blocks, Decoding, IgnoresInventory, Unit};
 use crate::threads::map_all;
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -36,6 +37,9 @@ pub enum CaptureError {
     #[error(transparent)]
     #[diagnostic(transparent)]
     PlainText(#[from] ExpectsPlainText),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    IgnoresInventory(#[from] IgnoresInventory),
 }
 
 #[derive(Debug, Default)]
@@ -70,7 +74,8 @@ pub struct Capture<'a> {
     pub values_keys: &'a [String],
     /// The generated blocks, which reserve former keys.
     pub blocks: &'a Blocks,
-    pub decoding: Decoding,
+    /// `None` if the environment has no unit yet.
+    pub unit: Option<&'a Unit>,
 }
 
 impl Capture<'_> {
@@ -80,9 +85,11 @@ impl Capture<'_> {
         &self,
         secrets: &'s Secrets,
     ) -> Vec<(&'s Secret, Result<ResourceKey, SkipReason>)> {
-        let decodes = require_decoding(self.stored, self.decoding).map_err(SkipReason::PlainText);
-        let released = self.blocks.released_secrets();
-        let checked = map_all(secrets.values(), |secret| (secret, self.check(secret, &released)));
+        let suits_unit = (self.require_inventory().map_err(SkipReason::IgnoresInventory))
+            .and(self.require_decoding().map_err(SkipReason::PlainText));
+        let (released, guarded) = (self.blocks.released_secrets(), self.guarded());
+        let checked =
+            map_all(secrets.values(), |secret| (secret, self.check(secret, &released, &guarded)));
         let candidates = checked.iter().filter(|(_, checked)| checked.is_ok());
         let keys = KeyChooser::new(
             &self.stored.entries,
@@ -91,7 +98,7 @@ impl Capture<'_> {
             candidates.map(|(secret, _)| &secret.reference),
         );
         let decide = |secret: &Secret, checked: Result<(), SkipReason>| {
-            checked.and(decodes.clone())?;
+            checked.and(suits_unit.clone())?;
             let key = keys.key_of(&secret.reference).map_err(SkipReason::Key)?;
             self.require_encrypted(secret, &key).map(|()| key)
         };
@@ -99,11 +106,12 @@ impl Capture<'_> {
     }
 
     pub fn plan(&self, secrets: &Secrets) -> Result<CapturePlan, CaptureError> {
-        require_decoding(self.stored, self.decoding)?;
+        self.require_inventory()?;
+        self.require_decoding()?;
         if self.key.is_some() && secrets.len() > 1 {
             return Err(CaptureError::KeyForMany(secrets.len()));
         }
-        let guarded: HashSet<_> = self.blocks.guards().map(|(secret, _)| secret).collect();
+        let guarded = self.guarded();
         let (mut plan, mut refused) = (CapturePlan::default(), Vec::new());
         for (secret, decision) in self.decide(secrets) {
             let name = secret.reference.clone();
@@ -125,6 +133,37 @@ impl Capture<'_> {
             reasons: Vec::from_iter(reasons).join("\n"),
             hints: Some(hints.collect()),
         })
+    }
+
+    fn require_inventory(&self) -> Result<(), IgnoresInventory> {
+        self.unit.map_or(Ok(()), Unit::require_inventory)
+    }
+
+    fn require_decoding(&self) -> Result<(), ExpectsPlainText> {
+        require_decoding(self.stored, self.unit.map_or(Decoding::Unknown, Unit::decoding))
+    }
+
+    /// The Secrets that have no entry any more, and that the state may still hold.
+    fn guarded(&self) -> HashSet<SecretRef> {
+        self.blocks.guards().map(|(secret, _)| secret).collect()
+    }
+
+    /// Whether a new entry for `secret` gets `type: dockerconfigjson`. A module of the user's may
+    /// have no other way to give a registry Secret its Kubernetes type.
+    fn needs_registry_type(&self, secret: &Secret) -> bool {
+        let module = &self.stored.module;
+        secret.secret_type.as_str() == DOCKER_CONFIG_TYPE
+            && !module.is_sadopt()
+            && (module.supports(Feature::Dockerconfigjson)
+                || self.unit.is_some_and(Unit::sets_registry_type))
+    }
+
+    fn new_entry(&self, secret: &Secret, key: ResourceKey) -> Entry {
+        let mut entry = Entry::new(secret.reference.clone(), key);
+        if self.needs_registry_type(secret) {
+            entry.source = Some("dockerconfigjson".to_owned());
+        }
+        entry
     }
 
     /// A Secret is only skipped if the user did not ask for it, and others may still be taken.
@@ -150,7 +189,12 @@ impl Capture<'_> {
         released.contains(secret) && last_edit.is_none_or(|backup| backup.command != rollback)
     }
 
-    fn check(&self, secret: &Secret, released: &BTreeSet<SecretRef>) -> Result<(), SkipReason> {
+    fn check(
+        &self,
+        secret: &Secret,
+        released: &BTreeSet<SecretRef>,
+        guarded: &HashSet<SecretRef>,
+    ) -> Result<(), SkipReason> {
         let declared = self.stored.entries.of(&secret.reference);
         if declared.is_some_and(|entry| !entry.adopt) && !self.selector.names(&secret.reference) {
             return Err(SkipReason::Declared);
@@ -161,7 +205,24 @@ impl Capture<'_> {
         {
             return Err(SkipReason::Released);
         }
-        check_secret(secret, declared, &self.stored.module, self.include_owned)
+        let name = &secret.reference;
+        let may_be_in_state = declared.is_some() || guarded.contains(name);
+        if let Some(unit) = self.unit.filter(|_| declared.is_none()) {
+            if let Some(address) = unit.other_resource_of(name) {
+                return Err(SkipReason::InUnit(address));
+            }
+            let is_insisted_on = self.include_owned && self.selector.names(name);
+            if unit.has_unnamed_secrets()
+                && !(may_be_in_state || is_insisted_on)
+                && secret.metadata.terraform_manager().is_some_and(|manager| manager.wrote_data)
+            {
+                return Err(SkipReason::MayBeInUnit);
+            }
+        }
+        let overrules_owner = self.include_owned || declared.is_some_and(|entry| entry.adopt);
+        check_owner(secret, overrules_owner, may_be_in_state)?;
+        let new = self.needs_registry_type(secret).then(|| self.new_entry(secret, name.into()));
+        check_module(secret, declared.or(new.as_ref()), &self.stored.module)
     }
 
     fn require_encrypted(
@@ -241,7 +302,7 @@ impl Capture<'_> {
         let name = &secret.reference;
         let (before, mut entry) = match self.stored.entries.of(name) {
             Some(entry) => (self.stored.declared(entry), entry.clone()),
-            None => (self.stored.undeclared(key.clone()), Entry::new(name.clone(), key.clone())),
+            None => (self.stored.undeclared(key.clone()), self.new_entry(secret, key.clone())),
         };
         let may_be_in_state = before.entry.is_some() || was_released;
         let mut warnings =
@@ -300,7 +361,7 @@ mod tests {
             rule: &Rule::default(),
             values_keys: &[],
             blocks,
-            decoding: Decoding::Decodes,
+            unit: None,
         };
         let secrets = crate::model::by_reference(secrets.collect());
         let decisions = capture.decide(&secrets).into_iter();

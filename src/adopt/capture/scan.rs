@@ -48,6 +48,12 @@ pub fn scan(
         (None, Err(SkipReason::Owned(Owner { name, evidence, .. }))) => {
             (ScanStatus::Owned, Some(format!("{name} ({evidence})")))
         }
+        (None, Err(SkipReason::InUnit(address))) => {
+            (ScanStatus::Owned, Some(format!("Terraform ({address})")))
+        }
+        (None, Err(reason @ SkipReason::MayBeInUnit)) => {
+            (ScanStatus::Owned, Some(reason.to_string()))
+        }
         (None, Err(reason)) => (ScanStatus::Blocked, Some(reason.to_string())),
     };
     let decisions = capture.decide(secrets).into_iter();

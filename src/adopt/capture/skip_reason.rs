@@ -4,9 +4,10 @@ use miette::Diagnostic;
 
 use crate::adopt::{Drift, ExpectsPlainText, KeyError, joined, listed};
 use crate::model::{
-    AdoptPolicy, Base64Value, Entry, Feature, Module, Owner, Secret, SecretKeyName, is_text,
-    owner_of,
+    AdoptPolicy, Base64Value, DOCKER_CONFIG_TYPE, Entry, Feature, Module, Owner, Secret,
+    SecretKeyName, is_text, owner_of,
 };
+use crate::terraform::IgnoresInventory;
 
 /// A reason to leave a live Secret alone.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
@@ -18,6 +19,13 @@ pub enum SkipReason {
         "--include-owned adopts it all the same; its owner and Terraform may then overwrite each other"
     ))]
     Owned(Owner),
+    /// The address of the resource that has it.
+    #[error("the unit has it already, as {0}")]
+    #[diagnostic(help("take that resource out of the unit and its state first"))]
+    InUnit(String),
+    #[error("owned by Terraform, perhaps through one of the unit's other resources")]
+    #[diagnostic(help("if it is another configuration's, name it and pass --include-owned"))]
+    MayBeInUnit,
     #[error("it is being deleted, and waits for {}", listed(.0))]
     Terminating(Vec<String>),
     #[error("Terraform makes it already")]
@@ -43,6 +51,9 @@ pub enum SkipReason {
     #[error(transparent)]
     #[diagnostic(transparent)]
     PlainText(ExpectsPlainText),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    IgnoresInventory(IgnoresInventory),
 }
 
 /// What about `secret` itself keeps it from being adopted. `declared` is its entry, if it has one.
@@ -53,22 +64,44 @@ pub fn check_secret(
     include_owned: bool,
 ) -> Result<(), SkipReason> {
     let is_adopted = declared.is_some_and(|entry| entry.adopt);
+    check_owner(secret, include_owned || is_adopted, declared.is_some())?;
+    check_module(secret, declared, module)
+}
+
+/// Whether something else looks after `secret`. If it `may_be_in_state`, the Terraform that wrote to
+/// it is this repository's.
+pub(super) fn check_owner(
+    secret: &Secret,
+    overrules_owner: bool,
+    may_be_in_state: bool,
+) -> Result<(), SkipReason> {
     if let Some(owner) = owner_of(secret) {
+        let is_overruled = overrules_owner || (may_be_in_state && owner.is_terraform());
         match owner.policy {
             AdoptPolicy::Never => return Err(SkipReason::NeverAdopted(owner)),
-            AdoptPolicy::Skip if !include_owned && !is_adopted => {
-                return Err(SkipReason::Owned(owner));
-            }
+            AdoptPolicy::Skip if !is_overruled => return Err(SkipReason::Owned(owner)),
             AdoptPolicy::Skip | AdoptPolicy::Warn => {}
         }
     }
     if secret.metadata.terminating {
         return Err(SkipReason::Terminating(secret.metadata.finalizers.clone()));
     }
+    Ok(())
+}
 
+/// Whether `module` would keep `secret` as it is, under `entry` or else under a new Opaque one.
+pub(super) fn check_module(
+    secret: &Secret,
+    entry: Option<&Entry>,
+    module: &Module,
+) -> Result<(), SkipReason> {
     let mut needs = Vec::new();
-    if secret.secret_type != declared.map(Entry::implied_type).unwrap_or_default() {
-        needs.push((Feature::K8sType, format!("its type is `{}`", secret.secret_type)));
+    if secret.secret_type != entry.map(Entry::implied_type).unwrap_or_default()
+        && !module.supports(Feature::K8sType)
+    {
+        let is_new_registry = entry.is_none() && secret.secret_type.as_str() == DOCKER_CONFIG_TYPE;
+        let feature = if is_new_registry { Feature::Dockerconfigjson } else { Feature::K8sType };
+        needs.push((feature, format!("its type is `{}`", secret.secret_type)));
     }
     if secret.immutable {
         needs.push((Feature::Immutable, "it is immutable".to_owned()));

@@ -6,7 +6,9 @@ use miette::Diagnostic;
 
 use crate::adopt::{DesiredData, Difference, KeepReason, Undo, compare, joined};
 use crate::cluster::{Restoration, RestoreStep};
-use crate::model::{Secret, SecretEdit, SecretRef, Secrets, StoredSecret};
+use crate::model::{
+    Histories, Secret, SecretEdit, SecretHistory, SecretRef, Secrets, StoredSecret,
+};
 
 /// Secrets that cannot be restored. One of them stops the whole rollback.
 #[derive(Debug, thiserror::Error, Diagnostic)]
@@ -35,6 +37,8 @@ pub struct Rollback<'a> {
     pub edits: Edits<'a>,
     /// The edited Secrets as they are now, as far as they were read.
     pub present: &'a Secrets,
+    /// Of those in `present`.
+    pub histories: &'a Histories,
     pub undo: Undo<'a>,
     /// Whether a Secret may be deleted and created again.
     pub may_recreate: bool,
@@ -54,6 +58,7 @@ impl<'a> Rollback<'a> {
     pub fn plan(&self) -> Result<RollbackPlan<'a>, CannotRestore> {
         let mut plan = RollbackPlan { restores: self.restores()?, ..RollbackPlan::default() };
         let (Edits::Recorded(edits) | Edits::SinceCommit(edits)) = self.edits;
+        let no_history = SecretHistory::default();
         for recorded in edits {
             let (saved, present) =
                 (self.saved.get(&recorded.secret), self.present.get(&recorded.secret));
@@ -61,9 +66,11 @@ impl<'a> Rollback<'a> {
                 Edits::Recorded(_) => self.undo.recorded(recorded, saved),
                 Edits::SinceCommit(_) => self.undo.revision(recorded, present),
             };
-            // A Secret that this rollback restores will be as it was saved.
-            let afterwards = self.live.and(saved).or(present);
-            let checked = |edit| self.undo.require_adoptable(&edit, afterwards).map(|()| edit);
+            // A Secret that this rollback restores goes back to the same moment as its entry.
+            let present = present.filter(|_| self.live.and(saved).is_none());
+            let history = self.histories.get(&recorded.secret).unwrap_or(&no_history);
+            let checked =
+                |edit| self.undo.require_adoptable(&edit, present, history).map(|()| edit);
             match undone.and_then(|edit| edit.map(checked).transpose()) {
                 Ok(edit) => plan.edits.extend(edit),
                 Err(reason) => plan.kept.push((recorded.secret.clone(), reason)),

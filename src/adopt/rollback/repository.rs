@@ -1,10 +1,12 @@
 //! Decides what a rollback undoes in the repository.
 
 use crate::adopt::{
-    DataSource, Difference, KeyError, SkipReason, check_secret, compare, rename, require_free_key,
+    DataSource, Difference, KeyError, Side, SkipReason, check_secret, compare, rename,
+    require_free_key, side_of_key,
 };
 use crate::model::{
-    ComputedKeys, Entry, Module, Secret, SecretData, SecretEdit, StoredEnvironment, StoredSecret,
+    ComputedKeys, Entry, Module, Secret, SecretData, SecretEdit, SecretHistory, StoredEnvironment,
+    StoredSecret, owner_of,
 };
 
 /// Whether an apply has run since the backup, which only the user can know.
@@ -100,20 +102,28 @@ impl Undo<'_> {
         }))
     }
 
-    /// Refuses an `edit` that adopts a Secret again, unless a capture of `live` would come to the same.
+    /// Refuses an `edit` that adopts a Secret again, unless a capture could take `live`, and no change made
+    /// in the cluster would be overwritten.
     pub fn require_adoptable(
         &self,
         edit: &SecretEdit,
         live: Option<&Secret>,
+        history: &SecretHistory,
     ) -> Result<(), KeepReason> {
         let (None, Some(entry), Some(live)) = (&edit.before.entry, &edit.after.entry, live) else {
             return Ok(());
         };
-        let module = &self.stored.module;
-        // As in a first capture, an owner stops it.
-        let undeclared = Entry { adopt: false, ..entry.clone() };
-        check_secret(live, Some(&undeclared), module, false).map_err(KeepReason::NotAdoptable)?;
-        if compare(entry, edit.after.values.as_ref(), module, Some(live)).differences.is_empty() {
+        let (module, values) = (&self.stored.module, edit.after.values.as_ref());
+        // As in a first capture, an owner stops it. Terraform is none here, since it was ours.
+        let is_ours = owner_of(live).is_none_or(|owner| owner.is_terraform());
+        check_secret(live, Some(&Entry { adopt: is_ours, ..entry.clone() }), module, false)
+            .map_err(KeepReason::NotAdoptable)?;
+        let is_stored_change = |difference: &Difference| {
+            difference.key().zip(values).is_some_and(|(key, values)| {
+                side_of_key(key, values.get(key), live, history) == Side::Repository
+            })
+        };
+        if compare(entry, values, module, Some(live)).differences.iter().all(is_stored_change) {
             Ok(())
         } else {
             Err(KeepReason::ChangedSinceRelease)

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::adopt::{Operation, Selector};
-use crate::model::{SecretEdit, SecretRef, Secrets};
+use crate::model::{Secret, SecretEdit, SecretRef, Secrets, is_terraform_state};
 use crate::repo::BackupOrigin;
 
 /// The Secrets that `selector` selects among the `saved` and the edited ones. One that the backup
@@ -13,8 +13,13 @@ pub fn selected_in_backup(
     edits: &[SecretEdit],
     selector: &Selector,
 ) -> BTreeSet<SecretRef> {
-    let live =
-        saved.values().filter(|secret| selector.selects(secret)).map(|secret| &secret.reference);
+    // Writing an old copy of a Terraform state back would rewind that state.
+    let is_meant =
+        |secret: &Secret| !is_terraform_state(secret) || selector.names(&secret.reference);
+    let live = saved
+        .values()
+        .filter(|secret| selector.selects(secret) && is_meant(secret))
+        .map(|secret| &secret.reference);
     let has_labels = |edit: &SecretEdit| {
         let mut entries = edit.before.entry.iter().chain(&edit.after.entry);
         !selector.has_labels() || entries.any(|entry| selector.matches_labels(&entry.labels))

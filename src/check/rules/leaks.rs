@@ -1,7 +1,12 @@
 //! Files that hold Secrets' values in clear.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
+
+use crate::adopt::credentials_in;
+use crate::model::{Base64Value, SecretBytes};
 use crate::repo::Layout;
 use crate::sops;
 use crate::yaml::{Document, Node};
@@ -34,24 +39,55 @@ pub(crate) fn first_clear_value<'a>(
     {
         return Some(version);
     }
-    let in_manifest = |object: Node<'a>| {
-        let is_secret = object.get("kind").and_then(Node::as_str) == Some("Secret");
-        let fields: &[&str] = if is_secret { &["data", "stringData"] } else { &[] };
-        fields.iter().filter_map(move |field| object.get(field)).flat_map(children)
-    };
     let values_of = |root: Node<'a>| {
         let objects = [root].into_iter().chain(root.get("items").unwrap_or(root).items());
         let stored = values_maps(root, values_path)
             .into_iter()
             .flat_map(|(_, map)| children(map))
             .flat_map(children);
-        objects.flat_map(in_manifest).chain(stored).collect::<Vec<_>>()
+        objects.flat_map(manifest_values).chain(stored).collect::<Vec<_>>()
     };
-    let is_template = |text: &str| text.contains("{{") || text.contains("${");
     let is_clear = |text: &str| {
-        !text.is_empty() && sops::type_and_length(text).is_none() && !is_template(text)
+        !text.is_empty() && sops::type_and_length(text).is_none() && !is_placeholder(text)
     };
     document.roots().flat_map(values_of).find(|value| value.as_str().is_some_and(is_clear))
+}
+
+/// The values of a Secret's manifest. A template has settings such as a user's name beside its
+/// placeholders, so there only credentials count.
+fn manifest_values(object: Node<'_>) -> Vec<Node<'_>> {
+    let is_secret = object.get("kind").and_then(Node::as_str) == Some("Secret");
+    let fields = ["data", "stringData"].into_iter().filter(|_| is_secret);
+    let mut values = Vec::from_iter(fields.flat_map(|field| {
+        let entries = object.get(field).into_iter().flat_map(Node::entries);
+        entries.map(move |(key, value)| (field, key, value))
+    }));
+    if values.iter().any(|(.., value)| value.as_str().is_some_and(is_placeholder)) {
+        values.retain(|&(field, key, value)| {
+            let text = SecretBytes::from(value.as_str().unwrap_or_default().to_owned());
+            let decoded = Base64Value::from_text(text.clone()).decode().ok();
+            let bytes = decoded.filter(|_| field == "data").unwrap_or(text);
+            let key = key.text().and_then(|key| key.parse().ok());
+            key.is_some_and(|key| !credentials_in(&key, &bytes).is_empty())
+        });
+    }
+    values.into_iter().map(|(.., value)| value).collect()
+}
+
+/// Whether a template engine or a secret manager puts the real value in place of `text`.
+fn is_placeholder(text: &str) -> bool {
+    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+        let forms = [
+            // Helm, Jinja, envsubst and Flux.
+            r"\{\{|\$\{|^\$[A-Z_][A-Z0-9_]*$|^\$\([A-Za-z_][A-Za-z0-9_.]*\)$",
+            // 1Password, vals, Bank-Vaults and the Argo CD Vault plugin.
+            r"op://|^ref\+[a-z0-9]+://|^vault:[^#]+#|<path:[^>]+>",
+            // What sed, a pipeline or a person fills in.
+            r"^(<[A-Za-z_ -]+>|__[A-Z0-9_]+__|#\{[A-Za-z0-9_.]+\}#?)$",
+        ];
+        Regex::new(&forms.join("|")).expect("the regex is valid")
+    });
+    PLACEHOLDER.is_match(text.trim())
 }
 
 /// Each environment's name and its map of stored Secrets, found by following `path`.

@@ -37,8 +37,7 @@ pub fn check_work_tree(root: &Root, layout: &Layout) -> Result<CheckResult, Erro
     for (path, leak) in map_all(others, |path| (path, search(path))) {
         if let Some(position) = leak? {
             let message = "git tracks this file, and it holds Secrets' values in clear";
-            let fix =
-                "remove it with `git rm --cached`, and rotate its values if it was ever pushed";
+            let fix = "remove it with `git rm --cached`, and rotate its values if it was ever pushed; if they are not real, list it under `check_ignore` in sadopt.yaml";
             report(path, position, "tracked-plaintext", message, fix);
         }
     }

@@ -38,6 +38,8 @@ pub(crate) enum Shape {
     /// `lifecycle.ignore_changes`: a flag, `all`, or a list.
     IgnoreChanges,
     Integer(Bounds),
+    /// A `Bool` or an `Integer`, or a string that Terraform converts to one, such as `"9091"`.
+    OrQuoted(Box<Shape>),
     /// A string, with limits on its length.
     Text(Naming, Bounds),
     /// A scalar that Terraform turns into a string, which must come out as it was written.

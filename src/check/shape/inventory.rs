@@ -1,6 +1,6 @@
 //! The sections and fields of the inventory.
 
-use crate::check::Shape::{Any, Bool, Either, Integer, Like, Literal, OneOf};
+use crate::check::Shape::{Any, Bool, Either, Integer, Like, Literal, OneOf, OrQuoted};
 use crate::check::{
     Bounds, Field, Naming, Shape, TEXT, list, map, named, object, optional, required,
 };
@@ -43,8 +43,16 @@ fn metadata() -> [Field; 2] {
     ]
 }
 
+fn boolean() -> Shape {
+    OrQuoted(Bool.into())
+}
+
+fn integer(bounds: Bounds) -> Shape {
+    OrQuoted(Integer(bounds).into())
+}
+
 fn positive() -> Shape {
-    Integer(Bounds::at_least(1))
+    integer(Bounds::at_least(1))
 }
 
 fn bucket() -> Shape {
@@ -52,10 +60,10 @@ fn bucket() -> Shape {
         required("name", TEXT),
         optional("acl", TEXT),
         optional("role", OneOf(vec!["storage.uploader", "storage.viewer", "storage.editor"])),
-        optional("versioning", object([optional("enabled", Bool)])),
+        optional("versioning", object([optional("enabled", boolean())])),
         optional(
             "cors",
-            object([optional("enabled", Bool), optional("allowed_methods", list(TEXT))]),
+            object([optional("enabled", boolean()), optional("allowed_methods", list(TEXT))]),
         ),
     ])
 }
@@ -65,7 +73,7 @@ fn service_account() -> Shape {
         required("name", TEXT),
         optional("description", TEXT),
         optional("folder_roles", list(TEXT)),
-        optional("create_static_access_key", Bool),
+        optional("create_static_access_key", boolean()),
     ])
 }
 
@@ -73,7 +81,7 @@ fn database() -> Shape {
     let user = [
         required("name", TEXT),
         optional("password_length", positive()),
-        optional("conn_limit", Integer(Bounds::at_least(-1))),
+        optional("conn_limit", integer(Bounds::at_least(-1))),
         optional("permissions", Any),
     ];
     object([
@@ -87,7 +95,7 @@ fn kafka_cluster() -> Shape {
     object([
         optional("cluster_id", TEXT),
         optional("host", TEXT),
-        optional("port", Integer(Bounds { min: Some(1), max: Some(65_535) })),
+        optional("port", integer(Bounds { min: Some(1), max: Some(65_535) })),
         optional("sasl_mechanism", TEXT),
         optional("security_protocol", TEXT),
         optional("default_partitions", positive()),
@@ -139,7 +147,7 @@ fn rabbitmq() -> Shape {
         optional("routing_key", Literal(Naming::Free)),
     ];
     object([
-        optional("policy", object([optional("allow_delete", Bool)])),
+        optional("policy", object([optional("allow_delete", boolean())])),
         names("vhosts"),
         names("users"),
         section("permissions", &[vhost(), user()]),
@@ -154,7 +162,7 @@ fn rabbitmq() -> Shape {
 fn secret() -> Shape {
     let [labels, annotations] = metadata();
     let keys = |value| map(Naming::SecretKeyName, value);
-    let random = object([optional("length", positive()), optional("special", Bool)]);
+    let random = object([optional("length", positive()), optional("special", boolean())]);
 
     object([
         required("name", named(Naming::SecretName)),

@@ -29,6 +29,11 @@ fn of_shape(shape: &Shape) -> Json {
         Shape::Integer(bounds) => {
             bounded(json!({"type": "integer"}), *bounds, ["minimum", "maximum"])
         }
+        Shape::OrQuoted(shape) => {
+            let pattern =
+                if let Shape::Bool = **shape { "^(true|false)$" } else { "^[-+]?[0-9]+$" };
+            json!({"anyOf": [of_shape(shape), {"type": "string", "pattern": pattern}]})
+        }
         Shape::Text(naming, bounds) => {
             bounded(of_name(*naming, "string".into()), *bounds, ["minLength", "maxLength"])
         }

@@ -35,6 +35,16 @@ pub(crate) fn validate(diagnostics: &FileDiagnostics, node: Node<'_>, shape: &Sh
                 wrong("a whole number", "write decimal digits, without quotes or a leading zero")
             }
         },
+        Shape::OrQuoted(shape) => {
+            let quoted = node.text().filter(|_| plain(node).is_none()).unwrap_or_default();
+            match (&**shape, quoted.parse()) {
+                (Shape::Bool, _) if ["true", "false"].contains(&quoted) => {}
+                (Shape::Integer(bounds), Ok(number)) => {
+                    within(diagnostics, node, number, *bounds, &format!("{what} is {number}"))
+                }
+                _ => validate(diagnostics, node, shape, what),
+            }
+        }
         Shape::Text(..) | Shape::Literal(_) | Shape::OneOf(_) | Shape::Like(_) => match node.text()
         {
             Some(text) => scalar(diagnostics, node, text, shape, what),

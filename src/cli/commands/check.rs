@@ -11,7 +11,7 @@ use crate::cli::{
     BAD, Cell, Exit, FAINT, GOOD, Invocation, Markdown, NOTABLE, OutputArgs, Report, Result,
     STRONG, Table, Ui, lock_root, printable,
 };
-use crate::repo::{Access, Root};
+use crate::repo::{self, Access, Root};
 
 /// Find mistakes in the YAML before Terraform does
 ///
@@ -33,7 +33,11 @@ pub struct CheckArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &CheckArgs) -> Result<Exit> {
     let folder = match Root::find(&cx.folder) {
-        Err(_) if !args.manifests.is_empty() => cx.folder.clone(),
+        Err(repo::Error::NoRoot(_) | repo::Error::SeveralRoots(_))
+            if !args.manifests.is_empty() =>
+        {
+            cx.folder.clone()
+        }
         found => found?,
     };
     let root = lock_root(cx, folder, Access::Read)?;

@@ -1,7 +1,7 @@
 //! `sadopt init`
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use miette::miette;
 
@@ -13,9 +13,9 @@ use crate::cli::{
 };
 use crate::cluster::Kubeconfig;
 use crate::model::{EnvName, ModuleForm, TerraformKeys};
-use crate::repo::{Access, Root, Scaffold};
+use crate::repo::{self, Access, Root, Scaffold};
 use crate::sops::NewKey;
-use crate::terraform::{Engine, Runner, Unit, UnitSettings};
+use crate::terraform::{Engine, Runner, Unit, UnitSettings, Version};
 
 /// Make a working repository, or add what one lacks
 ///
@@ -29,11 +29,15 @@ Examples:
   sadopt init --env stage --yes
   sadopt init --env prod --context prod-admin --terragrunt
   sadopt init --env prod --age age1...
+  sadopt init --env prod --unit terraform/cluster
   sadopt init --module")]
 pub struct InitArgs {
     /// Write a Terragrunt unit instead of a plain root module
     #[arg(long)]
     terragrunt: bool,
+    /// Add sadopt's module to this root module of yours, instead of writing a new unit
+    #[arg(long, value_name = "FOLDER", conflicts_with_all = ["terragrunt", "module", "write_only"])]
+    unit: Option<PathBuf>,
     /// Write the Terraform module alone
     #[arg(long, conflicts_with_all = ["terragrunt", "age"])]
     module: bool,
@@ -50,7 +54,7 @@ pub struct InitArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &InitArgs) -> Result<Exit> {
     let folder = match Root::find(&cx.folder) {
-        Err(_) if !args.module => cx.folder.clone(),
+        Err(repo::Error::NoRoot(_)) if !args.module => cx.folder.clone(),
         found => found?,
     };
     let root = lock_root(cx, folder, Access::Write)?;
@@ -111,6 +115,13 @@ fn add_everything(
             return Err(miette!("no environment is named").hint("pass --env, such as --env stage"));
         }
     };
+    if let Some(folder) = &args.unit {
+        let [env] = &environments[..] else {
+            return Err(miette!("--unit is the root of one environment").hint("name it with --env"));
+        };
+        scaffold.use_unit(env, &cx.folder.join(folder))?;
+    }
+    let mut lacking = Vec::new();
     for env in &environments {
         if let Some(recipients) = &args.age
             && !scaffold.separate_values(env, recipients)?
@@ -120,9 +131,17 @@ fn add_everything(
             ));
         }
         scaffold.include_unit(env)?;
+        if args.unit.is_some()
+            && let Some(unit) = scaffold.add_module_call(env)?
+        {
+            explain_module_call(cx, &unit);
+        } else if let Some(unit) = scaffold.unit(env) {
+            check_kept_unit(cx, unit)?;
+        } else {
+            lacking.push(env);
+        }
     }
 
-    let lacking = Vec::from_iter(environments.iter().filter(|env| !scaffold.has_unit(env)));
     let adds_units = !lacking.is_empty() && scaffold.foreign_unit().is_none();
     if args.write_only && !adds_units {
         return Err(miette!("--write-only is for a new unit that runs sadopt's module")
@@ -168,6 +187,31 @@ fn add_everything(
     };
     scaffold.add_settings(context)?;
     Ok(new_key)
+}
+
+fn explain_module_call(cx: &Invocation<'_>, unit: &Unit) {
+    cx.ui.warn(
+        "with sadopt's module, the root needs the decrypted values; run Terraform there through \
+         `sadopt apply` or `sadopt exec --`, also in CI",
+    );
+    if let Some(locked) = unit.locked_provider.filter(|locked| *locked < Version::OLDEST_PROVIDER) {
+        cx.ui.warn(format!(
+            "the root locks the Kubernetes provider at {locked}, and sadopt's module needs {}; \
+             allow that, and run `terraform init -upgrade`",
+            Version::OLDEST_PROVIDER
+        ));
+    }
+}
+
+fn check_kept_unit(cx: &Invocation<'_>, unit: &Unit) -> Result<()> {
+    unit.require_inventory()?;
+    if unit.reads_inventory().is_none() && unit.missing_modules.is_empty() {
+        let folder = unit.folder.display();
+        cx.ui.warn(format!(
+            "cannot tell whether {folder} reads the inventory; if it does not, `sadopt init --unit {folder}` adds sadopt's module to it"
+        ));
+    }
+    Ok(())
 }
 
 fn runner(

@@ -17,8 +17,8 @@ use crate::cli::{
 use crate::cluster::{Purpose, User};
 use crate::model::{Module, SecretRef, StoredEnvironment};
 use crate::repo;
-use crate::repo::{Access, UnitBlocks, VisibleValues, holds_terraform};
-use crate::terraform::{Blocks, Decoding, UnitError};
+use crate::repo::{Access, UnitBlocks, VisibleValues, has_terraform_files};
+use crate::terraform::{Blocks, UnitError};
 use crate::threads::concurrently;
 
 /// Show the live Secrets: who owns and uses each, and what can be adopted
@@ -43,18 +43,19 @@ pub struct ScanArgs {
 
 pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
     let selector = args.selection.selector()?;
-    let dump = args.from.as_deref().map(Dump::read).transpose()?;
+    let dump = args.from.as_deref().map(|path| Dump::read(path, &selector)).transpose()?;
     let repository = open_repository_or_folder(cx, Access::Read)?;
     let env = choose_environment(cx, &repository)?;
-    let (source, applied) =
-        if dump.is_none() && !repository.has_inventory() && holds_terraform(repository.root.path())
-        {
-            let child = ChildEnvironment::open(cx, &repository, env.clone(), Purpose::Use)?;
-            let applied = AppliedUnit::read(cx, &repository, &child);
-            (LiveSource::Cluster(child.cluster.into()), Some(applied))
-        } else {
-            (LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?, None)
-        };
+    let (source, applied) = if dump.is_none()
+        && !repository.has_inventory()
+        && has_terraform_files(repository.root.path())
+    {
+        let child = ChildEnvironment::open(cx, &repository, env.clone(), Purpose::Use)?;
+        let applied = AppliedUnit::read(cx, &repository, &child);
+        (LiveSource::Cluster(child.cluster.into()), Some(applied))
+    } else {
+        (LiveSource::open(cx, &repository, &env, dump, Purpose::Use)?, None)
+    };
     let read_live = || {
         let users = || {
             source.cluster().map(|cluster| cluster.secret_users(selector.namespaces().as_deref()))
@@ -126,7 +127,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         rule: &rule,
         values_keys: &repository.layout().values_keys(&env),
         blocks: unit_blocks.as_ref().map_or(&no_blocks, UnitBlocks::blocks),
-        decoding: unit_blocks.as_ref().map_or(Decoding::Unknown, |found| found.unit.decoding()),
+        unit: unit_blocks.as_ref().map(|found| &found.unit),
     };
     let mut statuses = scan(&capture, &found.secrets, &drifts);
     let record = (ScanStatus::Owned, Some("Helm release record".to_owned()));
@@ -157,7 +158,7 @@ pub fn run(cx: &Invocation<'_>, args: &ScanArgs) -> Result<Exit> {
         if scan.secrets.iter().any(|row| !row.differences.is_empty()) {
             cx.ui.next(ADVICE_WITHOUT_INVENTORY);
         }
-        let unit = if holds_terraform(repository.root.path()) { " --unit ." } else { "" };
+        let unit = if has_terraform_files(repository.root.path()) { " --unit ." } else { "" };
         cx.ui.next(format!(
             "`sadopt init{unit} --env NAME` adds the inventory that adopting a Secret needs"
         ));

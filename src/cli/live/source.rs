@@ -7,7 +7,7 @@ use miette::{Context, miette};
 
 use crate::adopt::{Selector, check_dump};
 use crate::cli::{Hint, Invocation, Result, Target, Ui, connect, input_name, read_input};
-use crate::cluster::{Purpose, VerifiedCluster, read_dump};
+use crate::cluster::{Purpose, VerifiedCluster, read_dump_in};
 use crate::model::{EnvName, SecretRef, Secrets, by_reference};
 use crate::repo::Repository;
 use crate::threads::concurrently;
@@ -21,9 +21,12 @@ pub struct Dump {
 }
 
 impl Dump {
-    pub fn read(path: &Path) -> Result<Self> {
-        let name = input_name(path);
-        let secrets = read_dump(read_input(path)?).context(format!("cannot use {name}"))?;
+    /// A Secret that names no namespace is in that of the `selector`, if it has just one.
+    pub fn read(path: &Path, selector: &Selector) -> Result<Self> {
+        let (name, namespaces) = (input_name(path), selector.namespaces().unwrap_or_default());
+        let namespace = namespaces.first().filter(|_| namespaces.len() == 1);
+        let secrets =
+            read_dump_in(read_input(path)?, namespace).context(format!("cannot use {name}"))?;
         Ok(Self { name, secrets: by_reference(secrets) })
     }
 }

@@ -73,8 +73,9 @@ impl ChildEnvironment {
             return Err(error
                 .hint("take both from one commit; `sadopt migrate state` changes them together"));
         }
+        let prefix = repository.unit(&env).map_or("", |unit| unit.variable_prefix());
         Ok(Self {
-            variables: variables(cx, &env, &cluster, values.as_ref(), &keys)?,
+            variables: variables(cx, &env, &cluster, values.as_ref(), &keys, prefix)?,
             stored,
             fingerprint: repository.fingerprint(&env)?,
             env,
@@ -129,6 +130,7 @@ fn variables(
     cluster: &VerifiedCluster,
     values: Option<&PrivateFile>,
     keys: &TerraformKeys,
+    prefix: &str,
 ) -> Result<Vec<(String, OsString)>> {
     let mut variables = Vec::new();
     let mut set = |name: &str, value: &OsStr| variables.push((name.to_owned(), value.to_owned()));
@@ -145,8 +147,8 @@ fn variables(
     // In a Pod there is no context, and the provider finds the service account by itself.
     let context = cluster.identity().observed.context.as_deref();
     if let Some(context) = context {
-        let kubeconfig = Kubeconfig::load(cx.global.kubeconfig.as_deref())?;
-        let paths = env::join_paths(kubeconfig.paths()).into_diagnostic()?;
+        let paths = Kubeconfig::shared_paths(cx.global.kubeconfig.as_deref())?;
+        let paths = env::join_paths(paths).into_diagnostic()?;
         set("KUBECONFIG", &paths);
         set("KUBE_CONFIG_PATHS", &paths);
         set("KUBE_CTX", context.as_ref());
@@ -154,7 +156,7 @@ fn variables(
     // Terragrunt reads each under its own name; a plain root module can only read TF_VAR_ ones.
     let mut set_input = |name: &str, variable: &str, value: &OsStr| {
         set(name, value);
-        set(&format!("TF_VAR_{variable}"), value);
+        set(&format!("TF_VAR_{prefix}{variable}"), value);
     };
     set_input("KUBE_CONTEXT", "kube_context", context.unwrap_or_default().as_ref());
     if let Some(values) = values {

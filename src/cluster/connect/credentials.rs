@@ -3,11 +3,11 @@
 use std::fs;
 
 use jiff::Timestamp;
-use kube::config::AuthInfo;
+use kube::config::{AuthInfo, AuthProviderConfig};
 use secrecy::{ExposeSecret, SecretString};
 
 use super::ConnectError;
-use crate::model::{Base64Value, SecretBytes};
+use crate::model::{Base64Value, Jwt, SecretBytes};
 
 #[derive(Default)]
 pub(super) struct Credentials {
@@ -25,12 +25,29 @@ pub(super) struct ClientIdentity {
 impl Credentials {
     /// What the kubeconfig holds itself, or in the files that it names.
     pub fn stored(user: &AuthInfo) -> Result<Self, ConnectError> {
-        Ok(Self { token: stored_token(user)?, identity: stored_identity(user)?, expiry: None })
+        let token = match &user.auth_provider {
+            Some(provider) => Some(id_token(provider)?),
+            None => stored_token(user)?,
+        };
+        Ok(Self { token, identity: stored_identity(user)?, expiry: None })
     }
 
     pub fn is_empty(&self) -> bool {
         self.token.is_none() && self.identity.is_none()
     }
+}
+
+/// The token that kubectl saved. It is never refreshed here: many issuers take a refresh token only
+/// once, so kubectl would be left with one that is spent.
+fn id_token(provider: &AuthProviderConfig) -> Result<SecretString, ConnectError> {
+    if provider.name != "oidc" {
+        return Err(ConnectError::AuthProvider(provider.name.clone()));
+    }
+    let is_current = |token: &&String| {
+        Jwt::all_in(&(*token).clone().into()).iter().any(|jwt| jwt.expires > Timestamp::now())
+    };
+    let token = provider.config.get("id-token").filter(is_current);
+    Ok(token.ok_or(ConnectError::StaleIdToken)?.as_str().into())
 }
 
 fn stored_token(user: &AuthInfo) -> Result<Option<SecretString>, ConnectError> {

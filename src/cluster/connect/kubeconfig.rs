@@ -1,6 +1,7 @@
 //! Finds, reads and merges kubeconfig files.
 
 use std::collections::BTreeMap;
+use std::os::unix::fs::FileTypeExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fmt, fs, io};
@@ -44,6 +45,9 @@ pub enum KubeconfigError {
     NotFound(Vec<PathBuf>),
     #[error("KUBECONFIG holds a kubeconfig's text, and must hold the path of a file")]
     NotAPath,
+    #[error("the kubeconfig {} is a pipe, which another program cannot read after sadopt", .0.display())]
+    #[diagnostic(help("save it in a file that only you can read"))]
+    Pipe(PathBuf),
     #[error("cannot read the kubeconfig {}", path.display())]
     #[diagnostic(forward(source))]
     Unreadable { path: PathBuf, source: FileProblem },
@@ -73,27 +77,23 @@ fn list(paths: &[PathBuf]) -> String {
 impl Kubeconfig {
     /// Reads `explicit`, else the files in `KUBECONFIG` that exist, else `~/.kube/config`.
     pub fn load(explicit: Option<&Path>) -> Result<Self, KubeconfigError> {
-        let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
-        Self::merge(match (explicit, listed) {
-            (Some(path), _) => vec![path.to_owned()],
-            (None, Some(list))
-                if list.as_encoded_bytes().iter().any(|byte| b"\n{".contains(byte)) =>
-            {
-                return Err(KubeconfigError::NotAPath);
-            }
-            (None, Some(list)) => env::split_paths(&list).collect(),
-            (None, None) => vec![env::home_dir().unwrap_or_default().join(".kube/config")],
-        })
+        Self::merge(candidates(explicit)?)
+    }
+
+    /// The files that [`Self::load`] reads, as absolute paths, for another program to read too.
+    pub(crate) fn shared_paths(explicit: Option<&Path>) -> Result<Vec<PathBuf>, KubeconfigError> {
+        let candidates = candidates(explicit)?;
+        let is_pipe =
+            |path: &&PathBuf| fs::metadata(path).is_ok_and(|file| file.file_type().is_fifo());
+        match candidates.iter().find(is_pipe) {
+            Some(pipe) => Err(KubeconfigError::Pipe(pipe.clone())),
+            None => Ok(Self::merge(candidates)?.paths),
+        }
     }
 
     /// The names of all contexts, sorted.
     pub(crate) fn context_names(&self) -> Vec<&str> {
         self.contexts.keys().map(String::as_str).collect()
-    }
-
-    /// The files that were read, as absolute paths, in order of precedence.
-    pub(crate) fn paths(&self) -> &[PathBuf] {
-        &self.paths
     }
 
     fn merge(candidates: Vec<PathBuf>) -> Result<Self, KubeconfigError> {
@@ -169,6 +169,18 @@ impl Kubeconfig {
     }
 }
 
+fn candidates(explicit: Option<&Path>) -> Result<Vec<PathBuf>, KubeconfigError> {
+    let listed = env::var_os("KUBECONFIG").filter(|list| !list.is_empty());
+    match (explicit, listed) {
+        (Some(path), _) => Ok(vec![path.to_owned()]),
+        (None, Some(list)) if list.as_encoded_bytes().iter().any(|byte| b"\n{".contains(byte)) => {
+            Err(KubeconfigError::NotAPath)
+        }
+        (None, Some(list)) => Ok(env::split_paths(&list).collect()),
+        (None, None) => Ok(vec![env::home_dir().unwrap_or_default().join(".kube/config")]),
+    }
+}
+
 impl fmt::Debug for Kubeconfig {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Kubeconfig").field(&self.paths).finish()
@@ -213,7 +225,11 @@ fn entries(file: &Value, kind: &'static str) -> Result<BTreeMap<String, Value>, 
             Value::String(name) => name,
             _ => return Err(FileProblem::NameNotString(kind)),
         };
-        let entry = item.get(kind).cloned().unwrap_or_else(|| serde_json::json!({}));
+        let mut entry = item.get(kind).cloned().unwrap_or_else(|| serde_json::json!({}));
+        // kube's types require both fields of an extension, and kubectl neither.
+        if let Some(Value::Array(extensions)) = entry.get_mut("extensions") {
+            extensions.retain(|named| named["name"].is_string() && !named["extension"].is_null());
+        }
         if entries.insert(name.clone(), entry).is_some() {
             return Err(FileProblem::Repeated { kind, name: name.clone() });
         }

@@ -28,9 +28,11 @@ pub enum ConnectError {
     #[error("its cluster has both a certificate-authority and insecure-skip-tls-verify")]
     #[diagnostic(help("remove one"))]
     InsecureWithAuthority,
-    #[error("its oidc auth-provider has no id-token")]
-    #[diagnostic(help("log in again"))]
-    NoIdToken,
+    #[error("its OIDC token is invalid, or has expired")]
+    #[diagnostic(help(
+        "run any kubectl command in this context, which renews the token and saves it, or log in again"
+    ))]
+    StaleIdToken,
     #[error("its {kind} {name:?} is not defined in the kubeconfig")]
     Undefined { kind: &'static str, name: String },
     #[error("a field of its {0} entry has the wrong type")]

@@ -110,11 +110,9 @@ impl ServerCertVerifier for Verifier {
                 .verify_server_cert(certificate, chain, name, ocsp, now),
             Trust::Authority(verifier, authorities) => {
                 match verifier.verify_server_cert(certificate, chain, name, ocsp, now) {
-                    // Go lets a trusted authority be the server itself. Its dates were checked first.
-                    Err(error)
-                        if webpki_error(&error) == Some(&CaUsedAsEndEntity)
-                            && authorities.contains(certificate) =>
-                    {
+                    // Go trusts a certificate that is itself among the authorities, whoever issued
+                    // it. Its dates were checked first.
+                    Err(error) if is_about_chain(&error) && authorities.contains(certificate) => {
                         verify_server_name(&certificate.try_into()?, name)?;
                         Ok(ServerCertVerified::assertion())
                     }
@@ -155,6 +153,13 @@ impl ServerCertVerifier for Verifier {
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
         self.provider.signature_verification_algorithms.supported_schemes()
     }
+}
+
+/// Whether the fault lies in who issued the certificate, or in its being an authority's.
+fn is_about_chain(error: &Error) -> bool {
+    use CertificateError::{BadSignature, UnknownIssuer};
+    matches!(error, Error::InvalidCertificate(UnknownIssuer | BadSignature))
+        || webpki_error(error) == Some(&CaUsedAsEndEntity)
 }
 
 /// The fault in a certificate, if it is one of those that rustls has no variant of its own for.

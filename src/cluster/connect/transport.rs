@@ -75,7 +75,11 @@ impl Transport {
             |_| ConnectError::Setting("its user impersonates a name that a header cannot carry");
         let service = ServiceBuilder::new()
             .layer(config.base_uri_layer())
-            .option_layer(config.auth_layer().map_err(|_| ConnectError::NoIdToken)?)
+            .option_layer(
+                config
+                    .auth_layer()
+                    .map_err(|_| ConnectError::Setting("its user's credentials cannot be sent"))?,
+            )
             .layer(config.extra_headers_layer().map_err(unsendable)?)
             .map_err(BoxError::from)
             .service(http);
@@ -102,11 +106,8 @@ fn server_uri(server: Option<&str>) -> Result<Uri, ConnectError> {
 
 /// The user as `kube`'s middleware should see it: with nothing left to read or to run.
 fn header_settings(user: &AuthInfo, credentials: &Credentials) -> Result<AuthInfo, ConnectError> {
-    if let Some(provider) = user.auth_provider.as_ref().filter(|provider| provider.name != "oidc") {
-        return Err(ConnectError::AuthProvider(provider.name.clone()));
-    }
     let token = credentials.token.as_ref().map(header_safe).transpose()?;
-    Ok(AuthInfo { token, token_file: None, exec: None, ..user.clone() })
+    Ok(AuthInfo { token, token_file: None, exec: None, auth_provider: None, ..user.clone() })
 }
 
 fn dialer(proxy: Option<Proxy>, tls: &ClientConfig) -> Dialer {

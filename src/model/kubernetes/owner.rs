@@ -53,6 +53,7 @@ const OWNERS: &[(&str, AdoptPolicy, &[Signal])] = &[
     ("Helm (release record)", Never, &[Type(HELM_RELEASE)]),
     ("Kubernetes (service-account token)", Never, &[Type(SERVICE_ACCOUNT_TOKEN)]),
     ("Kubernetes (bootstrap token)", Never, &[Type(BOOTSTRAP_TOKEN)]),
+    (TERRAFORM_STATE, Never, &[LabelIs("tfstate", "true")]),
     ("cert-manager", Skip, &[Annotation("cert-manager.io/certificate-name")]),
     ("External Secrets", Skip, &[
         LabelIs("reconcile.external-secrets.io/managed", "true"),
@@ -73,6 +74,9 @@ const OWNERS: &[(&str, AdoptPolicy, &[Signal])] = &[
     ]),
     ("Strimzi", Skip, &[Label("strimzi.io/kind"), LabelIs(MANAGED_BY, "strimzi-user-operator")]),
     ("CloudNativePG", Skip, &[Label("cnpg.io/cluster"), Label("cnpg.io/userType")]),
+    ("Zalando's Postgres Operator", Skip, &[LabelIs("application", "spilo")]),
+    ("Crunchy's Postgres Operator", Skip, &[Label("postgres-operator.crunchydata.com/cluster")]),
+    ("Elastic Cloud on Kubernetes", Skip, &[Label("common.k8s.elastic.co/type")]),
     ("Vault Secrets Operator", Skip, &[
         LabelIs(MANAGED_BY, "hashicorp-vso"),
         Label("secrets.hashicorp.com/vso-ownerRefUID"),
@@ -90,7 +94,8 @@ const OWNERS: &[(&str, AdoptPolicy, &[Signal])] = &[
         Annotation("helm.sh/hook"),
         Manager("helm"),
     ]),
-    (TERRAFORM, Warn, &[Manager("HashiCorp"), Manager("Terraform")]),
+    ("Pulumi", Skip, &[LabelIs(MANAGED_BY, "pulumi")]),
+    (TERRAFORM, Skip, &[Manager("HashiCorp"), Manager("Terraform")]),
     ("a chart or Argo CD", Warn, &[Label("app.kubernetes.io/instance")]),
 ];
 
@@ -107,7 +112,8 @@ pub fn owner_of(secret: &Secret) -> Option<Owner> {
     [known, referenced_owner(secret), unfamiliar_writer(secret)]
         .into_iter()
         .flatten()
-        .min_by_key(|owner| owner.policy)
+        // Terraform comes last among its equals, since it may turn out to be this repository's.
+        .min_by_key(|owner| (owner.policy, owner.is_terraform()))
 }
 
 /// Any reference counts, since some controllers do not set `controller: true`.
@@ -127,9 +133,11 @@ fn unfamiliar_writer(secret: &Secret) -> Option<Owner> {
     };
     let mut managers = secret.metadata.managers.iter();
     let writer = managers.find(|manager| manager.wrote_data && !is_hand_tool(&manager.name))?;
+    let is_controller =
+        ["operator", "controller", "pulumi"].iter().any(|word| writer.name.contains(word));
     Some(Owner {
         name: writer.name.clone(),
-        policy: Warn,
+        policy: if is_controller && writer.is_creator { Skip } else { Warn },
         evidence: "field manager of the data".to_owned(),
     })
 }
@@ -164,6 +172,13 @@ impl Signal {
     }
 }
 
+const TERRAFORM_STATE: &str = "Terraform (state)";
+
+/// Whether Terraform's `kubernetes` backend keeps a state in it.
+pub fn is_terraform_state(secret: &Secret) -> bool {
+    owner_of(secret).is_some_and(|owner| owner.name == TERRAFORM_STATE)
+}
+
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
@@ -195,9 +210,9 @@ mod tests {
     }
 
     #[test]
-    fn any_owner_reference_outweighs_a_warning() {
+    fn any_owner_reference_outweighs_terraform() {
         let mut metadata = written_by("HashiCorp");
-        assert_eq!(owner(metadata.clone()), Some(("Terraform".into(), Warn)));
+        assert_eq!(owner(metadata.clone()), Some(("Terraform".into(), Skip)));
         metadata["ownerReferences"] = json!([{"kind": "Widget", "name": "w"}]);
         assert_eq!(owner(metadata), Some(("Widget w".into(), Skip)));
     }
@@ -211,5 +226,13 @@ mod tests {
     fn release_records_are_never_adopted() {
         let secret = Secret::example(json!({"type": HELM_RELEASE}));
         assert_eq!(owner_of(&secret).unwrap().policy, Never);
+    }
+
+    #[test]
+    fn an_unknown_operator_owns_what_it_created() {
+        let mut metadata = written_by("redis-operator");
+        assert_eq!(owner(metadata.clone()), Some(("redis-operator".into(), Warn)));
+        metadata["managedFields"][0]["fieldsV1"]["f:type"] = json!({});
+        assert_eq!(owner(metadata), Some(("redis-operator".into(), Skip)));
     }
 }

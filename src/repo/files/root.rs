@@ -1,12 +1,13 @@
 //! The repository's folder: finding it, locking it, and reading its files.
 
-use std::fs::{File, TryLockError};
+use std::collections::BTreeSet;
+use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::repo::{
-    CONFIG_FILE, DEFAULT_INVENTORY, Error, FileStamp, JOURNAL_FILE, Recovery, RepoFile, if_present,
-    recover,
+    CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES, Error, FileStamp, Git, JOURNAL_FILE, Recovery,
+    RepoFile, if_present, recover,
 };
 use crate::text;
 use crate::text::EncodingError;
@@ -31,12 +32,29 @@ pub struct Root {
 }
 
 impl Root {
-    /// The nearest repository at or above `start`.
+    /// The nearest repository at or above `start`, or else the only one that git knows below it.
     pub fn find(start: &Path) -> Result<PathBuf, Error> {
-        let markers = [CONFIG_FILE, DEFAULT_INVENTORY, JOURNAL_FILE];
-        let is_root = |folder: &&Path| markers.iter().any(|name| folder.join(name).exists());
-        let found = start.ancestors().find(is_root);
-        found.map(Path::to_owned).ok_or_else(|| Error::NoRoot(start.to_owned()))
+        let is_root =
+            |folder: &&Path| Self::has_own_files(folder) || folder.join(JOURNAL_FILE).exists();
+        if let Some(found) = start.ancestors().find(is_root) {
+            return Ok(found.to_owned());
+        }
+        match &roots_below(start)?[..] {
+            [] => Err(Error::NoRoot(start.to_owned())),
+            [only] => Ok(start.join(only)),
+            several => {
+                let names = several.iter().map(|folder| folder.to_string_lossy());
+                Err(Error::SeveralRoots(Vec::from_iter(names).join(", ")))
+            }
+        }
+    }
+
+    /// Whether `folder` has the settings or the inventory. Flux's guides give a manifest the same name.
+    pub fn has_own_files(folder: &Path) -> bool {
+        let is_manifest = |text: String| text.lines().any(|line| line.starts_with("apiVersion:"));
+        let inventory = folder.join(DEFAULT_INVENTORY);
+        folder.join(CONFIG_FILE).exists()
+            || (inventory.exists() && !std::fs::read_to_string(inventory).is_ok_and(is_manifest))
     }
 
     /// Locks the folder, calling `on_wait` if another sadopt holds it, and settles the work of
@@ -109,4 +127,31 @@ impl Root {
         file.byte_order_mark = text::byte_order_mark(&bytes);
         Ok((file, Some(decode(&bytes).map_err(Error::encoding(path))?)))
     }
+}
+
+/// The folders, from `start`, that hold sadopt's files. A folder with Terraform files of its own is
+/// what the user means, whatever lies below it.
+fn roots_below(start: &Path) -> Result<Vec<PathBuf>, Error> {
+    let git = Git::at(start);
+    if git.work_tree().is_none() || has_terraform_files(start) {
+        return Ok(Vec::new());
+    }
+    let mut folders = BTreeSet::new();
+    for name in [CONFIG_FILE, DEFAULT_VALUES] {
+        let pattern = format!("*/{name}");
+        let files = [git.tracked(&pattern)?, git.untracked(&pattern)?].concat();
+        folders.extend(files.iter().filter_map(|file| file.parent()).map(Path::to_owned));
+    }
+    // An `infrastructure.yaml` alone is no sign: many Flux repositories have one for each cluster.
+    let is_root = |folder: &PathBuf| {
+        [CONFIG_FILE, DEFAULT_INVENTORY].iter().any(|name| start.join(folder).join(name).exists())
+    };
+    Ok(folders.into_iter().filter(is_root).collect())
+}
+
+pub fn has_terraform_files(folder: &Path) -> bool {
+    fs::read_dir(folder).into_iter().flatten().flatten().any(|file| {
+        let name = file.file_name().to_string_lossy().into_owned();
+        [".tf", ".tf.json", ".tofu", "terragrunt.hcl"].iter().any(|ending| name.ends_with(ending))
+    })
 }

@@ -72,17 +72,21 @@ impl Scaffold<'_> {
                 continue;
             }
             let sections = Vec::from_iter(environments.iter().map(|env| layout.values_keys(env)));
-            let covers = |rule: &CreationRule| {
-                sections.iter().all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str)))
+            let needs_own_rule = self.needs_own_rule;
+            let suits = |rule: &CreationRule| {
+                !needs_own_rule
+                    && sections
+                        .iter()
+                        .all(|keys| rule.rule.encrypts(keys.iter().map(String::as_str)))
             };
             let rule = match (rules.rule()?, recipients) {
-                (Some(rule), None) if covers(&rule) => rule,
+                (Some(rule), None) if suits(&rule) => rule,
                 (None, None) => {
                     let own = self.own_recipient(keyring, &mut new_key)?;
                     rules.add_own_rule(&model, RuleChanges { age: Some(&own), ..own_rule(None) })?
                 }
                 (Some(rule), Some(recipients))
-                    if covers(&rule)
+                    if suits(&rule)
                         && layout.shared_values() == Some(&path)
                         && is_for(&rule.key_groups, recipients) =>
                 {
@@ -155,7 +159,7 @@ fn age_recipients(key_groups: &KeyGroups) -> Option<String> {
         return None;
     };
     let age = group.iter().map(|recipient| match recipient {
-        Recipient::Age(recipient) => Some(recipient.as_str()),
+        Recipient::Age(..) => Some(recipient.to_string()),
         _ => None,
     });
     Some(age.collect::<Option<Vec<_>>>()?.join(","))
@@ -164,7 +168,7 @@ fn age_recipients(key_groups: &KeyGroups) -> Option<String> {
 /// Whether these are exactly the age `recipients`, which commas separate.
 fn is_for(key_groups: &KeyGroups, recipients: &str) -> bool {
     let set = |list: &str| {
-        BTreeSet::from_iter(list.split(',').map(|recipient| recipient.trim().to_owned()))
+        BTreeSet::from_iter(list.split(',').map(|recipient| recipient.parse::<Recipient>().ok()))
     };
     age_recipients(key_groups).is_some_and(|known| set(&known) == set(recipients))
 }

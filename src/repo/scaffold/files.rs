@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::model::{EnvName, ModuleForm, TerraformKeys};
 use crate::repo::{
     CONFIG_FILE, Config, Error, IGNORE_FILE, Inventory, ModuleFiles, RepoFile, Root, Transaction,
-    YamlFile, holds_terraform, is_in_gitignore, module_edit, pattern, with_lines,
+    YamlFile, has_terraform_files, is_in_gitignore, module_edit, pattern, with_lines,
 };
 use crate::terraform::{
     ENCRYPTION_FILE, NewUnit, Runner, TERRAGRUNT_PARENTS, TERRAGRUNT_ROOT, Unit, encryption_file,
@@ -54,10 +54,11 @@ pub struct Scaffold<'a> {
     pub(crate) root: &'a Root,
     /// The edits of `sadopt.yaml` so far.
     pub(super) settings: Vec<Edit>,
-    config_file: YamlFile,
-
-    inventory: Inventory,
-    units: Vec<Unit>,
+    /// Whether a new values file gets a rule of its own, even if one that is there would encrypt it.
+    pub(super) needs_own_rule: bool,
+    pub(super) config_file: YamlFile,
+    pub(super) inventory: Inventory,
+    pub(super) units: Vec<Unit>,
 }
 
 impl<'a> Scaffold<'a> {
@@ -68,6 +69,12 @@ impl<'a> Scaffold<'a> {
         let (file, text) = root.read_utf8(config.layout.inventory())?;
         let text = text.unwrap_or_else(|| format!("{MODELINE}{SCHEMA_FILE}\n{NEW_INVENTORY}"));
         let inventory = Inventory { yaml: YamlFile::parse(file, text)? };
+        if inventory.yaml.document.root().is_some_and(|top| top.get("apiVersion").is_some()) {
+            return Err(Error::Config(format!(
+                "{} is a Kubernetes manifest, so `inventory` must name another file",
+                config.layout.inventory().display()
+            )));
+        }
         let environments = config.bindings_with(inventory.environments()?)?.into_keys().collect();
         let mut scaffold = Self {
             new_files: Vec::new(),
@@ -76,6 +83,7 @@ impl<'a> Scaffold<'a> {
             config,
             root,
             settings: Vec::new(),
+            needs_own_rule: false,
             config_file,
             inventory,
             units: Vec::new(),
@@ -91,7 +99,7 @@ impl<'a> Scaffold<'a> {
         self.environments.insert(env.clone());
         self.config.layout.require_room_for(self.environments.len())?;
         if !self.has_unit(env)
-            && holds_terraform(&self.root.path().join(self.config.layout.unit(env)))
+            && has_terraform_files(&self.root.path().join(self.config.layout.unit(env)))
         {
             self.units.push(self.config.read_unit(self.root, env)?);
         }
@@ -112,6 +120,10 @@ impl<'a> Scaffold<'a> {
         units.find(|unit| !unit.runs_own_module()).map(|unit| &*unit.folder)
     }
 
+    pub fn unit(&self, env: &EnvName) -> Option<&Unit> {
+        self.units.iter().find(|unit| unit.folder == self.config.layout.unit(env))
+    }
+
     /// Whether a unit calls sadopt's module, and finds it gone.
     pub fn has_unit_without_module(&self) -> bool {
         let is_elsewhere = self.config.unit.addresses.adopted.is_some();
@@ -119,7 +131,7 @@ impl<'a> Scaffold<'a> {
     }
 
     pub fn has_unit(&self, env: &EnvName) -> bool {
-        self.units.iter().any(|unit| unit.folder == self.config.layout.unit(env))
+        self.unit(env).is_some()
     }
 
     /// Adds the files that sadopt's module lacks for `form`, and returns its folder. An older copy

@@ -2,10 +2,14 @@
 
 use std::path::Path;
 
+use serde_json::Value as Json;
+
 use super::{SopsConfig, key_groups, read_recipients, unusable};
 use crate::sops::keys::KeyType;
 use crate::sops::{Error, Recipient};
-use crate::yaml::{self, Edit, Node, Policy, Replacement, SpliceOptions, Style, Value, Versions};
+use crate::yaml::{
+    self, Document, Edit, Node, Policy, Replacement, SpliceOptions, Style, Value, Versions,
+};
 
 impl SopsConfig {
     /// How two versions of the file are merged: rules by their pattern, and recipients as a set.
@@ -28,31 +32,21 @@ impl SopsConfig {
         if group >= known.groups.len() {
             return Err(Error::BadKeyGroups { problem: ".sops.yaml has no such key group" });
         } else if known.has(group, recipient) {
-            return self.edited(ConfigEdits::default());
+            return Self::parse(self.text().to_owned(), &self.path);
         }
-        let (path, entry) = self.entry_path(file)?;
-        let (path, map, in_group) = match key_groups(entry).nth(group) {
-            Some(map) => (path.key("key_groups").index(group), map, true),
-            None => (path, entry, false),
-        };
-        let name = recipient.key_type().config_field(in_group);
-        let (path, mut changes) = (path.key(name), ConfigEdits::default());
-        match map
-            .get(name)
-            .filter(|field| field.as_str().is_some_and(|text| !text.trim().is_empty()))
-        {
-            Some(field) => {
-                let mut parts = parts(field.as_str().unwrap_or_default());
-                parts.push(recipient.to_string());
-                changes.set_parts(path, map, field, &parts);
-            }
-            None if in_group => changes.edits.push(Edit::Append(path, group_item(recipient))),
-            None if map.get(name).is_some_and(Node::is_list) => {
-                changes.edits.push(Edit::Append(path, recipient.to_string().into()))
-            }
-            None => changes.edits.push(Edit::Set(path, recipient.to_string().into())),
+        let (index, entry) = self.entry_for(file)?;
+        let mut changes = ConfigEdits::new(&self.document);
+        match key_groups(entry).nth(group) {
+            Some(map) => changes.add(map, true, recipient),
+            None => changes.add(entry, false, recipient),
         }
-        self.edited(changes)
+        // An alias may have put the recipient into a second key group too.
+        self.edited(index, changes, |edited| {
+            edited.rule_for(file).is_ok_and(|rule| {
+                let is_new = |&(place, member): &(usize, &Recipient)| !known.has(place, member);
+                rule.key_groups.members().filter(is_new).map(|(place, _)| place).eq([group])
+            })
+        })
     }
 
     /// This configuration with `recipient` nowhere in the rule for `file`.
@@ -61,50 +55,97 @@ impl SopsConfig {
         file: &Path,
         recipient: &Recipient,
     ) -> Result<Self, Error> {
-        let (path, entry) = self.entry_path(file)?;
-        let mut changes = ConfigEdits::default();
-        changes.remove(&path, entry, false, recipient);
-        let edited = self.edited(changes)?.without_unused_name(recipient)?;
+        let (index, entry) = self.entry_for(file)?;
+        let mut changes = ConfigEdits::new(&self.document);
+        changes.remove(entry, false, recipient);
+        let edited = self.edited(index, changes, |_| true)?.without_unused_name(recipient)?;
         edited.rule_for(file).map(|_| edited)
     }
 
-    fn entry_path(&self, file: &Path) -> Result<(yaml::Path, Node<'_>), Error> {
-        let (index, entry) = self.entry_for(file)?;
-        Ok((yaml::Path::keys(["creation_rules"]).index(index), entry))
-    }
-
+    /// Makes the `changes` to the creation rule at `index`. They may reach what its aliases refer
+    /// to, as long as no other rule changes and the result `is_intended`.
     fn edited(
         &self,
-        ConfigEdits { edits, replacements, probes }: ConfigEdits,
+        index: usize,
+        ConfigEdits { edits, replacements, probes, .. }: ConfigEdits<'_>,
+        is_intended: impl Fn(&Self) -> bool,
     ) -> Result<Self, Error> {
         let options = SpliceOptions { replacements, last_key: None };
-        let text =
-            self.document.apply(&probes).and_then(|_| self.document.apply_with(&edits, options));
-        Self::parse(text.map_err(|error| unusable(&self.path, error))?, &self.path)
+        let text = self.document.apply_to_anchors(&edits, options);
+        match Self::parse(text.map_err(|error| unusable(&self.path, error))?, &self.path) {
+            Ok(edited)
+                if edited.other_rules(index) == self.other_rules(index) && is_intended(&edited) =>
+            {
+                Ok(edited)
+            }
+            // An ordinary edit names the anchor that is shared.
+            _ => {
+                let refusal = self.document.apply(&[edits, probes].concat()).err();
+                Err(unusable(&self.path, refusal.unwrap_or(yaml::Error::Unspliceable)))
+            }
+        }
+    }
+
+    /// Every rule but the creation rule at `index`, with its aliases resolved.
+    fn other_rules(&self, index: usize) -> Vec<Json> {
+        let rules = |name| self.document.root()?.get(name);
+        let creation = rules("creation_rules").into_iter().flat_map(Node::items).enumerate();
+        let others = creation.filter(|(other, _)| *other != index).map(|(_, rule)| rule);
+        others.chain(rules("destination_rules")).map(Node::to_json).collect()
     }
 }
 
-#[derive(Default)]
-struct ConfigEdits {
+struct ConfigEdits<'a> {
+    document: &'a Document,
     edits: Vec<Edit>,
     replacements: Vec<Replacement>,
-    /// The same changes as `replacements`, as edits. They are only tried, because an edit is
-    /// refused where an alias shares the node, and a replacement of text is not.
+    /// The same changes as `replacements`, as edits. They are only tried, to explain a refusal.
     probes: Vec<Edit>,
 }
 
-impl ConfigEdits {
-    fn remove(&mut self, path: &yaml::Path, map: Node<'_>, in_group: bool, recipient: &Recipient) {
+impl<'a> ConfigEdits<'a> {
+    fn new(document: &'a Document) -> Self {
+        Self { document, edits: Vec::new(), replacements: Vec::new(), probes: Vec::new() }
+    }
+
+    /// Adds to a key group, or to a rule that has none.
+    fn add(&mut self, map: Node<'_>, in_group: bool, recipient: &Recipient) {
+        let name = recipient.key_type().config_field(in_group);
+        let (field, path) = (map.get(name), self.document.path_of(map).key(name));
+        let item = if in_group { group_item(recipient) } else { recipient.to_string().into() };
+        if let Some(list) = field.filter(|field| field.is_list()) {
+            return self.edits.push(Edit::Append(self.document.path_of(list), item));
+        }
+        let mut parts = parts(field.and_then(Node::as_str).unwrap_or_default());
+        match field {
+            // Huawei's is the one field of a rule that sops does not take as a string.
+            _ if in_group || recipient.key_type() == KeyType::HuaweiKms => {
+                let items = parts.into_iter().map(Value::from).chain([item]);
+                self.edits.push(Edit::Set(path, Value::List(items.collect())));
+            }
+            Some(field) if !parts.is_empty() => {
+                parts.push(recipient.to_string());
+                self.set_parts(path, map, field, &parts);
+            }
+            _ => self.edits.push(Edit::Set(path, item)),
+        }
+    }
+
+    fn remove(&mut self, map: Node<'_>, in_group: bool, recipient: &Recipient) {
         let nested = if in_group { "merge" } else { "key_groups" };
-        for (index, group) in map.get(nested).into_iter().flat_map(Node::items).enumerate() {
-            self.remove(&path.key(nested).index(index), group, true, recipient);
+        for group in map.get(nested).into_iter().flat_map(Node::items) {
+            self.remove(group, true, recipient);
         }
         let name = recipient.key_type().config_field(in_group);
         let Some(field) = map.get(name) else { return };
         for (index, item) in field.items().enumerate() {
-            self.remove_from(path.key(name).index(index), field, item, recipient);
+            self.remove_from(self.document.path_of(field).index(index), field, item, recipient);
         }
-        self.remove_from(path.key(name), map, field, recipient);
+        let path = match map.get_own(name) {
+            Some(_) => self.document.path_of(map).key(name),
+            None => self.document.path_of(field),
+        };
+        self.remove_from(path, map, field, recipient);
     }
 
     fn remove_from(
@@ -232,5 +273,47 @@ mod tests {
                 .unwrap_err();
             assert!(std::error::Error::source(&error).unwrap().to_string().contains("&team"));
         }
+    }
+
+    #[test]
+    fn an_anchor_that_no_other_rule_uses_is_edited_where_it_is_written() {
+        let (file, recipient) = (Path::new("/f"), "age1b".parse().unwrap());
+        for text in [
+            "team: &team\n  - age: [age1a@]\ncreation_rules:\n  - key_groups: *team\n",
+            "team: &team {age: [age1a@]}\ncreation_rules:\n  - key_groups: [*team]\n",
+            "team: &team [age1a@]\ncreation_rules:\n  - age: *team\n",
+            "base: &base {age: [age1a@]}\ncreation_rules:\n  - <<: *base\n",
+        ] {
+            let [without, with] = ["", ", age1b"].map(|more| {
+                SopsConfig::parse(text.replace('@', more), Path::new("/.sops.yaml")).unwrap()
+            });
+            assert_eq!(without.with_recipient(file, &recipient, 0).unwrap().text(), with.text());
+            assert_eq!(with.without_recipient(file, &recipient).unwrap().text(), without.text());
+        }
+    }
+
+    #[test]
+    fn a_recipient_does_not_reach_a_second_key_group_through_an_alias() {
+        let twice =
+            config("    key_groups:\n      - &team {age: [age1a]}\n      - merge: [*team]\n");
+        assert!(twice.with_recipient(Path::new("/f"), &"age1c".parse().unwrap(), 0).is_err());
+    }
+
+    #[test]
+    fn a_cloud_key_is_written_as_sops_reads_it() {
+        let added = |rule, recipient: &str| {
+            config(rule).with_recipient(Path::new("/f"), &recipient.parse().unwrap(), 0).unwrap()
+        };
+        let rule = |config: &SopsConfig| config.entry_for(Path::new("/f")).unwrap().1.to_json();
+        let huawei = added("    age: age1a\n", "hckms:region:id");
+        assert_eq!(rule(&huawei)["hckms"], serde_json::json!(["region:id"]));
+        let azure = added("    age: age1a\n", "https://kv.invalid/keys/k");
+        assert_eq!(rule(&azure)["azure_keyvault"], "https://kv.invalid/keys/k");
+
+        let arn = "arn:aws:kms:region:0:key/k";
+        let aws = added("    age: age1a\n    aws_profile: ops\n", arn);
+        let groups = aws.rule_for(Path::new("/f")).unwrap().key_groups;
+        let found = groups.find(&arn.parse().unwrap());
+        assert!(matches!(found, Some(Recipient::AwsKms { profile, .. }) if profile == "ops"));
     }
 }

@@ -9,9 +9,8 @@ use std::path::{Component, Path, PathBuf};
 pub use self::own_rule::RuleChanges;
 use std::{env, fs};
 
-use regex::Regex;
-
 use super::keys::KeyType;
+use super::rule::go_regex;
 use super::{Error, KeyGroups, Recipient, Rule, metadata};
 use crate::text;
 use crate::yaml::{Document, Node};
@@ -89,8 +88,8 @@ impl SopsConfig {
         let rules = self.document.root().and_then(|root| root.get("creation_rules"));
         for (index, entry) in rules.into_iter().flat_map(Node::items).enumerate() {
             let pattern = entry.get("path_regex");
-            let regex =
-                Regex::new(pattern.and_then(Node::as_str).unwrap_or_default()).map_err(|_| {
+            let regex = go_regex::compile(pattern.and_then(Node::as_str).unwrap_or_default())
+                .ok_or_else(|| {
                     unusable(
                         &self.path,
                         Error::malformed(

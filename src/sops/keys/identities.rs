@@ -11,7 +11,7 @@ use age::cli_common::{UiCallbacks, read_secret};
 use age::{DecryptError, Decryptor, IdentityFile, scrypt, ssh};
 use zeroize::Zeroizing;
 
-use super::{Environment, KeyType, Recipient};
+use super::{Environment, KeyType};
 use crate::model::SecretBytes;
 use crate::text;
 
@@ -203,9 +203,7 @@ impl Origin {
     fn is_other_ssh_key(&self, recipient: &str) -> bool {
         let Self::File(path) = self else { return false };
         let public = std::fs::read_to_string(path.with_added_extension("pub"));
-        public.is_ok_and(|text| {
-            KeyType::Age.parse(&text) != Some(Recipient::Age(recipient.to_owned()))
-        })
+        public.is_ok_and(|text| KeyType::Age.parse(&text) != KeyType::Age.parse(recipient))
     }
 }
 

@@ -33,12 +33,14 @@ impl KeyGroups {
             .is_some_and(|group| group.iter().any(|known| known.is_named_like(recipient)))
     }
 
+    /// The recipient of this name, with all that the groups say of it.
+    pub(crate) fn find(&self, recipient: &Recipient) -> Option<&Recipient> {
+        self.groups.iter().flatten().find(|known| known.is_named_like(recipient))
+    }
+
     /// The recipients that are in none of the groups of `other`.
     pub fn missing_from(&self, other: &Self) -> Vec<&Recipient> {
-        let is_known = |recipient: &Recipient| {
-            other.members().any(|(_, known)| known.is_named_like(recipient))
-        };
-        self.recipients().into_iter().filter(|recipient| !is_known(recipient)).collect()
+        self.recipients().into_iter().filter(|recipient| other.find(recipient).is_none()).collect()
     }
 
     /// Whether both have the same recipients in the same groups, in whatever order within them.
@@ -53,7 +55,9 @@ impl KeyGroups {
     /// Whether `wider` has the same groups, each with at least these recipients.
     pub(in crate::sops) fn is_within(&self, wider: &Self) -> bool {
         self.has_shape_of(wider)
-            && self.members().all(|(group, recipient)| wider.groups[group].contains(recipient))
+            && self.members().all(|(group, recipient)| {
+                wider.groups[group].iter().any(|known| known.is_same_key(recipient))
+            })
     }
 
     /// The `shamir_threshold` in `map`. Without one, it takes all groups.

@@ -138,8 +138,8 @@ struct Search<'a> {
 impl Search<'_> {
     fn unwrap(&mut self, key: &MasterKey, method: UnwrapMethod) -> Option<SecretBytes> {
         match (&key.recipient, method) {
-            (Recipient::Age(_), UnwrapMethod::KeyService) => None,
-            (Recipient::Age(recipient), _) => {
+            (Recipient::Age(..), UnwrapMethod::KeyService) if !self.service.has_remote() => None,
+            (Recipient::Age(recipient, _), UnwrapMethod::KeyFiles | UnwrapMethod::Interactive) => {
                 self.keyring.state().sources.iter_mut().find_map(|source| {
                     source.unwrap(
                         recipient,

@@ -83,7 +83,7 @@ impl From<&Recipient> for Key {
             Recipient::Vault { address, engine_path, key_name } => {
                 key.vault = three(address, engine_path, key_name)
             }
-            Recipient::Age(recipient) => key.age = one(recipient),
+            Recipient::Age(recipient, _) => key.age = one(recipient),
             Recipient::HuaweiKms(id) => key.huawei = one(id),
         }
         key

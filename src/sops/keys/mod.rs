@@ -1,5 +1,6 @@
 //! Who may read a file, and how the data key reaches them.
 
+mod azure;
 mod identities;
 mod key_groups;
 mod keyring;

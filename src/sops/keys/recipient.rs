@@ -1,7 +1,9 @@
 //! A public key of any type, as it is written in a file's metadata and in `.sops.yaml`.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use crate::sops::Error;
@@ -11,7 +13,7 @@ use crate::yaml::{Node, Value};
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Recipient {
     /// An age recipient or an SSH public key.
-    Age(String),
+    Age(String, KeyComment),
     Pgp(String),
     AwsKms {
         arn: String,
@@ -33,6 +35,33 @@ pub enum Recipient {
     },
     /// A Huawei Cloud KMS key, as `region:id`.
     HuaweiKms(String),
+}
+
+/// What follows an SSH public key, with the space before it. sops keeps it, but it is no part of the
+/// key, so all comments compare as equal.
+#[derive(Clone, Debug, Default, Eq)]
+pub struct KeyComment(String);
+
+impl PartialEq for KeyComment {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl Ord for KeyComment {
+    fn cmp(&self, _: &Self) -> Ordering {
+        Ordering::Equal
+    }
+}
+
+impl PartialOrd for KeyComment {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Hash for KeyComment {
+    fn hash<H: Hasher>(&self, _: &mut H) {}
 }
 
 /// The kinds of key, in the order in which sops tries them.
@@ -92,9 +121,13 @@ impl KeyType {
             ))
         };
         Some(match self {
-            // What follows an SSH key is a comment.
             Self::Age => {
-                Recipient::Age(text.split_whitespace().take(2).collect::<Vec<_>>().join(" "))
+                let words = Vec::from_iter(text.split_whitespace().take(2));
+                let after_key =
+                    words.iter().fold(text, |rest, word| &rest.trim_start()[word.len()..]);
+                // To sops, a comma starts the next recipient.
+                let comment = after_key.split([',', '\r', '\n']).next().unwrap_or_default();
+                Recipient::Age(words.join(" "), KeyComment(comment.trim_end().to_owned()))
             }
             Self::Pgp if text.chars().all(|c| c.is_ascii_hexdigit() || c == ' ') => {
                 Recipient::Pgp(text.replace(' ', "").to_ascii_uppercase())
@@ -172,15 +205,30 @@ impl Recipient {
         self.key_type().field()
     }
 
-    /// Whether both have the same one-line form, which leaves out a KMS key's profile and context.
+    /// Whether both are one key, reached in the same way. An Azure key without a version stands for
+    /// whichever version was the latest when the file was encrypted.
+    pub(crate) fn is_same_key(&self, other: &Self) -> bool {
+        match (self, other) {
+            (
+                Self::AzureKv { vault_url, name, version },
+                Self::AzureKv { vault_url: other_url, name: other_name, version: other_version },
+            ) if version.is_empty() || other_version.is_empty() => {
+                (vault_url, name) == (other_url, other_name)
+            }
+            _ => self == other,
+        }
+    }
+
+    /// As [`Self::is_same_key`], whatever a KMS key's profile and context, which its one-line form
+    /// leaves out.
     pub(crate) fn is_named_like(&self, other: &Self) -> bool {
-        self.to_string() == other.to_string()
+        self.is_same_key(other) || self.to_string() == other.to_string()
     }
 
     /// A text to search git's history for: every file encrypted for this recipient contains it.
     pub(crate) fn search_text(&self) -> &str {
         match self {
-            Self::Age(name)
+            Self::Age(name, _)
             | Self::Pgp(name)
             | Self::GcpKms(name)
             | Self::HuaweiKms(name)
@@ -192,7 +240,7 @@ impl Recipient {
 
     pub(in crate::sops) fn key_type(&self) -> KeyType {
         match self {
-            Self::Age(_) => KeyType::Age,
+            Self::Age(..) => KeyType::Age,
             Self::Pgp(_) => KeyType::Pgp,
             Self::AwsKms { .. } => KeyType::AwsKms,
             Self::GcpKms(_) => KeyType::GcpKms,
@@ -205,7 +253,9 @@ impl Recipient {
     /// The fields that name it in a file's metadata.
     pub(in crate::sops) fn fields(&self) -> Vec<(&'static str, Value)> {
         match self {
-            Self::Age(recipient) => vec![("recipient", recipient.into())],
+            Self::Age(key, KeyComment(comment)) => {
+                vec![("recipient", format!("{key}{comment}").into())]
+            }
             Self::Pgp(fingerprint) => vec![("fp", fingerprint.into())],
             Self::GcpKms(id) => vec![("resource_id", id.into())],
             Self::HuaweiKms(id) => vec![("key_id", id.into())],
@@ -261,13 +311,12 @@ impl fmt::Display for Recipient {
     /// The one-line form that `.sops.yaml` has.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let text = match self {
-            Self::Age(text) | Self::Pgp(text) | Self::GcpKms(text) | Self::HuaweiKms(text) => {
-                text.clone()
-            }
+            Self::Age(key, KeyComment(comment)) => format!("{key}{comment}"),
+            Self::Pgp(text) | Self::GcpKms(text) | Self::HuaweiKms(text) => text.clone(),
             Self::AwsKms { arn, role, .. } if role.is_empty() => arn.clone(),
             Self::AwsKms { arn, role, .. } => format!("{arn}+{role}"),
             Self::AzureKv { vault_url, name, version } => {
-                format!("{vault_url}/keys/{name}/{version}")
+                format!("{vault_url}/keys/{name}/{version}").trim_end_matches('/').to_owned()
             }
             Self::Vault { address, engine_path, key_name } => {
                 format!("{address}/v1/{engine_path}/keys/{key_name}")
@@ -287,6 +336,7 @@ mod tests {
         for (text, type_name) in [
             ("age1abc", "age"),
             ("ssh-ed25519 AAAA", "age"),
+            ("ssh-ed25519 AAAA my  laptop", "age"),
             ("0123456789ABCDEF0123456789ABCDEF01234567", "pgp"),
             ("arn:aws:kms:eu-west-1:0:key/k+arn:aws:iam::0:role/r", "kms"),
             ("projects/p/locations/global/keyRings/r/cryptoKeys/k", "gcp_kms"),
@@ -304,5 +354,16 @@ mod tests {
     fn a_private_key_is_refused_and_not_repeated() {
         let message = "AGE-SECRET-KEY-1XYZ".parse::<Recipient>().unwrap_err().to_string();
         assert!(message.contains("private key") && !message.contains("XYZ"));
+    }
+
+    #[test]
+    fn a_comment_or_an_open_version_does_not_make_another_key() {
+        let is_same =
+            |a: &str, b: &str| a.parse::<Recipient>().unwrap().is_same_key(&b.parse().unwrap());
+        assert!(is_same("ssh-ed25519 AAAA laptop", "ssh-ed25519 AAAA"));
+        assert!(!is_same("ssh-ed25519 AAAA laptop", "ssh-ed25519 AAAB laptop"));
+        assert!(is_same("https://kv.invalid/keys/k", "https://kv.invalid/keys/k/1"));
+        assert!(!is_same("https://kv.invalid/keys/k/2", "https://kv.invalid/keys/k/1"));
+        assert!(!is_same("https://kv.invalid/keys/j", "https://kv.invalid/keys/k/1"));
     }
 }

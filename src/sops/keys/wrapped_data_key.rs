@@ -7,7 +7,7 @@ use age::cli_common::{ReadError, StdinGuard, read_recipients};
 
 use super::keyservice::KeyService;
 use super::master_keys::MasterKey;
-use super::{KeyGroups, Keyring, MasterKeys, Recipient, shamir};
+use super::{KeyGroups, Keyring, MasterKeys, Recipient, azure, shamir};
 use crate::model::SecretBytes;
 use crate::sops::Error;
 use crate::sops::cipher::DataKey;
@@ -69,26 +69,23 @@ impl WrappedDataKey {
         };
         let mut service = KeyService::new(&keyring.environment);
         let mut wrap = |recipient: &Recipient, secret: &SecretBytes| {
-            if let Some(wrapped) = kept.iter().find(|wrapped| wrapped.recipient == *recipient) {
+            if let Some(wrapped) =
+                kept.iter().find(|wrapped| wrapped.recipient.is_same_key(recipient))
+            {
                 return Ok(wrapped.clone());
             }
-            let ciphertext = match recipient {
-                Recipient::Age(text) => wrap_with_age(text, secret),
-                Recipient::AzureKv { version, .. } if version.is_empty() => {
-                    Err(WrapError::NoAzureVersion)
-                }
-                _ => {
-                    service.encrypt(recipient, secret).map_err(|said| WrapError::Other(said.into()))
-                }
+            let failed = |source| Error::Wrap { recipient: recipient.to_string(), source };
+            let said = |problem: String| failed(WrapError::Other(problem.into()));
+            let recipient = azure::with_version(recipient, &keyring.environment).map_err(said)?;
+            let ciphertext = match &recipient {
+                Recipient::Age(key, _) => wrap_with_age(key, secret).map_err(failed)?,
+                _ => service.encrypt(&recipient, secret).map_err(said)?,
             };
-            match ciphertext {
-                Ok(ciphertext) => Ok(MasterKey::new(recipient.clone(), ciphertext)),
-                Err(source) => Err(Error::Wrap { recipient: recipient.to_string(), source }),
-            }
+            Ok(MasterKey::new(recipient, ciphertext))
         };
         let groups = (key_groups.groups.iter().zip(&secrets))
             .map(|(group, secret)| group.iter().map(|recipient| wrap(recipient, secret)).collect())
-            .collect::<Result<_, _>>()?;
+            .collect::<Result<_, Error>>()?;
         let master_keys = MasterKeys { groups, threshold: key_groups.threshold };
         Ok(Self { key, master_keys })
     }

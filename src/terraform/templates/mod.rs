@@ -23,12 +23,29 @@ pub struct NewUnit<'a> {
 }
 
 impl NewUnit<'_> {
+    /// What the file of [`Self::render_call`] declares.
+    pub const CALL_NAMES: [&'static str; 4] = [
+        "module.sadopt",
+        "var.sadopt_secret_values_file",
+        "var.sadopt_docker_registry_username",
+        "var.sadopt_docker_registry_password",
+    ];
+
     /// The unit's one file, and its text.
     pub fn render(&self, runner: Runner) -> (PathBuf, String) {
         let (name, template) = match runner {
             Runner::Terraform => ("main.tf", include_str!("root.tf")),
             Runner::Terragrunt => (TERRAGRUNT_FILE, include_str!("terragrunt-unit.hcl")),
         };
+        (self.folder.join(name), self.fill(template))
+    }
+
+    /// The file that adds sadopt's module to a root that exists, and its text.
+    pub fn render_call(&self) -> (PathBuf, String) {
+        (self.folder.join("sadopt_module.tf"), self.fill(include_str!("module-call.tf")))
+    }
+
+    fn fill(&self, template: &str) -> String {
         // The template's parts alternate between its own text and the name of a blank.
         let parts = template.split('@').map(|part| match part {
             "ENVIRONMENT" => within_quotes(self.environment),
@@ -37,7 +54,7 @@ impl NewUnit<'_> {
             "PARENT" => self.way_to(self.parent),
             text => text.to_owned(),
         });
-        (self.folder.join(name), parts.collect())
+        parts.collect()
     }
 
     /// Terraform takes a path for a local one only if it starts with a dot.

@@ -1,12 +1,16 @@
 //! Follows `local.x` and `var.x` by name from a Secret resource, across the unit and its modules, to
-//! see how its instances are keyed and whether it decodes the stored base64.
+//! see where its instances come from, how they are keyed, and whether it decodes the stored base64.
 
 use std::collections::HashSet;
+use std::ffi::OsStr;
+use std::path::Path;
 
+use hcl_edit::Spanned;
 use hcl_edit::expr::{Expression, ForExpr, FuncCall, ObjectKey, Traversal, TraversalOperator};
 use hcl_edit::structure::{Block, Body};
-use hcl_edit::visit::{Visit, visit_for_expr, visit_func_call, visit_traversal};
+use hcl_edit::visit::{Visit, visit_expr, visit_for_expr, visit_func_call, visit_traversal};
 
+use crate::model::DOCKER_CONFIG_TYPE;
 use crate::terraform::Resource;
 
 /// What the HCL shows of the way from the stored values to a Secret's data.
@@ -40,6 +44,10 @@ struct Uses {
     names: Vec<String>,
     /// The keys that its `for` expressions make, as written.
     keys: Vec<String>,
+    /// The literal text of its strings and templates.
+    texts: Vec<String>,
+    /// Whether it reads the environment, or a Terragrunt file or unit that is not followed.
+    reads_elsewhere: bool,
 }
 
 impl Uses {
@@ -53,7 +61,21 @@ impl Uses {
 impl Visit for Uses {
     fn visit_func_call(&mut self, call: &FuncCall) {
         self.decodes |= ["base64decode", "textdecodebase64"].contains(&call.name.name.as_str());
+        let outside = ["get_env", "run_cmd", "read_terragrunt_config", "read_tfvars_file"];
+        self.reads_elsewhere |= outside.contains(&call.name.name.as_str());
         visit_func_call(self, call);
+    }
+
+    fn visit_expr(&mut self, expression: &Expression) {
+        self.texts.extend(expression.as_str().map(str::to_owned));
+        self.reads_elsewhere |= expression
+            .as_variable()
+            .is_some_and(|scope| ["include", "dependency", "values"].contains(&scope.as_str()));
+        visit_expr(self, expression);
+    }
+
+    fn visit_literal(&mut self, text: &Spanned<String>) {
+        self.texts.push(text.as_str().to_owned());
     }
 
     fn visit_for_expr(&mut self, expression: &ForExpr) {
@@ -65,7 +87,7 @@ impl Visit for Uses {
 
     fn visit_traversal(&mut self, traversal: &Traversal) {
         if let Some(scope) = traversal.expr.as_variable()
-            && ["local", "var", "module"].contains(&scope.as_str())
+            && ["local", "var", "module", "data"].contains(&scope.as_str())
             && let Some(TraversalOperator::GetAttr(name)) =
                 traversal.operators.first().map(|operator| operator.value())
         {
@@ -80,6 +102,7 @@ impl Visit for Uses {
 pub struct DataFlow {
     secrets: Vec<(Resource, Uses)>,
     for_each: Vec<(Resource, Uses)>,
+    types: Vec<(Resource, Uses)>,
     definitions: Vec<(String, Uses)>,
     /// The name and the text of each argument of a module.
     pub arguments: Vec<(String, String)>,
@@ -89,6 +112,7 @@ impl DataFlow {
     pub fn add_secret(&mut self, resource: Resource, block: &Block) {
         let value = |name| Some(&block.body.get_attribute(name)?.value);
         self.for_each.push((resource.clone(), Uses::of(value("for_each"))));
+        self.types.push((resource.clone(), Uses::of(value("type"))));
         let mut uses = Uses::of(["data", "for_each"].into_iter().filter_map(value));
         uses.decodes |= value("binary_data").is_some();
         if uses.decodes || value("data").is_some() {
@@ -96,12 +120,29 @@ impl DataFlow {
         }
     }
 
-    /// Records a file's locals, the arguments of its module calls, and Terragrunt's `inputs`.
+    /// Records a file's locals, its data sources, the defaults of its variables, the arguments of its
+    /// module calls, and Terragrunt's `inputs`.
     pub fn add_definitions(&mut self, file: &Body) {
         for (kind, scope) in [("locals", "local"), ("module", "var")] {
             for attribute in file.get_blocks(kind).flat_map(|block| block.body.attributes()) {
                 let name = format!("{scope}.{}", attribute.key.as_str());
                 self.add_definition(name, &attribute.value);
+            }
+        }
+        for block in file.blocks() {
+            let values = block.body.attributes().map(|attribute| &attribute.value);
+            let default = block.body.get_attribute("default").map(|default| &default.value);
+            match (block.ident.as_str(), block.labels.first().map(|label| label.as_str())) {
+                // What these give may have come from any file.
+                ("data", Some("external" | "http" | "terraform_remote_state")) => {}
+                // Data sources of one type are not told apart.
+                ("data", Some(kind)) => {
+                    self.definitions.push((format!("data.{kind}"), Uses::of(values)))
+                }
+                ("variable", Some(name)) if default.is_some_and(is_filled) => {
+                    self.definitions.push((format!("var.{name}"), Uses::of(default)))
+                }
+                _ => {}
             }
         }
         match file.get_attribute("inputs").map(|inputs| &inputs.value) {
@@ -116,6 +157,14 @@ impl DataFlow {
             }
             Some(inputs) => self.definitions.push((ANY_VARIABLE.to_owned(), Uses::of([inputs]))),
             None => {}
+        }
+    }
+
+    /// Records a `.tfvars` file.
+    pub fn add_variables(&mut self, file: &Body) {
+        for attribute in file.attributes() {
+            let name = format!("var.{}", attribute.key.as_str());
+            self.definitions.push((name, Uses::of([&attribute.value])));
         }
     }
 
@@ -153,6 +202,39 @@ impl DataFlow {
         }
     }
 
+    /// Whether the `for_each` of `resource` comes from `file`. `None` if that cannot be told.
+    pub fn iterates_over(&self, resource: &Resource, file: &Path) -> Option<bool> {
+        let (reached, is_complete) = self.reached_from(&self.for_each, resource);
+        let is_named = |name: &OsStr| {
+            let mut texts = reached.iter().flat_map(|uses| &uses.texts);
+            texts.any(|text| Path::new(text).file_name() == Some(name))
+        };
+        if is_named(file.file_name()?) {
+            return Some(true);
+        }
+        let is_open = |uses: &&Uses| {
+            uses.reads_elsewhere || uses.names.iter().any(|name| self.is_unset(name))
+        };
+        // The name may be put together, as in `"${local.name}.yaml"`.
+        let may_be_named = is_named(file.file_stem()?);
+        (is_complete && !may_be_named && !reached.iter().any(is_open)).then_some(false)
+    }
+
+    /// Whether only the command line or the environment can give `name` its value. An argument such
+    /// as `secrets = var.secrets` only hands a variable on.
+    fn is_unset(&self, name: &String) -> bool {
+        !self
+            .definitions
+            .iter()
+            .any(|(defined, uses)| defined == name && !uses.names.contains(name))
+    }
+
+    /// Whether the `type` of `resource` can be that of a registry Secret.
+    pub fn sets_registry_type(&self, resource: &Resource) -> bool {
+        let (reached, _) = self.reached_from(&self.types, resource);
+        reached.iter().flat_map(|uses| &uses.texts).any(|text| text == DOCKER_CONFIG_TYPE)
+    }
+
     /// The expressions that the one for `resource` reads, and whether all of them were found.
     fn reached_from<'a>(
         &'a self,
@@ -180,6 +262,17 @@ impl DataFlow {
     }
 }
 
+/// An empty default only makes a variable optional, and says nothing of where its value comes from.
+fn is_filled(default: &Expression) -> bool {
+    match default {
+        Expression::Null(_) => false,
+        Expression::String(text) => !text.is_empty(),
+        Expression::Array(items) => !items.is_empty(),
+        Expression::Object(fields) => !fields.is_empty(),
+        _ => true,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -196,11 +289,54 @@ mod tests {
             ("module.values.decoded", "", Decoding::Unknown),
         ] {
             let text = format!("resource {{\n data = {data}\n}}\n{elsewhere}\n");
-            let (file, mut flow): (Body, _) = (text.parse().unwrap(), DataFlow::default());
-            let resource = Resource::new("", "kubernetes_secret", "this").unwrap();
-            flow.add_secret(resource.clone(), file.blocks().next().unwrap());
-            flow.add_definitions(&file);
+            let (flow, resource) = flow_of(&text);
             assert_eq!(flow.decoding(&resource), expected, "{text}");
         }
+    }
+
+    #[test]
+    fn instances_come_from_the_inventory_or_from_elsewhere_or_it_cannot_be_told() {
+        for (for_each, elsewhere, expected) in [
+            ("local.a", "locals {\n a = file(\"${path.module}/inventory.yaml\")\n}", Some(true)),
+            ("var.v", "inputs = {v = find_in_parent_folders(\"inventory.yaml\")}", Some(true)),
+            (
+                "data.local_file.a.content",
+                "data local_file a {\n filename = \"inventory.yaml\"\n}",
+                Some(true),
+            ),
+            ("toset([\"db\"])", "locals {\n unused = file(\"inventory.yaml\")\n}", Some(false)),
+            ("fileset(path.module, \"*.yaml\")", "", Some(false)),
+            (
+                "data.sops_file.a.data",
+                "data sops_file a {\n source_file = \"inventory-secrets.yaml\"\n}",
+                Some(false),
+            ),
+            ("var.v", "variable v {\n default = [\"db\"]\n}", Some(false)),
+            ("var.v", "variable v {\n default = []\n}", None),
+            ("var.v", "module m {\n v = var.v\n}", None),
+            ("var.v", "inputs = {v = include.root.locals.secrets}", None),
+            ("file(get_env(\"FILE\"))", "", None),
+            ("module.inventory.secrets", "", None),
+            ("data.external.a.result", "data external a {\n program = [\"list\"]\n}", None),
+            ("toset([\"inventory\"])", "", None),
+            ("file(\"other-inventory.yaml\")", "", Some(false)),
+        ] {
+            let text = format!("resource {{\n for_each = {for_each}\n}}\n{elsewhere}\n");
+            let (flow, resource) = flow_of(&text);
+            assert_eq!(
+                flow.iterates_over(&resource, "inventory.yaml".as_ref()),
+                expected,
+                "{text}"
+            );
+        }
+    }
+
+    /// The first block of `text` is the resource.
+    fn flow_of(text: &str) -> (DataFlow, Resource) {
+        let (file, mut flow): (Body, _) = (text.parse().unwrap(), DataFlow::default());
+        let resource = Resource::new("", "kubernetes_secret", "this").unwrap();
+        flow.add_secret(resource.clone(), file.blocks().next().unwrap());
+        flow.add_definitions(&file);
+        (flow, resource)
     }
 }

@@ -5,24 +5,35 @@ use std::{fs, io};
 
 use hcl_edit::structure::Body;
 
+use super::secrets_unit::MissingUnit;
 use crate::model::Module;
 use crate::terraform::{
     BLOCKS_FILE, Engine, ImportBlock, Location, MODULE_MAIN_FILE, Runner, TerragruntFile, Unit,
-    UnitError, UnitSettings, parse_hcl,
+    UnitError, UnitSettings, Version, parse_hcl,
 };
 use crate::text;
 
 pub(crate) const TERRAGRUNT_FILE: &str = "terragrunt.hcl";
 /// The names of the files above a Terragrunt unit that it may include.
 pub const TERRAGRUNT_PARENTS: [&str; 2] = [TERRAGRUNT_FILE, "root.hcl"];
+const STACK_FILE: &str = "terragrunt.stack.hcl";
+const STACK_FOLDER: &str = ".terragrunt-stack";
 /// Stops the reading of a module that calls itself.
 const MAX_MODULE_DEPTH: usize = 8;
 
 impl Unit {
     /// Reads the unit in `folder`, a path from `root`, and the local modules that it uses.
     pub fn discover(root: &Path, folder: &Path, settings: UnitSettings) -> Result<Self, UnitError> {
-        if !root.join(folder).is_dir() {
-            return Err(UnitError::Missing(folder.to_owned()));
+        let mut stacks = folder.ancestors().map(|above| above.join(STACK_FILE));
+        let stack = stacks.find(|file| root.join(file).is_file());
+        // Terragrunt generates a stack's units anew, so a `sadopt.tf` in one would be lost.
+        let is_generated = folder.iter().any(|part| part == STACK_FOLDER);
+        if !root.join(folder).is_dir()
+            || is_generated
+            || stack == Some(folder.join(STACK_FILE))
+                && !root.join(folder).join(TERRAGRUNT_FILE).is_file()
+        {
+            return Err(MissingUnit { folder: folder.to_owned(), stack }.into());
         }
         let mut unit = Self::new(folder, settings);
         if root.join(folder).join(TERRAGRUNT_FILE).is_file() {
@@ -30,12 +41,21 @@ impl Unit {
             unit.read_terragrunt(root)?;
         }
         unit.read_module(root, folder, "", 0)?;
+        // A loop may import into the root's other resources, and do nothing for sadopt's module.
+        let resources = &unit.facts.resources;
+        if unit.runner == Runner::Terraform
+            && resources.are_own()
+            && !resources.import_targets.iter().any(|target| resources.is_in_own_module(target))
+        {
+            unit.import_generator = None;
+        }
         if unit.has_encryption() {
             unit.engine = Some(Engine::OpenTofu);
         }
         if let Ok(locked) = read_text(root, &folder.join(".terraform.lock.hcl")) {
             let is_tofu = locked.contains("tofu init") || locked.contains("opentofu.org/");
             unit.engine.get_or_insert(if is_tofu { Engine::OpenTofu } else { Engine::Terraform });
+            unit.locked_provider = parse_hcl(&locked).ok().as_ref().and_then(kubernetes_provider);
         }
 
         Ok(unit)
@@ -59,7 +79,10 @@ impl Unit {
         }
         match source.and_then(|source| self.locate_module(root, &folder, &source)) {
             Some(module) => self.read_module(root, &module, "", 0),
-            None => Ok(()),
+            None => {
+                self.facts.is_partly_read = true;
+                Ok(())
+            }
         }
     }
 
@@ -111,6 +134,11 @@ impl Unit {
                     .map_err(|error| UnitError::Json(file.clone(), error.line()))?;
                 self.facts.read_terraform_json(&json);
                 self.credit_imports(&file, &text);
+            } else if name.ends_with(".tfvars") {
+                // One that cannot be parsed may be encrypted, or never be used.
+                if let Ok(body) = read_text(root, &file).and_then(|text| read_hcl(&file, &text)) {
+                    self.facts.data_flow.add_variables(&body);
+                }
             } else if name.ends_with(".tf") || name.ends_with(".tofu") {
                 if name.ends_with(".tofu") {
                     self.engine.get_or_insert(Engine::OpenTofu);
@@ -140,6 +168,7 @@ impl Unit {
 
     fn locate_module(&mut self, root: &Path, caller: &Path, source: &Location) -> Option<PathBuf> {
         let found = locate(root, caller, source);
+        self.facts.is_partly_read |= found.is_none();
         match source {
             _ if found.is_some() => {}
             Location::Relative(path) => self.missing_modules.push(without_dots(&caller.join(path))),
@@ -167,6 +196,14 @@ impl Unit {
             self.foreign_imports.entry(secret).or_default().push(block);
         }
     }
+}
+
+/// The release of the Kubernetes provider in a lock file.
+fn kubernetes_provider(lock: &Body) -> Option<Version> {
+    let mut providers = lock.get_blocks("provider");
+    let provider = providers
+        .find(|block| block.labels.iter().any(|label| label.ends_with("/hashicorp/kubernetes")))?;
+    Version::floor(provider.body.get_attribute("version")?.value.as_str()?)
 }
 
 /// A local module or file, from the root.

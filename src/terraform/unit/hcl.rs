@@ -1,5 +1,7 @@
 //! What a unit's HCL says about Secrets: its resources, modules, imports and version floor.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use hcl_edit::Span;
 use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Block, Body};
@@ -59,6 +61,14 @@ pub(crate) struct UnitFacts {
     pub generates_imports: bool,
     pub version_floor: Option<Version>,
     pub has_encryption: bool,
+    /// The Secrets that a resource without `for_each` names literally, or has imported.
+    pub single_secrets: BTreeMap<SecretRef, Resource>,
+    /// Whether a Secret resource without `for_each` has a `count`, or computes its name or namespace.
+    pub has_computed_secret_name: bool,
+    /// The root module's variables and module calls, as `var.NAME` and `module.NAME`.
+    pub root_names: BTreeSet<String>,
+    /// Whether it has resources that were not read, such as those of a remote module.
+    pub is_partly_read: bool,
 }
 
 impl UnitFacts {
@@ -69,10 +79,23 @@ impl UnitFacts {
         let mut calls = Vec::new();
         for block in body.blocks() {
             let has = |attribute| block.body.has_attribute(attribute);
+            if modules.is_empty() {
+                self.root_names.extend(declared_name(block));
+            }
             match (block.ident.as_str(), block.labels.as_slice()) {
                 ("resource", [kind, name]) if has("for_each") => {
                     if let Some(resource) = Resource::new(modules, kind, name) {
                         self.read_secret(resource, block);
+                    }
+                }
+                ("resource", [kind, name]) => {
+                    let name_if_fixed = named_secret(block).filter(|_| !has("count"));
+                    match (name_if_fixed, Resource::new(modules, kind, name)) {
+                        (Some(secret), Some(resource)) => {
+                            _ = self.single_secrets.insert(secret, resource)
+                        }
+                        (None, Some(_)) => self.has_computed_secret_name = true,
+                        (_, None) => {}
                     }
                 }
                 ("module", [name]) if !has("for_each") && !has("count") => {
@@ -82,6 +105,7 @@ impl UnitFacts {
                             .map(|source| (name.as_str().to_owned(), Location::of(&source.value))),
                     );
                 }
+                ("module", _) => self.is_partly_read = true,
                 ("import", []) => self.read_import(block),
                 ("terraform", []) => {
                     self.read_version(&block.body, "required_version");
@@ -95,6 +119,7 @@ impl UnitFacts {
 
     /// Reads the import blocks of a `.tf.json` file.
     pub fn read_terraform_json(&mut self, file: &Json) {
+        self.is_partly_read |= !file["resource"].is_null() || !file["module"].is_null();
         let imports = &file["import"];
         for import in imports.as_array().map_or(std::slice::from_ref(imports), Vec::as_slice) {
             let secret = import["id"].as_str().and_then(|id| id.parse().ok());
@@ -129,6 +154,9 @@ impl UnitFacts {
         let Some((resource, index)) = Resource::from_hcl(to) else {
             return;
         };
+        if index.is_none() {
+            self.single_secrets.extend(secret.clone().map(|secret| (secret, resource.clone())));
+        }
         match secret {
             Some(secret) => self.imports.push((secret, Instance::from_hcl(to), offset)),
             None if index.is_some_and(|index| index.as_str().is_none()) => {
@@ -144,6 +172,24 @@ impl UnitFacts {
         let floor = constraint.and_then(|constraint| Version::floor(constraint.value.as_str()?));
         self.version_floor = self.version_floor.max(floor);
     }
+}
+
+fn declared_name(block: &Block) -> Option<String> {
+    match (block.ident.as_str(), block.labels.as_slice()) {
+        ("variable", [name]) => Some(format!("var.{}", name.as_str())),
+        ("module", [name]) => Some(format!("module.{}", name.as_str())),
+        _ => None,
+    }
+}
+
+/// The name and namespace in a resource's `metadata`, unless one of them is computed.
+fn named_secret(resource: &Block) -> Option<SecretRef> {
+    let metadata = &resource.body.get_blocks("metadata").next()?.body;
+    let namespace = match metadata.get_attribute("namespace") {
+        Some(namespace) => namespace.value.as_str()?,
+        None => "default",
+    };
+    format!("{namespace}/{}", metadata.get_attribute("name")?.value.as_str()?).parse().ok()
 }
 
 fn secret_of_identity(identity: &Expression) -> Option<SecretRef> {

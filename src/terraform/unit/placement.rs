@@ -76,9 +76,14 @@ impl Resources {
     }
 
     pub fn are_own(&self) -> bool {
-        Module::SADOPT_RESOURCES
-            .iter()
-            .all(|name| self.found.iter().any(|found| found.resource.name() == *name))
+        self.found.iter().any(|found| self.is_in_own_module(&found.resource))
+    }
+
+    /// Whether `resource` stands beside all those of sadopt's module. A root may have others of the
+    /// same names.
+    pub fn is_in_own_module(&self, resource: &Resource) -> bool {
+        let is_found = |sibling: Resource| self.found.iter().any(|found| found.resource == sibling);
+        Module::SADOPT_RESOURCES.iter().all(|name| is_found(resource.sibling(name)))
     }
 
     fn own(&self, placement: Placement) -> Result<Resource, Uncertain> {
@@ -95,7 +100,9 @@ impl Resources {
             (true, true) => frozen,
         };
         // `address` may be left from the module that the unit ran before.
-        let found = self.only(|found| found.resource.name() == adopted).filter(|_| self.are_own());
+        let found = self.only(|found| {
+            found.resource.name() == adopted && self.is_in_own_module(&found.resource)
+        });
         Ok(found.or(self.configured.adopted.as_ref()).ok_or("address")?.sibling(name))
     }
 

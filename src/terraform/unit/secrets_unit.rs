@@ -1,8 +1,8 @@
 //! The secrets unit of one environment: which resources hold its Secrets, and how it is run.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
+use std::{fmt, io};
 
 use miette::Diagnostic;
 
@@ -15,9 +15,9 @@ use crate::text::EncodingError;
 
 #[derive(Debug, thiserror::Error, Diagnostic)]
 pub enum UnitError {
-    #[error("there is no secrets unit at {0}")]
-    #[diagnostic(help("run `sadopt init`, or name its folder as `unit` in sadopt.yaml"))]
-    Missing(PathBuf),
+    #[error(transparent)]
+    #[diagnostic(transparent)]
+    Missing(#[from] MissingUnit),
     #[error("cannot read {0}")]
     Read(PathBuf, #[source] io::Error),
     #[error("cannot use {0}")]
@@ -33,6 +33,49 @@ pub enum UnitError {
     )]
     #[diagnostic(help("name it as `{setting}` in sadopt.yaml"))]
     Uncertain { folder: PathBuf, setting: &'static str, found: Vec<String> },
+}
+
+#[derive(Debug, thiserror::Error)]
+pub struct MissingUnit {
+    pub folder: PathBuf,
+    /// The `terragrunt.stack.hcl` in or above that folder, if there is one.
+    pub stack: Option<PathBuf>,
+}
+
+impl fmt::Display for MissingUnit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "there is no secrets unit at {}", self.folder.display())?;
+        match &self.stack {
+            Some(stack) => write!(
+                f,
+                ", and sadopt cannot keep its blocks in one that {} generates",
+                stack.display()
+            ),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Diagnostic for MissingUnit {
+    fn help(&self) -> Option<Box<dyn fmt::Display + '_>> {
+        Some(Box::new(match self.stack {
+            Some(_) => {
+                "give the Secrets a unit outside the stack, with a terragrunt.hcl that git tracks, and name its folder as `unit` in sadopt.yaml"
+            }
+            None => "run `sadopt init`, or name its folder as `unit` in sadopt.yaml",
+        }))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error, Diagnostic)]
+#[error("the Secrets of {} do not come from {}, so an entry there would have no effect", folder.display(), inventory.display())]
+#[diagnostic(help(
+    "`sadopt init --unit {}` adds sadopt's module to a plain root; if the unit does key its Secrets by the entries' resource keys, declare that in sadopt.yaml with `supports: [resource_key]`",
+    folder.display()
+))]
+pub struct IgnoresInventory {
+    folder: PathBuf,
+    inventory: PathBuf,
 }
 
 /// What the configuration says about a unit. It overrides what is discovered.
@@ -84,6 +127,10 @@ pub struct Unit {
     pub module_folder: Option<PathBuf>,
     /// The local modules that it calls and that do not exist, from the root.
     pub missing_modules: Vec<PathBuf>,
+    /// The release of the Kubernetes provider in its lock file.
+    pub locked_provider: Option<Version>,
+    /// The inventory that it should read, from the root.
+    pub inventory: PathBuf,
     import_blocks: bool,
     version: Option<Version>,
     pub(super) facts: UnitFacts,
@@ -104,6 +151,8 @@ impl Unit {
             foreign_imports: BTreeMap::new(),
             module_folder: None,
             missing_modules: Vec::new(),
+            locked_provider: None,
+            inventory: PathBuf::new(),
             import_blocks: settings.import_blocks,
             version: settings.version,
             facts,
@@ -164,6 +213,72 @@ impl Unit {
         let adopted = Placement { adopted: true, ..Placement::default() };
         let resource = self.resource(adopted);
         resource.map_or(Decoding::Unknown, |resource| self.facts.data_flow.decoding(&resource))
+    }
+
+    /// Whether its Secrets are the inventory's entries. `None` if its files do not show that.
+    pub fn reads_inventory(&self) -> Option<bool> {
+        let UnitFacts { resources, data_flow, is_partly_read, .. } = &self.facts;
+        let module = &resources.configured.module;
+        if !module.is_sadopt() && module.supports(Feature::ResourceKey) {
+            return Some(true);
+        }
+        let reads = |resource: &Resource| data_flow.iterates_over(resource, &self.inventory);
+        if let Some(configured) = &resources.configured.adopted {
+            return reads(configured).filter(|reads| *reads || !self.runs_own_module());
+        }
+        let answers = Vec::from_iter(resources.found.iter().map(|found| reads(&found.resource)));
+        if answers.contains(&Some(true)) {
+            Some(true)
+        } else {
+            (!answers.contains(&None) && !is_partly_read).then_some(false)
+        }
+    }
+
+    /// Fails if its files show that it does not read the inventory.
+    pub fn require_inventory(&self) -> Result<(), IgnoresInventory> {
+        match self.reads_inventory() {
+            Some(false) => Err(IgnoresInventory {
+                folder: self.folder.clone(),
+                inventory: self.inventory.clone(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
+    /// Whether its module gives an entry with `type: dockerconfigjson` that Kubernetes type.
+    pub fn sets_registry_type(&self) -> bool {
+        let resource = self.resource(Placement { adopted: true, ..Placement::default() });
+        resource.is_ok_and(|resource| self.facts.data_flow.sets_registry_type(&resource))
+    }
+
+    /// The address of a resource, apart from those for the entries, that names or imports `secret`.
+    pub fn other_resource_of(&self, secret: &SecretRef) -> Option<String> {
+        let imported = || {
+            let mut targets = self.foreign_imports.get(secret)?.iter().flat_map(|block| &block.to);
+            let resources = &self.facts.resources;
+            targets.find(|to| resources.are_own() && !resources.is_in_own_module(&to.resource))
+        };
+        let named = self.facts.single_secrets.get(secret).map(ToString::to_string);
+        named.or_else(|| imported().map(ToString::to_string))
+    }
+
+    /// Whether it has Secrets beside the entries whose names its files do not show.
+    pub fn has_unnamed_secrets(&self) -> bool {
+        let resources = &self.facts.resources;
+        let mut repeated = resources.found.iter().map(|found| &found.resource);
+        self.facts.has_computed_secret_name
+            || resources.are_own() && repeated.any(|resource| !resources.is_in_own_module(resource))
+    }
+
+    /// Whether its root module has this variable or module call, given as `var.NAME` or `module.NAME`.
+    pub fn declares(&self, name: &str) -> bool {
+        self.facts.root_names.contains(name)
+    }
+
+    /// What stands before the names of the variables that sadopt sets. In a root that was there
+    /// before sadopt, the plain names may mean something else.
+    pub fn variable_prefix(&self) -> &'static str {
+        if self.declares("var.sadopt_secret_values_file") { "sadopt_" } else { "" }
     }
 
     /// The resource that holds Secrets of this placement.

@@ -35,7 +35,7 @@ impl Engine {
     }
 }
 
-/// A Terraform or OpenTofu release, to the minor number.
+/// A release of Terraform, OpenTofu or a provider, to the minor number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Version {
@@ -56,6 +56,9 @@ impl Version {
     pub const WITH_WRITE_ONLY: Self = Self { major: 1, minor: 11 };
     /// The first release of OpenTofu that encrypts.
     pub const WITH_ENCRYPTION: Self = Self { major: 1, minor: 7 };
+
+    /// The first release of the Kubernetes provider that sadopt's module accepts.
+    pub const OLDEST_PROVIDER: Self = Self { major: 2, minor: 38 };
 
     /// Reads the output of `version -json`.
     pub fn of_output(json: &[u8]) -> Option<Self> {

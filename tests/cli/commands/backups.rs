@@ -82,8 +82,17 @@ fn a_rollback_leaves_the_live_secrets_that_its_command_did_not_take() {
     team.sadopt(&["rollback", "backup.yaml", "--yes"]).success().stdout_has("did not change it");
     assert_eq!(team.live("db"), rotated);
 
-    team.sadopt(&["release", "db"]).success();
-    let release = listed(&team, &[]).pop().unwrap();
+    team.sadopt(&["capture", &team.reference("db"), "--yes"]).success();
+    team.sadopt_with_input(&["set", "db", "pending"], "change").success();
+    let release = || {
+        team.sadopt(&["release", "db"]).success();
+        listed(&team, &[]).pop().unwrap()
+    };
+    team.sadopt(&["rollback", release()["path"].as_str().unwrap(), "--yes"])
+        .success()
+        .stdout_has("readopt");
+    let release = release();
+    team.rotate("db", "password", "after the release");
     let before = team.snapshot();
     team.sadopt(&["rollback", release["path"].as_str().unwrap(), "--yes"])
         .code(1)

@@ -151,7 +151,7 @@ fn what_a_custom_module_would_harm_is_refused_until_it_declares_support() {
         let live = [with(marked("proc", "a"), extra)];
         team.write("sadopt.yaml", "");
         refuses_dump(&team, &["proc/a"], &live, reason)
-            .stderr_has("sadopt init --module")
+            .stderr_has("sadopt migrate module")
             .stderr_has(&format!("supports: [{feature}]"));
         team.configure(&format!("supports: [{feature}]"));
         team.with_dump(&["capture", "proc/a", "--dry-run"], &live).success();
@@ -481,8 +481,61 @@ fn terraform_is_named_as_a_writer_only_where_it_is_not_this_repository() {
     let team = Team::offline();
     let writer = json!({"manager": "HashiCorp", "fieldsV1": {"f:data": {}}});
     let secrets = [with(marked("proc", "db"), json!({"metadata": {"managedFields": [writer]}}))];
-    let capture = || team.with_dump(&["capture", "proc/db"], &secrets).success();
-    capture().stderr_has("Terraform may also write");
+    let capture = |flags: &[&str]| {
+        team.with_dump(&[&["capture", "proc/db"], flags].concat(), &secrets).success()
+    };
+    capture(&["--include-owned"]).stderr_has("Terraform may also write");
     team.sadopt(&["release", "db"]).success();
-    assert!(!capture().stderr.contains("may also write"));
+    assert!(!capture(&[]).stderr.contains("may also write"));
+}
+
+#[test]
+fn a_state_is_never_taken_and_another_stacks_secret_only_on_request() {
+    let team = Team::offline();
+    let described = |name, metadata| with(marked("proc", name), json!({"metadata": metadata}));
+    let written = json!([{"manager": "HashiCorp", "fieldsV1": {"f:data": {"f:password": {}}}}]);
+    let secrets = [
+        described("tfstate-default-net", json!({"labels": {"tfstate": "true"}})),
+        described("of-another-stack", json!({"managedFields": written})),
+        described("postgres.main", json!({"labels": {"application": "spilo"}})),
+    ];
+    let scan = team.with_dump(&["scan", "-n", "proc", "-o", "json"], &secrets).success().json();
+    let states = scan["secrets"].as_array().unwrap().iter().map(|row| &row["state"]);
+    assert_eq!(states.filter(|state| *state == "owned").count(), 3);
+    let before = team.snapshot();
+    team.with_dump(&["capture", "-n", "proc", "--yes"], &secrets).success();
+    team.assert_unchanged(&before);
+    refuses_dump(&team, &["proc/of-another-stack"], &secrets, "owned by Terraform");
+
+    team.with_dump(&["capture", "-n", "proc", "--include-owned", "--yes"], &secrets).success();
+    let inventory = team.read(INVENTORY);
+    assert!(inventory.contains("of-another-stack") && !inventory.contains("tfstate"));
+}
+
+#[test]
+fn a_registry_secret_gets_the_entry_type_for_which_the_module_makes_one() {
+    let team = Team::offline();
+    let registry = secret("proc", "pull", &[(".dockerconfigjson", r#"{"auths": {}}"#)]);
+    let registry = [with(registry, json!({"type": "kubernetes.io/dockerconfigjson"}))];
+    refuses_dump(&team, &["proc/pull"], &registry, "supports: [dockerconfigjson]");
+
+    let module =
+        include_str!("../../fixtures/team-replica/repository/terraform/modules/k8s-secret/main.tf");
+    team.write("modules/k8s-secret/main.tf", module);
+    team.with_dump(&["capture", "proc/pull"], &registry).success();
+    let inventory = team.read(INVENTORY);
+    assert!(inventory.contains("type: dockerconfigjson") && !inventory.contains("k8s_type"));
+    team.sadopt(&["check"]).success();
+    team.with_dump(&["diff", "proc/pull"], &registry).success();
+}
+
+#[test]
+fn the_namespace_flag_supplies_what_a_manifest_lacks() {
+    let team = Team::offline();
+    let bare = with(marked("", "db"), json!({"metadata": {"namespace": null}}));
+    let secrets = [bare, marked("elsewhere", "web")];
+    refuses_dump(&team, &["-n", "proc,other", "--yes"], &secrets, "has no metadata.namespace");
+    team.with_dump(&["capture", "-n", "proc", "--yes"], &secrets).success().stdout_has("proc/db");
+    assert!(!team.read(INVENTORY).contains("web"));
+    team.with_dump(&["diff", "-n", "proc", "db"], &secrets).success();
 }

@@ -151,7 +151,9 @@ fn a_module_of_the_users_own_is_kept_and_not_taken_for_sadopts() {
 
 #[test]
 fn asks_on_a_terminal() {
-    let sandbox = Sandbox::new();
+    let mut sandbox = Sandbox::new();
+    // With a Terraform at hand, there would be one more question.
+    sandbox.set_env("SADOPT_TF_PATH", "absent");
     sandbox.write_kubeconfig(
         &json!({"contexts": [{"name": "east"}, {"name": "west"}], "current-context": "east"}),
     );

@@ -6,7 +6,7 @@ use age::secrecy::SecretString;
 use serde_json::json;
 
 use crate::support::team::{Team, VALUES};
-use crate::support::{Output, Person, tools};
+use crate::support::{Output, Person, Sandbox, Stack, tools};
 
 /// The values file, `backup.yaml`, and every kept backup.
 fn encrypted_files(team: &Team) -> Vec<String> {
@@ -253,5 +253,67 @@ fn a_config_that_is_named_from_below_picks_the_rule_that_sops_picks() {
     ]));
     for text in [by_sops.success().stdout, team.read(VALUES)] {
         assert!(text.contains(team.recipient()) && !text.contains(&catch_all.recipient));
+    }
+}
+
+/// Asserts that the values file has exactly the recipients that sops reads from `.sops.yaml`.
+#[track_caller]
+fn assert_sops_agrees(team: &Team) {
+    team.sops(&["updatekeys", "--yes", VALUES]).success().stderr_has("already up to date");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn recipients_behind_an_anchor_change_unless_another_rule_shares_them() {
+    let (team, newcomer, leaver) = (Team::under_git(), Person::new(), Person::new());
+    team.sadopt(&["keys", "add", &leaver.recipient]).success();
+    let both = format!("[{}, {}]", team.recipient(), leaver.recipient);
+    for (anchor, rule) in [
+        (format!("\n  - age: {both}"), "key_groups: *team"),
+        (format!("\n  age: {both}"), "key_groups:\n      - merge:\n          - *team"),
+    ] {
+        let rules = format!("team: &team{anchor}\ncreation_rules:\n  - {rule}\n");
+        team.write(".sops.yaml", format!("{rules}  - {rule}\n"));
+        team.refuses(&["keys", "remove", &leaver.recipient, "--yes"], "&team");
+
+        team.write(".sops.yaml", rules);
+        team.sadopt(&["keys", "add", &newcomer.recipient]).success();
+        assert_sops_agrees(&team);
+        team.sadopt(&["keys", "remove", &leaver.recipient, &newcomer.recipient, "--yes"]).success();
+        assert_sops_agrees(&team);
+        assert!(!leaver.can_read(&team, VALUES) && team.read(".sops.yaml").contains("*team"));
+        team.sadopt(&["keys", "add", &leaver.recipient]).success();
+    }
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn an_ssh_recipient_keeps_its_comment() {
+    let team = Team::under_git();
+    let keygen = ["-q", "-t", "ed25519", "-N", "", "-C", "ci@build host", "-f", "../home/id"];
+    team.run(tools::everyday("ssh-keygen"), &keygen).success();
+    let public = team.read(team.home("id.pub"));
+    team.sadopt(&["keys", "add", &public]).success();
+    assert!(team.read(".sops.yaml").contains(public.trim()));
+    team.sadopt(&["keys", "rotate"]).success();
+    assert_sops_agrees(&team);
+
+    let bare = public.trim().strip_suffix(" ci@build host").unwrap();
+    team.sadopt(&["keys", "remove", bare, "--yes"]).success();
+    assert!(!team.read(VALUES).contains(bare));
+    assert_sops_agrees(&team);
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_manual_puts_a_new_key_where_each_system_has_it() {
+    let steps = include_str!("../../../SOPS.md").split("```").nth(1).unwrap();
+    for (system, folder) in [("Linux", ".config"), ("Darwin", "Library/Application Support")] {
+        let sandbox = Sandbox::with_stack(Stack::Current);
+        fs::remove_file(sandbox.key_file()).unwrap();
+        let steps = steps.trim_start_matches("sh");
+        let script = format!("unset XDG_CONFIG_HOME; uname() {{ echo {system}; }}; {steps}");
+        sandbox.run("sh", &["-ec", &script]).success();
+        assert!(sandbox.home(folder).join("sops/age/keys.txt").is_file());
     }
 }

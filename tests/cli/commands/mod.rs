@@ -11,6 +11,7 @@ mod diff_base;
 mod exec;
 mod get_set_unset;
 mod init;
+mod init_unit;
 mod keys;
 mod log;
 mod merge_driver;

@@ -39,7 +39,7 @@ fn later_work_survives() {
     team.with_dump(&["capture", "--yes"], &later).success();
     team.edit(INVENTORY, "  prod:", "  # later\n  prod:");
 
-    team.sadopt(&["rollback", "first.yaml", "--repo-only"])
+    team.sadopt(&["rollback", "first.yaml", "--repo-only", "--yes"])
         .code(1)
         .stdout_has("edited after this backup");
     team.with_dump(&["diff", "proc/b", "proc/c"], &later).success();
@@ -47,7 +47,9 @@ fn later_work_survives() {
         !team.read(INVENTORY).contains("name: a\n") && team.read(INVENTORY).contains("# later")
     );
     let before = team.snapshot();
-    team.sadopt(&["rollback", "first.yaml", "--repo-only"]).code(1).stdout_has("Nothing to write");
+    team.sadopt(&["rollback", "first.yaml", "--repo-only", "--yes"])
+        .code(1)
+        .stdout_has("Nothing to write");
     team.assert_unchanged(&before);
 }
 

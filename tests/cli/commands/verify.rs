@@ -164,7 +164,7 @@ fn later_plans_are_judged(stack: Stack) {
     );
     let report = team.sadopt_with_input(&["verify", "-o", "json"], team.plan_json()).code(1).json();
     let expected = [
-        ("deleted", vec!["creates_adopted"]),
+        ("deleted", vec![]),
         ("edited", vec![]),
         ("keyless", vec!["differs_from_stored"]),
         ("moved", vec![]),

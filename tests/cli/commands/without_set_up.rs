@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::support::secrets::marked;
+use crate::support::secrets::{marked, with};
 use crate::support::{ApiServer, MARKER, Person, Sandbox, Stack};
 
 const PROVIDER: &str = r#"
@@ -230,6 +230,14 @@ fn an_empty_folder_and_a_context_are_enough_to_scan_back_up_and_roll_back() {
     let original = server.create_secret(&marked(&namespace, "db"));
     sandbox.write_kubeconfig(&server.kubeconfig("stage"));
     fs::remove_file(sandbox.key_file()).unwrap();
+    server.create_secret(&with(
+        marked(&namespace, "state"),
+        json!({"metadata": {"labels": {"tfstate": "true"}}}),
+    ));
+    sandbox.write(
+        "infrastructure.yaml",
+        "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\n",
+    );
     let before = sandbox.snapshot();
     sandbox.sadopt(&["scan", "-n", &namespace]).success().stdout_has("adoptable");
     sandbox.sadopt(&["backup", "-n", &namespace, "--dry-run"]).success();
@@ -239,6 +247,8 @@ fn an_empty_folder_and_a_context_are_enough_to_scan_back_up_and_roll_back() {
 
     sandbox.sadopt(&["backup", "-n", &namespace]).success().stderr_has("a new age key");
     server.set_value(&namespace, "db", "password", "changed");
+    server.set_value(&namespace, "state", "password", "later");
+    let state = server.secret(&namespace, "state");
     let other =
         sandbox.write(sandbox.home("other"), ApiServer::other().kubeconfig("other").to_string());
     sandbox
@@ -247,6 +257,8 @@ fn an_empty_folder_and_a_context_are_enough_to_scan_back_up_and_roll_back() {
         .stderr_has("the backup is of cluster");
     sandbox.sadopt(&["rollback", "backup.yaml", "--yes"]).success();
     assert_eq!(server.secret(&namespace, "db").unwrap()["data"], original["data"]);
+
+    assert_eq!(server.secret(&namespace, "state"), state);
 
     let team = Person::new();
     sandbox.write(".sops.yaml", format!("creation_rules:\n  - age: {}\n", team.recipient));

@@ -62,7 +62,7 @@ fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
             _ => "",
         };
         let script = format!(
-            "PATH=${{0%/*}}:$PATH\n{scope}\nrm -rf .sadopt live/stage/secrets/.terraform\n{}",
+            "PATH=${{0%/*}}:$PATH\n{scope}\nrm -rf terraform/.sadopt terraform/live/stage/secrets/.terraform\n{}",
             lines.collect::<Vec<_>>().join("\n")
         );
         sandbox.run("bash", &["-eo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
@@ -71,7 +71,9 @@ fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
         |name: &str| gitlab_job(name)["artifacts"]["paths"][0].as_str().unwrap().to_owned();
     server.create_secret(&marked(&namespace, "db"));
     sandbox.git(&["init"]).success();
-    sandbox.sadopt(&["init", "--yes"]).success();
+    // The jobs run at the top of the checkout, above sadopt's files.
+    fs::create_dir(sandbox.path("terraform")).unwrap();
+    sandbox.sadopt(&["-C", "terraform", "init", "--yes"]).success();
     // No job below holds the key of prod.
     sandbox.sadopt(&["init", "-e", "prod", "--age", &Person::new().recipient, "--yes"]).success();
     sandbox.git(&["add", "."]).success();
@@ -89,7 +91,7 @@ fn the_gitlab_jobs_review_and_apply_with_the_own_module() {
     sandbox.sadopt(&["set", "db", "password", "--generate", "32", "--yes"]).success();
     job("stage:plan").success();
     job("stage:apply").success().stdout_has("read back as planned").no_marker();
-    let backups = format!("cat {}*.yaml", artifact("stage:apply"));
+    let backups = format!("shopt -s globstar; cat {}", artifact("stage:apply"));
     sandbox.run("bash", &["-c", &backups]).success().stdout_has("ENC[").no_marker();
 
     sandbox.sadopt(&["set", "db", "password", "--generate", "32", "--yes"]).success();
@@ -136,4 +138,13 @@ fn the_cronjob_is_accepted_and_its_rights_suffice() {
         .stdout_has("`Ingress/web` refers to a Secret that does not exist");
     team.edit(INVENTORY, "name: app-settings", "name: other");
     team.sadopt(&["diff"]).code(2).stderr_has("other");
+}
+
+#[test]
+fn a_pull_request_shares_no_concurrency_group_with_an_apply() {
+    let workflow = Document::parse(example("examples/ci/github-workflow.yaml")).unwrap();
+    let group = workflow.root().unwrap().to_json()["concurrency"].take();
+    let (of_apply, of_pull_request) = group.as_str().unwrap().split_once("||").unwrap();
+    assert!(of_apply.contains("inputs.environment"));
+    assert!(of_pull_request.contains("github.event.number"));
 }

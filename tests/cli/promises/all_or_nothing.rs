@@ -316,7 +316,7 @@ fn after_a_crash_an_edit_is_kept_and_the_work_undone() {
         scene.reset();
         let original = scene.team.read(path);
         let mut strace = scene.team.command(tools::everyday("strace"));
-        strace.args(["-e", "inject=?rename,?renameat,renameat2:signal=KILL:when=4", SADOPT]);
+        strace.args(["-e", "inject=?rename,?renameat,renameat2:signal=KILL:when=5", SADOPT]);
         assert_eq!(Output::of(strace.args(scene.arguments("capture new"))).status, None);
         assert!(scene.team.stored()["new"].is_object());
 

@@ -45,7 +45,7 @@ pub struct CaptureArgs {
     /// Copy the backup here instead of to backup.yaml
     #[arg(long, value_name = "PATH")]
     backup: Option<PathBuf>,
-    /// Also take Secrets that a controller or Helm owns
+    /// Also take Secrets that a controller, Helm or another Terraform configuration owns
     #[arg(long)]
     include_owned: bool,
     /// Copy the text of annotations into the inventory, where it is not encrypted
@@ -65,7 +65,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
     } else if args.from.is_none() && !args.selection.all_namespaces {
         selector.require_namespaces()?;
     }
-    let dump = args.from.as_deref().map(Dump::read).transpose()?;
+    let dump = args.from.as_deref().map(|path| Dump::read(path, &selector)).transpose()?;
     let repository = open_repository(cx, Access::Write)?;
     let env = choose_environment(cx, &repository)?;
     let has_adopted_secrets = repository.inventory.entries(&env)?.iter().any(|entry| entry.adopt);
@@ -97,7 +97,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
         rule: editor.values.sops.encrypted().rule(),
         values_keys: &repository.layout().values_keys(&env),
         blocks: unit_blocks.blocks(),
-        decoding: unit_blocks.unit.decoding(),
+        unit: Some(&unit_blocks.unit),
     };
     if picks {
         pick(cx, &capture, &mut found.secrets)?;

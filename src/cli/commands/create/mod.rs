@@ -90,6 +90,7 @@ pub fn run(cx: &Invocation<'_>, args: &CreateArgs) -> Result<Exit> {
         if args.offline { InCluster::NotChecked } else { look_up(cx, &repository, &env, &secret)? };
     let editor = Editor::open(&repository, &env, &cx.keyring)?;
     let unit_blocks = editor.unit_blocks()?;
+    unit_blocks.unit.require_inventory()?;
     require_decoding(&editor.stored, unit_blocks.unit.decoding())?;
     let creation = Creation {
         secret: &secret,

@@ -57,7 +57,7 @@ pub fn run(cx: &Invocation<'_>, args: &DiffArgs) -> Result<Exit> {
         return base::run(cx, revision, &args.selection, args.output.output);
     }
     let selector = args.selection.selector()?;
-    let dump = args.from.as_deref().map(Dump::read).transpose()?;
+    let dump = args.from.as_deref().map(|path| Dump::read(path, &selector)).transpose()?;
     let needs_inventory = args.all_envs || dump.is_some();
     let repository = if needs_inventory {
         open_repository(cx, Access::Read)?

@@ -121,12 +121,6 @@ fn add(
         return Err(error.hint(format!("`sadopt migrate values -e {env}` gives it a file of its own; to add the key for all who share it, name {env} in SADOPT_ENV instead")));
     }
     let group = key_group(&rekey.key_groups, group)?;
-    let wider = add_recipients(&rekey.key_groups, recipients, group);
-    let key = rekey.values.sops.wrapped_data_key().with_more_recipients(&wider, &cx.keyring)?;
-    let mut transaction = Transaction::default();
-    if wider != rekey.key_groups {
-        rekey.stage_files(&key, &mut transaction)?;
-    }
     let add = |config: &SopsConfig, values: &Path, recipient: &Recipient| {
         let config = config.with_recipient(values, recipient, group)?;
         match name {
@@ -134,7 +128,14 @@ fn add(
             None => Ok(config),
         }
     };
-    rekey.stage_rules(recipients, add, &mut transaction)?;
+    rekey.edit_rules(recipients, add)?;
+    let wider = add_recipients(&rekey.key_groups, &rekey.as_configured(recipients)?, group);
+    let key = rekey.values.sops.wrapped_data_key().with_more_recipients(&wider, &cx.keyring)?;
+    let mut transaction = Transaction::default();
+    if wider != rekey.key_groups {
+        rekey.stage_files(&key, &mut transaction)?;
+    }
+    rekey.rules.stage(&mut transaction);
     let lines = recipients.iter().map(|recipient| {
         if transaction.is_empty() {
             SummaryLine::new(Impact::Idle, "unchanged", recipient, "is a recipient already")
@@ -154,7 +155,8 @@ fn remove(cx: &Invocation<'_>, texts: &[String], args: &WriteArgs) -> Result<()>
     let key = WrappedDataKey::new(&narrower, &cx.keyring)?;
     let mut transaction = Transaction::default();
     rekey.stage_files(&key, &mut transaction)?;
-    rekey.stage_rules(recipients, SopsConfig::without_recipient, &mut transaction)?;
+    rekey.edit_rules(recipients, SopsConfig::without_recipient)?;
+    rekey.rules.stage(&mut transaction);
 
     let held = rekey.values.sops.encrypted().held_recipients(&cx.keyring);
     let open_groups = narrower

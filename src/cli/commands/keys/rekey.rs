@@ -69,12 +69,11 @@ impl<'a> Rekey<'a> {
         Ok(())
     }
 
-    /// Adds the write of `.sops.yaml` after `edit` for each of `recipients`.
-    pub fn stage_rules(
+    /// Makes `edit` to the rule in `.sops.yaml`, for each of `recipients`.
+    pub fn edit_rules(
         &mut self,
         recipients: &[Recipient],
         edit: impl Fn(&SopsConfig, &Path, &Recipient) -> Result<SopsConfig, sops::Error>,
-        transaction: &mut Transaction<'_>,
     ) -> Result<()> {
         if self.configured.is_none() {
             self.cx
@@ -91,8 +90,16 @@ impl<'a> Rekey<'a> {
         for recipient in recipients {
             rules.config = edit(&rules.config, &values, recipient)?;
         }
-        rules.stage(transaction);
         Ok(())
+    }
+
+    /// `recipients` as sops would take them from the rule, with its `aws_profile` and comments.
+    pub fn as_configured(&self, recipients: &[Recipient]) -> Result<Vec<Recipient>> {
+        let configured = self.rules.key_groups()?;
+        let spelt_out = recipients.iter().map(|recipient| {
+            configured.as_ref().and_then(|groups| groups.find(recipient)).unwrap_or(recipient)
+        });
+        Ok(spelt_out.cloned().collect())
     }
 
     /// The recipient that `text` is, or that `.sops.yaml` calls so.

@@ -20,7 +20,7 @@ use crate::cli::{
 use crate::cluster::{Purpose, Restoration, RestoreStep, VerifiedCluster};
 use crate::model::{SecretEdit, Secrets, StoredEnvironment, by_reference};
 use crate::repo;
-use crate::repo::{Access, Editor, Git};
+use crate::repo::{Access, Editor, Git, read_histories};
 use crate::threads::concurrently;
 
 /// Go back to the moment before a backup, or to a commit
@@ -113,6 +113,12 @@ fn to_commit(
         live: None,
         edits: Edits::SinceCommit(&edits),
         present: &present,
+        histories: &read_histories(
+            &repository,
+            &env,
+            &present.keys().cloned().collect(),
+            &cx.keyring,
+        )?,
         undo: args.undo(&editor.stored),
         may_recreate: false,
     };
@@ -165,6 +171,12 @@ fn to_backup(cx: &Invocation<'_>, args: &RollbackArgs, path: &Path) -> Result<Ex
         live: live.as_ref(),
         edits: Edits::Recorded(edits),
         present: &present,
+        histories: &read_histories(
+            &repository,
+            &env,
+            &present.keys().cloned().collect(),
+            &cx.keyring,
+        )?,
         undo: args.undo(&editor.stored),
         may_recreate: args.recreate,
     };

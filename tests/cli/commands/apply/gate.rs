@@ -172,9 +172,17 @@ fn a_secret_that_exists_is_imported_and_not_created() {
     let plan = stage.terraform(UNIT, &["show", "-json", "plan.tfstate.bin"]).stdout;
     stage.sadopt_with_input(&["imports", "--prune", "-"], plan).success().stdout_has("Wrote");
     fs::remove_file(stage.path(UNIT).join("terraform.tfstate")).unwrap();
-    stage.stops(1, "creates a Secret that exists", || stage.apply(&[]));
-    stage.sadopt(&["capture", &stage.reference("db")]).success();
+    stage.stops(1, "creates a Secret that exists", || stage.exec(&[], &["apply", "-auto-approve"]));
     stage.apply(&[]).success().stdout_has("import");
+
+    // A Secret that was made by hand is not taken without a capture.
+    stage.create("web");
+    let entry = format!(
+        "      - {{name: web, namespace: {}, custom_keys: {{a: b}}}}\n      - name: db",
+        stage.namespace
+    );
+    stage.edit(INVENTORY, "      - name: db", &entry);
+    stage.stops(1, "creates a Secret that exists", || stage.apply(&[]));
 }
 
 #[test]

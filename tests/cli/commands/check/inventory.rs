@@ -134,3 +134,19 @@ fn a_near_miss_of_a_declared_namespace_draws_a_warning() {
     team.edit(INVENTORY, "namespace: proc", "namespace: porc");
     team.sadopt(&["check"]).success().stdout_has("did you mean `proc`?");
 }
+
+#[test]
+fn a_number_or_a_boolean_in_quotes_passes_as_it_does_in_terraform() {
+    let team = Team::offline();
+    let quoted = VALID
+        .replace("port: 9091", "port: \"9091\"")
+        .replace("enabled: true", "enabled: 'true'")
+        .replace("allow_delete: no", "allow_delete: \"false\"");
+    team.write(INVENTORY, &quoted);
+    team.sadopt(&["check"]).success().stdout_has("No findings");
+    let schema = jsonschema::validator_for(&team.sadopt(&["schema"]).success().json()).unwrap();
+    assert!(schema.is_valid(&Document::parse(quoted).unwrap().root().unwrap().to_json()));
+
+    team.edit(INVENTORY, "\"9091\"", "\"90910\"");
+    assert_finding(&team, &[], (INVENTORY, "90910"), "range", "at most 65535");
+}

@@ -251,3 +251,25 @@ fn a_hook_finds_a_staged_leak_in_a_linked_worktree_and_a_subfolder() {
     fs::remove_file(dump).unwrap();
     commit().code(1).stderr_has("dump.json:1");
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_template_is_no_leak_and_a_path_can_be_ignored() {
+    let team = Team::under_git();
+    let track = |path: &str, values: serde_json::Value| {
+        team.write(path, format!("{:#}", json!({"kind": "Secret", "stringData": values})));
+        team.git(&["add", path]).success();
+    };
+    for placeholder in ["${PASSWORD}", "$PASSWORD", "op://ops/db/password", "<path:db#password>"] {
+        track("k8s/db.yaml", json!({"username": "admin", "port": "5432", "password": placeholder}));
+        team.sadopt(&["check"]).success();
+    }
+    track("k8s/db.yaml", json!({"username": "${USER}", "password": MARKER}));
+    assert_finding(&team, &[], ("k8s/db.yaml", "password"), "tracked-plaintext", "check_ignore");
+
+    for (glob, code) in [("k8s/", 0), ("**/db.*", 0), ("*.yaml", 1), ("k8", 1), ("[", 2)] {
+        team.write("sadopt.yaml", format!("check_ignore: ['{glob}']\n"));
+        let output = team.sadopt(&["check"]).code(code);
+        assert_eq!(output.stdout.contains("with its 1 finding"), code == 0, "{output}");
+    }
+}

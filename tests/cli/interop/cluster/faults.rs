@@ -151,3 +151,11 @@ fn a_list_starts_over_when_its_continue_token_expires() {
     assert_eq!(Vec::from_iter(names), ["s0", "s1"]);
     assert_says(&list(usize::MAX).unwrap_err(), "410 Expired");
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_gateway_that_refuses_the_credentials_gets_the_advice_to_log_in() {
+    let body = json!({"type": "error", "status": "401", "message": "must authenticate"});
+    let (secret, _) = get_through(move |_| Fault::Reply(401, "", body.to_string()));
+    assert_says(&secret.unwrap_err(), "log in again");
+}

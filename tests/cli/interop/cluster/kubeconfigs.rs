@@ -307,3 +307,67 @@ fn a_plain_http_server_is_sent_no_credentials() {
         .unwrap_err();
     assert_eq!(proxy.requests().pop().unwrap().target, format!("/k8s/clusters/c-1{IDENTITY_PATH}"));
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn an_expired_oidc_token_is_left_for_kubectl_to_renew() {
+    let (trial, issuer) = (Trial::new(), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let parts = [r#"{"alg":"none"}"#, r#"{"exp":1}"#, "signature"];
+    let config = json!({
+        "id-token": parts.map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join("."),
+        "refresh-token": MARKER,
+        "client-id": "sadopt",
+        "client-secret": MARKER,
+        "idp-issuer-url": format!("https://{}", issuer.local_addr().unwrap()),
+    });
+    let user = trial.with_user(json!({"auth-provider": {"name": "oidc", "config": config}}));
+    let id = trial.connect(user, TIMEOUT).and_then(|cluster| cluster.cluster_id());
+    assert_says(&id.unwrap_err(), "run any kubectl command");
+    issuer.set_nonblocking(true).unwrap();
+    assert!(issuer.accept().is_err(), "the issuer was called");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn extensions_may_be_empty() {
+    let trial = Trial::new();
+    let mut config = trial.server.kubeconfig(CONTEXT);
+    for kind in ["context", "cluster", "user"] {
+        config[format!("{kind}s")][0][kind]["extensions"] = json!([
+            {"name": "null", "extension": null},
+            {"name": "empty", "extension": ""},
+            {"name": "bare"},
+        ]);
+    }
+    trial.works(config.to_string());
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_authority_may_be_the_servers_own_certificate() {
+    let trial = Trial::new();
+    // Of the server's chain, openssl takes only the first.
+    trial.openssl(&format!(
+        "x509 -in {} -out own.crt",
+        trial.server.file("apiserver.crt").display()
+    ));
+    let own = json!({"certificate-authority-data": "", "certificate-authority": "../own.crt"});
+    trial.works(trial.with_cluster(own.clone()));
+    let misnamed = with(own, json!({"tls-server-name": "other.test"}));
+    trial.fails(trial.with_cluster(misnamed), "set tls-server-name");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_kubeconfig_in_a_pipe_is_read_but_not_handed_on() {
+    let team = crate::support::team::Team::online(crate::support::Stack::Current);
+    team.adopt("db");
+    let run = |args: &str| {
+        let script = format!("\"$0\" --kubeconfig <(cat ~/.kube/config) {args}");
+        team.run("bash", &["-c", &script, env!("CARGO_BIN_EXE_sadopt")])
+    };
+    run(&format!("diff {}", team.reference("db"))).success();
+    let before = team.snapshot();
+    run("exec -- touch ran").code(2).stderr_has("is a pipe");
+    team.assert_unchanged(&before);
+}

@@ -211,3 +211,25 @@ fn vault_transit_goes_through_the_key_service() {
     let message = open(&sandbox, &sandbox.read("file.yaml")).unwrap_err().to_string();
     assert!(message.contains(&uri) && message.contains("permission denied"), "{message}");
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_key_service_that_sops_would_ask_is_asked() {
+    let (holder, mut sandbox) = (Sandbox::new(), Sandbox::new());
+    configure(&holder, json!({}));
+    let file = encrypt(&holder, VALUES);
+    let ([port], socket) = (free_ports(), holder.home("socket").display().to_string());
+    for (network, address) in [("unix", socket), ("tcp", format!("127.0.0.1:{port}"))] {
+        let mut command = holder.command(tools::current("sops"));
+        command.args(["keyservice", "--network", network, "--address", &address]);
+        let mut service = command.stderr(std::process::Stdio::null()).spawn().unwrap();
+        let absent = sandbox.home("absent").display().to_string();
+        sandbox.set_env("SOPS_KEYSERVICE", format!("unix://{absent},{network}://{address}"));
+        wait_until("the key service opens the file", || open(&sandbox, &file).is_ok());
+        let theirs = decrypt(&sandbox, &file);
+        service.kill().unwrap();
+        service.wait().unwrap();
+        assert_eq!(data(&theirs), data(VALUES));
+        assert!(open(&sandbox, &file).unwrap_err().to_string().contains(&address));
+    }
+}

@@ -4,6 +4,7 @@ mod editing;
 mod format;
 mod key_types;
 mod merging;
+mod patterns;
 
 use sadopt::sops::{Content, DecryptedFile, EncryptedFile, Error, Keyring, ValueEdit};
 use sadopt::yaml::{Document, Path};

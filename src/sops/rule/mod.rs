@@ -1,5 +1,7 @@
 //! Which values of a file are encrypted.
 
+pub(super) mod go_regex;
+
 use std::fmt;
 use std::ops::Range;
 
@@ -76,8 +78,10 @@ impl Rule {
     }
 
     fn new(setting: Setting, pattern: String) -> Option<Self> {
-        let regex =
-            (setting.subject != Subject::Suffix).then(|| Regex::new(&pattern)).transpose().ok()?;
+        let regex = match setting.subject {
+            Subject::Suffix => None,
+            Subject::Key | Subject::Comment => Some(go_regex::compile(&pattern)?),
+        };
         Some(Self { setting, pattern, regex })
     }
 
