@@ -32,7 +32,8 @@ pub struct Planner<'a> {
     unit_blocks: UnitBlocks,
     folder: PathBuf,
     has_inventory: bool,
-}
+/// Whether its plan is the proof of the migration that has marked the state.
+pub is_proving: bool }
 
 pub struct Planned {
     pub plan: Plan,
@@ -84,7 +85,7 @@ impl<'a> Planner<'a> {
             allow,
             unit_blocks,
             folder,
-            has_inventory: repository.has_inventory(),
+            has_inventory: repository.has_inventory(), is_proving: false,
         })
     }
 
@@ -251,7 +252,8 @@ impl<'a> Planner<'a> {
     }
 
     fn review(&self, mut plan: Plan, next: NextAction) -> Result<Planned> {
-        let mut reviewed =
+        plan.is_migrating &= !self.is_proving;
+let mut reviewed =
             review_for_child(self.cx, &self.child, &mut plan, Some(&self.scope), self.allow)?;
         let identity = self.child.cluster.identity();
         if let Evidence::Rebuilt(former) = &identity.evidence {

@@ -221,7 +221,7 @@ fn no_sequence_destroys_a_secret_on_terraform_1_5() {
 #[test]
 #[ignore = "needs the real tools"]
 fn no_sequence_destroys_a_secret_on_opentofu() {
-    random_sequence(Stack::Tofu, "terraform_version: 1.11", 2);
+    random_sequence(Stack::Tofu, "terraform_version: 1.11", 3);
 }
 
 #[test]

@@ -36,7 +36,8 @@ impl StateMove {
             return Ok(false);
         };
         let allow = AllowArgs { names: Vec::new() };
-        let planner = Planner::open(cx, &allow, Some(env), Purpose::Use).context(UNFINISHED)?;
+        let mut planner = Planner::open(cx, &allow, Some(env), Purpose::Use).context(UNFINISHED)?;
+planner.is_proving = true;
         let (terraform, live) = (planner.terraform(), planner.read_live().context(UNFINISHED)?);
         let edits = planner.versions(&earlier_state, &live).edits_for_migration()?;
         planner.edit_state(&earlier_state, &edits, MigrationMark::Set).context(UNFINISHED)?;
