@@ -8,6 +8,7 @@ use regex::Regex;
 use sadopt::cli::Cli;
 use serde_json::json;
 
+use crate::support::manual::{blocks, page};
 use crate::support::secrets::{marked, secret, with};
 use crate::support::team::Team;
 use crate::support::{ApiServer, Sandbox, Stack, Terminal};
@@ -22,15 +23,6 @@ fn pages() -> Vec<PathBuf> {
     pages.filter(|page| page.extension().is_some_and(|end| end == "md")).collect()
 }
 
-/// The fenced blocks of one language in a page.
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text = fs::read_to_string(project(page)).unwrap();
-    let fenced = text.split("```").skip(1).step_by(2);
-    fenced
-        .filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.to_owned()))
-        .collect()
-}
-
 #[track_caller]
 fn assert_current(path: &str, text: &str) {
     if env::var_os("UPDATE_DOCS").is_some() {
@@ -42,35 +34,32 @@ fn assert_current(path: &str, text: &str) {
     );
 }
 
+/// These pages fence a command as `sh` if it runs here, and as `shell` if it would need Terraform or
+/// a file of the reader's. The recipes run Terraform.
 #[test]
 #[ignore = "needs the real tools"]
-fn the_examples_run_in_order_on_a_real_cluster() {
-    let (sandbox, server) = (Sandbox::with_stack(Stack::Legacy), ApiServer::start());
-    fs::remove_file(sandbox.key_file()).unwrap();
+fn the_examples_of_the_reference_pages_run_and_change_no_live_secret() {
+    let (sandbox, server) = (Sandbox::with_stack(Stack::Legacy), ApiServer::shared());
     sandbox.write_kubeconfig(&server.kubeconfig("stage"));
-    server.create_namespace("proc");
+    let namespace = &server.namespace();
     let tls = with(
-        secret("proc", "web-tls", &[("tls.crt", "c"), ("tls.key", "k")]),
+        secret(namespace, "web-tls", &[("tls.crt", "c"), ("tls.key", "k")]),
         json!({"type": "kubernetes.io/tls"}),
     );
-    server.create_secrets(&[marked("proc", "checklists-kafka-secret"), marked("proc", "db"), tls]);
-    let live = server.secrets("proc");
-    for page in ["adopting", "applying", "ci", "check", "rollback"] {
-        let commands = blocks(&format!("docs/{page}.md"), "sh").concat();
-        let script = format!("PATH=${{0%/*}}:$PATH\n{commands}");
-        sandbox
-            .run("bash", &["-exo", "pipefail", "-c", &script, env!("CARGO_BIN_EXE_sadopt")])
-            .success()
-            .no_marker();
+    server.create_secrets(&[marked(namespace, "kafka"), marked(namespace, "db"), tls]);
+    let live = server.secrets(namespace);
+    for name in ["without-setup", "adopting", "drift", "check", "rollback"] {
+        let commands = blocks(&page(&format!("docs/{name}.md")), "sh").concat();
+        sandbox.shell("", &commands.replace("proc", namespace)).success().no_marker();
     }
-    assert_eq!(server.secrets("proc"), live);
+    assert_eq!(server.secrets(namespace), live);
 }
 
 #[test]
 fn the_yaml_examples_are_valid() {
     let team = Team::offline();
-    team.write("sadopt.yaml", &blocks("docs/configuration.md", "yaml")[0]);
-    team.write("manifests.yaml", blocks("docs/check.md", "yaml").last().unwrap());
+    team.write("sadopt.yaml", &blocks(&page("docs/configuration.md"), "yaml")[0]);
+    team.write("manifests.yaml", blocks(&page("docs/check.md"), "yaml").last().unwrap());
     let report = team.sadopt(&["check", "manifests.yaml", "-o", "json"]).success().json();
     assert_eq!(report["resources"]["example.com"]["Bucket"]["v1"]["logs"]["spec"]["days"], 30);
 }

@@ -4,4 +4,5 @@ mod ci_examples;
 mod docs;
 mod harness;
 mod layers;
+mod recipes;
 mod tour;

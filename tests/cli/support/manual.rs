@@ -13,13 +13,19 @@ pub fn blocks(text: &str, language: &str) -> Vec<String> {
         .collect()
 }
 
+/// The text of a page, by its path in the project.
+#[track_caller]
+pub fn page(path: &str) -> String {
+    fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
+}
+
 /// The text under one `## ` heading of a page.
 #[track_caller]
-pub fn section(page: &str, heading: &str) -> String {
-    let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(page)).unwrap();
+pub fn section(path: &str, heading: &str) -> String {
+    let text = page(path);
     let (_, rest) = text
         .split_once(&format!("\n## {heading}\n"))
-        .unwrap_or_else(|| panic!("no {heading:?} in {page}"));
+        .unwrap_or_else(|| panic!("no {heading:?} in {path}"));
     rest.split("\n## ").next().unwrap().to_owned()
 }
 
