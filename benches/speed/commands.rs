@@ -174,8 +174,7 @@ fn rotate(w: &Workload) -> Job<'_> {
 fn verify(w: &Workload) -> Job<'_> {
     let line = format!("sadopt verify {}", w.input("plan.json", || w.shape.plan()));
     Job::reading(w, w.adopted(), line, |report| {
-        let count = format!(" {} in the plan", w.shape.planned());
-        assert!(report.contains(&count), "{report}");
+        assert_eq!(report.matches(" import ").count(), w.shape.planned(), "{report}");
     })
 }
 

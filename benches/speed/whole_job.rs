@@ -70,7 +70,7 @@ pub fn against_terraform(filter: &Filter) -> Vec<Outcome> {
                 race(
                     "change one of 30, whole apply",
                     ours.change(false),
-                    vec![("apply", plain.change(false), target)],
+                    vec![("apply", plain.change("apply -auto-approve"), target)],
                 );
                 continue;
             }
@@ -86,9 +86,15 @@ pub fn against_terraform(filter: &Filter) -> Vec<Outcome> {
             race("plan 1,000", ours.plan(""), vec![("plan", plain.plan(""), faster(2.0))]);
             let far = (ours.plan("--kubeconfig ../far"), plain.plan("KUBE_CONFIG_PATH=../far"));
             race("plan 1,000 at 40 ms", far.0, vec![("plan", far.1, faster(3.0))]);
+            let target = format!("'-target=kubernetes_secret_v1.this[{:?}]'", inputs::name(0));
             let rivals = vec![
-                ("apply", plain.change(false), faster(4.0)),
-                ("apply -target", plain.change(true), Target::None),
+                ("apply", plain.change("apply -auto-approve"), faster(4.0)),
+                (
+                    "apply -target",
+                    plain.change(&format!("apply -auto-approve {target}")),
+                    Target::None,
+                ),
+                ("plan -target, show, apply", plain.change_in_steps(&target), Target::None),
             ];
             race("change one of 1,000", ours.change(true), rivals);
         }
@@ -253,21 +259,28 @@ impl Plain {
         })
     }
 
-    fn change(&self, is_narrowed: bool) -> Job<'_> {
-        let target = if is_narrowed {
-            format!("'-target=kubernetes_secret_v1.this[{:?}]'", inputs::name(0))
-        } else {
-            String::new()
-        };
-        let job = Job::reading(
-            &self.0,
-            Repository::Copy,
-            self.line("", &format!("apply -auto-approve {target}")),
-            |_| {
-                let values: Value = self.0.read("secrets.json").parse().unwrap();
-                assert_changed(&self.0, values[inputs::name(0)]["data"][KEY].as_str().unwrap());
-            },
-        );
+    fn change(&self, arguments: &str) -> Job<'_> {
+        self.change_by(self.line("", arguments))
+    }
+
+    /// The least that any check of a plan needs.
+    fn change_in_steps(&self, target: &str) -> Job<'_> {
+        let engine = self.0.stack.engine();
+        let steps = [
+            format!("plan -out=plan {target}"),
+            "show -json plan".to_owned(),
+            "apply plan".to_owned(),
+        ];
+        let script = steps.map(|step| format!("{} {step}\n", engine.display())).concat();
+        fs::write(self.0.folder(Repository::Copy).join("steps"), script).unwrap();
+        self.change_by("sh -e steps".to_owned())
+    }
+
+    fn change_by(&self, line: String) -> Job<'_> {
+        let job = Job::reading(&self.0, Repository::Copy, line, |_| {
+            let values: Value = self.0.read("secrets.json").parse().unwrap();
+            assert_changed(&self.0, values[inputs::name(0)]["data"][KEY].as_str().unwrap());
+        });
         job.after(|| self.write_values(&format!("{:x}", getrandom::u64().unwrap())))
     }
 }

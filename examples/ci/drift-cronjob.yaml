@@ -62,7 +62,7 @@ spec:
             seccompProfile: { type: RuntimeDefault }
           initContainers:
             - name: clone
-              image: registry.example.test/sadopt:0.1.0
+              image: registry.example.test/sadopt:0.2.0
               # The whole history, which shows `audit` the readers who were removed.
               command: [git, -c, credential.helper=store --file=/keys/git-credentials, clone, --single-branch]
               args: ["https://git.example.test/platform/infrastructure.git", /work/repository]
@@ -75,7 +75,7 @@ spec:
                 - { name: keys, mountPath: /keys, readOnly: true }
           containers:
             - name: diff
-              image: registry.example.test/sadopt:0.1.0
+              image: registry.example.test/sadopt:0.2.0
               command: [sadopt, -C, /work/repository, diff, --in-cluster, --env, stage]
               env: &key
                 - { name: SOPS_AGE_KEY_FILE, value: /keys/age-key }
@@ -85,7 +85,7 @@ spec:
               securityContext: *locked-down
               volumeMounts: *mounts
             - name: audit
-              image: registry.example.test/sadopt:0.1.0
+              image: registry.example.test/sadopt:0.2.0
               command: [sadopt, -C, /work/repository, audit, --in-cluster, --env, stage]
               env: *key
               resources: *resources

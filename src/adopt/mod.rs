@@ -62,7 +62,8 @@ pub(crate) use self::environment::{
     check_backup, check_dump, check_dump_not_foreign, check_plan, check_state, evident_environment,
 };
 pub(crate) use self::gate::computed::hazards_of_computed;
-pub(crate) use self::gate::declared::{against_stored, ignored_fields, unseen_changes};
+pub(crate) use self::gate::declared::{against_stored, ignored_fields};
+pub(crate) use self::gate::emptied::{emptied_keys, plan_emptied_keys};
 pub(crate) use self::gate::hazard::Hazard;
 pub use self::gate::judge::{Gate, Scope};
 pub(crate) use self::gate::key_pair::{check_key_pair, mismatched_key};

@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Once, OnceLock};
 
 use miette::{Context, IntoDiagnostic};
 
@@ -22,6 +22,8 @@ pub struct Invocation<'a> {
     pub folder: PathBuf,
     /// Set once a command has turned out to need them.
     pub state_addresses: OnceLock<StateAddresses>,
+    /// A command that starts Terraform several times names its cluster only once.
+    pub target_note: Once,
 }
 
 impl<'a> Invocation<'a> {
@@ -38,6 +40,7 @@ impl<'a> Invocation<'a> {
             keyring: Keyring::from_env(),
             folder,
             state_addresses: OnceLock::new(),
+            target_note: Once::new(),
         })
     }
 

@@ -36,8 +36,8 @@ pub(crate) use self::new_value::{
     warn_of_newline,
 };
 pub(crate) use self::open::{
-    choose_environment, choose_values_file, lock_root, open_repository, open_repository_or_folder,
-    open_repository_or_unit, require_other_environment,
+    choose_environment, choose_values_file, lock_root, note_environment, open_repository,
+    open_repository_or_folder, open_repository_or_unit, require_other_environment,
 };
 pub(crate) use self::output::hidden_input::RawTerminal;
 pub(crate) use self::output::markdown::Markdown;
@@ -52,7 +52,7 @@ pub(crate) use self::unit::plan_input::PlanInput;
 use self::unit::pull_state::with_state_if_needed;
 pub(crate) use self::unit::pull_state::{NeedsState, open_with_state};
 pub(crate) use self::unit::runner::{
-    apply_command, engine_of, engine_program, from_any_folder, is_on_path, program_of,
+    engine_of, engine_program, from_any_folder, is_on_path, program_of,
 };
 pub(crate) use self::unit::state_protection::Protection;
 pub(crate) use self::unit::terraform::Terraform;

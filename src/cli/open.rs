@@ -67,6 +67,20 @@ pub fn open_repository_or_unit(cx: &Invocation<'_>, access: Access) -> Result<Re
 
 /// The environment that was named, or the only one that can be meant, or the one that is picked.
 pub fn choose_environment(cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
+    let env = find_environment(cx, repository)?;
+    note_environment(cx, repository, &env);
+    Ok(env)
+}
+
+/// Has suggested commands name `env`, unless they would choose it by themselves.
+pub fn note_environment(cx: &Invocation<'_>, repository: &Repository, env: &EnvName) {
+    let is_exported = !cx.global.is_env_typed && cx.global.env().is_ok_and(|named| named.is_some());
+    if repository.bindings.len() > 1 && !is_exported {
+        cx.ui.name_in_suggestions(env);
+    }
+}
+
+fn find_environment(cx: &Invocation<'_>, repository: &Repository) -> Result<EnvName> {
     let known = Vec::from_iter(repository.bindings.keys());
     if let Some(env) = cx.global.env()? {
         if !known.contains(&&env) {

@@ -15,7 +15,7 @@ use super::identity::{ExpectedCluster, Identity, ObservedCluster, WrongCluster};
 use super::read::list::{Listing, Query};
 use super::read::usage::{Usage, User};
 use super::restore::write::{RestoreStep, Restored};
-use crate::model::{ClusterId, Namespace, SecretRef, Secrets};
+use crate::model::{ClusterId, Namespace, SecretKeyName, SecretRef, Secrets};
 use crate::threads::cores;
 
 /// A cluster that has not been identified yet. Every request to it has a deadline.
@@ -153,6 +153,10 @@ impl VerifiedCluster {
 
     pub fn remove_last_applied(&self, secret: &SecretRef) -> Result<(), Error> {
         self.runtime.block_on(self.api.remove_last_applied(secret))
+    }
+
+    pub fn empty_values(&self, secret: &SecretRef, keys: &[SecretKeyName]) -> Result<(), Error> {
+        self.runtime.block_on(self.api.empty_values(secret, keys))
     }
 
     pub fn restart(&self, namespace: &Namespace, workload: &User) -> Result<(), Error> {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::api::{Api, ApiRequest, collection};
 use super::error::Error;
 use super::read::usage::User;
-use crate::model::{Namespace, SecretRef};
+use crate::model::{Namespace, SecretKeyName, SecretRef};
 
 impl User {
     /// Whether a change of its Pod template replaces its Pods.
@@ -21,11 +21,27 @@ pub const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration
 
 impl Api {
     pub async fn remove_last_applied(&self, secret: &SecretRef) -> Result<(), Error> {
-        let path =
-            collection("/api/v1", Some(&secret.namespace), &format!("secrets/{}", secret.name));
         let patch = json!({"metadata": {"annotations": {LAST_APPLIED: null}}});
-        self.patch(format!("remove the old values from the annotations of {secret}"), path, &patch)
-            .await
+        self.patch(
+            format!("remove the old values from the annotations of {secret}"),
+            path_of(secret),
+            &patch,
+        )
+        .await
+    }
+
+    pub async fn empty_values(
+        &self,
+        secret: &SecretRef,
+        keys: &[SecretKeyName],
+    ) -> Result<(), Error> {
+        let data = Value::from_iter(keys.iter().map(|key| (key.to_string(), "")));
+        self.patch(
+            format!("write the empty values of {secret}"),
+            path_of(secret),
+            &json!({"data": data}),
+        )
+        .await
     }
 
     /// As `kubectl rollout restart` does.
@@ -42,4 +58,8 @@ impl Api {
         let request = ApiRequest::write(action, Method::PATCH, path, patch.to_string().into());
         self.send(&request.with("fieldManager", "sadopt").repeatable()).await.map(drop)
     }
+}
+
+fn path_of(secret: &SecretRef) -> String {
+    collection("/api/v1", Some(&secret.namespace), &format!("secrets/{}", secret.name))
 }

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::model::{Entry, Secret, SecretBytes, SecretData, SecretEdit, SecretKeyName, SecretRef};
+use crate::model::{
+    Base64Value, Entry, Secret, SecretBytes, SecretData, SecretEdit, SecretKeyName, SecretRef,
+};
 
 pub type Histories = HashMap<SecretRef, SecretHistory>;
 
@@ -21,6 +23,17 @@ pub struct SecretHistory {
     pub backups: Vec<BackedUp>,
     /// When the values file in the work tree was last changed.
     pub values_modified: Option<Timestamp>,
+}
+
+impl SecretHistory {
+    /// Whether it proves that `key` never had `value` in the repository.
+    pub fn never_stored(&self, key: &SecretKeyName, value: &Base64Value) -> bool {
+        let edits = self.backups.iter().filter_map(|backup| backup.edit.as_ref());
+        let uncommitted =
+            edits.flat_map(|edit| [&edit.before.values, &edit.after.values]).flatten();
+        let mut versions = self.commits.iter().map(|commit| &commit.values).chain(uncommitted);
+        self.has_all_commits && versions.all(|values| values.get(key) != Some(value))
+    }
 }
 
 #[derive(Debug)]

@@ -189,9 +189,9 @@ impl NextStep {
             Self::Recreate => format!(
                 "an apply cannot change {secret}, which is immutable: `sadopt capture {secret}` takes the live values, and `sadopt rollback --cluster-only --recreate` restores a backup's"
             ),
-            Self::Restore => format!(
-                "`sadopt rollback --cluster-only` restores {secret} from a backup, and `sadopt apply` creates a new Secret"
-            ),
+            Self::Restore => {
+                format!("`sadopt apply` creates {secret} from its entry and its stored values")
+            }
             Self::Choose => format!(
                 "both sides changed {secret}: `sadopt capture {secret}` takes the cluster's in place of yours, and `sadopt apply --allow {secret}` the reverse; a backup keeps the other"
             ),

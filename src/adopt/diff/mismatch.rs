@@ -60,9 +60,7 @@ impl MismatchCause {
 impl fmt::Display for MismatchCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::StoredEmpty => {
-                "the stored value is empty, a change that Terraform's plan will not show"
-            }
+            Self::StoredEmpty => "the stored value is empty",
             Self::StoredNotEncoded => "the value was stored without base64",
             Self::StoredNotBase64 => "the stored value is not base64",
             Self::StoredSpelling => "the stored base64 has line breaks or stray bits",

@@ -70,8 +70,7 @@ pub fn side_by_history(
     }
 
     // From here on, the live value was never stored, as far as the history shows.
-    let is_original =
-        writer.is_some_and(|writer| writer.is_creator && writer.time == live.metadata.created);
+    let is_original = writer.is_some_and(|writer| live.metadata.is_creation(writer));
     let was_never_applied =
         !past.is_committed || [written, applied].contains(&Some(Ordering::Less));
     match written {

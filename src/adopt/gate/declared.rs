@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use crate::adopt::{DataSource, Hazard};
-use crate::model::{Entry, Feature, Module, SecretKeyName, SecretRef, StoredEnvironment};
-use crate::terraform::{Plan, PlannedSecret, PlannedValue};
+use crate::model::{Entry, Feature, Module, SecretKeyName};
+use crate::terraform::{PlannedSecret, PlannedValue};
 
 /// The fields of `entry` that have no effect on the planned Secret.
 pub fn ignored_fields(
@@ -58,24 +58,4 @@ pub fn against_stored(
     let extra = after.values.keys().filter(|key| !is_overlay && !stored.contains_key(*key));
     let keys: Vec<_> = differing.map(|(key, _)| key).chain(extra).cloned().collect();
     (!keys.is_empty()).then_some(Hazard::DiffersFromStored { keys })
-}
-
-/// The stored values that have become empty. Terraform takes that for no change, and keeps the old.
-pub fn unseen_changes<'a>(
-    plan: &'a Plan,
-    stored: &'a StoredEnvironment,
-) -> Vec<(&'a SecretRef, &'a SecretKeyName)> {
-    let mut unseen = Vec::new();
-    for planned in &plan.secrets {
-        if let Some(after) = planned.after.as_ref().filter(|after| !after.is_write_only())
-            && let Some(entry) = planned.secret_after().and_then(|secret| stored.entries.of(secret))
-            && let Some(values) = stored.values_of(entry).filter(|_| !entry.ignores_data())
-        {
-            let emptied = values.iter().filter(|(_, value)| value.text().expose().is_empty());
-            let kept = emptied
-                .filter(|(key, _)| after.bytes(key).is_some_and(|old| !old.expose().is_empty()));
-            unseen.extend(kept.map(|(key, _)| (&entry.secret, key)));
-        }
-    }
-    unseen
 }

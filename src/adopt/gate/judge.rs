@@ -60,7 +60,7 @@ pub struct Gate<'a> {
     pub live: Option<&'a Secrets>,
     /// Of the namespaces in which the plan creates Secrets, those that do not exist.
     pub missing_namespaces: &'a [Namespace],
-    /// They can show that a live value which the state lacks was captured.
+    /// They show whether a live value was ever captured.
     pub histories: &'a Histories,
 }
 
@@ -99,6 +99,16 @@ impl<'a> Gate<'a> {
             judge_object(&self.stored.entries, self.live, change, object)
         }));
         verdicts
+    }
+
+    /// Whether the Secret's history could change `verdict`.
+    pub fn needs_history(&self, verdict: &Verdict<'_>) -> bool {
+        let live = verdict.secret.and_then(|secret| self.live?.get(secret));
+        let overwrites_edit = live.is_some_and(|live| {
+            verdict.writes.data_keys().any(|key| live.metadata.was_edited(key))
+        });
+        verdict.is_entry
+            && (overwrites_edit || verdict.hazards.iter().any(Hazard::overwrites_live_change))
     }
 
     fn judge_secret(&self, planned: &'a SecretChange) -> Verdict<'a> {

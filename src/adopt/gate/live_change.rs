@@ -54,7 +54,7 @@ impl Update<'_> {
         };
         let is_as_applied = |key| match self.applied {
             Some(applied) if !applied.has_unknown_keys && applied.may_equal(self.present, key) => {
-                true
+                !self.was_only_refreshed(key)
             }
             // A write-only state has no values, and takes a failed write for done. So the last writer counts too.
             Some(applied) => {
@@ -70,6 +70,15 @@ impl Update<'_> {
             .filter(|key| !is_as_applied(key) && !self.was_captured(key))
             .cloned()
             .collect()
+    }
+
+    /// Whether the live value is an edit that was never stored. The state can have such a value too,
+    /// after `terraform apply -refresh-only` or a failed apply.
+    fn was_only_refreshed(&self, key: &SecretKeyName) -> bool {
+        self.stored.and(self.history).is_some_and(|(live, history)| {
+            live.metadata.was_edited(key)
+                && live.data.get(key).is_some_and(|value| history.never_stored(key, value))
+        })
     }
 
     /// Whether the live value was stored once, so that the user has seen it and replaced it.

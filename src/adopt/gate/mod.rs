@@ -2,6 +2,7 @@
 
 pub(super) mod computed;
 pub(super) mod declared;
+pub(super) mod emptied;
 pub(super) mod hazard;
 pub(super) mod judge;
 pub(super) mod key_pair;

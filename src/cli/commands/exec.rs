@@ -23,7 +23,7 @@ use crate::terraform::{ApplyCommand, CommandLine, RunError};
 ///
 /// Checks that the context leads to the environment's cluster, decrypts the values, and then
 /// becomes the command, so its signals and exit code are the command's own. It sets
-/// INFRA_SECRET_VALUES_FILE, KUBE_CONTEXT, KUBECONFIG and the Kubernetes provider's variables.
+/// INFRA_SECRET_VALUES_FILE, KUBE_CONTEXT, KUBECONFIG, the Kubernetes provider's variables and, for an encrypted state, TF_ENCRYPTION.
 /// On Linux the values stay in memory. They are gone when the command ends, however it ends.
 ///
 /// An apply or destroy of one unit is planned first, and gets the checks and the backup of

@@ -42,7 +42,7 @@ pub fn run(cx: &Invocation<'_>, args: &MvArgs) -> Result<Exit> {
         SummaryLine::new(Impact::Idle, "unchanged", &entry.secret, "it has that key")
     };
     if ChangeSet::new(&editor, Operation::Rename, &[edit], [line]).finish(cx, &args.write)? {
-        cx.ui.next("plan, and expect a move with nothing to add or destroy");
+        cx.ui.next("`sadopt apply` moves it in the state, and writes nothing to the Secret");
     }
     Ok(Exit::DONE)
 }

@@ -113,12 +113,6 @@ pub fn run(cx: &Invocation<'_>, args: &SetArgs) -> Result<Exit> {
     }
     if effect != SetEffect::Unchanged {
         warn_of_newline(cx, "the value", &value);
-        if value.is_empty() && effect != SetEffect::Adds {
-            cx.ui.warn(
-                "Terraform's plan does not show a change to an empty value; check with `sadopt \
-                 diff` after the apply",
-            );
-        }
     }
     edits.iter().for_each(|edit| warn_of_key_pair(cx, edit));
     warn_of_password_sources(cx, &editor, &edits);

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::adopt::{
     LiveVersions, PrepareError, Scope, UnitVersions, has_import_block, is_refreshed,
-    may_need_state_edits, plan_without_changes, predict_plan, targets, undrawn_keys,
+    may_need_state_edits, plan_emptied_keys, plan_without_changes, predict_plan, targets,
+    undrawn_keys,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Invocation, Result, Reviewed, SelectorArgs, Terraform,
@@ -17,7 +18,7 @@ use crate::cli::{
     review_for_child,
 };
 use crate::cluster::{Evidence, Purpose};
-use crate::model::{Entry, EnvName, Module, Secrets};
+use crate::model::{Entry, EnvName, Module, SecretKeyName, SecretRef, Secrets};
 use crate::repo::{Access, UnitBlocks};
 use crate::terraform::{MigrationMark, Plan, PrivateFile, State, StateEdit};
 
@@ -32,13 +33,16 @@ pub struct Planner<'a> {
     unit_blocks: UnitBlocks,
     folder: PathBuf,
     has_inventory: bool,
-/// Whether its plan is the proof of the migration that has marked the state.
-pub is_proving: bool }
+    /// Whether its plan is the proof of the migration that has marked the state.
+    pub is_proving: bool,
+}
 
 pub struct Planned {
     pub plan: Plan,
     pub reviewed: Reviewed,
     pub next: NextAction,
+    /// The values that become empty, which Terraform does not write.
+    pub emptied: Vec<(SecretRef, Vec<SecretKeyName>)>,
 }
 
 pub enum NextAction {
@@ -85,7 +89,8 @@ impl<'a> Planner<'a> {
             allow,
             unit_blocks,
             folder,
-            has_inventory: repository.has_inventory(), is_proving: false,
+            has_inventory: repository.has_inventory(),
+            is_proving: false,
         })
     }
 
@@ -179,9 +184,13 @@ impl<'a> Planner<'a> {
         }
 
         let targets = targets(&self.versions(state.as_ref().unwrap_or(&State::default()), &live))?;
-        let options = Vec::from_iter(
+        let mut options = Vec::from_iter(
             targets.iter().map(|address| OsString::from(format!("-target={address}"))),
         );
+        // Another provider's API may limit its rate.
+        if state.as_ref().is_some_and(|state| !state.has_other_resources) {
+            options.extend(Terraform::more_parallelism());
+        }
         let file = self.terraform().plan(&options)?;
         let plan = self.terraform().show(file.path())?;
         if may_need_state_edits(&plan, &stored.entries, &live) {
@@ -253,7 +262,8 @@ impl<'a> Planner<'a> {
 
     fn review(&self, mut plan: Plan, next: NextAction) -> Result<Planned> {
         plan.is_migrating &= !self.is_proving;
-let mut reviewed =
+        let emptied = plan_emptied_keys(&mut plan, &self.child.stored, &self.scope);
+        let mut reviewed =
             review_for_child(self.cx, &self.child, &mut plan, Some(&self.scope), self.allow)?;
         let identity = self.child.cluster.identity();
         if let Evidence::Rebuilt(former) = &identity.evidence {
@@ -263,7 +273,7 @@ let mut reviewed =
                 identity.change_from(former)
             ));
         }
-        Ok(Planned { plan, reviewed, next })
+        Ok(Planned { plan, reviewed, next, emptied })
     }
 
     pub fn record(&self, reviewed: &Reviewed) -> PlanRecord {

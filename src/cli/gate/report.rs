@@ -54,7 +54,7 @@ pub struct Verification {
 }
 
 impl SecretRow {
-    fn new(verdict: Verdict<'_>) -> Self {
+    fn new(ui: &Ui, verdict: Verdict<'_>) -> Self {
         let Verdict {
             change,
             secret,
@@ -70,7 +70,11 @@ impl SecretRow {
         let name = secret.map_or_else(|| shell_command(address.as_deref()), ToString::to_string);
         let findings = hazards.into_iter().map(|hazard| Finding {
             message: hazard.to_string(),
-            fix: if is_entry { hazard.fix(&name) } else { hazard.fix_without_entry(&name) },
+            fix: ui.suggestion(&if is_entry {
+                hazard.fix(&name)
+            } else {
+                hazard.fix_without_entry(&name)
+            }),
             allowed: hazard.can_be_allowed() && is_allowed,
             hazard,
         });
@@ -90,6 +94,10 @@ impl SecretRow {
 
     fn name(&self) -> String {
         self.secret.as_ref().map(ToString::to_string).or(self.address.clone()).unwrap_or_default()
+    }
+
+    fn is_affected(&self) -> bool {
+        self.writes != Writes::default() || !self.findings.is_empty()
     }
 
     fn passes(&self) -> bool {
@@ -122,6 +130,7 @@ impl SecretRow {
 
 impl Verification {
     pub fn new(
+        ui: &Ui,
         environment: EnvName,
         mut verdicts: Vec<Verdict<'_>>,
         others: &[ResourceChange],
@@ -130,7 +139,8 @@ impl Verification {
         verdicts.retain(|verdict| {
             !verdict.change.is_some_and(ResourceChange::is_idle) || !verdict.hazards.is_empty()
         });
-        let mut secrets = Vec::from_iter(verdicts.into_iter().map(SecretRow::new));
+        let mut secrets =
+            Vec::from_iter(verdicts.into_iter().map(|verdict| SecretRow::new(ui, verdict)));
         // What matters most comes first, where a size limit cannot cut it.
         secrets.sort_by_key(|row| {
             (row.passes(), row.findings.is_empty(), !row.computed, row.writes == Writes::default())
@@ -167,10 +177,7 @@ impl Verification {
 
     /// One line for each thing that the apply does, apart from forgetting a Secret.
     pub fn changes(&self) -> BTreeSet<String> {
-        let secrets = self
-            .secrets
-            .iter()
-            .filter(|row| row.writes != Writes::default() || !row.findings.is_empty());
+        let secrets = self.secrets.iter().filter(|row| row.is_affected());
         let secrets = secrets.map(|row| match row.action {
             "create" | "restore" => format!("create {}", row.name()),
             action => format!("{action} {}: {}", row.name(), row.writes.describe()),
@@ -210,16 +217,17 @@ impl Verification {
     }
 
     fn summary(&self) -> String {
-        let written = self.secrets.iter().filter(|row| row.writes != Writes::default()).count();
-        let others =
-            joined(self.other_counts.iter().map(|(verb, count)| format!("{count} to {verb}")));
-        format!(
-            "Secrets: {} in the plan, {written} written to, {} untouched. Other resources: {}.{}",
-            self.secrets.len(),
-            self.unchanged_secrets,
-            if others.is_empty() { "no changes" } else { &others },
-            String::from_iter(self.notes.iter().map(|note| format!("\n{note}")))
-        )
+        let all = counted(self.secrets.len() + self.unchanged_secrets, "Secret");
+        let mut summary = match self.secrets.iter().filter(|row| row.is_affected()).count() {
+            0 => format!("No changes to {all}."),
+            affected => format!("The plan affects {affected} of {all}."),
+        };
+        if !self.other_counts.is_empty() {
+            let others = self.other_counts.iter().map(|(verb, count)| format!("{count} to {verb}"));
+            summary += &format!(" Other resources: {}.", joined(others));
+        }
+        summary.extend(self.notes.iter().map(|note| format!("\n{note}")));
+        summary
     }
 
     fn table(&self) -> Table {

@@ -6,9 +6,8 @@ use std::path::PathBuf;
 use miette::miette;
 
 use crate::adopt::{
-    Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan,
-    check_state, listed, mark_allowed, needed_namespaces, reveal_write_only, still_in_state,
-    unseen_changes,
+    Gate, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan, check_state,
+    emptied_keys, listed, mark_allowed, needed_namespaces, reveal_write_only, still_in_state,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Hint, Invocation, Result, Ui, Verification, get_secrets,
@@ -76,13 +75,9 @@ impl Review<'_> {
         };
         let mut verdicts = gate.judge(plan);
 
-        // git and the backups are read only where they could clear a Secret.
-        let overwrites = |verdict: &&Verdict<'_>| {
-            verdict.is_entry && verdict.hazards.iter().any(Hazard::overwrites_live_change)
-        };
-        let in_doubt = BTreeSet::from_iter(
-            verdicts.iter().filter(overwrites).filter_map(|verdict| verdict.secret.cloned()),
-        );
+        // git and the backups are read only where they could change the verdict.
+        let in_doubt = verdicts.iter().filter(|verdict| gate.needs_history(verdict));
+        let in_doubt = BTreeSet::from_iter(in_doubt.filter_map(|verdict| verdict.secret.cloned()));
         let histories = read_histories(self.repository, self.env, &in_doubt, &cx.keyring)?;
         if !histories.is_empty() {
             verdicts = Gate { histories: &histories, ..gate }.judge(plan);
@@ -91,13 +86,17 @@ impl Review<'_> {
         for name in &self.allow.names {
             needless_allows.extend((!mark_allowed(&mut verdicts, name)?).then(|| name.clone()));
         }
-        for (secret, key) in unseen_changes(plan, self.stored) {
-            cx.ui.warn(format!("Terraform does not see that `{key}` of {secret} is now empty; unset it and apply, then set it and apply"));
+        for planned in &plan.secrets {
+            if let (Some(secret), keys @ [_, ..]) =
+                (planned.secret(), &emptied_keys(planned, self.stored)[..])
+            {
+                cx.ui.warn(format!("Terraform does not see that {} of {secret} is now empty; `sadopt apply` writes that", listed(keys)));
+            }
         }
 
         let affected = verdicts.iter().flat_map(Verdict::affected_secrets);
         let versions = LiveVersions::of(affected, live.as_ref().unwrap_or(&no_secrets));
-        let mut report = Verification::new(self.env.clone(), verdicts, &plan.others);
+        let mut report = Verification::new(cx.ui, self.env.clone(), verdicts, &plan.others);
         if live.is_none() && !reach.is_empty() {
             report.could_not_check(
                 "the live Secrets, because no kubeconfig context is set for the environment",

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::sync::OnceLock;
 
 use anstream::ColorChoice;
 use anstyle::Style;
@@ -11,9 +12,11 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use miette::{Context, IntoDiagnostic};
 use serde::Serialize;
 
+use super::suggestion::with_environment;
 use crate::cli::{
     BAD, Error, Format, GlobalArgs, Markdown, NOTABLE, PLAIN, Result, STRONG, printable,
 };
+use crate::model::EnvName;
 
 /// A result that can be printed in every format.
 pub trait Report: Serialize {
@@ -26,6 +29,8 @@ pub trait Report: Serialize {
 pub struct Ui {
     quiet: bool,
     verbose: bool,
+    /// The environment that suggested commands have to name.
+    env: OnceLock<EnvName>,
 }
 
 impl Ui {
@@ -39,7 +44,16 @@ impl Ui {
         console::set_colors_enabled_stderr(
             anstream::AutoStream::choice(&io::stderr()) != ColorChoice::Never,
         );
-        Self { quiet: args.quiet, verbose: args.verbose }
+        Self { quiet: args.quiet, verbose: args.verbose, env: OnceLock::new() }
+    }
+
+    pub fn name_in_suggestions(&self, env: &EnvName) {
+        self.env.get_or_init(|| env.clone());
+    }
+
+    /// `message`, with commands that work as they stand.
+    pub fn suggestion(&self, message: &str) -> String {
+        self.env.get().map_or_else(|| message.to_owned(), |env| with_environment(message, env))
     }
 
     pub fn is_verbose(&self) -> bool {
@@ -118,7 +132,7 @@ impl Ui {
     }
 
     fn say(&self, label: &str, style: Style, message: impl Display) {
-        let message = message.to_string();
+        let message = self.suggestion(&message.to_string());
         let lines: Vec<_> = message.lines().map(printable).collect();
         self.aside(&format!("{style}{label}{style:#}{}\n", lines.join("\n  ")));
     }

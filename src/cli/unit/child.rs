@@ -7,7 +7,8 @@ use std::process::Command;
 use miette::{Context, IntoDiagnostic, miette};
 
 use crate::cli::{
-    Hint, Invocation, Result, Target, connect, from_any_folder, open_repository_or_unit,
+    Hint, Invocation, Result, Target, connect, from_any_folder, note_environment,
+    open_repository_or_unit,
 };
 use crate::cluster::{Kubeconfig, Purpose, VerifiedCluster};
 use crate::model::{EnvName, Module, StoredEnvironment, StoredValues, TerraformKeys};
@@ -53,6 +54,7 @@ impl ChildEnvironment {
         env: EnvName,
         purpose: Purpose,
     ) -> Result<Self> {
+        note_environment(cx, repository, &env);
         let cluster = connect(cx, repository, &env, purpose)?;
         let (values, stored) = match repository.has_inventory() {
             true => {
@@ -60,7 +62,7 @@ impl ChildEnvironment {
             }
             false => (None, StoredValues::new()),
         };
-        cx.ui.note(Target::of_cluster(&env, &cluster));
+        cx.target_note.call_once(|| cx.ui.note(Target::of_cluster(&env, &cluster)));
         // A local state, a plan and a crash log all hold values in clear.
         rustix::process::umask(rustix::fs::Mode::RWXG | rustix::fs::Mode::RWXO);
         let stored = repository.stored_with(&env, stored)?;

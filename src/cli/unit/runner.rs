@@ -4,18 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use crate::cli::Invocation;
-use crate::model::EnvName;
-use crate::repo::Repository;
 use crate::terraform::{Engine, Runner, Unit};
-
-/// The command that applies `env`, as the user would type it.
-pub fn apply_command(repository: &Repository, env: &EnvName) -> String {
-    if repository.bindings.len() > 1 {
-        format!("sadopt apply -e {env}")
-    } else {
-        "sadopt apply".to_owned()
-    }
-}
 
 /// The engine that runs `unit`: the one that the user names, or that its files are for, or else
 /// the one that is installed. Of two, Terragrunt takes OpenTofu.

@@ -64,6 +64,13 @@ impl<'a> Terraform<'a> {
         Ok(file)
     }
 
+    /// An option for a plan that mostly waits for the API server, unless the user has chosen a number.
+    pub fn more_parallelism() -> Option<OsString> {
+        let is_chosen = |name| env::var(name).is_ok_and(|options| options.contains("-parallelism"));
+        (!is_chosen("TF_CLI_ARGS") && !is_chosen("TF_CLI_ARGS_plan"))
+            .then(|| "-parallelism=40".into())
+    }
+
     /// A plan that skips the refresh, unless it has any change.
     pub fn plan_if_empty(&self) -> Result<Option<PrivateFile>> {
         match self.plan(&["-refresh=false".into(), "-detailed-exitcode".into()]) {

@@ -1,6 +1,6 @@
 //! What is left to do by hand after a change.
 
-use crate::cli::{Error, Invocation, Result, Ui, apply_command};
+use crate::cli::{Error, Invocation, Result, Ui};
 use crate::model::{Entry, SecretEdit};
 use crate::repo::Editor;
 use crate::terraform::Blocks;
@@ -26,10 +26,7 @@ pub fn advise_on_state(
         }
     }
     if blocks.guards().any(|(_, from)| !earlier.blocks().moves().contains_key(from)) {
-        let apply = apply_command(editor.repository, editor.env);
-        cx.ui.next(format!(
-            "`{apply}` makes Terraform forget released Secrets, and leaves them alive"
-        ));
+        cx.ui.next("`sadopt apply` makes Terraform forget released Secrets, and leaves them alive");
     }
     Ok(())
 }

@@ -84,6 +84,17 @@ impl Metadata {
         writers.max_by_key(|manager| (manager.time, !manager.is_terraform()))
     }
 
+    /// Whether a program other than Terraform has written `key` since the Secret was created.
+    pub fn was_edited(&self, key: &SecretKeyName) -> bool {
+        self.writer_of(key)
+            .is_some_and(|writer| !writer.is_terraform() && !self.is_creation(writer))
+    }
+
+    /// Whether `writer` has written nothing but the new Secret.
+    pub fn is_creation(&self, writer: &FieldManager) -> bool {
+        writer.is_creator && writer.time == self.created
+    }
+
     pub fn terraform_manager(&self) -> Option<&FieldManager> {
         self.managers
             .iter()

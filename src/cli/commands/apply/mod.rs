@@ -94,7 +94,7 @@ pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
     if goes_on && let NextAction::Apply(file) = &planned.next {
         if planned.plan.has_changes() || planned.plan.updates_state {
             outcome.backups.extend(planned.reviewed.back_up(cx, &planner.child)?);
-            failure = planner.terraform().apply(file.path()).err();
+            failure = steps::apply(&planner, &planned, file).err();
             outcome.read_back(cx, &planner.child.cluster, &planned, failure.is_none())?;
             outcome.find_workloads(
                 cx,

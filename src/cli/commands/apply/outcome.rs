@@ -13,7 +13,7 @@ use crate::cli::{
 };
 use crate::cluster::{LAST_APPLIED, Usage, User, VerifiedCluster};
 use crate::model::{Namespace, SecretRef};
-use crate::terraform::{Action, RunError};
+use crate::terraform::Action;
 
 #[derive(Serialize)]
 pub struct ApplyReport<'a> {
@@ -129,7 +129,7 @@ impl Outcome {
         &self,
         cx: &Invocation<'_>,
         context: Option<&str>,
-        failure: Option<RunError>,
+        failure: Option<Error>,
     ) -> Result<()> {
         let waiting = self
             .workloads
@@ -161,9 +161,7 @@ impl Outcome {
                 some(&self.written),
                 some(&self.not_as_planned)
             );
-            Err(Error::from(failure)
-                .context(done)
-                .hint("run `sadopt apply` again: it does only what is left"))
+            Err(failure.context(done).hint("run `sadopt apply` again: it does only what is left"))
         } else if !self.not_as_planned.is_empty() {
             let error = miette!(
                 "the apply finished, but {} is not what was planned",

@@ -1,14 +1,15 @@
-//! What `apply` does by itself before Terraform can plan.
+//! What `apply` does by itself, before Terraform can plan and after it has applied.
 
 use super::outcome::Outcome;
 use crate::adopt::{Operation, SetEffect, listed, store_random_keys, undrawn_keys};
 use crate::cli::{
-    ChangeSet, Invocation, NextAction, Planner, Result, draw_password, get_secrets, open_repository,
+    ChangeSet, Invocation, NextAction, Planned, Planner, Result, draw_password, get_secrets,
+    open_repository,
 };
 use crate::cluster::Identity;
 use crate::model::Secrets;
 use crate::repo::{Access, Editor};
-use crate::terraform::{MigrationMark, StateEdit};
+use crate::terraform::{MigrationMark, PrivateFile, StateEdit};
 
 /// Gives the planner for what follows.
 pub fn carry_out<'a>(
@@ -67,4 +68,13 @@ pub fn rebind(cx: &Invocation<'_>, planner: &Planner<'_>, identity: &Identity) -
         .binding(Some(binding))
         .write_unasked(cx)
         .map(drop)
+}
+
+/// Has Terraform apply `file`, and then writes what Terraform leaves out.
+pub fn apply(planner: &Planner<'_>, planned: &Planned, file: &PrivateFile) -> Result<()> {
+    planner.terraform().apply(file.path())?;
+    for (secret, keys) in &planned.emptied {
+        planner.child.cluster.empty_values(secret, keys)?;
+    }
+    Ok(())
 }

@@ -110,6 +110,9 @@ pub fn run(cx: &Invocation<'_>, args: &AuditArgs) -> Result<Exit> {
     for finding in findings.iter_mut().filter(|_| !args.namespaces.is_empty()) {
         finding.places.retain(|place| args.namespaces.contains(&place.secret.namespace));
     }
+    for finding in &mut findings {
+        finding.fix = cx.ui.suggestion(&finding.fix);
+    }
     most_urgent_first(&mut findings);
     let accepted = acceptances.take_from(&mut findings, &env, Offset::UTC.to_datetime(now).date());
     let report = AuditReport { target, findings, accepted, left_out: audit.left_out };

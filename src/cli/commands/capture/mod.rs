@@ -11,7 +11,7 @@ use self::messages::{explain_imports, explain_skips, summary_lines, warn_of};
 use crate::adopt::{Capture, CapturePlan, CaptureWarning, Operation, listed};
 use crate::cli::{
     ChangeSet, Dump, Exit, Hint, Invocation, LiveSource, Result, SelectorArgs, WriteArgs,
-    apply_command, choose_environment, histories_for_capture, open_repository,
+    choose_environment, histories_for_capture, open_repository,
 };
 use crate::cluster::{Evidence, Purpose, VerifiedCluster};
 use crate::model::{ResourceKey, SecretEdit, SecretKeyName, Secrets};
@@ -134,10 +134,7 @@ pub fn run(cx: &Invocation<'_>, args: &CaptureArgs) -> Result<Exit> {
             .finish(cx, &args.write)?;
     if wrote {
         explain_imports(cx, &repository, &unit_blocks.unit, &editor.stored.module, &plan);
-        cx.ui.next(format!(
-            "`{}` plans, and asks before it applies",
-            apply_command(&repository, &env)
-        ));
+        cx.ui.next("`sadopt apply` plans, and asks before it applies");
     }
     explain_skips(cx, &plan);
     Ok(Exit::DONE)

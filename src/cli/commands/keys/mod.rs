@@ -171,12 +171,13 @@ fn remove(cx: &Invocation<'_>, texts: &[String], args: &WriteArgs) -> Result<()>
         .iter()
         .map(|recipient| SummaryLine::new(Impact::Replaces, "remove", recipient, &detail));
     let summary = Summary::new(None, lines.chain([rekey.rotation_line()]));
-    if summary.finish(cx, args, Some("Remove them?"), &repository.root, transaction)? {
-        cx.ui.warn(
-            "git history still holds the present values, and a removed key still opens it, and \
-             any backup that was copied elsewhere; change the values that it must not know",
-        );
+    if !summary.finish(cx, args, Some("Remove them?"), &repository.root, transaction)? {
+        return Ok(());
     }
+    cx.ui.warn(
+        "git history still holds the present values, and a removed key still opens it, and \
+         any backup that was copied elsewhere; `sadopt audit` lists the credentials to replace",
+    );
     for env in &rekey.environments {
         if !TerraformKeys::of(&rekey.values.stored(env)?).passphrases().is_empty() {
             cx.ui.warn(format!("they know the passphrase of the state of {env}; `sadopt migrate state --encrypted -e {env}` renews it"));

@@ -37,7 +37,7 @@ impl StateMove {
         };
         let allow = AllowArgs { names: Vec::new() };
         let mut planner = Planner::open(cx, &allow, Some(env), Purpose::Use).context(UNFINISHED)?;
-planner.is_proving = true;
+        planner.is_proving = true;
         let (terraform, live) = (planner.terraform(), planner.read_live().context(UNFINISHED)?);
         let edits = planner.versions(&earlier_state, &live).edits_for_migration()?;
         planner.edit_state(&earlier_state, &edits, MigrationMark::Set).context(UNFINISHED)?;

@@ -14,8 +14,8 @@ use crate::adopt::{
 };
 use crate::cli::{
     ChangeSet, Exit, Hint, Impact, Invocation, Result, RollbackSource, SelectorArgs, SummaryLine,
-    Target, WriteArgs, apply_command, choose_environment, connect, get_secrets, has_context,
-    open_repository, open_repository_or_folder,
+    Target, WriteArgs, choose_environment, connect, get_secrets, has_context, open_repository,
+    open_repository_or_folder,
 };
 use crate::cluster::{Purpose, Restoration, RestoreStep, VerifiedCluster};
 use crate::model::{SecretEdit, Secrets, StoredEnvironment, by_reference};
@@ -30,7 +30,7 @@ use crate::threads::concurrently;
 /// write is first tried on the server as a dry run, and what is overwritten goes into a new backup.
 /// Exits with 1 if it has to leave an entry as it is.
 ///
-/// With --rev, it takes no backup and writes nothing to the cluster. It makes the entries and values
+/// With --rev, it needs no BACKUP and writes nothing to the cluster. It makes the entries and values
 /// what they were at that commit, as a new change for `sadopt apply`.
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -126,7 +126,7 @@ fn to_commit(
     let operation = Operation::Rollback { writes_to_cluster: false, skips_later_work: true };
     let change = ChangeSet::new(&editor, operation, &plan.edits, summary_lines(&plan));
     if change.going_back_to(Some(RollbackSource::Commit(commit))).finish(cx, &args.write)? {
-        advise(cx, &editor, &plan);
+        advise(cx, &plan);
     }
     Ok(Exit::findings_if(!plan.kept.is_empty()))
 }
@@ -201,7 +201,7 @@ fn to_backup(cx: &Invocation<'_>, args: &RollbackArgs, path: &Path) -> Result<Ex
             .restoring(cluster, &writes);
     }
     if change.finish(cx, &args.write)? && live.is_none() {
-        advise(cx, &editor, &plan);
+        advise(cx, &plan);
     }
     for (secret, differences) in &plan.disagreements {
         let name = &secret.reference;
@@ -242,12 +242,9 @@ fn read_if_possible<'a>(
     }
 }
 
-fn advise(cx: &Invocation<'_>, editor: &Editor<'_>, plan: &RollbackPlan<'_>) {
+fn advise(cx: &Invocation<'_>, plan: &RollbackPlan<'_>) {
     if plan.edits.iter().any(|edit| edit.after.entry.is_some()) {
-        cx.ui.next(format!(
-            "the cluster is as it was; `{}` brings the change there",
-            apply_command(editor.repository, editor.env)
-        ));
+        cx.ui.next("the cluster is as it was; `sadopt apply` brings the change there");
     }
 }
 

@@ -10,7 +10,7 @@ use crate::adopt::{
 };
 use crate::cli::{
     Hint, Invocation, Result, RollbackSource, choose_environment, get_secrets, input_name,
-    open_repository_or_folder, read_input,
+    note_environment, open_repository_or_folder, read_input,
 };
 use crate::cluster::{VerifiedCluster, read_dump};
 use crate::model::{Binding, EnvName, SecretEdit, SecretRef, Secrets, by_reference};
@@ -104,7 +104,10 @@ impl Saved {
                 Err(miette!("the backup is of environment {saved}, not {asked}")
                     .hint("`sadopt backup --list` shows the kept backups"))
             }
-            (Some(saved), _) => Ok(saved.clone()),
+            (Some(saved), _) => {
+                note_environment(cx, repository, saved);
+                Ok(saved.clone())
+            }
             (None, _) => choose_environment(cx, repository),
         }
     }

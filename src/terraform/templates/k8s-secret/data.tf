@@ -4,9 +4,16 @@
 # and one unknown part makes their result unknown. So they only see a loop's own variables.
 
 locals {
-  # sops leaves base64 such as 1234e567 unquoted, and yamldecode would take it for a number.
-  values_file = yamldecode(replace(
-    replace(file(var.secret_values_file), "/(?m): ([+0-9][+0-9A-Za-z]*)$/", ": \"$1\""),
+  # `sadopt exec` starts the file with the environment whose cluster it checked.
+  values_text         = file(var.secret_values_file)
+  exec_header         = regexall("^# sadopt exec: (.*)", local.values_text)
+  checked_environment = try(local.exec_header[0][0], var.environment)
+
+  # sadopt quotes every key and value. sops leaves base64 such as 1234e567 unquoted, and yamldecode
+  # would take it for a number.
+  values_by_sops = length(local.exec_header) > 0 ? "" : local.values_text
+  values_file = yamldecode(length(local.exec_header) > 0 ? local.values_text : replace(
+    replace(local.values_by_sops, "/(?m): ([+0-9][+0-9A-Za-z]*)$/", ": \"$1\""),
     "/(?m)^( +)([-.0-9][-.0-9A-Za-z_]*):( |$)/", "$1\"$2\":$3",
   ))
   is_encrypted = can(local.values_file.sops)

@@ -19,26 +19,45 @@ locals {
   }
   known_types = join(", ", keys(local.needs_by_type))
 
-  # Only whether a value is missing is taken out from under the sensitive mark.
-  source_problems = merge({ for key in keys(local.secrets) : key => "" }, {
-    for key, secret in local.secrets : key => nonsensitive(sensitive(
-      local.fields[key] == null
-      ? "${key} is of type ${secret.type}, which ${try("needs ${local.needs_by_type[secret.type]}", "is not one of ${local.known_types}")}."
-      : join(" ", [for name, value in local.looked_up[key] : "${key} takes ${name} from a field or constant that does not exist." if value == null])
-    )) if local.computes[key]
+  # Each of these has only the Secrets that can have its problem.
+  problems_by_kind = [
+    {
+      for key, secret in local.secrets :
+      key => "This unit is of ${var.environment}, and `sadopt exec` was started for ${local.checked_environment}."
+      if local.checked_environment != var.environment
+    },
+    {
+      for key, secret in local.secrets :
+      key => "The values file is still encrypted. Run Terraform through `sadopt exec --`." if local.is_encrypted
+    },
+    {
+      for key, secret in local.secrets :
+      key => "${key} is adopted but has no stored values. Run `sadopt capture ${secret.namespace}/${secret.name}`."
+      if secret.adopt && local.stored[key] == null
+    },
+    {
+      for key, names in local.not_base64 :
+      key => "${key} has stored values that are not one line of base64: ${join(", ", names)}." if length(names) > 0
+    },
+    {
+      # Only whether a value is missing is taken out from under the sensitive mark.
+      for key, secret in local.secrets : key => nonsensitive(sensitive(
+        local.fields[key] == null
+        ? "${key} is of type ${secret.type}, which ${try("needs ${local.needs_by_type[secret.type]}", "is not one of ${local.known_types}")}."
+        : join(" ", [for name, value in local.looked_up[key] : "${key} takes ${name} from a field or constant that does not exist." if value == null])
+      )) if local.computes[key]
+    },
+    {
+      for key, secret in local.secrets : key => (
+        length(setsubtract(keys(secret.random_keys), keys(local.stored_values[key]))) > 0
+        ? "${key} has random keys that are not drawn yet. Run `sadopt apply`."
+        : ""
+      ) if secret.write_only && local.computes[key]
+    },
+  ]
+
+  problems = merge({ for key, secret in local.secrets : key => "" }, {
+    for key in keys(merge(local.problems_by_kind...)) :
+    key => join(" ", compact([for kind in local.problems_by_kind : try(kind[key], "")]))
   })
-
-  # `sadopt exec` names the environment whose cluster it checked.
-  checked_environment = try(regex("^# sadopt exec: (.*)", file(var.secret_values_file))[0], var.environment)
-
-  problems = {
-    for key, secret in local.secrets : key => join(" ", compact([
-      local.checked_environment != var.environment ? "This unit is of ${var.environment}, and `sadopt exec` was started for ${local.checked_environment}." : "",
-      local.is_encrypted ? "The values file is still encrypted. Run Terraform through `sadopt exec --`." : "",
-      secret.adopt && local.stored[key] == null ? "${key} is adopted but has no stored values. Run `sadopt capture ${secret.namespace}/${secret.name}`." : "",
-      length(local.not_base64[key]) > 0 ? "${key} has stored values that are not one line of base64: ${join(", ", local.not_base64[key])}." : "",
-      local.source_problems[key],
-      secret.write_only && local.computes[key] && length(setsubtract(keys(secret.random_keys), keys(local.stored_values[key]))) > 0 ? "${key} has random keys that are not drawn yet. Run `sadopt apply`." : "",
-    ]))
-  }
 }

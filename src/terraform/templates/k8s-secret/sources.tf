@@ -13,7 +13,7 @@ locals {
       for database in [var.databases[try(
         secret.dependencies.database,
         "${secret.dependencies.cluster}:${secret.dependencies.db}:${secret.dependencies.user}",
-      )]] : {
+        )]] : {
         host     = database.host
         port     = tostring(coalesce(database.port, try(local.constants.postgres_port, 6432)))
         database = tostring(try(secret.dependencies.database, secret.dependencies.db))

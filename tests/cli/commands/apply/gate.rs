@@ -59,10 +59,76 @@ fn a_rotation_that_was_captured_may_be_replaced() {
     stage.set("db", "user", "chosen");
     stage.apply(&[]).success();
     assert_eq!(stage.value("db", "user"), "chosen");
+}
 
-    let path = r#"["environments"]["stage"]["secret_values"]["db"]["user"]"#;
-    stage.sops(&["set", "infrastructure-secrets.yaml", path, r#""""#]).success();
-    stage.sadopt(&["plan"]).success().stderr_has("Terraform does not see that `user`");
+#[test]
+#[ignore = "needs the real tools"]
+fn a_rotation_that_a_refresh_has_copied_into_the_state_is_not_undone() {
+    let stage = Stage::new(Stack::Current);
+    stage.adopt(&["db"]);
+    stage.commit();
+    stage
+        .kubectl(&[
+            "--context=stage",
+            "-n",
+            &stage.namespace,
+            "patch",
+            "secret",
+            "db",
+            "-p",
+            r#"{"stringData": {"user": "rotated"}}"#,
+        ])
+        .success();
+    let by_hand = format!(
+        "cd {UNIT} && {} apply -refresh-only -auto-approve",
+        Stack::Current.engine().display()
+    );
+    stage.sadopt(&["exec", "--", "sh", "-c", &by_hand]).success();
+    assert!(stage.read(format!("{UNIT}/terraform.tfstate")).contains("rotated"));
+    stage.stops(1, UNDOES, || stage.apply(&[]));
+
+    stage.sadopt(&["capture", &stage.reference("db"), "--yes"]).success();
+    stage.set("db", "user", "chosen");
+    stage.apply(&[]).success();
+    assert_eq!(stage.value("db", "user"), "chosen");
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_value_that_becomes_empty_is_applied_although_terraform_sees_no_change() {
+    let stage = Stage::new(Stack::Legacy);
+    stage.adopt(&["alone", "beside"]);
+    for name in ["alone", "beside"] {
+        stage.sadopt_with_input(&["set", name, "user", "--allow-empty", "--yes"], "").success();
+    }
+    stage.set("beside", "password", "new");
+    verify(&stage, &[]).stderr_has("Terraform does not see that `user`");
+    stage.rotate("alone", "user", "rotated");
+    stage.stops(1, UNDOES, || stage.apply(&[]));
+
+    stage.apply(&["--allow=alone"]).success().stdout_has("read back as planned: 2 Secrets");
+    stage.sadopt(&["diff"]).success();
+    assert_eq!(stage.value("alone", "user"), "");
+    assert!(stage.backups_of("apply").concat().contains(&BASE64_STANDARD.encode("rotated")));
+}
+
+#[test]
+#[ignore = "needs the real tools"]
+fn the_refresh_is_skipped_only_while_it_could_change_nothing() {
+    let stage = Stage::new(Stack::Legacy);
+    let names = Vec::from_iter((0..20).map(|number| format!("db-{number}")));
+    stage.adopt(&Vec::from_iter(names.iter().map(String::as_str)));
+    let plan = || stage.sadopt(&["plan", "-v"]);
+    let refreshes = |output: Output| output.stderr.contains("Refreshing state");
+    assert!(!refreshes(stage.stops(0, "No changes to 20 Secrets.", plan)));
+
+    // Only Terraform can know of this change.
+    stage.write(format!("{UNIT}/extra.tf"), r#"resource "terraform_data" "extra" {}"#);
+    assert!(refreshes(stage.stops(0, "Other resources: 1 to create.", plan)));
+    fs::remove_file(stage.path(UNIT).join("extra.tf")).unwrap();
+
+    stage.rotate("db-7", "user", "rotated");
+    assert!(refreshes(stage.stops(1, UNDOES, plan)));
 }
 
 #[test]
