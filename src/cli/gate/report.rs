@@ -219,6 +219,9 @@ impl Verification {
     fn summary(&self) -> String {
         let all = counted(self.secrets.len() + self.unchanged_secrets, "Secret");
         let mut summary = match self.secrets.iter().filter(|row| row.is_affected()).count() {
+            0 if self.secrets.is_empty() && self.unchanged_secrets == 0 => {
+                "The plan has no Secrets.".to_owned()
+            }
             0 => format!("No changes to {all}."),
             affected => format!("The plan affects {affected} of {all}."),
         };

@@ -55,7 +55,7 @@ fn it_adds_to_the_inventory_and_keeps_every_other_byte() {
           live/stage/secrets/sadopt.tf
         --- stderr
         warning: `proc/api.example.test`: your module may drop the labels and annotations `tier`; `sadopt verify` fails a plan that does
-        Next: `sadopt apply -e stage` plans, and asks before it applies
+        Next: `sadopt apply` plans, and asks before it applies
         --- exit 0
         "#);
     });

@@ -41,20 +41,20 @@ fn every_difference_is_named_and_no_value_is_shown() {
     assert_snapshot!(team.with_dump(&["diff"], &live), @r#"
     --- stdout
     Environment `stage`, dump `standard input`
-    SECRET             DIFFERENCE                                                                             CHANGED IN
-    proc/app-settings  `LOG_LEVEL` changed                                                                    unknown
-    proc/db            `changed` changed                                                                      cluster
-    proc/db            `gone` only stored                                                                     cluster
-    proc/db            `newline` changed: the live value has a trailing newline                               cluster
-    proc/db            `pw` changed: the stored value is empty, a change that Terraform's plan will not show  cluster
-    proc/db            `new` only live                                                                        cluster
-    proc/deleted       the Secret is missing                                                                  cluster
-    proc/retyped       type is `example.com/x`, declared `Opaque`                                             cluster
-    proc/retyped       it is immutable, declared mutable                                                      cluster
+    SECRET             DIFFERENCE                                                CHANGED IN
+    proc/app-settings  `LOG_LEVEL` changed                                       unknown
+    proc/db            `changed` changed                                         cluster
+    proc/db            `gone` only stored                                        cluster
+    proc/db            `newline` changed: the live value has a trailing newline  cluster
+    proc/db            `pw` changed: the stored value is empty                   cluster
+    proc/db            `new` only live                                           cluster
+    proc/deleted       the Secret is missing                                     cluster
+    proc/retyped       type is `example.com/x`, declared `Opaque`                cluster
+    proc/retyped       it is immutable, declared mutable                         cluster
     Differences in 4 of 5 Secrets (1 with computed or ignored data, compared in part).
     --- stderr
     Next: `sadopt capture proc/db` keeps the cluster's change; `sadopt apply --allow proc/db` undoes it
-    Next: `sadopt rollback --cluster-only` restores proc/deleted from a backup, and `sadopt apply` creates a new Secret
+    Next: `sadopt apply` creates proc/deleted from its entry and its stored values
     Next: `sadopt plan proc/app-settings` reads Terraform's state, which shows the side that changed
     --- exit 1
     "#);

@@ -12,7 +12,7 @@ fn the_tour_runs_to_its_end_and_leaves_nothing() {
     sandbox
         .run(concat!(env!("CARGO_MANIFEST_DIR"), "/examples/tour"), &[])
         .success()
-        .stdout_has("No changes to 3 Secrets.")
+        .stdout_has("No changes to 6 Secrets.")
         .stdout_has("No Secret changed")
         .stdout_has("undoes a change made in the cluster")
         .stdout_has("The Secret is byte for byte what it was.");

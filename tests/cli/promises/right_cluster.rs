@@ -88,7 +88,7 @@ fn no_command_takes_an_unbound_environment_to_the_cluster_of_another() {
     for kubeconfig in [server.kubeconfig("any"), server.kubeconfig_for("any", &restricted)] {
         team.write_kubeconfig(&kubeconfig);
         for command in [
-            &["rollback", "backup.yaml", "--yes"][..],
+            &["rollback", "backup.yaml", "--cluster-only", "--yes"][..],
             &["capture", &db, "--yes"],
             &["diff"],
             &["scan"],
@@ -103,7 +103,7 @@ fn no_command_takes_an_unbound_environment_to_the_cluster_of_another() {
     // With nothing bound, nothing tells the clusters apart.
     team.write("sadopt.yaml", "");
     team.refuses(
-        &["rollback", "backup.yaml", "--yes", "-e", "prod", "--context", "any"],
+        &["rollback", "backup.yaml", "--cluster-only", "--yes", "-e", "prod", "--context", "any"],
         "--trust-cluster",
     );
     assert_eq!(team.live("of-prod"), None);

@@ -27,7 +27,7 @@ fn an_applied_adoption_is_rolled_back_and_the_secret_lives() {
     team.sadopt(&["capture", &team.reference(NAME)])
         .success()
         .stdout_has("context `stage`, server `https://127.0.0.1:")
-        .stderr_has("`sadopt apply -e stage`");
+        .stderr_has("`sadopt apply`");
     terragrunt(&team, &["apply", "-auto-approve"])
         .success()
         .stdout_has("1 to import, 0 to add, 0 to change, 0 to destroy");

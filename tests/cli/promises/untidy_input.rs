@@ -141,7 +141,9 @@ fn settings_values_blocks_and_backups_are_read_however_they_were_saved() {
         [VALUES, BLOCKS, "backup.yaml"].into_iter().for_each(resave);
 
         team.with_dump(&["capture", "--backup", "b.yaml"], &[marked("proc", "b")]).success();
-        team.sadopt(&["rollback", "backup.yaml", "--repo-only"]).success().stdout_has("unadopt");
+        team.sadopt(&["rollback", "backup.yaml", "--repo-only", "--yes"])
+            .success()
+            .stdout_has("unadopt");
         team.with_dump(&["diff", "proc/b"], &[marked("proc", "b")]).success();
         assert!(team.read(BLOCKS).contains("removed {"));
         for text in

@@ -56,8 +56,11 @@ locals {
     },
   ]
 
-  problems = merge({ for key, secret in local.secrets : key => "" }, {
-    for key in keys(merge(local.problems_by_kind...)) :
-    key => join(" ", compact([for kind in local.problems_by_kind : try(kind[key], "")]))
-  })
+  problems_by_key = {
+    for pair in concat([for kind in local.problems_by_kind : [for key, text in kind : [key, text]]]...) : pair[0] => pair[1]...
+  }
+  problems = merge(
+    { for key, secret in local.secrets : key => "" },
+    { for key, texts in local.problems_by_key : key => join(" ", compact(texts)) },
+  )
 }
