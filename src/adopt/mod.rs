@@ -63,7 +63,7 @@ pub(crate) use self::environment::{
 };
 pub(crate) use self::gate::computed::hazards_of_computed;
 pub(crate) use self::gate::declared::{against_stored, ignored_fields};
-pub(crate) use self::gate::emptied::{emptied_keys, plan_emptied_keys};
+pub(crate) use self::gate::emptied::{EmptiedKeys, emptied_keys, plan_emptied_keys};
 pub(crate) use self::gate::hazard::Hazard;
 pub use self::gate::judge::{Gate, Scope};
 pub(crate) use self::gate::key_pair::{check_key_pair, mismatched_key};

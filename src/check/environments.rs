@@ -11,7 +11,7 @@ use crate::check::{
     inventory, read_entries, unless_not_text, validate, values_maps,
 };
 use crate::model::EnvName;
-use crate::repo::{Error, SopsRules, UnitBlocks, ValuesFile};
+use crate::repo::{Error, SopsRules, UnitBlocks, ValuesFile, require_unit_reads_own_values};
 use crate::sops::Keyring;
 use crate::terraform::UnitError;
 use crate::threads::concurrently;
@@ -206,9 +206,15 @@ impl Checker<'_> {
             }
             Err(error) => return Err(error),
         };
-        if let Err(error) = unit_blocks.unit.require_inventory() {
+        let report = |rule, error: &dyn Diagnostic| {
             let fix = error.help().map(|help| help.to_string()).unwrap_or_default();
-            inventory.report_at(START, "unread-inventory", &error, fix);
+            inventory.report_at(START, rule, error, fix);
+        };
+        if let Err(error) = unit_blocks.unit.require_inventory() {
+            report("unread-inventory", &error);
+        }
+        if let Err(error) = require_unit_reads_own_values(self.root, self.config, env) {
+            report("wrong-values-file", &error);
         }
         let (blocks, mut files) = (unit_blocks.import_blocks(), BTreeMap::new());
         for file in blocks.iter().map(|block| &*block.file).chain([&*unit_blocks.file.path]) {

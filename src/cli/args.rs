@@ -137,7 +137,7 @@ impl SelectorArgs {
 /// For the commands that judge a plan.
 #[derive(Args, Debug)]
 pub struct AllowArgs {
-    /// Accept the deletion or replacement of these Secrets, or the overwriting of a change made in
+    /// Accept the findings for these Secrets, such as a deletion or the undoing of a change made in
     /// the cluster; a key, namespace/name, glob or address, and may be repeated
     #[arg(long = "allow", value_name = "SELECTOR")]
     pub names: Vec<String>,

@@ -19,6 +19,9 @@ pub struct SecretHistory {
     pub commits: Vec<CommittedValues>,
     /// False in a shallow clone, outside git, and where an old version cannot be decrypted.
     pub has_all_commits: bool,
+    /// Every value that any commit had, which `commits` can miss if it was soon taken back. `None`
+    /// if that was not read, or cannot be known.
+    pub all_committed: Option<Vec<(SecretKeyName, Base64Value)>>,
     /// The backups in this clone that have it, newest first. They may be of other branches.
     pub backups: Vec<BackedUp>,
     /// When the values file in the work tree was last changed.
@@ -29,10 +32,10 @@ impl SecretHistory {
     /// Whether it proves that `key` never had `value` in the repository.
     pub fn never_stored(&self, key: &SecretKeyName, value: &Base64Value) -> bool {
         let edits = self.backups.iter().filter_map(|backup| backup.edit.as_ref());
-        let uncommitted =
+        let mut versions =
             edits.flat_map(|edit| [&edit.before.values, &edit.after.values]).flatten();
-        let mut versions = self.commits.iter().map(|commit| &commit.values).chain(uncommitted);
-        self.has_all_commits && versions.all(|values| values.get(key) != Some(value))
+        self.all_committed.as_ref().is_some_and(|all| !all.contains(&(key.clone(), value.clone())))
+            && versions.all(|values| values.get(key) != Some(value))
     }
 }
 

@@ -92,8 +92,13 @@ impl Config {
         }
         let settings: Settings = match root {
             None => Settings::default(),
-            Some(_) => serde_saphyr::from_str(document.text())
-                .map_err(|error| Error::Config(error.without_snippet().to_string()))?,
+            Some(_) => serde_saphyr::from_str(document.text()).map_err(|error| {
+                Error::Config(
+                    error
+                        .without_snippet()
+                        .render_with_formatter(&serde_saphyr::UserMessageFormatter),
+                )
+            })?,
         };
         let module = match settings.module {
             ModuleName::Sadopt => Module::Sadopt,

@@ -23,6 +23,11 @@ pub enum Error {
     #[error("sadopt has files in several folders below this one: {0}")]
     #[diagnostic(help("change to one of them, or pass -C"))]
     SeveralRoots(String),
+    #[error("{file} reads {other}, but this environment's values are in {own}")]
+    #[diagnostic(help(
+        "change that name in the unit; as it is, Terraform run without sadopt would find no values"
+    ))]
+    ReadsOtherValues { file: PathBuf, other: PathBuf, own: PathBuf },
     #[error("cannot {action} {path}")]
     Io { action: &'static str, path: PathBuf, source: io::Error },
     #[error("{0} does not exist")]

@@ -25,7 +25,8 @@ mod values;
 pub(crate) use self::backup::format::{Backup, BackupError, BackupOrigin, MARKER};
 pub(crate) use self::backup::record::EditRecord;
 pub(crate) use self::backup::store::{
-    BackupFile, NEWEST_BACKUP, backup_copy, backup_files, find_cleaned_backup, stage_backup,
+    BACKUPS, BackupFile, NEWEST_BACKUP, backup_copy, backup_files, find_cleaned_backup,
+    stage_backup,
 };
 pub(crate) use self::config::Config;
 pub(crate) use self::config_edits::{binding_edits, module_edit, own_values_edit};
@@ -53,7 +54,7 @@ pub(crate) use self::layout::{
     CONFIG_FILE, DEFAULT_INVENTORY, DEFAULT_VALUES, DEFAULT_VALUES_PATH, Layout, LayoutError,
 };
 pub(crate) use self::module_files::ModuleFiles;
-pub(crate) use self::past::evidence::{read_backups, read_histories};
+pub(crate) use self::past::evidence::{read_all_committed, read_backups, read_histories};
 pub(crate) use self::past::excerpts::Excerpts;
 pub(crate) use self::past::log::{CommitLog, LogQuery, read_log};
 pub(crate) use self::repository::Repository;
@@ -63,6 +64,7 @@ pub(crate) use self::unit_blocks::UnitBlocks;
 pub(crate) use self::values::decrypted::{DecryptedValues, OldValues, terraform_keys_edit};
 pub(crate) use self::values::file::{ValuesFile, VisibleValues};
 pub(crate) use self::values::migrate::ValuesMigration;
+pub(crate) use self::values::named_in_hcl::require_unit_reads_own_values;
 pub(crate) use self::values::rekey::stage_backups_rekey;
 pub(crate) use self::values::removed_readers::{Exposure, RemovedReader, read_exposures};
 pub(crate) use self::values::sops_rules::SopsRules;

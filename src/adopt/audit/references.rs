@@ -34,7 +34,7 @@ pub fn broken_references(
         };
         let verb = if users.len() == 1 { "refers" } else { "refer" };
         let message = format!("{} {verb} to {what} that does not exist", listed(users));
-        let fix = how_to_supply(&place, stored);
+        let fix = how_to_supply(&place, need, stored);
         let finding = Finding::new(FindingKind::BrokenReference, [place], message, fix);
         if need == Need::ImagePull {
             Finding { severity: Severity::Info, ..finding }
@@ -45,13 +45,16 @@ pub fn broken_references(
     findings.collect()
 }
 
-fn how_to_supply(place: &Place, stored: &StoredEnvironment) -> String {
+fn how_to_supply(place: &Place, need: Need, stored: &StoredEnvironment) -> String {
     let (secret, set) = (&place.secret, format!("`sadopt set {place}` and `sadopt apply`"));
     let desired = stored.entries.of(secret).map(|entry| {
         DesiredData::of(entry, DataSource::of(entry, stored.values_of(entry), &stored.module))
     });
     match (desired, &place.key) {
-        (None, None) => format!("`sadopt create {secret}` and `sadopt apply`"),
+        (None, None) if need == Need::ImagePull => format!(
+            "`sadopt create {secret} --docker-server HOST --docker-username NAME` and `sadopt apply`"
+        ),
+        (None, None) => format!("`sadopt create {secret} --from-env-file FILE` and `sadopt apply`"),
         (None, Some(_)) => format!("`sadopt capture {secret}`, then {set}"),
         (Some(desired), Some(key)) if !desired.keys.contains_key(key) => set,
         (Some(_), _) => {

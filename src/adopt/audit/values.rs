@@ -100,8 +100,11 @@ pub fn how_to_replace(values: &[&AuditedValue], set_options: &str) -> String {
                 format!("capture {}, then ", listed(undeclared))
             };
             let everywhere = if places_of(values).len() > 1 { " --everywhere" } else { "" };
+            let is_certificate = place.key.as_ref().is_some_and(|key| key.as_str() == "tls.crt");
+            let its_key =
+                if is_certificate { ", likewise for `tls.key` if that is new," } else { "" };
             format!(
-                "{capture}`sadopt set {place}{set_options}{everywhere}` and `sadopt apply --restart`"
+                "{capture}`sadopt set {place}{set_options}{everywhere}`{its_key} and `sadopt apply --restart`"
             )
         }
     }

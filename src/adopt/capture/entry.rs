@@ -33,7 +33,7 @@ impl fmt::Display for CaptureWarning {
             }
             Self::MayDrop(keys) => write!(
                 f,
-                "your module may drop the labels and annotations {}; `sadopt verify` fails a plan \
+                "your module may drop the labels and annotations {}; `sadopt apply` stops a plan \
                  that does",
                 listed(keys)
             ),

@@ -21,6 +21,7 @@ pub fn changes_to_settle(
 }
 
 /// The differences that are not known to come from the cluster, and so stay as they are stored.
+/// So do those of a Secret that has lost all its keys, which is far more often an accident than meant.
 pub fn pending_changes(
     stored: &StoredEnvironment,
     entry: &Entry,
@@ -30,7 +31,7 @@ pub fn pending_changes(
     let differences = changes_to_settle(stored, entry, live).into_iter();
     let drifts =
         differences.map(|difference| Drift::of(difference, stored, entry, Some(live), history));
-    drifts.filter(|drift| drift.changed_in != Side::Cluster).collect()
+    drifts.filter(|drift| drift.changed_in != Side::Cluster || live.data.is_empty()).collect()
 }
 
 /// The `stored` values, with those keys as they are `live` for which `takes` is true.

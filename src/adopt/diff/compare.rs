@@ -167,12 +167,9 @@ fn edited_keys(desired: &DesiredData, live: &Secret) -> Vec<Difference> {
     }
     let is_computed =
         |key| desired.keys.get(key).map_or(desired.may_have_other_keys, Option::is_none);
-    // A rollback puts back what Terraform wrote.
-    let is_foreign = |writer: &FieldManager| !writer.is_terraform() && writer.name != "sadopt";
-    let edited = live
-        .data
-        .keys()
-        .filter(|key| is_computed(*key) && live.metadata.writer_of(key).is_some_and(is_foreign));
+    let edited = live.data.keys().filter(|key| {
+        is_computed(*key) && live.metadata.writer_of(key).is_some_and(FieldManager::is_foreign)
+    });
     edited.map(|key| Difference::Edited { key: key.clone() }).collect()
 }
 

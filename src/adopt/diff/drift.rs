@@ -138,6 +138,8 @@ pub enum NextStep {
     Recreate,
     /// It has been deleted, or is not created yet.
     Restore,
+    /// It is adopted, and nothing is stored for it.
+    StoreValues,
     /// Only the user can say which side is right.
     Choose,
     /// The evidence is in Terraform's state.
@@ -152,6 +154,8 @@ impl NextStep {
         let keys = Vec::from_iter(in_cluster.filter_map(|drift| drift.difference.key().cloned()));
         Some(if drifts.is_empty() {
             return None;
+        } else if drifts.iter().any(|drift| drift.difference == Difference::NoValues) {
+            Self::StoreValues
         } else if drifts.iter().any(|drift| drift.difference == Difference::Missing) {
             Self::Restore
         } else if is_immutable && drifts.iter().any(|drift| drift.difference.key().is_some()) {
@@ -187,11 +191,14 @@ impl NextStep {
                 "the data of {secret} is computed, so change its source to match, or undo the edit with `sadopt apply --allow {secret}`"
             ),
             Self::Recreate => format!(
-                "an apply cannot change {secret}, which is immutable: `sadopt capture {secret}` takes the live values, and `sadopt rollback --cluster-only --recreate` restores a backup's"
+                "an apply cannot change {secret}, which is immutable: `sadopt capture {secret}` takes the live values, and `sadopt rollback BACKUP --cluster-only --recreate` restores a backup's"
             ),
             Self::Restore => {
                 format!("`sadopt apply` creates {secret} from its entry and its stored values")
             }
+            Self::StoreValues => format!(
+                "`sadopt capture {secret}` stores the live values; if the Secret is gone, `sadopt log {secret}` shows the commits that had them"
+            ),
             Self::Choose => format!(
                 "both sides changed {secret}: `sadopt capture {secret}` takes the cluster's in place of yours, and `sadopt apply --allow {secret}` the reverse; a backup keeps the other"
             ),

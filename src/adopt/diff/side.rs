@@ -201,7 +201,12 @@ mod tests {
         });
         let commits = Vec::from_iter(commits);
         let values_modified = commits.last().map(|commit| commit.modified);
-        SecretHistory { commits, has_all_commits: true, backups: Vec::new(), values_modified }
+        SecretHistory {
+            commits,
+            has_all_commits: true,
+            values_modified,
+            ..SecretHistory::default()
+        }
     }
 
     fn backup(

@@ -184,7 +184,7 @@ Self::RemovedWithResource { address, .. } => format!("make the state forget `{ad
                  `sadopt capture {name}` takes the live one; a backup keeps the other"
             ),
 Self::UnknownData | Self::DiffersFromStored { .. } => {
-                "Terraform did not get the stored values: use `sadopt plan`, or plan under `sadopt exec`"
+                "Terraform did not get the stored values: see that the module reads INFRA_SECRET_VALUES_FILE, and that sadopt runs the plan"
                     .to_owned()
             }
             Self::DeletesNamespace { .. } => {
@@ -193,7 +193,7 @@ Self::UnknownData | Self::DiffersFromStored { .. } => {
             Self::Undeclared => {
                 "the plan is of another environment or commit; check --env".to_owned()
             }
-            Self::MismatchedKey => format!("store the other of the two with `sadopt set {name}`"),
+            Self::MismatchedKey => format!("store the other of the two with `sadopt set {name} KEY`"),
             Self::NoStoredValues => format!("`sadopt capture {name}` stores them"),
             Self::DropsMetadata { .. } => {
                 format!("declare them in the entry, or make the module ignore them, or pass `--allow {name}`")

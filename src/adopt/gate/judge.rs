@@ -101,14 +101,10 @@ impl<'a> Gate<'a> {
         verdicts
     }
 
-    /// Whether the Secret's history could change `verdict`.
-    pub fn needs_history(&self, verdict: &Verdict<'_>) -> bool {
+    /// Whether `verdict` is of a write to a key that was edited in the cluster at some time.
+    pub fn overwrites_edited_key(&self, verdict: &Verdict<'_>) -> bool {
         let live = verdict.secret.and_then(|secret| self.live?.get(secret));
-        let overwrites_edit = live.is_some_and(|live| {
-            verdict.writes.data_keys().any(|key| live.metadata.was_edited(key))
-        });
-        verdict.is_entry
-            && (overwrites_edit || verdict.hazards.iter().any(Hazard::overwrites_live_change))
+        live.is_some_and(|live| verdict.writes.data_keys().any(|key| live.metadata.was_edited(key)))
     }
 
     fn judge_secret(&self, planned: &'a SecretChange) -> Verdict<'a> {
@@ -147,6 +143,11 @@ impl<'a> Gate<'a> {
                     return verdict;
                 }
                 verdict.writes = Writes::of_update(before, after, exact.as_ref());
+                if present.is_some_and(|present| present.immutable)
+                    && verdict.writes.data_keys().next().is_some()
+                {
+                    verdict.hazards.push(Hazard::ChangesImmutable);
+                }
                 if before.is_write_only() && !after.is_write_only() {
                     verdict.hazards.push(Hazard::LeavesWriteOnly);
                 }

@@ -29,7 +29,7 @@ impl Update<'_> {
             None => hazards.push(Hazard::ChangesOnImport { keys: overwritten }),
             Some(applied) => {
                 keys.extend(overwritten.iter().map(ToString::to_string));
-                if overwritten.iter().any(|key| !applied.may_equal(self.after, key)) {
+                if overwritten.iter().any(|key| self.has_stored_change(applied, key)) {
                     changed_in = Side::Both;
                 } else if self.stored.is_some() {
                     capturable = overwritten;
@@ -70,6 +70,17 @@ impl Update<'_> {
             .filter(|key| !is_as_applied(key) && !self.was_captured(key))
             .cloned()
             .collect()
+    }
+
+    /// Whether the repository has changed `key` too.
+    fn has_stored_change(&self, applied: &PlannedSecret, key: &SecretKeyName) -> bool {
+        // Where the state has the edit itself, only the history can tell.
+        match self.stored.zip(self.history).filter(|_| applied.may_equal(self.present, key)) {
+            Some((stored, (live, history))) => {
+                side_by_history(key, stored.get(key), live, history) != Side::Cluster
+            }
+            None => !applied.may_equal(self.after, key),
+        }
     }
 
     /// Whether the live value is an edit that was never stored. The state can have such a value too,

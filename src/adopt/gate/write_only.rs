@@ -4,7 +4,7 @@ use crate::adopt::{DataSource, DesiredData, Difference, Hazard};
 use crate::model::{
     Entry, Module, Secret, SecretData, SecretRef, Secrets, StoredEnvironment, TerraformKeys,
 };
-use crate::terraform::{Action, Plan, PlannedSecret, SecretChange, is_hidden_metadata};
+use crate::terraform::{Plan, PlannedSecret, SecretChange, is_hidden_metadata};
 
 /// All the data that sadopt's module writes for `entry`, if that is write-only and can be known.
 pub fn write_only_data(stored: &StoredEnvironment, entry: &Entry) -> Option<SecretData> {
@@ -72,11 +72,6 @@ pub fn hazards_of_write_only(
     let hazards = [
         planned.change.importing.then_some(Hazard::ImportsWriteOnly),
         (writes_data && after.has_unknown_keys).then_some(Hazard::UnknownData),
-        (planned.change.action == Action::Update
-            && writes_data
-            && !keys.is_empty()
-            && live.is_some_and(|live| live.immutable))
-        .then_some(Hazard::ChangesImmutable),
         (!writes_data && !keys.is_empty()).then_some(Hazard::UnseenDifference { keys }),
     ];
     hazards.into_iter().flatten().collect()

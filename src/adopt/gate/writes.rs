@@ -80,6 +80,24 @@ impl Writes {
         self.unknown || self.data_keys().next().is_some()
     }
 
+    /// A phrase for each single write, by which two plans can be compared.
+    pub fn items(&self) -> impl Iterator<Item = String> {
+        let data = [("adds", &self.added), ("changes", &self.changed), ("removes", &self.removed)];
+        let data = data
+            .into_iter()
+            .flat_map(|(verb, keys)| keys.iter().map(move |key| format!("{verb} `{key}`")));
+        let metadata = [("sets", &self.metadata), ("removes", &self.dropped_metadata)];
+        let metadata = metadata.into_iter().flat_map(|(verb, keys)| {
+            keys.iter().map(move |key| format!("{verb} the label or annotation `{key}`"))
+        });
+        let flags = Self {
+            unknown: self.unknown,
+            makes_immutable: self.makes_immutable,
+            ..Self::default()
+        };
+        data.chain(metadata).chain((flags != Self::default()).then(|| flags.describe()))
+    }
+
     /// The writes as a sentence, which is empty if there are none.
     pub fn describe(&self) -> String {
         let data = [("adds", &self.added), ("changes", &self.changed), ("removes", &self.removed)];
@@ -116,4 +134,21 @@ pub(crate) fn needs_live(before: &PlannedSecret, after: &PlannedSecret) -> bool 
 /// it, which removes those that it hides from the plan. The same holds for annotations.
 fn sets_whole_map(old: &Metadata, new: &Metadata) -> bool {
     old.is_empty() && !new.is_empty()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn plans_are_compared_key_by_key_however_many_keys_there_are() {
+        let items = |keys: &str| {
+            let changed = keys.chars().map(|key| key.to_string().parse().unwrap()).collect();
+            BTreeSet::from_iter(Writes { changed, ..Writes::default() }.items())
+        };
+        assert!(items("ab").is_subset(&items("abc")));
+        assert!(!items("abcdefghijkx").is_subset(&items("abcdefghijky")));
+    }
 }

@@ -159,9 +159,8 @@ fn add_everything(
     if let Some(unit) = scaffold.foreign_unit() {
         for env in lacking {
             cx.ui.warn(format!(
-                "no unit is written for {env}, since yours run a module of your own; copy {} to {}",
-                unit.display(),
-                scaffold.config.layout.unit(env).display()
+                "no unit is written for {env}, since yours run a module of your own; copy {} to {} without its sadopt.tf and state, with the units that it depends on, and have it read {}",
+unit.display(), scaffold.config.layout.unit(env).display(), scaffold.config.layout.values(env).display()
             ));
         }
     } else if !lacking.is_empty() || scaffold.has_unit_without_module() {

@@ -8,7 +8,7 @@ use miette::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::adopt::{
-    LiveVersions, PrepareError, Scope, UnitVersions, has_import_block, is_refreshed,
+    EmptiedKeys, LiveVersions, PrepareError, Scope, UnitVersions, has_import_block, is_refreshed,
     may_need_state_edits, plan_emptied_keys, plan_without_changes, predict_plan, targets,
     undrawn_keys,
 };
@@ -18,7 +18,7 @@ use crate::cli::{
     review_for_child,
 };
 use crate::cluster::{Evidence, Purpose};
-use crate::model::{Entry, EnvName, Module, SecretKeyName, SecretRef, Secrets};
+use crate::model::{Entry, EnvName, Module, Secrets};
 use crate::repo::{Access, UnitBlocks};
 use crate::terraform::{MigrationMark, Plan, PrivateFile, State, StateEdit};
 
@@ -42,7 +42,7 @@ pub struct Planned {
     pub reviewed: Reviewed,
     pub next: NextAction,
     /// The values that become empty, which Terraform does not write.
-    pub emptied: Vec<(SecretRef, Vec<SecretKeyName>)>,
+    pub emptied: Vec<EmptiedKeys>,
 }
 
 pub enum NextAction {

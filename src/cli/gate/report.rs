@@ -178,9 +178,17 @@ impl Verification {
     /// One line for each thing that the apply does, apart from forgetting a Secret.
     pub fn changes(&self) -> BTreeSet<String> {
         let secrets = self.secrets.iter().filter(|row| row.is_affected());
-        let secrets = secrets.map(|row| match row.action {
-            "create" | "restore" => format!("create {}", row.name()),
-            action => format!("{action} {}: {}", row.name(), row.writes.describe()),
+        let secrets = secrets.flat_map(|row| {
+            let (action, name) = (row.action, row.name());
+            match action {
+                "create" | "restore" => vec![format!("create {name}")],
+                _ => row
+                    .writes
+                    .items()
+                    .map(|item| format!("{action} {name}: {item}"))
+                    .chain([format!("{action} {name}")])
+                    .collect(),
+            }
         });
         let others = self.others.iter().map(|other| format!("{} {}", other.action, other.address));
         secrets.chain(others).collect()

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use miette::miette;
 
 use crate::adopt::{
-    Gate, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan, check_state,
-    emptied_keys, listed, mark_allowed, needed_namespaces, reveal_write_only, still_in_state,
+    Gate, Hazard, LiveVersions, Operation, Reach, Scope, Selector, Verdict, check_plan,
+    check_state, emptied_keys, listed, mark_allowed, needed_namespaces, reveal_write_only,
+    still_in_state,
 };
 use crate::cli::{
     AllowArgs, ChildEnvironment, Hint, Invocation, Result, Ui, Verification, get_secrets,
@@ -15,7 +16,7 @@ use crate::cli::{
 };
 use crate::cluster::VerifiedCluster;
 use crate::model::{EnvName, Histories, Secrets, StoredEnvironment};
-use crate::repo::{Access, Repository, read_histories};
+use crate::repo::{Access, Repository, read_all_committed, read_histories};
 use crate::terraform::{Plan, SecretChange, Unit, UnitError};
 
 /// A plan to judge, and what to judge it against.
@@ -76,9 +77,16 @@ impl Review<'_> {
         let mut verdicts = gate.judge(plan);
 
         // git and the backups are read only where they could change the verdict.
-        let in_doubt = verdicts.iter().filter(|verdict| gate.needs_history(verdict));
-        let in_doubt = BTreeSet::from_iter(in_doubt.filter_map(|verdict| verdict.secret.cloned()));
-        let histories = read_histories(self.repository, self.env, &in_doubt, &cx.keyring)?;
+        let entries_where = |test: &dyn Fn(&Verdict<'_>) -> bool| {
+            let found = verdicts.iter().filter(|verdict| verdict.is_entry && test(verdict));
+            BTreeSet::from_iter(found.filter_map(|verdict| verdict.secret.cloned()))
+        };
+        let edited = entries_where(&|verdict| gate.overwrites_edited_key(verdict));
+        let in_doubt =
+            entries_where(&|verdict| verdict.hazards.iter().any(Hazard::overwrites_live_change));
+        let mut histories =
+            read_histories(self.repository, self.env, &(&edited | &in_doubt), &cx.keyring)?;
+        read_all_committed(self.repository, self.env, &edited, &cx.keyring, &mut histories)?;
         if !histories.is_empty() {
             verdicts = Gate { histories: &histories, ..gate }.judge(plan);
         }

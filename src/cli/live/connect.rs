@@ -50,11 +50,25 @@ pub fn connect_through(
 ) -> Result<VerifiedCluster> {
     let (binding, timeout) = (repository.binding(env), cx.global.request_timeout);
     let is_recorded = !cx.global.in_cluster && context.is_some() && context == binding.context;
-    let blame_context = |error: Error| match &binding.context {
+    // An exported KUBE_CONTEXT outlives the work that it was set for.
+    let is_of_another = |name: &&String| {
+        repository.bindings.values().any(|other| other.context.as_ref() == Some(name))
+    };
+    let of_another = context
+        .as_ref()
+        .filter(|_| !is_recorded && !cx.global.in_cluster)
+        .filter(is_of_another)
+        .cloned();
+    let blame_context = |error: Error| {
+        match &binding.context {
         Some(name) if is_recorded => error.hint(format!(
             "`{name}` is `environments.{env}.context` in sadopt.yaml; --context overrides it"
         )),
-        _ => error,
+        Some(name) if let Some(used) = &of_another => miette!("{error}").hint(format!(
+"--context or KUBE_CONTEXT says `{used}`, which is another environment's; that of {env} is `{name}`"
+)),
+_ => error,
+    }
     };
     let connection = if cx.global.in_cluster {
         Connection::in_cluster(timeout)?

@@ -3,9 +3,9 @@
 use crate::model::EnvName;
 
 /// The commands that work on one environment, and take options after their arguments.
-const COMMANDS: [&str; 14] = [
-    "apply", "backup", "capture", "create", "diff", "imports", "log", "migrate", "mv", "plan",
-    "release", "rollback", "scan", "set",
+const COMMANDS: [&str; 15] = [
+    "apply", "audit", "backup", "capture", "create", "diff", "imports", "log", "migrate", "mv",
+    "plan", "release", "rollback", "scan", "set",
 ];
 
 /// `message` with `-e ENV` after each such command in backticks, unless it names an environment.

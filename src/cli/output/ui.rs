@@ -51,6 +51,11 @@ impl Ui {
         self.env.get_or_init(|| env.clone());
     }
 
+    /// For a message about `env`, in a command that works on several environments.
+    pub fn for_environment(&self, env: &EnvName) -> Self {
+        Self { env: OnceLock::from(env.clone()), ..*self }
+    }
+
     /// `message`, with commands that work as they stand.
     pub fn suggestion(&self, message: &str) -> String {
         self.env.get().map_or_else(|| message.to_owned(), |env| with_environment(message, env))

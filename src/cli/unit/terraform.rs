@@ -99,6 +99,14 @@ impl<'a> Terraform<'a> {
             .map(drop)
     }
 
+    /// Has the state record what is live at `address`.
+    pub fn refresh(&self, address: &str) -> Result<(), RunError> {
+        let options =
+            ["-input=false", "-refresh-only", "-auto-approve", &format!("-target={address}")]
+                .map(OsString::from);
+        self.run("Refreshing", &["apply"], &options, Echo::IfVerbose).map(drop)
+    }
+
     pub fn state(&self) -> Result<State> {
         Ok(State::read(&self.run("Reading the state", &["state", "pull"], &[], Echo::Never)?)?)
     }

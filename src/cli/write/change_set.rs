@@ -15,7 +15,10 @@ use crate::cli::{
 };
 use crate::cluster::{Evidence, Identity, RestoreStep, VerifiedCluster};
 use crate::model::{Binding, SecretBytes, SecretEdit, Secrets};
-use crate::repo::{Backup, Editor, RepoChange, RepoFile, Transaction, UnitChange, backup_copy};
+use crate::repo::{
+    Backup, Editor, RepoChange, RepoFile, Transaction, UnitChange, backup_copy,
+    require_unit_reads_own_values,
+};
 use crate::terraform::Blocks;
 
 #[must_use = "nothing happens until the change set is finished"]
@@ -119,6 +122,13 @@ impl<'a> ChangeSet<'a> {
     /// was written, because this is a dry run or there is nothing to write.
     pub fn finish(mut self, cx: &Invocation<'_>, args: &WriteArgs) -> Result<bool> {
         let Self { editor, operation, edits, .. } = self;
+        if matches!(operation, Operation::Capture { .. } | Operation::Create | Operation::Set(_)) {
+            require_unit_reads_own_values(
+                &editor.repository.root,
+                &editor.repository.config,
+                editor.env,
+            )?;
+        }
         let blocks = self.take_blocks(cx)?;
         let transaction = self.stage(cx, blocks.as_ref())?;
         if let Some((cluster, steps)) = self.restores {

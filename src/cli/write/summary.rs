@@ -10,7 +10,7 @@ use crate::cli::{
     Table, Target, Ui, WriteArgs, printable,
 };
 use crate::model::SecretRef;
-use crate::repo::{Root, Transaction};
+use crate::repo::{BACKUPS, Root, Transaction};
 
 /// How a line is shown. It decides nothing else.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -158,8 +158,16 @@ impl Report for Summary {
     fn text(&self, ui: &Ui) -> String {
         let mut out =
             format!("{}{}\n", self.outcome(), if self.files.is_empty() { "." } else { ":" });
-        for file in &self.files {
+        // A change of keys writes every backup anew.
+        let is_backup =
+            |file: &&PathBuf| file.parent().is_some_and(|folder| folder.ends_with(BACKUPS));
+        let backups = self.files.iter().filter(is_backup).count();
+        let counts_backups = backups > 3 && !ui.is_verbose();
+        for file in self.files.iter().filter(|file| !(counts_backups && is_backup(file))) {
             let _ = writeln!(out, "  {}", printable(&file.to_string_lossy()));
+        }
+        if counts_backups {
+            let _ = writeln!(out, "  {backups} backups in {BACKUPS}");
         }
         out + &self.cluster_table().to_text(ui.width())
     }

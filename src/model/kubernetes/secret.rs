@@ -75,6 +75,11 @@ impl FieldManager {
     pub fn is_terraform(&self) -> bool {
         self.name == "HashiCorp"
     }
+
+    /// Whether its writes are edits in the cluster. sadopt writes only what was applied or is stored.
+    pub fn is_foreign(&self) -> bool {
+        !self.is_terraform() && self.name != "sadopt"
+    }
 }
 
 impl Metadata {
@@ -84,10 +89,9 @@ impl Metadata {
         writers.max_by_key(|manager| (manager.time, !manager.is_terraform()))
     }
 
-    /// Whether a program other than Terraform has written `key` since the Secret was created.
+    /// Whether another program has written `key` since the Secret was created.
     pub fn was_edited(&self, key: &SecretKeyName) -> bool {
-        self.writer_of(key)
-            .is_some_and(|writer| !writer.is_terraform() && !self.is_creation(writer))
+        self.writer_of(key).is_some_and(|writer| writer.is_foreign() && !self.is_creation(writer))
     }
 
     /// Whether `writer` has written nothing but the new Secret.

@@ -21,7 +21,7 @@ use crate::repo::{
 use crate::sops::{EncryptedFile, Keyring};
 use crate::text;
 
-const FOLDER: &str = ".sadopt/backups";
+pub const BACKUPS: &str = ".sadopt/backups";
 pub const NEWEST_BACKUP: &str = "backup.yaml";
 const TIME_FORMAT: &str = "%Y%m%dT%H%M%S%.6fZ";
 
@@ -94,7 +94,7 @@ fn files_in(root: &Root, folder: &Path) -> Result<BTreeMap<String, BackupFile>, 
 
 /// The backups in this clone, oldest first.
 pub fn backup_files(root: &Root) -> Result<Vec<BackupFile>, Error> {
-    let mut backups = files_in(root, FOLDER.as_ref())?;
+    let mut backups = files_in(root, BACKUPS.as_ref())?;
     if let Some(folder) = folder_in_git(root)? {
         for (name, in_git) in files_in(root, &folder)? {
             let link = Some(in_git.path.clone());
@@ -106,7 +106,7 @@ pub fn backup_files(root: &Root) -> Result<Vec<BackupFile>, Error> {
 
 /// Where the backup is that was at `path` in `.sadopt/backups/`, and is gone from there.
 pub fn find_cleaned_backup(root: &Root, path: &Path) -> Result<Option<PathBuf>, Error> {
-    let was_ours = path.parent().is_some_and(|folder| folder.ends_with(FOLDER));
+    let was_ours = path.parent().is_some_and(|folder| folder.ends_with(BACKUPS));
     let mut backups = backup_files(root)?.into_iter();
     let found = backups.find(|backup| was_ours && backup.path.file_name() == path.file_name());
     Ok(found.map(|backup| root.path().join(backup.path)))
@@ -139,13 +139,13 @@ pub fn stage_backup(
     let time = origin.created.strftime(TIME_FORMAT);
     let name = format!("{time}-{}-{}.yaml", origin.environment, origin.command);
     let text = Arc::new(text);
-    transaction.write_private(&RepoFile::absent(Path::new(FOLDER).join(&name)), text.clone());
+    transaction.write_private(&RepoFile::absent(Path::new(BACKUPS).join(&name)), text.clone());
     if let Some(folder) = folder_in_git(root)? {
         // Some may be from before the folder was a git repository, or from an earlier release.
         let linked = files_in(root, &folder)?;
-        let names = files_in(root, FOLDER.as_ref())?.into_keys().chain([name]);
+        let names = files_in(root, BACKUPS.as_ref())?.into_keys().chain([name]);
         for name in names.filter(|name| !linked.contains_key(name)) {
-            transaction.link(&RepoFile::absent(folder.join(&name)), &Path::new(FOLDER).join(name));
+            transaction.link(&RepoFile::absent(folder.join(&name)), &Path::new(BACKUPS).join(name));
         }
     }
     if let Some(copy) = copy {

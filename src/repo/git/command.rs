@@ -1,5 +1,6 @@
 //! Running git.
 
+use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -168,6 +169,15 @@ impl<'a> Git<'a> {
             "--",
         ];
         Ok(words(&self.run(options.map(OsStr::new).into_iter().chain([path.as_os_str()]))?))
+    }
+
+    /// The commits of HEAD that are neither before nor after `commit`: those of branches that were open then.
+    pub fn commits_beside(&self, commit: &str) -> Result<BTreeSet<String>, GitError> {
+        let range = format!("{commit}..HEAD");
+        let not_before = BTreeSet::from_iter(words(&self.run(["rev-list", &range])?));
+        let after =
+            BTreeSet::from_iter(words(&self.run(["rev-list", "--ancestry-path", &range])?));
+        Ok(&not_before - &after)
     }
 
     pub fn is_shallow(&self) -> Result<bool, GitError> {

@@ -1,13 +1,16 @@
 //! Reads what git and the backups remember of some Secrets. It needs no backend and no network.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
 use crate::model::{
     BackedUp, Base64Value, CommittedValues, EnvName, Histories, SecretData, SecretRef,
 };
-use crate::repo::{Backup, Error, Git, Inventory, Repository, ValuesFile, backup_files};
+use crate::repo::{
+    Backup, Error, Git, Inventory, LogQuery, Repository, ValuesFile, backup_files, read_log,
+};
 use crate::sops::{EncryptedFile, Keyring};
 use crate::threads::concurrently;
 
@@ -42,6 +45,42 @@ pub fn read_histories(
         }
     }
     Ok(histories)
+}
+
+/// Fills in `all_committed` for `secrets`, for which every commit is read.
+pub fn read_all_committed(
+    repository: &Repository,
+    env: &EnvName,
+    secrets: &BTreeSet<SecretRef>,
+    keyring: &Keyring,
+    histories: &mut Histories,
+) -> Result<(), Error> {
+    let git = Git::at(repository.root.path());
+    if secrets.is_empty() || git.work_tree().is_none() || git.is_shallow()? {
+        return Ok(());
+    }
+    let names = BTreeSet::from_iter(secrets.iter().map(|secret| secret.name.clone()));
+    let query = LogQuery {
+        env,
+        is_wanted: &|entry| secrets.contains(&entry.secret),
+        names: Some(&names),
+        progress: &|| {},
+    };
+    // A commit whose files are broken cannot have been applied.
+    let mut versions = Vec::from_iter(
+        read_log(repository, query, keyring)?.into_iter().filter_map(|(_, secrets)| secrets),
+    );
+    versions.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    for secret in secrets {
+        let values = versions
+            .iter()
+            .filter_map(|version| version.get(secret))
+            .flat_map(|version| &version.values);
+        let values = values
+            .map(|(key, value)| Some((key.clone(), Base64Value::from_text(value.plain.clone()?))));
+        histories.entry(secret.clone()).or_default().all_committed = values.collect();
+    }
+    Ok(())
 }
 
 /// Histories with only the backups in them.

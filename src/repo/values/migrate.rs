@@ -1,8 +1,8 @@
 //! Moves one environment's values out of a shared file, into a file with readers of its own.
 
-use std::fs;
 use std::path::PathBuf;
 
+use super::named_in_hcl::{hcl_files_naming, with_renamed_file};
 use crate::model::EnvName;
 use crate::repo::{
     DecryptedValues, Error, RepoFile, Repository, SopsRules, Transaction, own_values_edit,
@@ -103,16 +103,11 @@ impl<'a> ValuesMigration<'a> {
     /// A unit that decrypts the shared file by itself would find no values there, and might compute
     /// others. So its own files get the new name.
     fn stage_unit(&self, transaction: &mut Transaction<'_>) -> Result<(), Error> {
-        let [old, new] = [&self.shared.file, &self.file]
-            .map(|file| file.path.file_name().unwrap_or_default().to_string_lossy());
-        let folder = self.repository.layout().unit(self.env);
-        for (file, text) in self.files_naming_shared(&folder)? {
-            transaction.write(
-                &file,
-                ["\"", "/"].iter().fold(text, |text, start| {
-                    text.replace(&format!("{start}{old}\""), &format!("{start}{new}\""))
-                }),
-            );
+        let (old, new) = (&self.shared.file.path, &self.file.path);
+        for (file, text) in
+            hcl_files_naming(&self.repository.root, old, &self.repository.layout().unit(self.env))?
+        {
+            transaction.write(&file, with_renamed_file(text, old, new));
         }
         Ok(())
     }
@@ -121,27 +116,9 @@ impl<'a> ValuesMigration<'a> {
     pub fn includes_naming_shared(&self) -> Result<Vec<PathBuf>, Error> {
         let mut paths = Vec::new();
         for folder in self.repository.layout().unit(self.env).ancestors().skip(1) {
-            paths.extend(self.files_naming_shared(folder)?.into_iter().map(|(file, _)| file.path));
+            let files = hcl_files_naming(&self.repository.root, &self.shared.file.path, folder)?;
+            paths.extend(files.into_iter().map(|(file, _)| file.path));
         }
         Ok(paths)
-    }
-
-    fn files_naming_shared(
-        &self,
-        folder: &std::path::Path,
-    ) -> Result<Vec<(RepoFile, String)>, Error> {
-        let (root, mut found) = (&self.repository.root, Vec::new());
-        let name = self.shared.file.path.file_name().unwrap_or_default().to_string_lossy();
-        for entry in fs::read_dir(root.path().join(folder)).into_iter().flatten().flatten() {
-            let path = folder.join(entry.file_name());
-            if path.extension().is_some_and(|extension| {
-                ["hcl", "tf", "tofu"].iter().any(|known| extension == *known)
-            }) && let (file, Some(text)) = root.read_utf8(&path)?
-                && ["\"", "/"].iter().any(|start| text.contains(&format!("{start}{name}\"")))
-            {
-                found.push((file, text));
-            }
-        }
-        Ok(found)
     }
 }

@@ -54,7 +54,9 @@ pub fn read_exposures(
     // Before `migrate values`, the readers of the shared file could read this environment too.
     let mut versions = Vec::new();
     for path in BTreeSet::from_iter(layout.shared_values().into_iter().chain([&*own])) {
-        versions.extend(FileHistory::new(repository, env, path)?.last_of_each_key()?);
+        let history = FileHistory::new(repository, env, path)?;
+        versions.extend(history.on_open_branches()?);
+        versions.extend(history.last_of_each_key()?);
     }
 
     let (readers, mut removed) = (present.sops.encrypted().recipients(), BTreeMap::new());
@@ -142,6 +144,17 @@ impl<'a> FileHistory<'a> {
         let (commits, rule_commits) =
             concurrently(|| git.commits_of(path), || git.commits_of(rules.path()));
         Ok(Self { repository, env, path, commits: commits?, rule_commits: rule_commits? })
+    }
+
+    /// The versions on branches that were open when `.sops.yaml` changed, and so kept its former readers.
+    fn on_open_branches(&self) -> Result<Vec<Version>, Error> {
+        let (git, mut beside) = (Git::at(self.repository.root.path()), BTreeSet::new());
+        for commit in &self.rule_commits {
+            beside.extend(git.commits_beside(commit)?);
+        }
+        let numbers =
+            (0..self.commits.len()).filter(|number| beside.contains(&self.commits[*number]));
+        numbers.filter_map(|number| self.version(number).transpose()).collect()
     }
 
     /// The last version under each set of wrapped keys.

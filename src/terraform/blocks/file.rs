@@ -185,7 +185,7 @@ fn guard_block(kind: &str, form: GuardForm) -> String {
     match form {
         GuardForm::PreventDestroy => format!(
             "# Stops any plan that would destroy a released Secret. When it does, run\n\
-             # `terraform state rm` on the `from` address of that Secret's moved block.\n\
+             # `sadopt apply`, which makes the state forget that Secret.\n\
              resource \"{kind}\" \"{GUARD_RESOURCE}\" {{\n  for_each = toset([])\n\n  \
              metadata {{\n    name = each.key\n  }}\n\n  \
              lifecycle {{\n    prevent_destroy = true\n  }}\n}}"

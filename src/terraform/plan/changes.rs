@@ -173,8 +173,8 @@ impl ResourceChange {
 
     pub fn verb(&self) -> &'static str {
         match self.action {
-            Action::None | Action::Update if self.importing => "import",
             Action::None if self.previous_address.is_some() => "move",
+            Action::None | Action::Update if self.importing => "import",
             Action::None => "keep",
             Action::Create => "create",
             Action::Update => "update",

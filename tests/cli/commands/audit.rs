@@ -195,6 +195,24 @@ fn offline_it_reports_in_every_form_and_leaves_accepted_findings_aside() {
 }
 
 #[test]
+fn a_removed_reader_knows_what_was_set_on_a_branch_that_still_had_them() {
+    let (team, leaver) = (Team::under_git(), Person::new());
+    team.sadopt(&["merge-driver", "--install"]).success();
+    team.sadopt(&["keys", "add", &leaver.recipient]).success();
+    team.commit();
+    let generate = |key| drop(team.sadopt(&["set", "db", key, "--generate", "--yes"]).success());
+    let replace_and_remove = || {
+        generate("password");
+        team.commit();
+        team.sadopt(&["keys", "remove", &leaver.recipient, "--yes"]).success();
+        generate("password");
+    };
+    team.diverge(replace_and_remove, || generate("branch_token"));
+    team.git(&["merge", "topic"]).success();
+    assert_eq!(audit(&team, &[]), ["warning known_to_removed_reader: proc/db branch_token"]);
+}
+
+#[test]
 fn a_removed_reader_knows_what_has_not_changed_since() {
     let (team, leaver) = (Team::under_git(), Person::new());
     let commit = |args: &[&str]| {

@@ -54,7 +54,7 @@ fn it_adds_to_the_inventory_and_keeps_every_other_byte() {
           infrastructure.yaml
           live/stage/secrets/sadopt.tf
         --- stderr
-        warning: `proc/api.example.test`: your module may drop the labels and annotations `tier`; `sadopt verify` fails a plan that does
+        warning: `proc/api.example.test`: your module may drop the labels and annotations `tier`; `sadopt apply` stops a plan that does
         Next: `sadopt apply` plans, and asks before it applies
         --- exit 0
         "#);

@@ -147,5 +147,5 @@ fn undoing_a_set_says_that_the_cluster_is_yet_to_follow() {
     let plan = team.sadopt_with_input(&["set", "db", "user", "--yes", "-o", "json"], "new").json();
     team.sadopt(&["rollback", plan["files"][0].as_str().unwrap(), "--yes"])
         .success()
-        .stderr_has("Next: the cluster is as it was");
+        .stderr_has("Next: the cluster is unchanged");
 }

@@ -77,7 +77,7 @@ fn a_release_is_undone_by_its_backup() {
     }
 
     # Stops any plan that would destroy a released Secret. When it does, run
-    # `terraform state rm` on the `from` address of that Secret's moved block.
+    # `sadopt apply`, which makes the state forget that Secret.
     resource "kubernetes_secret" "sadopt_released" {
       for_each = toset([])
 

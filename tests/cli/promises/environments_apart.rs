@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::secrets::{marked, secret};
 use crate::support::stage::Stage;
-use crate::support::team::{UNIT, VALUES};
+use crate::support::team::{Team, UNIT, VALUES};
 use crate::support::{ApiServer, Output, Person, Sandbox, Stack, holds_marker};
 
 const PROD_VALUES: &str = "infrastructure-secrets.prod.yaml";
@@ -236,4 +236,21 @@ fn the_first_environment_gets_the_readers_that_are_named() {
         sandbox.read(VALUES).contains(&operator.recipient)
             && !sandbox.read(VALUES).contains(sandbox.recipient())
     );
+}
+
+#[test]
+fn no_value_is_stored_for_a_unit_that_reads_another_environments_file() {
+    let (team, unit) = (Team::offline(), "live/prod/secrets/terragrunt.hcl");
+    team.with_dump(&["capture"], &[marked("proc", "db")]).success();
+    team.sadopt(&["migrate", "values", "-e", "stage", "--age", team.recipient(), "--yes"])
+        .success();
+    let create = ["create", "shop/new", "--generate=token", "--offline", "-e", "prod"];
+    let own = team.read(unit);
+
+    team.write(unit, team.read(format!("{UNIT}/terragrunt.hcl")));
+    team.refuses(&create, "reads infrastructure-secrets.stage.yaml");
+    team.sadopt(&["check"]).code(1).stdout_has("wrong-values-file");
+
+    team.write(unit, own);
+    team.sadopt(&create).success();
 }

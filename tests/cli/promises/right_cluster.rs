@@ -173,3 +173,13 @@ fn a_dump_that_contradicts_the_witness_is_refused() {
     team.refuses(&["capture", "--from", "db.json"], "may be of another cluster");
     team.sadopt(&["capture", "--from", "db.json", "--trust-cluster"]).success();
 }
+
+#[test]
+#[ignore = "needs the real tools"]
+fn a_context_left_over_from_another_environment_is_named_as_the_cause() {
+    let team = Team::online(Stack::Current);
+    team.configure("environments: {prod: {context: big}}");
+    team.adopt("db");
+    let refusal = team.refuses(&["diff", "-e", "prod"], "KUBE_CONTEXT says `stage`");
+    assert!(!refusal.stderr.contains("environments.prod.cluster"), "{refusal}");
+}

@@ -95,7 +95,7 @@ pub fn run(cx: &Invocation<'_>, args: &ApplyArgs) -> Result<Exit> {
         if planned.plan.has_changes() || planned.plan.updates_state {
             outcome.backups.extend(planned.reviewed.back_up(cx, &planner.child)?);
             failure = steps::apply(&planner, &planned, file).err();
-            outcome.read_back(cx, &planner.child.cluster, &planned, failure.is_none())?;
+            outcome.read_back(cx, &planner.child.cluster, &planned);
             outcome.find_workloads(
                 cx,
                 &planner.child.cluster,

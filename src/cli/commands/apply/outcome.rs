@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use miette::{Context, miette};
+use miette::miette;
 use serde::Serialize;
 
 use crate::adopt::{counted, is_as_planned, listed};
@@ -33,6 +33,8 @@ pub struct Outcome {
     /// The Secrets that were read back as planned.
     written: BTreeSet<SecretRef>,
     not_as_planned: BTreeSet<SecretRef>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    read_back_error: Option<String>,
     workloads: Vec<Workload>,
 }
 
@@ -49,22 +51,20 @@ struct Workload {
 }
 
 impl Outcome {
-    pub fn read_back(
-        &mut self,
-        cx: &Invocation<'_>,
-        cluster: &VerifiedCluster,
-        planned: &Planned,
-        has_succeeded: bool,
-    ) -> Result<()> {
+    pub fn read_back(&mut self, cx: &Invocation<'_>, cluster: &VerifiedCluster, planned: &Planned) {
         let changes =
             planned.plan.secrets.iter().filter(|change| change.change.action.reaches_cluster());
         let changes = Vec::from_iter(
             changes.filter_map(|change| Some((change.secret_after().or(change.secret())?, change))),
         );
         let names = Vec::from_iter(changes.iter().map(|(secret, _)| (*secret).clone()));
-        let ending = if has_succeeded { "finished" } else { "failed" };
-        let live = get_secrets(cx.ui, cluster, &names)
-            .context(format!("the apply {ending}, and its Secrets cannot be read back"))?;
+        let live = match get_secrets(cx.ui, cluster, &names) {
+            Ok(live) => live,
+            Err(error) => {
+                self.read_back_error = Some(describe(error));
+                return;
+            }
+        };
         // Terraform also calls it an update when it changes only its own record of a Secret.
         let written_to = BTreeSet::from_iter(planned.reviewed.report.secrets_written_to());
         for (secret, change) in changes {
@@ -83,8 +83,6 @@ impl Outcome {
         for secret in planned.reviewed.report.secrets_with_new_data().filter(has_old_copy) {
             cluster.remove_last_applied(secret).unwrap_or_else(|error| cx.ui.warn(describe(error)));
         }
-
-        Ok(())
     }
 
     pub fn find_workloads(
@@ -156,12 +154,20 @@ impl Outcome {
         };
         let unrestarted = self.workloads.iter().filter(|workload| workload.error.is_some()).count();
         if let Some(failure) = failure {
-            let done = format!(
-                "the apply did not finish (Secrets written: {}; not written: {})",
-                some(&self.written),
-                some(&self.not_as_planned)
-            );
+            let done = match &self.read_back_error {
+                Some(error) => format!(
+                    "the apply did not finish, and its Secrets cannot be read back ({error})"
+                ),
+                None => format!(
+                    "the apply did not finish (Secrets written: {}; not written: {})",
+                    some(&self.written),
+                    some(&self.not_as_planned)
+                ),
+            };
             Err(failure.context(done).hint("run `sadopt apply` again: it does only what is left"))
+        } else if let Some(error) = &self.read_back_error {
+            Err(miette!("the apply finished, and its Secrets cannot be read back: {error}")
+                .hint("`sadopt diff` compares them once the cluster answers"))
         } else if !self.not_as_planned.is_empty() {
             let error = miette!(
                 "the apply finished, but {} is not what was planned",
@@ -181,7 +187,8 @@ impl Outcome {
     }
 
     fn sentence(&self) -> Option<String> {
-        let is_done = self.applied && self.not_as_planned.is_empty();
+        let is_done =
+            self.applied && self.not_as_planned.is_empty() && self.read_back_error.is_none();
         is_done.then(|| match self.written.len() {
             0 => "Applied.".to_owned(),
             written => {

@@ -1,7 +1,7 @@
 //! What `apply` does by itself, before Terraform can plan and after it has applied.
 
 use super::outcome::Outcome;
-use crate::adopt::{Operation, SetEffect, listed, store_random_keys, undrawn_keys};
+use crate::adopt::{EmptiedKeys, Operation, SetEffect, listed, store_random_keys, undrawn_keys};
 use crate::cli::{
     ChangeSet, Invocation, NextAction, Planned, Planner, Result, draw_password, get_secrets,
     open_repository,
@@ -73,8 +73,9 @@ pub fn rebind(cx: &Invocation<'_>, planner: &Planner<'_>, identity: &Identity) -
 /// Has Terraform apply `file`, and then writes what Terraform leaves out.
 pub fn apply(planner: &Planner<'_>, planned: &Planned, file: &PrivateFile) -> Result<()> {
     planner.terraform().apply(file.path())?;
-    for (secret, keys) in &planned.emptied {
+    for EmptiedKeys { secret, address, keys } in &planned.emptied {
         planner.child.cluster.empty_values(secret, keys)?;
+        planner.terraform().refresh(address)?;
     }
     Ok(())
 }

@@ -5,7 +5,9 @@ use std::fmt::Display;
 
 use miette::Diagnostic;
 
-use crate::adopt::{CaptureEffect, CapturePlan, CaptureWarning, counted, joined, listed};
+use crate::adopt::{
+    CaptureEffect, CapturePlan, CaptureWarning, Difference, counted, joined, listed,
+};
 use crate::cli::{Impact, Invocation, SummaryLine};
 use crate::model::{Module, SecretEdit, SecretRef};
 use crate::repo::Repository;
@@ -30,7 +32,7 @@ pub fn summary_lines(
                 (Impact::Replaces, "override", format!("{keys} in place of its computed data"))
             }
             CaptureEffect::Overwrites(differences) => {
-                (Impact::Replaces, "overwrite", joined(differences))
+                (Impact::Replaces, "overwrite", joined(differences.iter().map(effect_of)))
             }
         };
         SummaryLine::new(impact, action, secret, detail)
@@ -40,6 +42,15 @@ pub fn summary_lines(
     let records =
         release_records.iter().map(|record| skip(record, &"never adopted: Helm release record"));
     taken.chain(skipped).chain(records).collect()
+}
+
+/// What becomes of a difference when the live value is taken.
+fn effect_of(difference: &Difference) -> String {
+    match difference {
+        Difference::OnlyStored { key } => format!("`{key}` is removed"),
+        Difference::OnlyLive { key } => format!("`{key}` is added"),
+        other => other.to_string(),
+    }
 }
 
 pub fn explain_skips(cx: &Invocation<'_>, plan: &CapturePlan) {
@@ -82,7 +93,7 @@ pub fn explain_imports(
         .iter()
         .filter(|edit| CaptureEffect::of(edit, module) == CaptureEffect::OverridesComputed);
     if let secrets @ [_, ..] = &Vec::from_iter(replaced.map(|edit| &edit.secret))[..] {
-        cx.ui.warn(format!("the data of {} no longer follows its source; `sadopt rollback --recompute` undoes that", listed(secrets)));
+        cx.ui.warn(format!("the data of {} no longer follows its source; `sadopt rollback backup.yaml --recompute` undoes that", listed(secrets)));
     }
     if !repository.config.unit.import_blocks {
         cx.ui.note(

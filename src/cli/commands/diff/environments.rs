@@ -53,7 +53,7 @@ pub fn all_environments(
         match find() {
             Ok(compared) => report.environments.push(compared),
             Err(error) => {
-                cx.ui.error(&error.context(format!("cannot compare {env}")));
+                cx.ui.for_environment(env).error(&error.context(format!("cannot compare {env}")));
                 report.failed.push(env.clone());
             }
         }

@@ -11,7 +11,7 @@ use self::rekey::Rekey;
 use crate::adopt::{add_recipients, key_group, listed, remove_recipients};
 use crate::cli::{
     Exit, Hint, Impact, Invocation, OutputArgs, Result, Summary, SummaryLine, WriteArgs,
-    open_repository, printable,
+    note_environment, open_repository, printable,
 };
 use crate::model::TerraformKeys;
 use crate::repo::{Access, Transaction};
@@ -171,6 +171,9 @@ fn remove(cx: &Invocation<'_>, texts: &[String], args: &WriteArgs) -> Result<()>
         .iter()
         .map(|recipient| SummaryLine::new(Impact::Replaces, "remove", recipient, &detail));
     let summary = Summary::new(None, lines.chain([rekey.rotation_line()]));
+    if let [env] = &rekey.environments[..] {
+        note_environment(cx, &repository, env);
+    }
     if !summary.finish(cx, args, Some("Remove them?"), &repository.root, transaction)? {
         return Ok(());
     }

@@ -79,7 +79,7 @@ pub fn run(cx: &Invocation<'_>, args: &WriteArgs) -> Result<Exit> {
         Format::Json | Format::Markdown => cx.ui.aside(&block),
     }
     cx.ui.next(format!(
-        "put this block in place of your module and its inputs in {}, take out any import blocks that you wrote or generate, and run `sadopt migrate module` again. Until then, do not apply the unit: Terraform would destroy its Secrets",
+        "put this block in place of your module and its inputs in {}, take out any import blocks that you wrote or generate, and run `sadopt migrate module` again. Until then, do not apply the unit: Terraform would destroy its Secrets. Afterwards it runs only through `sadopt apply` or `sadopt exec --`, also in CI",
         cx.shown(root, &unit.folder).display()
     ));
     Ok(Exit::DONE)

@@ -244,7 +244,7 @@ fn read_if_possible<'a>(
 
 fn advise(cx: &Invocation<'_>, plan: &RollbackPlan<'_>) {
     if plan.edits.iter().any(|edit| edit.after.entry.is_some()) {
-        cx.ui.next("the cluster is as it was; `sadopt apply` brings the change there");
+        cx.ui.next("the cluster is unchanged; `sadopt apply` brings the change there");
     }
 }
 

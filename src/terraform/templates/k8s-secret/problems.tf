@@ -49,7 +49,7 @@ locals {
     },
     {
       for key, secret in local.secrets : key => (
-        length(setsubtract(keys(secret.random_keys), keys(local.stored_values[key]))) > 0
+        length(setsubtract(keys(secret.random_keys), concat(keys(secret.custom_keys), keys(local.stored_values[key])))) > 0
         ? "${key} has random keys that are not drawn yet. Run `sadopt apply`."
         : ""
       ) if secret.write_only && local.computes[key]

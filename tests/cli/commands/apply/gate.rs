@@ -87,10 +87,13 @@ fn a_rotation_that_a_refresh_has_copied_into_the_state_is_not_undone() {
     assert!(stage.read(format!("{UNIT}/terraform.tfstate")).contains("rotated"));
     stage.stops(1, UNDOES, || stage.apply(&[]));
 
+    // Once a commit has had the value, taking it back is meant, also for someone with no backups.
     stage.sadopt(&["capture", &stage.reference("db"), "--yes"]).success();
-    stage.set("db", "user", "chosen");
+    stage.commit();
+    stage.git(&["revert", "--no-edit", "HEAD"]).success();
+    stage.run("rm", &["-r", ".sadopt/backups", ".git/sadopt"]).success();
     stage.apply(&[]).success();
-    assert_eq!(stage.value("db", "user"), "chosen");
+    assert_eq!(stage.value("db", "user"), "admin");
 }
 
 #[test]
@@ -109,6 +112,7 @@ fn a_value_that_becomes_empty_is_applied_although_terraform_sees_no_change() {
     stage.apply(&["--allow=alone"]).success().stdout_has("read back as planned: 2 Secrets");
     stage.sadopt(&["diff"]).success();
     assert_eq!(stage.value("alone", "user"), "");
+    assert!(!stage.read(format!("{UNIT}/terraform.tfstate")).contains("admin"));
     assert!(stage.backups_of("apply").concat().contains(&BASE64_STANDARD.encode("rotated")));
 }
 

@@ -59,6 +59,21 @@ fn each_difference_has_its_side_in_any_clone() {
 
     stage.sadopt(&["capture", "-n", &stage.namespace, "--yes"]).success().stdout_has("skip");
     assert_eq!(sides(&stage, "."), ["user:repository", "user:both"]);
+
+    stage
+        .kubectl(&[
+            "--context=stage",
+            "-n",
+            &stage.namespace,
+            "patch",
+            "secret",
+            "a",
+            "-p",
+            r#"{"data": null}"#,
+        ])
+        .success();
+    stage.sadopt(&["capture", "-n", &stage.namespace, "--yes"]).success();
+    assert_eq!(stage.sadopt(&["get", "a", "password"]).success().stdout, "rotated");
 }
 
 #[test]
