@@ -35,6 +35,30 @@ resource "kubernetes_secret_v1" "this" {
 }
 "#;
 
+/// The same Secrets in the quickest module that we know. It shares the plain module's state.
+const TUNED_MODULE: &str = r#"
+terraform {
+  backend "local" { path = "../terraform.tfstate" }
+}
+
+provider "kubernetes" {}
+
+locals {
+  secrets = jsondecode(file("../secrets.json"))
+  keys    = { for key, secret in local.secrets : key => true }
+}
+
+resource "kubernetes_secret_v1" "this" {
+  for_each = local.keys
+  metadata {
+    name      = each.key
+    namespace = local.secrets[each.key].namespace
+  }
+  data                           = local.secrets[each.key].data
+  wait_for_service_account_token = false
+}
+"#;
+
 pub fn against_terraform(filter: &Filter) -> Vec<Outcome> {
     let mut outcomes = Vec::new();
     for (engine, stack) in [("1.5.7", Stack::Legacy), ("OpenTofu", Stack::Tofu)] {
@@ -83,7 +107,14 @@ pub fn against_terraform(filter: &Filter) -> Vec<Outcome> {
                     vec![("apply", plain.adopt(), faster(2.0))],
                 );
             }
-            race("plan 1,000", ours.plan(""), vec![("plan", plain.plan(""), faster(2.0))]);
+            race(
+                "plan 1,000",
+                ours.plan(""),
+                vec![
+                    ("plan", plain.plan(""), faster(2.0)),
+                    ("floor: plan -refresh=false", plain.plan_without_refresh(), Target::None),
+                ],
+            );
             let far = (ours.plan("--kubeconfig ../far"), plain.plan("KUBE_CONFIG_PATH=../far"));
             race("plan 1,000 at 40 ms", far.0, vec![("plan", far.1, faster(3.0))]);
             let target = format!("'-target=kubernetes_secret_v1.this[{:?}]'", inputs::name(0));
@@ -94,7 +125,7 @@ pub fn against_terraform(filter: &Filter) -> Vec<Outcome> {
                     plain.change(&format!("apply -auto-approve {target}")),
                     Target::None,
                 ),
-                ("plan -target, show, apply", plain.change_in_steps(&target), Target::None),
+                ("floor: plan -target, show, apply", plain.change_in_steps(&target), Target::None),
             ];
             race("change one of 1,000", ours.change(true), rivals);
         }
@@ -215,6 +246,9 @@ impl Plain {
         .unwrap();
         this.write_values(&shape.password(0));
         this.0.run(Repository::Copy, &this.line("", "init"));
+        fs::create_dir(folder.join("tuned")).unwrap();
+        fs::write(folder.join("tuned/main.tf"), TUNED_MODULE).unwrap();
+        this.0.run(Repository::Copy, &this.line("", "-chdir=tuned init"));
         this
     }
 
@@ -263,7 +297,17 @@ impl Plain {
         self.change_by(self.line("", arguments))
     }
 
-    /// The least that any check of a plan needs.
+    /// The least that any plan of all the Secrets takes.
+    fn plan_without_refresh(&self) -> Job<'_> {
+        Job::reading(
+            &self.0,
+            Repository::Copy,
+            self.line("GOGC=400", "-chdir=tuned plan -refresh=false"),
+            |report| assert!(report.contains("No changes.")),
+        )
+    }
+
+    /// The least that any apply takes whose plan is checked.
     fn change_in_steps(&self, target: &str) -> Job<'_> {
         let engine = self.0.stack.engine();
         let steps = [
@@ -271,7 +315,9 @@ impl Plain {
             "show -json plan".to_owned(),
             "apply plan".to_owned(),
         ];
-        let script = steps.map(|step| format!("{} {step}\n", engine.display())).concat();
+        let script = steps
+            .map(|step| format!("GOGC=400 {} -chdir=tuned {step}\n", engine.display()))
+            .concat();
         fs::write(self.0.folder(Repository::Copy).join("steps"), script).unwrap();
         self.change_by("sh -e steps".to_owned())
     }

@@ -45,7 +45,7 @@ pub(crate) use self::conflict_choices::{Conflict, ConflictChoices};
 pub(crate) use self::credentials::recognise::{
     credentials_in, is_common, is_credential, is_word, names_password,
 };
-pub(crate) use self::credentials::within_text::{Encoding, passwords_in};
+pub(crate) use self::credentials::within_text::{Encoding, may_hold, passwords_in};
 pub(crate) use self::desired::{DataSource, DesiredData};
 pub(crate) use self::diff::applied::as_applied;
 pub(crate) use self::diff::compare::{Basis, Comparison, Difference, compare};

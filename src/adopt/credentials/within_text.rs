@@ -98,3 +98,9 @@ impl Encoding {
         })
     }
 }
+
+/// A quick test for the many texts that cannot have `password` in any [`Encoding`]. Each one leaves
+/// it as it is, or needs a percent sign or a quote.
+pub fn may_hold(text: &[u8], password: &[u8]) -> bool {
+    memchr::memchr2(b'%', b'"', text).is_some() || memchr::memmem::find(text, password).is_some()
+}

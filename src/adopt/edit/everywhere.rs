@@ -8,7 +8,8 @@ use miette::Diagnostic;
 
 use super::set::{SetError, set_all};
 use crate::adopt::{
-    Encoding, credentials_in, is_common, is_credential, is_word, names_password, passwords_in,
+    Encoding, credentials_in, is_common, is_credential, is_word, may_hold, names_password,
+    passwords_in,
 };
 use crate::model::{Entry, SecretBytes, SecretEdit, SecretKeyName, SecretRef, StoredEnvironment};
 use crate::threads::map_all;
@@ -173,6 +174,9 @@ impl CredentialChange {
         let (old, new, bytes) = (self.old.expose(), self.new.expose(), text.expose());
         if without_newline(text) == old && (!is_word(old) || names_password(key)) {
             return Ok(Some((Form::Whole, [new, &bytes[old.len()..]].concat().into())));
+        }
+        if !may_hold(bytes, old) {
+            return Ok(None);
         }
         let fields =
             passwords_in(text).into_iter().filter(|field| without_newline(&field.password) == old);

@@ -23,7 +23,7 @@ use crate::repo::{Access, UnitBlocks};
 use crate::terraform::{MigrationMark, Plan, PrivateFile, State, StateEdit};
 
 /// From this many Secrets on, a refresh takes longer than reading the state.
-const MANY_SECRETS: usize = 20;
+const MANY_SECRETS: usize = 100;
 
 pub struct Planner<'a> {
     cx: &'a Invocation<'a>,

@@ -120,11 +120,11 @@ fn a_value_that_becomes_empty_is_applied_although_terraform_sees_no_change() {
 #[ignore = "needs the real tools"]
 fn the_refresh_is_skipped_only_while_it_could_change_nothing() {
     let stage = Stage::new(Stack::Legacy);
-    let names = Vec::from_iter((0..20).map(|number| format!("db-{number}")));
+    let names = Vec::from_iter((0..100).map(|number| format!("db-{number}")));
     stage.adopt(&Vec::from_iter(names.iter().map(String::as_str)));
     let plan = || stage.sadopt(&["plan", "-v"]);
     let refreshes = |output: Output| output.stderr.contains("Refreshing state");
-    assert!(!refreshes(stage.stops(0, "No changes to 20 Secrets.", plan)));
+    assert!(!refreshes(stage.stops(0, "No changes to 100 Secrets.", plan)));
 
     // Only Terraform can know of this change.
     stage.write(format!("{UNIT}/extra.tf"), r#"resource "terraform_data" "extra" {}"#);
